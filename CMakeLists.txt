@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(samebit VERSION 0.1.0 LANGUAGES CXX)
+
+option(SAMEBIT_CONVERTER "Build the ONNX converter" ON)
+option(SAMEBIT_TOOLS "Build the samebit command" ${SAMEBIT_CONVERTER})
+option(SAMEBIT_TESTS "Build the tests" OFF)
+option(SAMEBIT_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(SamebitTargets)
+
+add_subdirectory(kernels)
+add_subdirectory(runtime)
+if(SAMEBIT_CONVERTER)
+  add_subdirectory(converter)
+endif()
+if(SAMEBIT_TOOLS)
+  add_subdirectory(tools)
+endif()
+if(SAMEBIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Gives a target the settings that all of the project's code shares. -ffp-contract=off and -fno-fast-math
+# are part of the numerics contract, and come after any flags of the user's.
+function(samebit_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno
+                         -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                         $<$<BOOL:${SAMEBIT_WERROR}>:-Werror>)
+endfunction()
+
+# For code that no run spends its time in: it compiles in about half the time.
+function(samebit_optimize_lightly target)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()

@@ -1,0 +1,7 @@
+#include "converter/passes/passes.hpp"
+
+namespace samebit {
+
+void optimize(Conversion& /*conversion*/) {}
+
+}  // namespace samebit

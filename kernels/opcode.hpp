@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+namespace samebit {
+
+/// The operations of an element-wise expression, on the results a, b and c of earlier instructions.
+/// The numbers are stored in model files: append only. docs/numerics.md defines every corner.
+enum class Opcode : uint8_t {
+  kInput,     ///< Tensor number `a`: 0 is the primitive's result, i is the layer's operand i - 1.
+  kConstant,  ///< `bits`, the element's bytes in little-endian order.
+  kCast,      ///< a, to the instruction's type.
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kFma,    ///< a * b + c, rounded once.
+  kMin,    ///< IEEE 754 minimum: a NaN wins, and -0 is below +0.
+  kMax,    ///< IEEE 754 maximum.
+  kClamp,  ///< t = a < b ? b : a, then t > c ? c : t. A NaN passes through.
+  kPrelu,  ///< a < 0 ? a * b : a.
+  kMod,    ///< With the sign of b.
+  kFmod,   ///< With the sign of a.
+  kPow,
+  kNegate,
+  kAbs,
+  kSign,
+  kFloor,
+  kCeil,
+  kRound,  ///< Halves go to even.
+  kSqrt,
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kTanh,
+  kErf,
+  kSigmoid,
+  kHardSwish,  ///< a * clamp(fma(a, 1 / 6, 1 / 2), 0, 1).
+  kSin,
+  kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kEqual,  ///< This and the next three give bool.
+  kLess,
+  kLessEqual,
+  kIsNan,
+  kAnd,
+  kOr,
+  kXor,
+  kNot,
+  kSelect,  ///< a ? b : c.
+};
+
+inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kSelect) + 1;
+
+}  // namespace samebit

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/expression.hpp"
+#include "runtime/graph/primitive.hpp"
+#include "runtime/graph/tensor.hpp"
+
+namespace samebit {
+
+/// An index into Graph::values.
+using ValueId = int32_t;
+/// An optional input that is left out.
+inline constexpr ValueId kAbsent = -1;
+
+/// A tensor in a graph: a constant, an input of the graph, or an output of exactly one layer.
+/// Types and shapes are not stored, but inferred (runtime/primitives/infer.hpp).
+struct Value {
+  std::string name;  ///< The ONNX tensor that holds the same numbers, or empty if none does.
+  Tensor constant;
+};
+
+/// An ONNX node that a layer does all or part of the work of.
+struct Origin {
+  std::string node;  ///< Its name, or its first output's where it has none.
+  std::string type;  ///< Such as "BatchNormalization".
+
+  bool operator==(const Origin&) const = default;
+};
+
+/// A primitive, then an element-wise expression on its result.
+struct Layer {
+  Primitive primitive;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  /// Empty, or applied to the primitive's only result and the operands, all broadcast together.
+  Expression expression;
+  std::vector<ValueId> operands;
+  std::vector<Origin> origins;  ///< In the order of the ONNX graph; the first names the layer.
+
+  template <class Op>
+  const Op* as() const {
+    return std::get_if<Op>(&primitive);
+  }
+  template <class Op>
+  Op* as() {
+    return std::get_if<Op>(&primitive);
+  }
+  /// Inputs, then operands, without the absent ones.
+  std::vector<ValueId> reads() const;
+  /// For messages: `Resize "up2"`.
+  std::string label() const;
+};
+
+struct GraphInput {
+  std::string name;
+  ValueId value = kAbsent;
+  DataType type = DataType::kFloat32;
+  std::optional<Shape> shape;  ///< Absent where any rank is allowed; extents may be kDynamic.
+  std::optional<ImageFormat> image;
+};
+
+struct GraphOutput {
+  std::string name;
+  ValueId value = kAbsent;  ///< Any value; several outputs may name the same one.
+};
+
+/// What the converter transforms, a .sbit file stores, and a session runs.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Layer> layers;  ///< Each reads only what earlier ones wrote.
+  std::vector<GraphInput> inputs;
+  std::vector<GraphOutput> outputs;
+
+  ValueId add_value(Value value);
+};
+
+}  // namespace samebit

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "runtime/graph/graph.hpp"
+
+/// The scalar references, which define every output bit. Callers hold the default floating-point mode.
+namespace samebit {
+
+/// Runs a layer, its expression included, into new tensors. `values` is indexed by ValueId, and a dead
+/// value is a null tensor, going in and coming out. Fails with the layer's label in the message.
+void evaluate_layer(const Layer& layer, std::span<Tensor> values);
+
+/// Runs a graph layer by layer, and returns its outputs with NaNs as they arose. Frees each inner tensor
+/// after its last use.
+std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> inputs);
+
+// The rest never allocates, so that a planned run can use a reference where it has no kernel. Outputs have
+// the shapes that inference gave, hold anything on entry, and overlap no input. Absent inputs are null.
+
+/// The working memory that `run_primitive` needs. Reads only types and shapes.
+size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
+                     std::span<const Tensor> outputs);
+
+/// `scratch` is aligned to kAlignment. Fails on an index from data that is out of range.
+void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
+                   std::span<const Tensor> outputs, std::byte* scratch);
+
+/// `inputs` are the primitive's result, then the operands.
+void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output);
+
+}  // namespace samebit

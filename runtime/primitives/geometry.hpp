@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/graph/primitive.hpp"
+#include "runtime/graph/tensor.hpp"
+
+/// Where each output element reads from, for fixed shapes that inference has accepted. The references and
+/// every back end take it from here, so they cannot disagree.
+namespace samebit {
+
+/// A sliding window, with one entry per spatial axis and automatic padding resolved. Output o reads input
+/// o * stride - pad_begin + tap * dilation; for ConvTranspose, input and output change places.
+struct Window {
+  Shape input, output, kernel, stride, dilation, pad_begin, pad_end;
+};
+
+Window window_of(const op::Conv& conv, const Shape& input, const Shape& weights);
+Window window_of(const op::ConvTranspose& conv, const Shape& input, const Shape& weights);
+Window window_of(const op::Pool& pool, const Shape& input);
+
+/// Element i of a slice's axis is element start + i * step of the input's. One entry per axis.
+struct SliceGeometry {
+  Shape start, step, output;
+};
+
+/// `inputs` are the layer's; the first needs only its shape.
+SliceGeometry slice_geometry(std::span<const Tensor> inputs);
+
+/// One entry per axis; negative crops.
+struct PadGeometry {
+  Shape before, after;
+};
+
+PadGeometry pad_geometry(std::span<const Tensor> inputs);
+
+/// One axis of a resize. Output o is x[index[o * taps]] for Nearest. Otherwise it is that times its
+/// weight, followed by one fused multiply-add for each further tap, in order.
+struct ResizeTaps {
+  bool identity = false;  ///< The axis is left alone, and nothing below is set.
+  int64_t taps = 1;       ///< 1 for Nearest; 2 for Linear without antialiasing.
+  std::vector<int64_t> index;
+  std::vector<float> weight;
+  std::vector<uint8_t> outside;  ///< Outputs that take the extrapolation value. Empty unless cropping.
+};
+
+/// One entry per axis of the input. The axes are applied one after another, the last first.
+std::vector<ResizeTaps> resize_taps(const op::Resize& resize, std::span<const Tensor> inputs,
+                                    const Shape& output);
+
+}  // namespace samebit

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/graph.hpp"
+#include "samebit/model.hpp"
+#include "samebit/session.hpp"
+
+namespace samebit {
+
+/// The time that one step of a plan took.
+struct StepTime {
+  std::vector<int> layers;  ///< Indices into Graph::layers: several where they ran band by band.
+  std::string kernel;       ///< Such as "depthwise", "copy" or "reference".
+  double seconds = 0;
+};
+
+/// What the project's own tools and tests need of Model and Session, and users are not promised.
+/// These throw Failure.
+struct Internals {
+  /// A model that was never in a file. It is verified like one.
+  static Model make_model(Graph graph);
+  static const Graph& graph(const Model& model);
+
+  /// Runs once, and times each step.
+  static std::vector<StepTime> profile(Session& session, std::span<const TensorView> inputs);
+  /// The bytes that the latest run needed for tensors between layers.
+  static size_t arena_bytes(const Session& session);
+};
+
+}  // namespace samebit

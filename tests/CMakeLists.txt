@@ -1,0 +1,27 @@
+find_package(doctest REQUIRED)
+
+add_library(samebit_test_main OBJECT unit/main.cpp)
+samebit_configure(samebit_test_main)
+target_compile_options(samebit_test_main PRIVATE -O0)
+target_link_libraries(samebit_test_main PUBLIC doctest::doctest)
+target_compile_definitions(samebit_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# Each folder under unit/ is one program, test_FOLDER.
+function(samebit_unit_test folder library)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
+  if(NOT sources OR NOT TARGET ${library})
+    return()
+  endif()
+  add_executable(test_${folder} ${sources})
+  samebit_configure(test_${folder})
+  target_compile_options(test_${folder} PRIVATE -O0)
+  target_link_libraries(test_${folder} PRIVATE samebit_test_main ${library})
+  add_test(NAME ${folder} COMMAND test_${folder})
+endfunction()
+
+samebit_unit_test(primitives samebit_runtime)
+samebit_unit_test(kernels samebit_runtime)
+samebit_unit_test(session samebit_runtime)
+samebit_unit_test(format samebit_converter)
+samebit_unit_test(passes samebit_converter)
+samebit_unit_test(tools samebit_tools)
