@@ -1,6 +1,8 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-# Only FlatBuffers' headers and the host's flatc are used, so a cross-build needs no target packages.
+# Only the headers of FlatBuffers and xxHash and the host's flatc are used,
+# so a cross-build needs no target packages.
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -9,7 +11,7 @@ foreach(schema IN LISTS schemas)
   cmake_path(GET schema STEM name)
   add_custom_command(OUTPUT ${generated}/${name}_generated.h
                      COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api -o ${generated} ${schema}
-                     DEPENDS ${schema})
+                     DEPENDS ${schemas})
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
 
@@ -18,4 +20,5 @@ add_library(samebit_runtime STATIC ${sources} ${schema_headers})
 samebit_configure(samebit_runtime)
 target_include_directories(samebit_runtime PUBLIC include)
 target_include_directories(samebit_runtime SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
+target_include_directories(samebit_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(samebit_runtime PRIVATE samebit_kernels OpenMP::OpenMP_CXX)

@@ -1,0 +1,197 @@
+#include "runtime/format/reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "model_generated.h"
+#include "runtime/format/header.hpp"
+#include "runtime/format/sniff.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/mapped_file.hpp"
+
+namespace samebit {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+[[noreturn]] void fail_damaged(const std::string& cause) {
+  fail(ErrorCode::kInvalidModel, "the .sbit file is damaged: ", cause, "; copy or convert it again");
+}
+
+[[noreturn]] void fail_unknown(const char* what, int number) {
+  fail(ErrorCode::kUnsupported, "the .sbit file uses ", what, " number ", number,
+       ", which this build does not know; upgrade samebit");
+}
+
+void check_magic(Bytes file) {
+  require(!file.empty(), "the file is empty, not a .sbit model");
+  if (std::memcmp(file.data(), kFileMagic.data(), std::min(file.size(), kFileMagic.size())) == 0) return;
+  if (const auto kind = describe_foreign_file(file)) {
+    fail(ErrorCode::kInvalidModel, "not a .sbit model: this is ", *kind);
+  }
+  fail(ErrorCode::kInvalidModel,
+       "not a .sbit model: it does not begin with \"SBIT\"; `samebit convert` makes one from an ONNX file");
+}
+
+FileHeader read_header(Bytes file) {
+  check_magic(file);
+  FileHeader header;
+  if (file.size() < sizeof header) fail_damaged("it is truncated inside its header");
+  std::memcpy(&header, file.data(), sizeof header);
+
+  // The version comes first, since a newer one may mean something else by every other field.
+  if (header.version > kFormatVersion) {
+    fail(ErrorCode::kUnsupported, "the .sbit file has format version ", header.version,
+         ", and this build reads up to version ", kFormatVersion, "; upgrade samebit");
+  }
+  if (header.version == 0) fail_damaged("its format version is 0");
+  if (file.size() != header.file_bytes) {
+    fail_damaged(text(file.size() < header.file_bytes ? "it is truncated" : "it is too long", " (",
+                      file.size(), " bytes, where its header says ", header.file_bytes, ")"));
+  }
+  if (file_checksum(file) != header.checksum) fail_damaged("its checksum does not match its contents");
+  if (header.graph_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE || constants_offset(header) > file.size()) {
+    fail_damaged("its graph runs past its end");
+  }
+  return header;
+}
+
+const fb::Model& verified_model(Bytes graph) {
+  const auto* data = reinterpret_cast<const uint8_t*>(graph.data());
+  flatbuffers::Verifier verifier(data, graph.size());
+  if (!fb::VerifyModelBuffer(verifier)) fail_damaged("its graph is malformed");
+  return *fb::GetModel(data);
+}
+
+std::string read_string(const flatbuffers::String* stored) { return stored ? stored->str() : std::string(); }
+
+/// Copies bytes, since the verifier does not vouch for the alignment of a vector's elements.
+template <class T, class Stored>
+std::vector<T> read_list(const flatbuffers::Vector<Stored>* stored) {
+  std::vector<T> list(stored ? stored->size() : 0);
+  if (!list.empty()) std::memcpy(list.data(), stored->Data(), list.size() * sizeof(T));
+  return list;
+}
+
+template <class Table, class Read>
+auto read_tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* stored, Read read) {
+  std::vector<decltype(read(*stored->Get(0)))> list;
+  if (!stored) return list;
+  list.reserve(stored->size());
+  for (const Table* table : *stored) list.push_back(read(*table));
+  return list;
+}
+
+DataType read_type(uint8_t stored) {
+  const auto type = static_cast<DataType>(stored);
+  if (size_of(type) == 0) fail_unknown("data type", stored);
+  return type;
+}
+
+Shape read_shape(const flatbuffers::Vector<int64_t>* stored, int64_t least_extent) {
+  const std::vector<int64_t> extents = read_list<int64_t>(stored);
+  for (const int64_t extent : extents) {
+    if (extent < least_extent) fail_damaged(text("a tensor has the extent ", extent));
+  }
+  return Shape(extents);
+}
+
+Tensor read_constant(const fb::Constant& stored, Bytes constants, const std::shared_ptr<const void>& owner) {
+  Tensor tensor{read_type(stored.type()), read_shape(stored.shape(), 0), nullptr, owner};
+  const size_t bytes = tensor.bytes();
+  if (stored.offset() > constants.size() || bytes > constants.size() - stored.offset()) {
+    fail_damaged("a constant runs past its end");
+  }
+  if (stored.offset() % constant_alignment(bytes) != 0) fail_damaged("a constant is misaligned");
+  const Bytes elements = constants.subspan(stored.offset(), bytes);
+  // Loading a bool that is neither 0 nor 1 is undefined behaviour.
+  if (tensor.type == DataType::kBool && std::any_of(elements.begin(), elements.end(), [](std::byte element) {
+        return element > std::byte{1};
+      })) {
+    fail_damaged("a bool constant holds something other than 0 and 1");
+  }
+  tensor.data = const_cast<std::byte*>(elements.data());
+  return tensor;
+}
+
+template <size_t kIndex = 0>
+void read_primitive(const fb::Layer& stored, Primitive& primitive) {
+  if constexpr (kIndex == std::variant_size_v<Primitive>) {
+    static_assert(kIndex == static_cast<size_t>(fb::Primitive::MAX), "the variant lacks a primitive");
+    fail_unknown("primitive", static_cast<int>(stored.primitive_type()));
+  } else {
+    using Table = typename std::variant_alternative_t<kIndex, Primitive>::TableType;
+    constexpr fb::Primitive kTag = fb::PrimitiveTraits<Table>::enum_value;
+    static_assert(static_cast<size_t>(kTag) == kIndex + 1, "the variant is not in the schema's order");
+    if (stored.primitive_type() != kTag) return read_primitive<kIndex + 1>(stored, primitive);
+    static_cast<const Table*>(stored.primitive())->UnPackTo(&primitive.emplace<kIndex>());
+  }
+}
+
+Expression read_expression(const fb::Layer& stored) {
+  Expression expression;
+  for (const fb::Instruction& step : read_list<fb::Instruction>(stored.expression())) {
+    if (step.opcode() >= kOpcodeCount) fail_unknown("opcode", step.opcode());
+    expression.push_back({static_cast<Opcode>(step.opcode()), read_type(step.type()), step.a(), step.b(),
+                          step.c(), step.bits()});
+    if (expression.back().type == DataType::kBool && step.bits() > 1) {
+      fail_damaged("a bool in an expression is neither 0 nor 1");
+    }
+  }
+  return expression;
+}
+
+Layer read_layer(const fb::Layer& stored) {
+  if (!stored.primitive()) fail_damaged("a layer has no primitive");
+  Layer layer;
+  read_primitive(stored, layer.primitive);
+  layer.inputs = read_list<ValueId>(stored.inputs());
+  layer.outputs = read_list<ValueId>(stored.outputs());
+  layer.expression = read_expression(stored);
+  layer.operands = read_list<ValueId>(stored.operands());
+  layer.origins = read_tables(stored.origins(), [](const fb::Origin& origin) {
+    return Origin{read_string(origin.node()), read_string(origin.type())};
+  });
+  return layer;
+}
+
+GraphInput read_input(const fb::Input& stored) {
+  GraphInput input{read_string(stored.name()), stored.value(), read_type(stored.type())};
+  if (stored.ranked()) input.shape = read_shape(stored.shape(), kDynamic);
+  if (const fb::Image* image = stored.image()) {
+    input.image = ImageFormat{read_list<float>(image->mean()), read_list<float>(image->deviation()),
+                              image->bgr(), image->channels_last()};
+  }
+  return input;
+}
+
+}  // namespace
+
+Graph read_graph(Bytes bytes, const std::shared_ptr<const void>& owner) {
+  const FileHeader header = read_header(bytes);
+  const fb::Model& model = verified_model(bytes.subspan(sizeof header, header.graph_bytes));
+  const Bytes constants = bytes.subspan(constants_offset(header));
+
+  Graph graph;
+  graph.values = read_tables(model.values(), [&](const fb::Value& stored) {
+    return Value{read_string(stored.name()),
+                 stored.constant() ? read_constant(*stored.constant(), constants, owner) : Tensor()};
+  });
+  graph.layers = read_tables(model.layers(), read_layer);
+  graph.inputs = read_tables(model.inputs(), read_input);
+  graph.outputs = read_tables(model.outputs(), [](const fb::Output& stored) {
+    return GraphOutput{read_string(stored.name()), stored.value()};
+  });
+  return graph;
+}
+
+Graph read_graph_file(const std::string& path) {
+  const MappedFile file = map_file(path);
+  try {
+    return read_graph(file.bytes, file.owner);
+  } catch (const Failure& failure) {
+    fail(failure.error().code, path, ": ", failure.error().message);
+  }
+}
+
+}  // namespace samebit
