@@ -10,7 +10,7 @@ namespace samebit::kernels {
 /// The operations that kernels and math functions may use, on one lane. Every instruction set offers the
 /// same ones with the same bits (but for which NaN comes out), and code takes the set as a parameter `S`.
 ///
-/// Beside these, S::V has + - * /, unary minus, comparisons (which give S::Mask) and a constructor from
+/// Beside these, S::V has + - * /, < <= > >= == (which give S::Mask) and a constructor from
 /// float; S::Int has + - & | ^ << >> (arithmetic) and a constructor from int32_t. Callers keep S::Int
 /// from overflowing, whatever the input, since that is undefined on one lane.
 struct Scalar {
@@ -20,6 +20,9 @@ struct Scalar {
   /// Names the first lanes of a vector, for a tail that must not touch memory beyond it.
   using Part = bool;
   static constexpr int kLanes = 1;
+  static constexpr int kRegisters = 16;
+  /// Whether a load or store with a Part costs no more than one without.
+  static constexpr bool kFreeParts = false;
 
   static V load(const float* from) { return *from; }
   static void store(float* to, V x) { *to = x; }
@@ -31,6 +34,7 @@ struct Scalar {
 
   static V fma(V a, V b, V c) { return __builtin_fmaf(a, b, c); }
   static V sqrt(V x) { return __builtin_sqrtf(x); }
+  static V negate(V x) { return -x; }
   static V abs(V x) { return __builtin_fabsf(x); }
   static V floor(V x) { return __builtin_floorf(x); }
   static V ceil(V x) { return __builtin_ceilf(x); }
@@ -38,6 +42,7 @@ struct Scalar {
   static V round(V x) { return __builtin_rintf(x); }
   static V select(Mask mask, V a, V b) { return mask ? a : b; }
   static Mask is_nan(V x) { return x != x; }
+  static bool any(Mask mask) { return mask; }
 
   /// These two let a NaN in x through, and keep x on a tie.
   static V at_least(V x, V low) { return x < low ? low : x; }
@@ -56,6 +61,9 @@ struct Scalar {
   static Int bits(V x) { return std::bit_cast<Int>(x); }
   static V from_bits(Int x) { return std::bit_cast<V>(x); }
   static V to_float(Int x) { return static_cast<V>(x); }
+
+  /// Transposes kLanes vectors in place.
+  static void transpose(V* /*rows*/) {}
 };
 
 }  // namespace samebit::kernels
