@@ -1,1 +1,26 @@
-# The command line.
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# The whole command is a library, so that the Python package can carry it too.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(samebit_tools STATIC ${sources})
+samebit_configure(samebit_tools)
+samebit_optimize_lightly(samebit_tools)
+target_include_directories(samebit_tools SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(samebit_tools
+  PUBLIC samebit_converter
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+
+# These two instantiate large header-only libraries, and run once per command.
+set_source_files_properties(command_line.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
+                            SAMEBIT_VERSION="${PROJECT_VERSION}")
+
+add_executable(samebit main.cpp)
+samebit_configure(samebit)
+target_link_libraries(samebit PRIVATE samebit_tools)

@@ -68,10 +68,10 @@ size_t enter_field(std::string_view head, size_t offset, char tag) {
 }
 
 const char* describe_zip(std::string_view head) {
+  if (contains(head, ".npy")) return kNpzPhrase;
   if (contains(head, "data.pkl") || contains(head, "/.format_version") || contains(head, "/data/")) {
     return kPyTorch;
   }
-  if (contains(head, ".npy")) return "a NumPy archive";
   if (contains(head, "keras_version")) return "a Keras model; convert it to ONNX with tf2onnx";
   return "a zip archive; unpack it first";
 }

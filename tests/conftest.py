@@ -1,0 +1,26 @@
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def converted(tmp_path_factory):
+    """Gives the .sbit file of a ModelFolder, which is converted once for all tests."""
+
+    @functools.cache
+    def convert(folder):
+        return harness.convert(folder.onnx, tmp_path_factory.mktemp(folder.name), *folder.image_flags())
+
+    return convert
+
+
+@pytest.fixture(scope="session")
+def figure(tmp_path_factory):
+    """The example model, converted."""
+    folder = tmp_path_factory.mktemp("figure")
+    flags = ["--mean", "127.5,127.5,127.5", "--std", "127.5,127.5,127.5"]
+    return harness.convert(harness.FIGURE / "figure.onnx", folder, *flags)

@@ -1,0 +1,151 @@
+// The only file that includes CLI11, which takes long to compile. Flags arrive here as text, and
+// commands/flags.hpp gives them their meaning.
+#include "tools/command_line.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/graph/near_name.hpp"
+#include "runtime/platform/float_mode.hpp"
+#include "tools/commands/commands.hpp"
+#include "tools/output/terminal.hpp"
+
+namespace samebit {
+namespace {
+
+constexpr int kBadUsageOrInput = 2;
+
+/// Adds a subcommand that calls `action` with its flags, and returns both for the flags to be declared.
+template <class Flags>
+std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, const char* description,
+                                         void (*action)(const Flags&)) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* command = app.add_subcommand(name, description);
+  command->callback([flags, action] { action(*flags); });
+  return {*command, *flags};
+}
+
+void add_input_shapes(CLI::App& command, std::vector<std::string>& shapes) {
+  command.add_option("--input-shape", shapes, "Set an input's extents; ? leaves one dynamic")
+      ->type_name("[NAME=]1,3,H,W")
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_inputs(CLI::App& command, std::vector<std::string>& inputs) {
+  return command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG or JPEG image")
+      ->type_name("[NAME=]FILE");
+}
+
+void add_session_flags(CLI::App& command, SessionFlags& flags) {
+  command.add_option("--threads", flags.threads, "Default: all that the process may use")->type_name("N");
+  command.add_option("--isa", flags.isa, "auto (default), scalar, avx2, avx512, neon or reference")
+      ->type_name("ISA");
+  command.add_option("--device", flags.device, "cpu (default)")->type_name("DEVICE");
+}
+
+void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print the result as JSON"); }
+
+void add_convert(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "convert", "Turn an ONNX model into a .sbit file", convert_command);
+  command.add_option("model", flags.model, "The ONNX model")->type_name("IN.onnx")->required();
+  command.add_option("-o,--output", flags.output, "The file to write")->type_name("OUT.sbit")->required();
+  add_input_shapes(command, flags.input_shapes);
+  command.add_option("--outputs", flags.outputs, "ONNX tensors to make the outputs")
+      ->type_name("A,B")
+      ->allow_extra_args(false);
+  command.add_option("--mean", flags.mean, "Subtracted from an image's pixels, which are 0..255")
+      ->type_name("A,B,C");
+  command.add_option("--std", flags.std, "Divides an image's pixels, after the mean")->type_name("A,B,C");
+  command.add_flag("--bgr", flags.bgr, "The model takes blue first; --mean and --std are in that order");
+  command.add_option("--layout", flags.layout, "Where an image's channels go; default: by the input's shape")
+      ->type_name("nchw|nhwc");
+  command.add_flag("--no-optimize", flags.no_optimize, "Leave out the graph passes, to isolate a fault");
+}
+
+void add_inspect(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "inspect", "List a model's inputs, outputs and layers", inspect_command);
+  command.add_option("model", flags.model, "A .sbit or ONNX model")->type_name("FILE")->required();
+  add_input_shapes(command, flags.input_shapes);
+  add_json(command, flags.json);
+}
+
+void add_run(CLI::App& app) {
+  auto [command, flags] = add_command(app, "run", "Run a model and save its outputs", run_command);
+  command.add_option("model", flags.model, "The converted model")->type_name("MODEL.sbit")->required();
+  add_inputs(command, flags.inputs);
+  command.add_option("-o,--output", flags.folder, "The folder for one .npy file per output")
+      ->type_name("DIR")
+      ->required();
+  add_session_flags(command, flags.session);
+  command.add_flag("--count-subnormals", flags.count_subnormals,
+                   "Also count each layer's subnormal results, which slow some CPUs down");
+  add_json(command, flags.json);
+}
+
+void add_bench(CLI::App& app) {
+  auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
+  command.add_option("model", flags.model, "The converted model")->type_name("MODEL.sbit")->required();
+  add_inputs(command, flags.inputs);
+  add_input_shapes(command, flags.input_shapes);
+  add_session_flags(command, flags.session);
+  command.add_option("--seconds", flags.seconds, "How long to keep running; default: 2")->type_name("S");
+  command.add_flag("--layers", flags.layers, "Also time each layer");
+  add_json(command, flags.json);
+}
+
+/// CLI11 reports a mistyped word as whatever it leaves missing. This names the word itself.
+std::string explain_usage(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App* command = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
+  std::vector<std::string> words;
+  for (const CLI::App* choice : command->get_subcommands({})) words.push_back(choice->get_name());
+  for (const CLI::Option* option : command->get_options()) {
+    for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+  }
+  const std::vector<std::string> unknown = app.remaining(true);
+  const std::string cause =
+      unknown.empty() ? error.what()
+                      : text("unexpected argument \"", unknown[0], "\"", did_you_mean(unknown[0], words));
+  return text(cause, "\nSee `samebit ", command == &app ? "" : command->get_name() + " ", "--help`.");
+}
+
+void parse_and_run(const std::vector<std::string>& arguments) {
+  CLI::App app("Converts ONNX models, and runs them with the same output bits on every device.", "samebit");
+  app.set_version_flag("--version", "samebit " SAMEBIT_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(36);
+  add_convert(app);
+  add_inspect(app);
+  add_run(app);
+  add_bench(app);
+  try {
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::CallForHelp&) {
+    print_result(app.help());
+  } catch (const CLI::CallForVersion& version) {
+    print_result(text(version.what(), "\n"));
+  } catch (const CLI::ParseError& error) {
+    fail(ErrorCode::kInvalidArgument, explain_usage(app, error));
+  }
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments) {
+  // A write beyond the file size limit must fail rather than kill, so that its partial file is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const DefaultFloatMode float_mode;
+  try {
+    parse_and_run(arguments);
+    return 0;
+  } catch (...) {
+    print_message("error", current_error().message);
+    return kBadUsageOrInput;
+  }
+}
+
+}  // namespace samebit

@@ -1,0 +1,115 @@
+#include "tools/commands/flags.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "runtime/graph/failure.hpp"
+#include "tools/inputs/load.hpp"
+#include "tools/output/table.hpp"
+
+namespace samebit {
+namespace {
+
+template <class Number>
+std::optional<Number> parse_all(std::string_view digits) {
+  Number number{};
+  const char* end = digits.data() + digits.size();
+  const std::from_chars_result result = std::from_chars(digits.data(), end, number);
+  return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+std::string lower_case(std::string word) {
+  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return word;
+}
+
+std::vector<std::string> split_list(std::string_view list) {
+  std::vector<std::string> parts;
+  for (size_t begin = 0; !list.empty() && begin <= list.size();) {
+    const size_t end = std::min(list.find(',', begin), list.size());
+    std::string& part = parts.emplace_back(list.substr(begin, end - begin));
+    part.erase(0, part.find_first_not_of(' '));
+    part.erase(part.find_last_not_of(' ') + 1);
+    begin = end + 1;
+  }
+  return parts;
+}
+
+double parse_number(std::string_view flag, std::string_view number) {
+  const std::optional<double> value = parse_all<double>(number);
+  if (!value || !std::isfinite(*value))
+    fail(ErrorCode::kInvalidArgument, flag, ": \"", number, "\" is not a number");
+  return *value;
+}
+
+std::pair<std::string, Shape> parse_input_shape(const std::string& argument) {
+  const size_t split = argument.rfind('=');
+  const bool is_named = split != argument.npos;
+  Shape shape;
+  for (const std::string& part : split_list(argument.substr(is_named ? split + 1 : 0))) {
+    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
+    const bool is_dynamic =
+        part == "?" || part == "-1" || (!part.empty() && std::all_of(part.begin(), part.end(), is_letter));
+    const int64_t extent = parse_all<int64_t>(part).value_or(0);
+    if (!is_dynamic && extent <= 0) {
+      fail(ErrorCode::kInvalidArgument, "--input-shape ", argument, ": \"", part,
+           "\" is not an extent; write NAME=1,3,224,224, with ? for an extent that stays dynamic");
+    }
+    shape.push_back(is_dynamic ? kDynamic : extent);
+  }
+  return {is_named ? argument.substr(0, split) : "", shape};
+}
+
+std::vector<std::optional<Shape>> apply_input_shapes(std::span<const TensorInfo> inputs,
+                                                     const std::vector<std::string>& arguments) {
+  std::vector<std::optional<Shape>> shapes;
+  for (const TensorInfo& input : inputs) {
+    shapes.push_back(input.shape ? std::optional(Shape(*input.shape)) : std::nullopt);
+  }
+  for (const std::string& argument : arguments) {
+    const auto [name, shape] = parse_input_shape(argument);
+    const size_t position = find_input(inputs, name);
+    const TensorInfo& input = inputs[position];
+    if (!fits(shape, input)) {
+      fail(ErrorCode::kInvalidArgument, "--input-shape gives ", shape, ", but input \"", input.name, "\" is ",
+           *input.shape, "; only `samebit convert --input-shape` can change a fixed extent");
+    }
+    shapes[position] = shape;
+  }
+  return shapes;
+}
+
+Isa parse_isa(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Isa isa : {Isa::kAuto, Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kNeon, Isa::kReference}) {
+    if (lower_case(name) == name_of(isa)) return isa;
+    names.emplace_back(name_of(isa));
+  }
+  fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not an instruction set (", join(names, ", "), ")");
+}
+
+std::optional<bool> parse_layout(const std::string& layout) {
+  if (layout.empty()) return std::nullopt;
+  const std::string name = lower_case(layout);
+  if (name != "nchw" && name != "nhwc")
+    fail(ErrorCode::kInvalidArgument, "\"", layout, "\" is not a layout (nchw, nhwc)");
+  return name == "nhwc";
+}
+
+SessionOptions parse_session_flags(const SessionFlags& flags) {
+  if (lower_case(flags.device) != "cpu") {
+    fail(ErrorCode::kUnsupported, "--device: \"", flags.device, "\" is not a device of this build (cpu)");
+  }
+  const int threads = parse_all<int>(flags.threads).value_or(0);
+  if (!flags.threads.empty() && threads < 1) {
+    fail(ErrorCode::kInvalidArgument, "--threads: \"", flags.threads,
+         "\" is not a whole number of at least 1");
+  }
+  return {threads, parse_isa(flags.isa)};
+}
+
+}  // namespace samebit

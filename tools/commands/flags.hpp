@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "runtime/graph/shape.hpp"
+#include "samebit/session.hpp"
+#include "tools/commands/commands.hpp"
+
+/// What the text of flags means. Each fails with the flag's name and the form that it takes.
+namespace samebit {
+
+std::string lower_case(std::string word);
+
+/// At commas, without the spaces around each part. Empty text has no parts.
+std::vector<std::string> split_list(std::string_view list);
+
+/// A finite number.
+double parse_number(std::string_view flag, std::string_view number);
+
+/// `[NAME=]1,3,H,W`, where "?", -1 or a word is kDynamic.
+std::pair<std::string, Shape> parse_input_shape(const std::string& argument);
+
+/// The shapes of `inputs`, with those that `--input-shape` gives in their places. They must fit.
+std::vector<std::optional<Shape>> apply_input_shapes(std::span<const TensorInfo> inputs,
+                                                     const std::vector<std::string>& arguments);
+
+Isa parse_isa(const std::string& name);
+/// Whether "nchw" or "nhwc" puts channels last. Empty text leaves it open.
+std::optional<bool> parse_layout(const std::string& layout);
+SessionOptions parse_session_flags(const SessionFlags& flags);
+
+}  // namespace samebit

@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "runtime/session/internals.hpp"
+#include "tools/commands/commands.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/digest.hpp"
+#include "tools/files/npy.hpp"
+#include "tools/inputs/load.hpp"
+#include "tools/layer_by_layer.hpp"
+#include "tools/output/json.hpp"
+#include "tools/output/table.hpp"
+#include "tools/output/terminal.hpp"
+
+namespace samebit {
+namespace {
+
+/// Leaves room for a number and the extension within the 255 bytes that file systems allow.
+constexpr size_t kMaxStemBytes = 200;
+
+/// A tensor's name as a file name that stays in its folder, and that FAT, as on a memory card, can hold.
+std::string file_stem(std::string name) {
+  if (name.size() > kMaxStemBytes) {
+    name.erase(0, name.size() - kMaxStemBytes);
+    while (!name.empty() && (name[0] & 0xC0) == 0x80) name.erase(0, 1);
+  }
+  for (char& c : name) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x80 && std::isalnum(byte) == 0 && c != '.' && c != '-') c = '_';
+  }
+  for (size_t i = 0; i < name.size() && (name[i] == '.' || name[i] == '-'); ++i) name[i] = '_';
+  return name.empty() ? "output" : name;
+}
+
+std::vector<std::string> output_paths(const std::string& folder, std::span<const TensorInfo> outputs) {
+  std::set<std::string> taken;
+  std::vector<std::string> paths;
+  for (const TensorInfo& output : outputs) {
+    const std::string stem = file_stem(output.name);
+    std::string unique = stem;
+    for (int number = 2; !taken.insert(lower_case(unique)).second; ++number) unique = text(stem, "_", number);
+    paths.push_back(text(folder, folder.ends_with('/') ? "" : "/", unique, ".npy"));
+  }
+  return paths;
+}
+
+/// Nothing is replaced until everything has been written.
+void write_outputs(const std::vector<std::string>& paths, std::span<const TensorView> outputs) {
+  std::vector<AtomicFile> files;
+  for (size_t i = 0; i < outputs.size(); ++i) files.push_back(write_npy(paths[i], outputs[i]));
+  for (AtomicFile& file : files) file.commit();
+}
+
+void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, Json& json,
+                       std::string& listing) {
+  Json layers = Json::array();
+  std::vector<Row> rows;
+  int64_t total = 0;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] == 0) continue;
+    layers.push_back(Json::object({{"layer", graph.layers[i].label()}, {"count", counts[i]}}));
+    rows.push_back({graph.layers[i].label(), text(counts[i])});
+    total += counts[i];
+  }
+  json.set("subnormals", Json::object({{"total", total}, {"layers", layers}}));
+  listing += text("Subnormal activations: ", total, "\n", format_table("<>", rows));
+}
+
+}  // namespace
+
+void run_command(const RunFlags& flags) {
+  const SessionOptions options = parse_session_flags(flags.session);
+  const Model model = unwrap(Model::open(flags.model));
+  std::vector<std::string> warnings;
+  const std::vector<Tensor> inputs = load_inputs(model.inputs(), flags.inputs, warnings);
+  print_messages("warning", warnings);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorInfo& input = model.inputs()[i];
+    if (!inputs[i]) {
+      fail(ErrorCode::kInvalidArgument, "input \"", input.name, "\" (", describe(input),
+           ") is missing; give it with --input ", input.name, "=FILE");
+    }
+  }
+
+  Session session = unwrap(Session::create(model, options));
+  const std::span<const TensorView> outputs = unwrap(session.run(views_of(inputs)));
+
+  const std::vector<std::string> paths = output_paths(flags.folder, model.outputs());
+  Json entries = Json::array();
+  std::vector<Row> rows;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = model.outputs()[i].name;
+    const Shape shape(outputs[i].shape);
+    const char* type = name_of(outputs[i].type);
+    entries.push_back(Json::object({{"name", name}, {"file", paths[i]}, {"shape", shape}, {"dtype", type}}));
+    rows.push_back({name, type, text(shape), paths[i]});
+  }
+  const std::string digest = digest_of(outputs);
+  Json json = Json::object({{"outputs", entries}, {"digest", digest}});
+  std::string listing = text("Outputs:\n", format_table("<<<<", rows), "Digest: ", digest, "\n");
+  if (flags.count_subnormals) {
+    const Graph& graph = Internals::graph(model);
+    report_subnormals(graph, count_subnormals(graph, inputs, options), json, listing);
+  }
+
+  make_folder(flags.folder);
+  write_outputs(paths, outputs);
+  print_result(flags.json ? json.dump() : listing);
+}
+
+}  // namespace samebit

@@ -1,0 +1,36 @@
+#include "tools/files/model_file.hpp"
+
+#include "converter/writer.hpp"
+#include "runtime/format/sniff.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/mapped_file.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/files/atomic_file.hpp"
+
+namespace samebit {
+
+Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,
+                           const ConvertOptions& options, size_t& file_bytes) {
+  if (is_same_file(onnx_path, output_path)) {
+    fail(ErrorCode::kInvalidArgument, output_path,
+         ": this is the ONNX model itself; name another file to write");
+  }
+  Conversion conversion = convert(onnx_path, options);
+  const std::vector<std::byte> bytes = write_graph(conversion.graph);
+  AtomicFile(output_path, {bytes}).commit();
+  file_bytes = bytes.size();
+  return conversion;
+}
+
+Model open_or_convert(const std::string& path, std::vector<std::string>& warnings) {
+  // The contents decide. The extension only chooses which reader reports a file that is neither.
+  const std::string kind = describe_foreign_file(map_file(path).bytes).value_or("");
+  if (kind.starts_with(kSbitPhrase) || (path.ends_with(".sbit") && !kind.starts_with(kOnnxPhrase))) {
+    return unwrap(Model::open(path));
+  }
+  Conversion conversion = convert(path, {});
+  warnings.insert(warnings.end(), conversion.warnings.begin(), conversion.warnings.end());
+  return Internals::make_model(std::move(conversion.graph));
+}
+
+}  // namespace samebit

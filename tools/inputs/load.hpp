@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/tensor.hpp"
+
+namespace samebit {
+
+/// Reads the files of `--input [NAME=]FILE`, telling their kinds by content. Returns one tensor for each of
+/// `inputs`, null where none was given.
+///
+/// A tensor goes to the input that NAME names, or else to the one whose name it has in its file, or else
+/// to the first that is still free. float64 is narrowed and a missing batch axis added, each with a warning.
+std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
+                                std::vector<std::string>& warnings);
+
+/// The position of the input called `name`, where an empty name means the only one. Fails with near names.
+size_t find_input(std::span<const TensorInfo> inputs, const std::string& name);
+
+/// Whether `shape` has the rank and the fixed extents of `input`.
+bool fits(const Shape& shape, const TensorInfo& input);
+
+/// Such as "float32 [1, 3, ?, ?]".
+std::string describe(const TensorInfo& info);
+
+/// The views point into `tensors`.
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
+
+}  // namespace samebit
