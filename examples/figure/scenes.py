@@ -38,7 +38,8 @@ def random_pose(rng: random.Random) -> Points:
                 angle += rng.uniform(*turn)
                 points[end] = points[start] + length * np.array([side * math.sin(angle), math.cos(angle)])
     lean = rng.uniform(-0.35, 0.35)
-    return points @ np.array([[math.cos(lean), math.sin(lean)], [-math.sin(lean), math.cos(lean)]])
+    leaning: Points = points @ np.array([[math.cos(lean), math.sin(lean)], [-math.sin(lean), math.cos(lean)]])
+    return leaning
 
 
 def random_colour(rng: random.Random, saturation: tuple[float, float]) -> Colour:

@@ -154,7 +154,7 @@ def export(model: FigureNet, path: Path) -> None:
             "heatmaps": {0: "batch", 2: "rows", 3: "columns"},
         },
         opset_version=17,
-        dynamo=False,  # The newer exporter stores stack traces, with this machine's paths, in the file.
+        dynamo=False,  # The newer exporter stores stack traces, with local paths, in the file.
     )
 
 
