@@ -9,6 +9,10 @@
 
 namespace samebit {
 
+namespace onnx {
+struct Model;
+}
+
 struct ConvertOptions {
   /// Fixes or overrides the extents of inputs; kDynamic frees one. An empty name means the only input.
   std::vector<std::pair<std::string, Shape>> input_shapes;
@@ -33,5 +37,7 @@ struct Conversion {
 
 /// Reads, imports and optimises an ONNX file. Throws Failure.
 Conversion convert(const std::string& onnx_path, const ConvertOptions& options);
+/// The same, for a model that has been read already.
+Conversion convert(const onnx::Model& model, const ConvertOptions& options);
 
 }  // namespace samebit

@@ -1,0 +1,131 @@
+#include "converter/importers/table.hpp"
+#include "converter/lowering/activations.hpp"
+#include "converter/lowering/node.hpp"
+#include "converter/lowering/window.hpp"
+
+namespace samebit::importers {
+namespace {
+
+using namespace lowering;
+
+/// The number of spatial axes. The weights decide the kernel, and kernel_shape only has to agree.
+size_t spatial_rank(Node& node) {
+  const Ref weights = node.input(1);
+  const std::vector<int64_t> kernel = node.integers("kernel_shape", {});
+  if (!kernel.empty() && !weights.ranked()) return kernel.size();
+  require(weights.rank() >= 3, "its weights have rank ", weights.rank(), ", but need 3 or more");
+  const Shape stored = weights.fact().shape.part(2, weights.rank());
+  const auto agree = [](int64_t stated, int64_t extent) { return stated == extent || extent == kDynamic; };
+  require(kernel.empty() || std::equal(kernel.begin(), kernel.end(), stored.begin(), stored.end(), agree),
+          "kernel_shape is ", kernel, ", but its weights have ", stored);
+  return stored.rank();
+}
+
+template <class Op>
+Op read_convolution(Node& node, std::optional<op::Padding> auto_pad) {
+  Op convolution;
+  read_window(node, spatial_rank(node), auto_pad, convolution);
+  convolution.groups = node.integer("group", 1);
+  return convolution;
+}
+
+Ref convolve(Node& node, Primitive primitive) {
+  return add_layer(std::move(primitive), {node.input(0), node.input(1), node.optional_input(2)});
+}
+
+void import_conv(Node& node) {
+  node.set_output(convolve(node, read_convolution<op::Conv>(node, read_auto_pad(node))));
+}
+
+void import_conv_transpose(Node& node) {
+  auto convolution = read_convolution<op::ConvTranspose>(node, read_auto_pad(node));
+  const size_t rank = convolution.strides.size();
+  convolution.output_padding = window_list(node, "output_padding", rank, 0);
+  std::vector<int64_t>& shape = convolution.output_shape = node.integers("output_shape", {});
+  // Some exporters write the batch and the channels too.
+  if (shape.size() == rank + 2) shape.erase(shape.begin(), shape.begin() + 2);
+  node.set_output(convolve(node, convolution));
+}
+
+void import_deform_conv(Node& node) {
+  auto convolution = read_convolution<op::DeformConv>(node, std::nullopt);
+  convolution.offset_groups = node.integer("offset_group", 1);
+  node.set_output(add_layer(convolution, {node.input(0), node.input(1), node.input(2), node.optional_input(3),
+                                          node.optional_input(4)}));
+}
+
+void import_fused_conv(Node& node) {
+  using Parameters = const std::vector<float>&;
+  struct Activation {
+    size_t parameters;
+    Formula (*apply)(const Formula&, Parameters);
+  };
+  const auto activation = node.choice<Activation>(
+      "activation",
+      {{"Identity", {0, [](const Formula& x, Parameters) { return x; }}},
+       {"Relu", {0, [](const Formula& x, Parameters) { return relu(x); }}},
+       {"Tanh", {0, [](const Formula& x, Parameters) { return unary(Opcode::kTanh, x); }}},
+       {"Sigmoid", {0, [](const Formula& x, Parameters) { return unary(Opcode::kSigmoid, x); }}},
+       {"HardSwish", {0, [](const Formula& x, Parameters) { return unary(Opcode::kHardSwish, x); }}},
+       {"LeakyRelu", {1, [](const Formula& x, Parameters p) { return prelu(x, p[0]); }}},
+       {"Clip", {2, [](const Formula& x, Parameters p) { return clamp(x, p[0], p[1]); }}},
+       {"HardSigmoid", {2, [](const Formula& x, Parameters p) { return hard_sigmoid(x, p[0], p[1]); }}}});
+  Formula sum = convolve(node, read_convolution<op::Conv>(node, read_auto_pad(node)));
+  if (const Ref residual = node.optional_input(3)) sum = sum + residual;
+  const std::vector<float> parameters =
+      node.has("activation_params") ? node.numbers("activation_params") : std::vector<float>{};
+  require(parameters.size() >= activation.parameters, "activation_params has ", parameters.size(),
+          " entries, but needs ", activation.parameters);
+  node.set_output(activation.apply(sum, parameters));
+}
+
+/// Adds each column's element to its place in the padded image, then cuts the padding off.
+void import_col2im(Node& node) {
+  Builder& builder = node.builder();
+  const Ref x = node.input(0);
+  const Ref image = node.input(1);
+  const Ref block = node.input(2);
+  const int64_t rank = image.count();
+  require(rank >= 1 && rank <= kMaxRank / 2 && block.count() == rank,
+          "image_shape and block_shape must have the same fixed length, from 1 to ", kMaxRank / 2);
+  op::Conv window;
+  read_window(node, rank, std::nullopt, window);
+  const Ref before = builder.list({window.pads.begin(), window.pads.begin() + rank});
+  const Ref padded = image + before + builder.list({window.pads.begin() + rank, window.pads.end()});
+  const Ref reach = (block - 1) * builder.list(window.dilations) + 1;
+  const Ref steps = (padded - reach) / builder.list(window.strides) + 1;
+
+  // Has the shape [block..., steps...], like the columns.
+  Ref places = scalar(builder, DataType::kInt64, 0);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Ref tap = append_axes(count_to(entry(block, axis)), 2 * rank - 1 - axis);
+    const Ref step = append_axes(count_to(entry(steps, axis)), rank - 1 - axis);
+    places = places * entry(padded, axis) + tap * window.dilations[axis] + step * window.strides[axis];
+  }
+  const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
+  const Ref columns = reshape(x, {planes, product(block) * product(steps)});
+  const Ref sums =
+      add_layer(op::Scatter{.indexing = op::Indexing::Elements, .axis = 2, .combine = op::Combine::Add},
+                {expand(scalar(builder, x.type(), 0), {planes, product(padded)}),
+                 expand(reshape(places, {-1}), {shape_of(columns)}), columns});
+  node.set_output(add_layer(op::Slice{}, {reshape(sums, {planes, padded}), before, before + image,
+                                          builder.list(axis_range(2, rank + 2))}));
+}
+
+constexpr Importer kImporters[] = {
+    {"Col2Im", 18, "dilations pads strides", import_col2im},
+    {"Conv", 1, "auto_pad dilations group kernel_shape pads strides", import_conv},
+    {"ConvTranspose", 1, "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     import_conv_transpose, "An odd total padding is split by the rule of opset 11, at every opset."},
+    {"DeformConv", 19, "dilations group kernel_shape offset_group pads strides", import_deform_conv,
+     "Two spatial axes."},
+    {"FusedConv", 1, "activation activation_params auto_pad dilations group kernel_shape pads strides",
+     import_fused_conv, "With Relu, LeakyRelu, Clip, Sigmoid, Tanh, HardSigmoid or HardSwish.",
+     "com.microsoft"},
+};
+
+}  // namespace
+
+Family convolution() { return kImporters; }
+
+}  // namespace samebit::importers

@@ -1,0 +1,146 @@
+#include "converter/importers/table.hpp"
+#include "converter/lowering/node.hpp"
+
+namespace samebit::importers {
+namespace {
+
+using namespace lowering;
+
+using op::Coordinates;
+using op::Interpolation;
+using op::Rounding;
+
+/// Exporters write an empty tensor for an input that they mean to leave out.
+Ref unless_empty(Ref value) { return value && value.count() == 0 ? Ref{} : value; }
+
+Ref as_float32(Ref value) { return value ? Ref(cast(value, DataType::kFloat32)) : value; }
+
+/// Also Resize at opset 10.
+void import_upsample(Node& node) {
+  const op::Resize resize{
+      .interpolation = node.choice<Interpolation>("mode", {{"nearest", Interpolation::Nearest},
+                                                           {"linear", Interpolation::Linear},
+                                                           {"bilinear", Interpolation::Linear}}),
+      .coordinates = Coordinates::Asymmetric,
+      .rounding = Rounding::Legacy};
+  const Ref scales =
+      node.has("scales") ? node.builder().constant(Tensor::list(node.numbers("scales"))) : node.input(1);
+  node.set_output(add_layer(resize, {node.input(0), {}, as_float32(scales)}));
+}
+
+op::Resize read_resize(Node& node) {
+  return {
+      .interpolation = node.choice<Interpolation>("mode", {{"nearest", Interpolation::Nearest},
+                                                           {"linear", Interpolation::Linear},
+                                                           {"cubic", Interpolation::Cubic}}),
+      .coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
+                                              {{"half_pixel", Coordinates::HalfPixel},
+                                               {"half_pixel_symmetric", Coordinates::HalfPixelSymmetric},
+                                               {"pytorch_half_pixel", Coordinates::PytorchHalfPixel},
+                                               {"align_corners", Coordinates::AlignCorners},
+                                               {"asymmetric", Coordinates::Asymmetric},
+                                               {"tf_half_pixel_for_nn", Coordinates::TfHalfPixelForNn},
+                                               {"tf_crop_and_resize", Coordinates::TfCropAndResize}}),
+      .rounding = node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::PreferFloor},
+                                                         {"round_prefer_ceil", Rounding::PreferCeil},
+                                                         {"floor", Rounding::Floor},
+                                                         {"ceil", Rounding::Ceil}}),
+      .aspect = node.choice<op::AspectPolicy>("keep_aspect_ratio_policy",
+                                              {{"stretch", op::AspectPolicy::Stretch},
+                                               {"not_larger", op::AspectPolicy::NotLarger},
+                                               {"not_smaller", op::AspectPolicy::NotSmaller}}),
+      .axes = node.integers("axes", {}),
+      .cubic_a = node.number("cubic_coeff_a", -0.75F),
+      .exclude_outside = node.flag("exclude_outside"),
+      .antialias = node.flag("antialias"),
+      .extrapolation = node.number("extrapolation_value", 0),
+  };
+}
+
+void import_resize(Node& node) {
+  if (node.opset() < 11) return import_upsample(node);
+  const op::Resize resize = read_resize(node);
+  const Ref roi = node.optional_input(1);
+  const Ref sizes = unless_empty(node.index_input(3));
+  if (sizes) node.warn_of_minus_one(sizes, "sizes");
+  const bool crops = resize.coordinates == Coordinates::TfCropAndResize;
+  node.set_output(add_layer(resize, {node.input(0), crops ? as_float32(unless_empty(roi)) : Ref{},
+                                     as_float32(unless_empty(node.optional_input(2))), sizes}));
+}
+
+void import_grid_sample(Node& node) {
+  const op::GridSample sample{
+      .interpolation = node.choice<Interpolation>("mode", {{"linear", Interpolation::Linear},
+                                                           {"nearest", Interpolation::Nearest},
+                                                           {"cubic", Interpolation::Cubic},
+                                                           {"bilinear", Interpolation::Linear},
+                                                           {"bicubic", Interpolation::Cubic}}),
+      .border = node.choice<op::Border>(
+          "padding_mode",
+          {{"zeros", op::Border::Zeros}, {"border", op::Border::Edge}, {"reflection", op::Border::Reflect}}),
+      .align_corners = node.flag("align_corners")};
+  const Ref x = node.input(0);
+  const Ref grid = node.input(1);
+  // The two may have different types, and x may hold integers.
+  const DataType type = x.type() == grid.type() ? x.type() : DataType::kFloat64;
+  node.set_output(cast(add_layer(sample, {cast(x, type), cast(grid, type)}), x.type()));
+}
+
+void import_affine_grid(Node& node) {
+  const bool align_corners = node.flag("align_corners");
+  const Ref theta = node.input(0);
+  const Ref size = node.index_input(1);
+  const int64_t rank = size.count() == kDynamic ? theta.extent(1) : size.count() - 2;
+  require(rank == 2 || rank == 3, "its size must have 4 or 5 entries");
+  // Column j of theta, as [N, 1, ..., rank].
+  const auto column = [&](int64_t j) {
+    return unsqueeze(gather(theta, scalar(node.builder(), DataType::kInt64, static_cast<double>(j)), 2),
+                     axis_range(1, rank + 1));
+  };
+  Formula grid = column(rank);
+  for (int64_t j = 0; j < rank; ++j) {
+    // The first coordinate runs along the last axis.
+    const Ref count = entry(size, rank + 1 - j);
+    const Formula extent = cast(count, theta.type());
+    const Formula centred = 2 * cast(count_to(count), theta.type()) - (extent - 1);
+    grid =
+        fma(column(j), append_axes(centred / (align_corners ? maximum(extent - 1, 1) : extent), j + 1), grid);
+  }
+  node.set_output(grid);
+}
+
+void import_roi_align(Node& node) {
+  const bool max = node.choice<bool>("mode", {{"avg", false}, {"max", true}});
+  constexpr const char* kCoordinates = "coordinate_transformation_mode";
+  const bool half_pixel =
+      (node.opset() >= 16 || node.has(kCoordinates)) &&
+      node.choice<bool>(kCoordinates, {{"half_pixel", true}, {"output_half_pixel", false}});
+  const op::RoiAlign align{.height = node.integer("output_height", 1),
+                           .width = node.integer("output_width", 1),
+                           .sampling_ratio = node.integer("sampling_ratio", 0),
+                           .spatial_scale = node.number("spatial_scale", 1),
+                           .half_pixel = half_pixel,
+                           .max = max};
+  node.set_output(add_layer(align, {node.input(0), node.input(1), node.index_input(2)}));
+}
+
+constexpr Importer kImporters[] = {
+    {"AffineGrid", 20, "align_corners", import_affine_grid},
+    {"GridSample", 16, "align_corners mode padding_mode", import_grid_sample},
+    {"Resize", 10,
+     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+     "keep_aspect_ratio_policy mode nearest_mode",
+     import_resize,
+     "A size of -1 keeps the extent, with a warning. `align_corners` with scales uses the output's whole "
+     "extent, as ONNX Runtime and PyTorch do; ONNX's own tests use the fractional one."},
+    {"RoiAlign", 10,
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+     import_roi_align},
+    {"Upsample", 7, "mode scales", import_upsample},
+};
+
+}  // namespace
+
+Family sampling() { return kImporters; }
+
+}  // namespace samebit::importers

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "converter/convert.hpp"
+#include "converter/onnx/model.hpp"
+
+/// The inputs and outputs of the converted model: the ONNX file's, as the options change them.
+namespace samebit {
+
+/// Leaves out initializers, and inputs of types that samebit lacks. An extent below 1 becomes kDynamic.
+std::vector<GraphInput> declared_inputs(const onnx::Graph& graph);
+
+std::vector<GraphInput> with_input_shapes(std::vector<GraphInput> inputs, const ConvertOptions& options);
+
+/// Fails, naming the node, where the options make an extent dynamic that `graph` has built in.
+void check_freed_extents(const Graph& graph, const std::vector<GraphInput>& declared);
+
+std::vector<std::string> output_names(const onnx::Graph& graph, const ConvertOptions& options);
+
+}  // namespace samebit
