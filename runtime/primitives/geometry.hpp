@@ -13,6 +13,7 @@ namespace samebit {
 
 /// A sliding window, with one entry per spatial axis and automatic padding resolved. Output o reads input
 /// o * stride - pad_begin + tap * dilation; for ConvTranspose, input and output change places.
+/// Only a ConvTranspose's `pad_end` can be negative, where its output reaches beyond the last window.
 struct Window {
   Shape input, output, kernel, stride, dilation, pad_begin, pad_end;
 };
@@ -46,7 +47,8 @@ struct ResizeTaps {
   std::vector<uint8_t> outside;  ///< Outputs that take the extrapolation value. Empty unless cropping.
 };
 
-/// One entry per axis of the input. The axes are applied one after another, the last first.
+/// One entry per axis of the input. The axes are applied one after another, the last first; an output
+/// that is outside on any axis is then set to the extrapolation value. Reads `roi` only when cropping.
 std::vector<ResizeTaps> resize_taps(const op::Resize& resize, std::span<const Tensor> inputs,
                                     const Shape& output);
 

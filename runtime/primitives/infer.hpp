@@ -5,6 +5,7 @@
 
 #include "runtime/graph/graph.hpp"
 
+/// Inference evaluates small layers, so callers hold the default floating-point mode.
 namespace samebit {
 
 /// What is known of a tensor before the graph runs. The converter knows less than a session does, since
@@ -18,11 +19,14 @@ struct Fact {
   /// marks are: so the channel count survives shape arithmetic on a tensor of dynamic height.
   Tensor value;
   Tensor known;
+  /// How many undecided Switches it lies behind. Above 0 it may turn out dead, and so it is no constant
+  /// even if its elements are known.
+  int open_switches = 0;
 
   static Fact of(const Tensor& tensor) { return {tensor.type, true, tensor.shape, false, tensor, {}}; }
   static Fact of(DataType type, const Shape& shape) { return {type, true, shape, false, {}, {}}; }
   bool is_fixed() const { return ranked && shape.is_fixed(); }
-  bool is_constant() const { return value && !known; }
+  bool is_constant() const { return value && !known && open_switches == 0; }
 };
 
 /// Layers are evaluated during inference if they give at most this many elements: enough for all shape

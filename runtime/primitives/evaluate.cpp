@@ -1,0 +1,115 @@
+#include "runtime/primitives/evaluate.hpp"
+
+#include <algorithm>
+
+#include "runtime/primitives/layer_rules.hpp"
+
+namespace samebit {
+namespace {
+
+/// `tensors` and `reads` are the inputs, then the operands.
+std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rules::Reads reads) {
+  const std::vector<Fact> results = rules::infer_results(layer, reads);
+  if (results[0].dead) return std::vector<Tensor>(results.size());
+  const auto inputs = tensors.first(layer.inputs.size());
+  if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results);
+
+  const Fact fact = rules::infer_expression(layer, results[0], reads);
+  // The result takes the place of the last input, which is just before the operands.
+  if (!layer.as<op::Elementwise>()) inputs.back() = rules::compute(layer.primitive, inputs, results)[0];
+  std::vector<Tensor> outputs(1, Tensor::zeros(fact.type, fact.shape));
+  run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0]);
+  return outputs;
+}
+
+void check_input(const GraphInput& declared, const Tensor& given) {
+  const Shape expected = declared.shape.value_or(given.shape);
+  if (given && given.type == declared.type &&
+      std::equal(expected.begin(), expected.end(), given.shape.begin(), given.shape.end(), compatible)) {
+    return;
+  }
+  fail(ErrorCode::kInvalidArgument, "input \"", declared.name, "\" must be ", declared.type, " ", expected,
+       ", not ", given.type, " ", given.shape);
+}
+
+}  // namespace
+
+std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
+                                   std::span<const Fact> results) {
+  std::vector<Tensor> outputs(results.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
+  const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs));
+  run_primitive(primitive, inputs, outputs, memory.get());
+  return outputs;
+}
+
+size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
+                     std::span<const Tensor> outputs) {
+  if (outputs[0].count() == 0) return 0;
+  const rules::Call call = {inputs, outputs};
+  return static_cast<size_t>(std::visit([&](const auto& op) { return rules::scratch(op, call); }, primitive));
+}
+
+void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
+                   std::span<const Tensor> outputs, std::byte* scratch) {
+  if (outputs[0].count() == 0) return;
+  const rules::Call call = {inputs, outputs, scratch};
+  std::visit([&](const auto& op) { rules::run(op, call); }, primitive);
+}
+
+void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
+  rules::check_ids(layer, values.size());
+  const size_t count = layer.inputs.size() + layer.operands.size();
+  std::vector<Tensor> tensors(count);
+  std::vector<Fact> facts(count);
+  std::vector<const Fact*> reads(count);
+  for (size_t i = 0; i < count; ++i) {
+    const ValueId id = i < layer.inputs.size() ? layer.inputs[i] : layer.operands[i - layer.inputs.size()];
+    if (id == kAbsent) continue;
+    tensors[i] = values[id];
+    facts[i] = Fact::of(values[id]);
+    facts[i].dead = !values[id];
+    reads[i] = &facts[i];
+  }
+  try {
+    std::vector<Tensor> outputs = evaluate(layer, tensors, reads);
+    for (size_t i = 0; i < outputs.size(); ++i) values[layer.outputs[i]] = std::move(outputs[i]);
+  } catch (const Failure& failure) {
+    rules::blame(layer, reads, failure);
+  }
+}
+
+std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> inputs) {
+  rules::check_structure(graph);
+  if (inputs.size() != graph.inputs.size()) {
+    fail(ErrorCode::kInvalidArgument, "the model has ", graph.inputs.size(), " inputs, not ", inputs.size());
+  }
+  std::vector<Tensor> values(graph.values.size());
+  for (size_t id = 0; id < values.size(); ++id) values[id] = graph.values[id].constant;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    check_input(graph.inputs[i], inputs[i]);
+    values[graph.inputs[i].value] = inputs[i];
+  }
+
+  std::vector<int64_t> uses_left(values.size());
+  for (const GraphOutput& output : graph.outputs) ++uses_left[output.value];
+  for (const Layer& layer : graph.layers) {
+    for (const ValueId id : layer.reads()) ++uses_left[id];
+  }
+  for (const Layer& layer : graph.layers) {
+    evaluate_layer(layer, values);
+    for (const ValueId id : layer.reads()) {
+      if (--uses_left[id] == 0) values[id] = {};
+    }
+  }
+
+  std::vector<Tensor> outputs(graph.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = values[graph.outputs[i].value];
+    require(static_cast<bool>(outputs[i]), "output \"", graph.outputs[i].name,
+            "\" lies in a branch not taken");
+  }
+  return outputs;
+}
+
+}  // namespace samebit

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <array>
+
+#include "runtime/primitives/arithmetic.hpp"
+#include "runtime/primitives/rules.hpp"
+#include "runtime/primitives/strided.hpp"
+
+namespace samebit::rules {
+namespace {
+
+/// Ordered from the largest key, and equal keys by index: a total order, so any sort gives one result.
+struct Candidate {
+  int64_t key;
+  int64_t index;
+
+  bool operator<(const Candidate& other) const {
+    return key != other.key ? key > other.key : index < other.index;
+  }
+};
+
+int64_t key_at(const Tensor& x, int64_t offset) { return order_key(load_word(x, offset), x.type); }
+
+/// The corners of a box on one axis.
+struct Interval {
+  float low, high;
+};
+
+Interval interval_of(const float* box, int axis, bool centered) {
+  if (centered) return {box[axis] - box[axis + 2] / 2, box[axis] + box[axis + 2] / 2};
+  return {std::min(box[axis], box[axis + 2]), std::max(box[axis], box[axis + 2])};
+}
+
+bool overlap_exceeds(const float* a, const float* b, bool centered, float threshold) {
+  float a_area = 1;
+  float b_area = 1;
+  float shared = 1;
+  for (int axis = 0; axis < 2; ++axis) {
+    const Interval p = interval_of(a, axis, centered);
+    const Interval q = interval_of(b, axis, centered);
+    const float length = std::min(p.high, q.high) - std::max(p.low, q.low);
+    if (!(length > 0)) return false;
+    shared *= length;
+    a_area *= p.high - p.low;
+    b_area *= q.high - q.low;
+  }
+  return shared / (a_area + b_area - shared) > threshold;
+}
+
+/// Returns how many boxes are kept, and writes their rows if there is an output.
+int64_t suppress(const op::NonMaxSuppression& nms, const Call& call) {
+  const Tensor& scores = call.inputs[1];
+  const int64_t limit = call.optional(2) ? load_word(call.inputs[2], 0) : 0;
+  const float max_overlap = call.optional(3) ? load<float>(call.inputs[3], 0) : 0;
+  const Tensor& min_score = call.optional(4);
+  if (scores.count() == 0) return 0;
+  const int64_t classes = scores.shape[1];
+  const int64_t box_count = scores.shape[2];
+  auto* candidates = reinterpret_cast<Candidate*>(call.scratch);
+  int64_t rows = 0;
+  for (int64_t line = 0; line < scores.shape[0] * classes; ++line) {
+    const float* boxes = call.inputs[0].as<float>() + line / classes * box_count * 4;
+    int64_t count = 0;
+    for (int64_t box = 0; box < box_count; ++box) {
+      const int64_t at = line * box_count + box;
+      if (!min_score || load<float>(scores, at) > load<float>(min_score, 0)) {
+        candidates[count++] = {key_at(scores, at), box};
+      }
+    }
+    std::partial_sort(candidates, candidates + count, candidates + count);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count && kept < limit; ++i) {
+      const int64_t box = candidates[i].index;
+      bool hidden = false;
+      for (int64_t j = 0; j < kept && !hidden; ++j) {
+        hidden =
+            overlap_exceeds(boxes + box * 4, boxes + candidates[j].index * 4, nms.center_boxes, max_overlap);
+      }
+      if (hidden) continue;
+      candidates[kept++] = candidates[i];
+      if (!call.outputs.empty() && rows < call.outputs[0].shape[0]) {
+        const std::array row = {line / classes, line % classes, box};
+        std::copy(row.begin(), row.end(), call.outputs[0].as<int64_t>() + rows * 3);
+      }
+      ++rows;
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+Outline infer(const op::ArgMax& arg_max, const Inputs& in) {
+  in.expect(1);
+  in.ordered_type();
+  if (!in[0].ranked) return {DataType::kInt64};
+  const Shape& x = in[0].shape;
+  const int axis = resolve_axis(arg_max.axis, x.rank());
+  require(x[axis] != 0, "axis ", axis, " has no element to pick");
+  Shape shape = x.part(0, axis);
+  if (arg_max.keep_axis) shape.push_back(1);
+  return {DataType::kInt64, join(shape, x.part(axis + 1, x.rank()))};
+}
+
+void run(const op::ArgMax& arg_max, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Lines lines(x.shape, resolve_axis(arg_max.axis, x.shape.rank()));
+  for (int64_t line = 0; line < lines.count(); ++line) {
+    const int64_t first = lines.start(line);
+    Candidate best = {INT64_MIN, 0};
+    for (int64_t i = 0; i < lines.length; ++i) {
+      int64_t key = key_at(x, first + i * lines.stride);
+      const bool is_nan = is_float(x.type) && key == INT64_MAX;
+      if (arg_max.smallest && !is_nan) key = ~key;
+      if (key > best.key || (arg_max.last && key == best.key)) best = {key, i};
+    }
+    call.outputs[0].as<int64_t>()[line] = best.index;
+  }
+}
+
+Outline infer(const op::TopK& top_k, const Inputs& in) {
+  in.expect(2);
+  const DataType type = in.number_type();
+  in.require_index_type(1, "k");
+  const List k = in.single(1, "k");
+  if (!in[0].ranked) return {type};
+  Shape shape = in[0].shape;
+  int64_t& extent = shape[resolve_axis(top_k.axis, shape.rank())];
+  if (k.knows(0)) {
+    require(k[0] >= 0 && (extent == kDynamic || k[0] <= extent), "cannot pick k = ", k[0], " along axis ",
+            top_k.axis, " of ", shape);
+  }
+  extent = k.knows(0) ? k[0] : kDynamic;
+  return {type, shape};
+}
+
+int64_t scratch(const op::TopK& top_k, const Call& call) {
+  const Shape& shape = call.inputs[0].shape;
+  return shape[resolve_axis(top_k.axis, shape.rank())] * int64_t{sizeof(Candidate)};
+}
+
+void run(const op::TopK& top_k, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const int axis = resolve_axis(top_k.axis, x.shape.rank());
+  const Lines from(x.shape, axis);
+  const Lines to(call.outputs[0].shape, axis);
+  auto* candidates = reinterpret_cast<Candidate*>(call.scratch);
+  for (int64_t line = 0; line < from.count(); ++line) {
+    const int64_t first = from.start(line);
+    for (int64_t i = 0; i < from.length; ++i) {
+      const int64_t key = key_at(x, first + i * from.stride);
+      candidates[i] = {top_k.smallest ? ~key : key, i};
+    }
+    std::partial_sort(candidates, candidates + to.length, candidates + from.length);
+    for (int64_t i = 0, at = to.start(line); i < to.length; ++i, at += to.stride) {
+      copy_run(x, first + candidates[i].index * from.stride, 1, call.outputs[0], at, 1);
+      call.outputs[1].as<int64_t>()[at] = candidates[i].index;
+    }
+  }
+}
+
+Outline infer(const op::NonMaxSuppression& nms, const Inputs& in) {
+  in.expect(2, 3);
+  in.require_like(0, DataType::kFloat32, {kDynamic, kDynamic, 4}, "the boxes");
+  const Shape boxes = in.shape(0, 3, "the boxes");
+  in.require_like(1, DataType::kFloat32, {boxes[0], kDynamic, boxes[1]}, "the scores");
+  in.require_index_type(2, "the number of boxes per class");
+  in.single(2, "the number of boxes per class");
+  for (const size_t index : {3, 4}) {
+    in.require_type(index, DataType::kFloat32, "a threshold");
+    in.single(index, "a threshold");
+  }
+
+  std::array<Tensor, 5> tensors;
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (!in.has(i)) continue;
+    if (!has_elements(in[i])) return {DataType::kInt64, Shape{kDynamic, 3}};
+    tensors[i] = in[i].value;
+  }
+  const auto memory = allocate_aligned(static_cast<size_t>(scratch(nms, {tensors})));
+  return {DataType::kInt64, Shape{suppress(nms, {tensors, {}, memory.get()}), 3}};
+}
+
+int64_t scratch(const op::NonMaxSuppression&, const Call& call) {
+  const Tensor& scores = call.inputs[1];
+  return scores.count() == 0 ? 0 : scores.shape[2] * int64_t{sizeof(Candidate)};
+}
+
+void run(const op::NonMaxSuppression& nms, const Call& call) { suppress(nms, call); }
+
+}  // namespace samebit::rules
