@@ -126,14 +126,15 @@ template <class S>
                                     0.0186553709F, -0.0404494852F, -0.26177913F, 0.793580174F);
   const V q2 = q * q;
   const V q4 = q2 * q2;
-  return detail::with_sign_of<S>(S::select(a < V(1.0F), S::fma(p, a, a), S::fma(-q4, q4, V(1.0F))), x);
+  return detail::with_sign_of<S>(S::select(a < V(1.0F), S::fma(p, a, a), S::fma(S::negate(q4), q4, V(1.0F))),
+                                 x);
 }
 
 /// 0 below about 2^-100, so that neither the result nor a gate's product with it is subnormal.
 template <class S>
 [[gnu::always_inline]] inline typename S::V sigmoid(typename S::V x) {
   using V = typename S::V;
-  const V bounded = S::at_least(-S::abs(x), V(detail::kNegligible));
+  const V bounded = S::at_least(S::negate(S::abs(x)), V(detail::kNegligible));
   const V exponent = detail::nearest_exponent<S>(bounded);
   const V scale = detail::power_of_two<S>(exponent);
   const V e = S::fma(detail::reduced_expm1<S>(bounded, exponent), scale, scale);
