@@ -1,15 +1,18 @@
-find_package(doctest REQUIRED)
+set(SAMEBIT_UNIT_TESTS "" CACHE STRING "The folders of tests/unit to build; empty means all")
+
+# Found as a header, since its CMake package does not serve a cross-build.
+find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
 
 add_library(samebit_test_main OBJECT unit/main.cpp)
 samebit_configure(samebit_test_main)
 target_compile_options(samebit_test_main PRIVATE -O0)
-target_link_libraries(samebit_test_main PUBLIC doctest::doctest)
+target_include_directories(samebit_test_main SYSTEM PUBLIC ${DOCTEST_INCLUDE_DIR})
 target_compile_definitions(samebit_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 # Each folder under unit/ is one program, test_FOLDER.
 function(samebit_unit_test folder library)
   file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
-  if(NOT sources OR NOT TARGET ${library})
+  if(NOT sources OR NOT TARGET ${library} OR (SAMEBIT_UNIT_TESTS AND NOT folder IN_LIST SAMEBIT_UNIT_TESTS))
     return()
   endif()
   add_executable(test_${folder} ${sources})
@@ -25,3 +28,13 @@ samebit_unit_test(session samebit_runtime)
 samebit_unit_test(format samebit_converter)
 samebit_unit_test(passes samebit_converter)
 samebit_unit_test(tools samebit_tools)
+
+# Stands in for the samebit command in the builds that lack it, for test_digests.py.
+if(TARGET samebit_converter)
+  find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+  add_executable(convert_and_digest convert_and_digest.cpp ../tools/digest.cpp)
+  samebit_configure(convert_and_digest)
+  samebit_optimize_lightly(convert_and_digest)
+  target_include_directories(convert_and_digest SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  target_link_libraries(convert_and_digest PRIVATE samebit_converter)
+endif()

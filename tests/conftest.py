@@ -7,6 +7,15 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests that take many minutes")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
+        pytest.skip("takes minutes; run ./dev test --thorough")
+
+
 @pytest.fixture(scope="session")
 def converted(tmp_path_factory):
     """Gives the .sbit file of a ModelFolder, which is converted once for all tests."""

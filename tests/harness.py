@@ -130,6 +130,14 @@ def assert_close(outputs, reference, tolerance=TOLERANCE):
         assert found <= tolerance, f"{name} has an error of {found:.2e}"
 
 
+def label_agreement(actual, reference):
+    """The share of pixels with the same label. Floats are scores, with the classes on axis 1."""
+    assert (actual.dtype, actual.shape) == (reference.dtype, reference.shape)
+    if reference.dtype.kind == "f":
+        actual, reference = actual.argmax(1), reference.argmax(1)
+    return np.mean(actual == reference)
+
+
 def make_model(nodes, inputs, outputs, constants=None, opset=17):
     """A ModelProto. `inputs` maps names to (NumPy type, shape), and `outputs` lists names."""
     helper = onnx.helper
@@ -185,6 +193,11 @@ class ModelFolder:
     @property
     def info(self):
         return json.loads((self.path / "info.json").read_text())
+
+    @property
+    def shapes(self):
+        """The input's own shape, then the others that the model takes."""
+        return [self.info["input"]["shape"], *self.info["other_shapes"]]
 
     def image_flags(self):
         """The flags of `convert` that make `run` turn the picture into `self.tensor()`."""

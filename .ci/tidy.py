@@ -1,0 +1,74 @@
+"""Runs clang-tidy on every C++ file of a finished Ninja build, but for those that passed before unchanged."""
+
+import argparse
+import functools
+import hashlib
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def read_dependencies(build: Path) -> dict[str, list[str]]:
+    """For each object file, every file that its compiler read."""
+    records = (
+        record.split("\n    ") for record in output_of("ninja", "-C", build, "-t", "deps").split("\n\n")
+    )
+    return {record[0].split(": #deps")[0]: record[1:] for record in records}
+
+
+@functools.cache
+def hash_file(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--cache", type=Path, required=True, help="the folder that records passes")
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    build: Path = arguments.build.resolve()
+    cache: Path = arguments.cache
+    cache.mkdir(parents=True, exist_ok=True)
+    dependencies = read_dependencies(build)
+    settings = output_of("clang-tidy", "--version").encode() + hash_file(ROOT / ".clang-tidy")
+
+    def check(entry: dict[str, str]) -> bool:
+        key = hashlib.sha256(settings + entry["command"].replace(str(ROOT), "").encode())
+        for path in dependencies[entry["command"].split(" -o ")[1].split(" -c ")[0]]:
+            key.update(hash_file(build / path))
+        stamp = cache / key.hexdigest()
+        if stamp.exists():
+            return True
+        command = ["clang-tidy", "--quiet", f"-p={build}", entry["file"]]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode == 0:
+            stamp.touch()
+        else:
+            print(done.stdout or done.stderr, flush=True)
+        return done.returncode == 0
+
+    entries = json.loads((build / "compile_commands.json").read_text())
+    own = [entry for entry in entries if is_own(Path(entry["file"]).resolve())]
+    if not own:
+        parser.error(f"{build} compiles no file of {ROOT}")
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        failures = list(pool.map(check, own)).count(False)
+    print(f"clang-tidy has findings in {failures} of {len(own)} files")
+    return 1 if failures else 0
+
+
+def is_own(source: Path) -> bool:
+    return source.is_relative_to(ROOT) and "site-packages" not in source.parts
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,20 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(samebit_python NB_SUPPRESS_WARNINGS NB_DOMAIN samebit bindings.cpp)
+samebit_configure(samebit_python)
+target_compile_definitions(samebit_python PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(samebit_python PRIVATE samebit_tools)
+install(TARGETS samebit_python LIBRARY DESTINATION samebit COMPONENT python EXCLUDE_FROM_ALL)
+
+# The build folder holds a package that can be imported as it is, with links to the Python sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/samebit)
+set_target_properties(samebit_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS samebit/*.py)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,168 @@
+// samebit._native: the least that the package needs from C++. samebit/_native.pyi gives its types.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/graph/near_name.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/command_line.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/files/model_file.hpp"
+
+namespace nb = nanobind;
+
+namespace samebit {
+namespace {
+
+using InputArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using OutputArray = nb::ndarray<nb::numpy>;
+
+/// Paths and arguments arrive as bytes, since they need not be UTF-8.
+std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+/// Nor need a message or a name from a file be.
+nb::object to_str(const std::string& utf8) {
+  return nb::bytes(utf8.data(), utf8.size()).attr("decode")("utf-8", "replace");
+}
+
+nb::list to_list(const std::vector<std::string>& messages) {
+  nb::list list;
+  for (const std::string& message : messages) list.append(to_str(message));
+  return list;
+}
+
+template <class Body>
+auto without_gil(const Body& body) {
+  const nb::gil_scoped_release release;
+  return body();
+}
+
+const char* exception_name(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalidArgument: return "InvalidArgumentError";
+    case ErrorCode::kNotFound: return "NotFoundError";
+    case ErrorCode::kIo: return "FileError";
+    case ErrorCode::kInvalidModel: return "InvalidModelError";
+    case ErrorCode::kUnsupported: return "UnsupportedError";
+    case ErrorCode::kOutOfMemory: return "OutOfMemoryError";
+    default: return "Error";
+  }
+}
+
+void translate_failure(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Failure& failure) {
+    const nb::object type =
+        nb::module_::import_("samebit._errors").attr(exception_name(failure.error().code));
+    PyErr_SetObject(type.ptr(), to_str(failure.error().message).ptr());
+  }
+}
+
+nb::dlpack::dtype dlpack_type(DataType type) {
+  using Code = nb::dlpack::dtype_code;
+  const Code code = is_float(type)             ? Code::Float
+                    : type == DataType::kBool  ? Code::Bool
+                    : type >= DataType::kUint8 ? Code::UInt
+                                               : Code::Int;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(size_of(type) * 8), 1};
+}
+
+TensorView view_of(const InputArray& array) {
+  for (int number = 0; number <= static_cast<int>(DataType::kUint64); ++number) {
+    const auto type = static_cast<DataType>(number);
+    if (array.dtype() == dlpack_type(type)) return {type, {array.shape_ptr(), array.ndim()}, array.data()};
+  }
+  fail(ErrorCode::kInvalidArgument, "an input holds neither floats, integers nor bools");
+}
+
+/// The array shares the tensor's memory, and keeps it alive.
+OutputArray array_of(const Tensor& tensor) {
+  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
+  return {tensor.data, shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type)};
+}
+
+nb::list describe_tensors(std::span<const TensorInfo> tensors) {
+  nb::list list;
+  for (const TensorInfo& info : tensors)
+    list.append(nb::make_tuple(to_str(info.name), name_of(info.type), info.shape));
+  return list;
+}
+
+nb::tuple open_model(const nb::bytes& path) {
+  std::vector<std::string> warnings;
+  Model model = without_gil([&, file = from_bytes(path)] { return open_or_convert(file, warnings); });
+  return nb::make_tuple(std::move(model), to_list(warnings));
+}
+
+nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
+  std::vector<TensorView> inputs;
+  inputs.reserve(arrays.size());
+  for (const InputArray& array : arrays) inputs.push_back(view_of(array));
+  const std::vector<Tensor> outputs = without_gil([&] {
+    std::vector<Tensor> copies;
+    for (const TensorView& view : unwrap(session.run(inputs))) copies.push_back(Tensor::borrow(view).clone());
+    return copies;
+  });
+  nb::list list;
+  for (const Tensor& output : outputs) list.append(array_of(output));
+  return list;
+}
+
+nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target,
+                        const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
+                        const std::vector<std::string>& outputs, const std::vector<float>& mean,
+                        const std::vector<float>& deviation, bool bgr, const std::string& layout,
+                        bool optimize) {
+  ConvertOptions options{.outputs = outputs,
+                         .mean = mean,
+                         .std = deviation,
+                         .bgr = bgr,
+                         .channels_last = parse_layout(layout),
+                         .optimize = optimize};
+  for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
+  size_t bytes = 0;
+  const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
+    return convert_to_file(from, to, options, bytes);
+  });
+  return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
+}
+
+int run_command(const std::vector<nb::bytes>& words) {
+  std::vector<std::string> arguments;
+  arguments.reserve(words.size());
+  for (const nb::bytes& word : words) arguments.push_back(from_bytes(word));
+  return without_gil([&] { return run_command_line(arguments); });
+}
+
+void define_module(nb::module_& module) {
+  // Sessions that a daemon thread still holds at exit are no leak worth printing.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_failure);
+  module.attr("version") = SAMEBIT_VERSION;
+
+  nb::class_<Model>(module, "Model")
+      .def("inputs", [](const Model& model) { return describe_tensors(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe_tensors(model.outputs()); })
+      .def("create_session", [](const Model& model, int threads, const std::string& isa) {
+        return without_gil([&] { return unwrap(Session::create(model, {threads, parse_isa(isa)})); });
+      });
+  nb::class_<Session>(module, "Session").def("run", run_session);
+
+  module.def("open_model", open_model);
+  module.def("convert", convert_model);
+  module.def("run_command", run_command);
+  module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& candidates) {
+    return did_you_mean(name, candidates);
+  });
+}
+
+}  // namespace
+}  // namespace samebit
+
+NB_MODULE(_native, module) { samebit::define_module(module); }

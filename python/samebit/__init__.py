@@ -1,0 +1,47 @@
+"""Runs ONNX models with the same output bits on every device."""
+
+from samebit import _native
+from samebit._convert import convert
+from samebit._errors import (
+    ConversionWarning,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    InvalidModelError,
+    NotFoundError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from samebit._options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
+from samebit._session import InferenceSession, NodeArg
+
+__version__ = _native.version
+
+__all__ = [
+    "ConversionWarning",
+    "Error",
+    "ExecutionMode",
+    "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "NodeArg",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "RunOptions",
+    "SessionOptions",
+    "UnsupportedError",
+    "convert",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]

@@ -1,0 +1,18 @@
+"""The `samebit` command."""
+
+import os
+import signal
+import sys
+
+from samebit import _native
+
+
+def main() -> int:
+    # Python's own handling would wait for the C++ code to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return _native.run_command([os.fsencode(argument) for argument in sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

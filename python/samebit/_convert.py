@@ -1,0 +1,59 @@
+import logging
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from samebit import _native
+from samebit._errors import ConversionWarning, InvalidArgumentError
+
+
+def convert(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    outputs: Sequence[str] = (),
+    mean: Sequence[float] = (),
+    std: Sequence[float] = (),
+    bgr: bool = False,
+    layout: Literal["nchw", "nhwc"] | None = None,
+    optimize: bool = True,
+) -> None:
+    """Converts an ONNX file to a .sbit file, with the same bytes as `samebit convert` writes.
+
+    Args:
+        model: The ONNX file.
+        output: The file to write. It appears whole or not at all.
+        input_shapes: Extents by input name, which fix or override the model's. None leaves one dynamic.
+        outputs: ONNX tensors to make the outputs, in place of the model's own.
+        mean: Subtracted from pixels in 0..255. Like `std`, `bgr` and `layout`, it is recorded for image
+            files, and is never applied to arrays.
+        std: Divides the pixels, after the mean.
+        bgr: Whether the model takes blue first.
+        layout: Where an image's channels go. By default the input's shape decides.
+        optimize: False leaves out the graph passes.
+    """
+    shapes = [(name, _extents(name, shape)) for name, shape in (input_shapes or {}).items()]
+    found, notes = _native.convert(
+        os.fsencode(model),
+        os.fsencode(output),
+        shapes,
+        [outputs] if isinstance(outputs, str) else list(outputs),
+        [float(value) for value in mean],
+        [float(value) for value in std],
+        bgr,
+        layout or "",
+        optimize,
+    )
+    for note in notes:
+        logging.getLogger("samebit").info(note)
+    for message in found:
+        warnings.warn(message, ConversionWarning, stacklevel=2)
+
+
+def _extents(name: str, shape: Sequence[int | None]) -> list[int]:
+    extents = [-1 if extent is None else extent for extent in shape]
+    if any(extent < 1 and extent != -1 for extent in extents):
+        raise InvalidArgumentError(f'the shape of "{name}" is {shape}; an extent is at least 1, or None')
+    return extents

@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+# Name, NumPy type, and extents with -1 for a dynamic one.
+TensorInfo: TypeAlias = tuple[str, str, list[int] | None]
+
+version: str
+
+class Session:
+    def run(self, inputs: Sequence[NDArray[Any]], /) -> list[NDArray[Any]]: ...
+
+class Model:
+    def inputs(self) -> list[TensorInfo]: ...
+    def outputs(self) -> list[TensorInfo]: ...
+    def create_session(self, threads: int, isa: str, /) -> Session: ...
+
+def open_model(path: bytes, /) -> tuple[Model, list[str]]: ...
+def convert(
+    source: bytes,
+    target: bytes,
+    input_shapes: Sequence[tuple[str, Sequence[int]]],
+    outputs: Sequence[str],
+    mean: Sequence[float],
+    std: Sequence[float],
+    bgr: bool,
+    layout: str,
+    optimize: bool,
+    /,
+) -> tuple[list[str], list[str]]: ...
+def run_command(arguments: Sequence[bytes], /) -> int: ...
+def did_you_mean(name: str, candidates: Sequence[str], /) -> str: ...

@@ -1,0 +1,137 @@
+import os
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from samebit import _native
+from samebit._errors import ConversionWarning, InvalidArgumentError
+from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
+
+_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output of a model."""
+
+    name: str
+    type: str  # As ONNX writes it, such as "tensor(float)".
+    shape: list[int | None]  # None is a dynamic extent. The list is empty where even the rank is unknown.
+
+
+class InferenceSession:
+    """Runs a model, with the interface of onnxruntime.InferenceSession.
+
+    Any number of threads may call `run` at once, and a session keeps working in a forked process.
+
+    Args:
+        path_or_bytes: A .sbit file, or an ONNX file to convert in memory, or the bytes of either.
+        sess_options: Its `intra_op_num_threads` serves where `threads` is not given.
+        providers: Models run on the CPU. A list that does not allow it draws a warning.
+        provider_options: Has no effect.
+        threads: Threads per run. By default, as many as the process may use.
+        isa: The instruction set. It changes speed, never output bits.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        threads: int | None = None,
+        isa: Literal["auto", "scalar", "avx2", "avx512", "neon", "reference"] = "auto",
+    ) -> None:
+        wanted = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
+        if wanted and CPU_PROVIDER not in wanted:
+            warnings.warn(f"samebit has no {' or '.join(wanted)}, and runs on the CPU", stacklevel=2)
+        if threads is None:
+            threads = sess_options.intra_op_num_threads if sess_options else 0
+
+        self._model, found = _open(path_or_bytes)
+        for message in found:
+            warnings.warn(message, ConversionWarning, stacklevel=2)
+        self._input_types = {name: np.dtype(dtype) for name, dtype, _ in self._model.inputs()}
+        self._output_names = [name for name, _, _ in self._model.outputs()]
+        self._settings = threads, isa
+        # A run takes a native session from here, or makes one if other threads hold them all. Lists need
+        # no lock for that, so a fork cannot leave one held.
+        self._idle = [self._model.create_session(*self._settings)]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        run_options: RunOptions | None = None,
+    ) -> list[NDArray[Any]]:
+        """Returns the named outputs, or all of them for None, as arrays that belong to the caller."""
+        if input_feed.keys() != self._input_types.keys():
+            _check_names("input", list(input_feed), list(self._input_types))
+            missing = '", "'.join(name for name in self._input_types if name not in input_feed)
+            raise InvalidArgumentError(f'the input feed lacks "{missing}"')
+        if output_names:
+            _check_names("output", output_names, self._output_names)
+        inputs = [_dense(name, input_feed[name], dtype) for name, dtype in self._input_types.items()]
+
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = self._model.create_session(*self._settings)
+        try:
+            outputs = session.run(inputs)
+        finally:
+            self._idle.append(session)
+        return [outputs[self._output_names.index(name)] for name in output_names] if output_names else outputs
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_node_arg(*info) for info in self._model.inputs()]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(*info) for info in self._model.outputs()]
+
+    def get_providers(self) -> list[str]:
+        return [CPU_PROVIDER]
+
+
+def _open(source: str | os.PathLike[str] | bytes) -> tuple[_native.Model, list[str]]:
+    if not isinstance(source, bytes):
+        return _native.open_model(os.fsencode(source))
+    # The model maps the file, which keeps its contents alive after its name is gone.
+    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+        path = Path(folder, "bytes")
+        path.write_bytes(source)
+        return _native.open_model(os.fsencode(path))
+
+
+def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
+    extents = [None if extent < 0 else extent for extent in shape or ()]
+    return NodeArg(name, f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})", extents)
+
+
+def _check_names(kind: str, names: Sequence[str], known: list[str]) -> None:
+    if isinstance(names, str):
+        raise InvalidArgumentError(f'{kind} names come as a list: write ["{names}"]')
+    for name in names:
+        if name not in known:
+            hint = _native.did_you_mean(str(name), known)
+            raise InvalidArgumentError(f'there is no {kind} "{name}": the model has {known}{hint}')
+
+
+def _dense(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The value as the runtime reads it. An array that is already so is not copied."""
+    # Python's own lists and numbers have no type, so they take the input's.
+    array = np.asarray(value, None if hasattr(value, "dtype") else dtype)
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    if array.dtype.newbyteorder("=") != dtype:
+        raise InvalidArgumentError(
+            f'input "{name}" takes {dtype}, but was given {array.dtype}; use .astype(np.{dtype})'
+        )
+    return np.array(array, dtype, order="C")

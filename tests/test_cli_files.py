@@ -1,0 +1,246 @@
+"""Tensors and images as people save them give the result of the clean file, or a message with the cause."""
+
+import functools
+import io
+import struct
+import zlib
+
+import numpy as np
+import onnx
+import pytest
+from onnx.helper import make_node
+from PIL import Image, ImageOps
+
+import harness
+
+F32 = np.float32
+TENSOR = np.arange(24, dtype=F32).reshape(1, 2, 3, 4)
+PIXELS = np.random.default_rng(0).integers(0, 256, (10, 14, 3), np.uint8)
+TYPES = "float16 float32 float64 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
+
+
+@pytest.fixture(scope="module")
+def echo(tmp_path_factory):
+    """Gives a model whose outputs are its inputs."""
+
+    @functools.cache
+    def convert(dtype, shape, *flags, names=("x",)):
+        nodes = [make_node("Identity", [name], [f"{name}_out"]) for name in names]
+        model = harness.make_model(nodes, dict.fromkeys(names, (dtype, shape)), [n.output[0] for n in nodes])
+        return harness.convert(model, tmp_path_factory.mktemp("echo"), *flags)
+
+    return convert
+
+
+@pytest.fixture
+def pixels_of(echo):
+    return lambda path: harness.run(echo("uint8", (1, "h", "w", 3)), [path]).arrays[0][0]
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def refusal_of(sbit, path):
+    message = harness.refusal("run", sbit, "--input", path, "-o", path.with_name("out"))
+    assert path.name in message
+    return message
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_type_goes_in_and_out_in_either_byte_order(dtype, echo):
+    tensor = TENSOR.astype(dtype)
+    for given in (tensor, tensor.astype(tensor.dtype.newbyteorder(">"))):
+        assert_same(harness.run(echo(dtype, TENSOR.shape), [given]).arrays[0], tensor)
+
+
+@pytest.mark.parametrize("tensor", [np.array(2, F32), np.ones(1, F32), np.ones((0, 3), F32)])
+def test_scalars_and_empty_tensors(tensor, echo):
+    assert_same(harness.run(echo("float32", ("n",) * tensor.ndim), [tensor]).arrays[0], tensor)
+
+
+WRITERS = {
+    "version_2": lambda file: np.lib.format.write_array(file, TENSOR, (2, 0)),
+    "version_3": lambda file: np.lib.format.write_array(file, TENSOR, (3, 0)),
+    "fortran": lambda file: np.save(file, np.asfortranarray(TENSOR)),
+    "npz": lambda file: np.savez(file, TENSOR),
+    "compressed_npz": lambda file: np.savez_compressed(file, any_name=TENSOR),
+    "pb": lambda file: onnx.save_tensor(onnx.numpy_helper.from_array(TENSOR), file, "protobuf"),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_tensor_file_is_known_by_its_contents(kind, echo, tmp_path):
+    with open(tmp_path / "tensor.DAT", "wb") as file:
+        WRITERS[kind](file)
+    run = harness.run(echo("float32", TENSOR.shape), [tmp_path / "tensor.DAT"])
+    assert_same(run.arrays[0], TENSOR)
+    assert run.stderr == ""
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_tensor_file_that_is_cut_short_is_refused(kind, echo, tmp_path):
+    buffer = io.BytesIO()
+    WRITERS[kind](buffer)
+    for size in (7, 11, 40, buffer.tell() - 30):
+        (tmp_path / "cut").write_bytes(buffer.getvalue()[:size])
+        refusal_of(echo("float32", TENSOR.shape), tmp_path / "cut")
+
+
+@pytest.mark.parametrize(("given", "word"), [(TENSOR.astype(float), "float64"), (TENSOR[0], "batch axis")])
+def test_slip_with_one_reading_is_mended_with_a_warning(given, word, echo):
+    run = harness.run(echo("float32", TENSOR.shape), [given])
+    assert_same(run.arrays[0], TENSOR)
+    assert run.stderr.startswith("warning: ") and word in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.array([{}]), "pickled"),
+        (np.array(["a"]), "strings"),
+        (np.ones(1, np.complex64), "complex"),
+        (np.zeros(1, [("a", F32)]), "named fields"),
+    ],
+)
+def test_array_of_other_things_is_named(array, cause, echo, tmp_path):
+    np.save(tmp_path / "x.npy", array)
+    assert cause in refusal_of(echo("float32", TENSOR.shape), tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize(("shape", "cause"), [((2**40,), "cut short"), ((2**40, 2**40), "overflow")])
+def test_npy_header_is_not_trusted_with_memory(shape, cause, echo, tmp_path):
+    with open(tmp_path / "x.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    assert cause in refusal_of(echo("float32", TENSOR.shape), tmp_path / "x.npy")
+
+
+def test_flipped_bit_in_an_archive_is_found(echo, tmp_path):
+    path = tmp_path / "x.npz"
+    np.savez(path, x=TENSOR)
+    path.write_bytes(path.read_bytes().replace(F32(23).tobytes(), F32(22).tobytes()))
+    assert "checksum" in refusal_of(echo("float32", TENSOR.shape), path)
+
+
+def test_tensors_find_their_inputs_by_name_and_then_in_order(echo, tmp_path):
+    first, second = "in/a:0", "b=c"
+    sbit = echo("float32", (1,), names=(first, second))
+    one, two = F32([1]), F32([2])
+    np.savez(tmp_path / "named.npz", **{second: two, first: one})
+    np.savez(tmp_path / "ordered.npz", one, two)
+    onnx.save_tensor(onnx.numpy_helper.from_array(two, second), tmp_path / "two.pb")
+    for inputs in (
+        [one, two],
+        {second: two, first: one},
+        [tmp_path / "named.npz"],
+        [tmp_path / "ordered.npz"],
+        [tmp_path / "two.pb", one],
+        {second: tmp_path / "named.npz", first: one},
+    ):
+        assert harness.run(sbit, inputs).arrays == [one, two]
+
+    np.savez(tmp_path / "wrong.npz", **{"in/a": one, second: two})
+    assert f'did you mean "{first}"' in refusal_of(sbit, tmp_path / "wrong.npz")
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "options"),
+    [
+        *((mode, "x.PNG", {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
+        ("P", "x.png", {"transparency": 3}),
+        *((mode, "x.JPG", {}) for mode in ("RGB", "L", "CMYK")),
+        ("RGB", "x.jpeg", {"progressive": True}),
+    ],
+)
+def test_image_gives_pillows_pixels(mode, name, options, pixels_of, tmp_path):
+    Image.fromarray(PIXELS).convert(mode).save(tmp_path / name, **options)
+    expected = np.asarray(Image.open(tmp_path / name).convert("RGBA"))[..., :3]
+    assert_same(pixels_of(tmp_path / name), expected)
+
+
+def png_of(width, height, depth, rows, interlaced=False, before=()):
+    """An RGB PNG of the kinds that Pillow cannot write."""
+    header = struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, interlaced)
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    chunks = [b"IHDR" + header, *before, b"IDAT" + data, b"IEND"]
+    framed = [struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+ADAM7 = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+PNG_VARIANTS = {
+    "16_bit": png_of(14, 10, 16, (PIXELS.astype(np.uint16) * 257).astype(">u2")),
+    "gamma": png_of(14, 10, 8, PIXELS, before=[b"gAMA" + struct.pack(">I", 100000)]),
+    "interlaced": png_of(14, 10, 8, [r for y, dy, x, dx in ADAM7 for r in PIXELS[y::dy, x::dx]], True),
+}
+
+
+@pytest.mark.parametrize("kind", PNG_VARIANTS)
+def test_png_variant_gives_the_plain_pixels(kind, pixels_of, tmp_path):
+    (tmp_path / "x.png").write_bytes(PNG_VARIANTS[kind])
+    assert_same(pixels_of(tmp_path / "x.png"), PIXELS)
+
+
+@pytest.mark.parametrize("name", ["x.jpg", "x.png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_is_applied(orientation, name, pixels_of, tmp_path):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif[0x112] = orientation
+    Image.fromarray(PIXELS).save(tmp_path / name, exif=exif)
+    assert_same(pixels_of(tmp_path / name), np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / name))))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("x.png", "cut short"), ("x.jpg", "Premature end")])
+def test_image_that_is_cut_short_is_refused(name, cause, figure, tmp_path):
+    path = tmp_path / name
+    Image.fromarray(PIXELS).save(path)
+    path.write_bytes(path.read_bytes()[:-40])
+    assert cause in refusal_of(figure, path)
+
+
+def test_huge_and_foreign_images_are_refused(figure, tmp_path):
+    (tmp_path / "huge.png").write_bytes(png_of(900000, 900000, 8, []))
+    assert "limit" in refusal_of(figure, tmp_path / "huge.png")
+    Image.fromarray(PIXELS).save(tmp_path / "really.png", "GIF")
+    assert "GIF image" in refusal_of(figure, tmp_path / "really.png")
+
+
+NORMALISE = ("--mean", "10,20,30", "--std", "2,3,7")
+NORMALISED = (PIXELS - F32([10, 20, 30])) / F32([2, 3, 7])
+BGR = (PIXELS[..., ::-1] - F32([10, 20, 30])) / F32([2, 3, 7])
+GREY = (np.asarray(Image.fromarray(PIXELS).convert("L"), F32) - 100) / 50
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags", "expected"),
+    [
+        ((1, 3, 10, 14), NORMALISE, NORMALISED.transpose(2, 0, 1)[None]),
+        (("n", "h", "w", 3), (*NORMALISE, "--bgr"), BGR[None]),
+        (("n", "h", "w", "c"), (*NORMALISE, "--layout", "NHWC"), NORMALISED[None]),
+        ((1, 10, 14, 3), NORMALISE, NORMALISED[None].astype(np.float16)),
+        ((1, 1, 10, 14), ("--mean", "100", "--std", "50"), GREY[None, None]),
+        ((3, 10, 14), (), PIXELS.transpose(2, 0, 1)),
+    ],
+)
+def test_image_is_prepared_as_the_file_records(shape, flags, expected, echo, tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "x.png")
+    run = harness.run(echo(expected.dtype.name, shape, *flags), [tmp_path / "x.png"])
+    assert_same(run.arrays[0], expected)
+    assert run.stderr == ""
+
+
+def test_nothing_about_an_image_is_guessed_silently(echo, tmp_path):
+    path = tmp_path / "x.png"
+    Image.new("RGBA", (4, 4), (200, 0, 0, 9)).save(path)
+    warnings = harness.run(echo("float32", (1, 3, 4, 4)), [path]).stderr
+    assert "--mean" in warnings and "transparency" in warnings
+    assert "--layout" in refusal_of(echo("float32", ("n", "c", "h", "w")), path)
+    assert "cannot hold" in refusal_of(echo("int8", (1, 3, 4, 4)), path)
+    assert "one image" in refusal_of(echo("float32", (2, 3, 4, 4)), path)
+
+
+def test_mean_and_std_in_the_wrong_units_draw_a_warning(tmp_path):
+    flags = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
+    done = harness.samebit("convert", harness.FIGURE / "figure.onnx", "-o", tmp_path / "x.sbit", *flags)
+    assert done.stderr.startswith("warning: ") and "255" in done.stderr
