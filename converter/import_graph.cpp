@@ -22,6 +22,7 @@ struct Frame {
   std::string prefix;                      ///< Of the nodes' names: the path of calls that led here.
   std::vector<onnx::Attribute> arguments;  ///< The call's attributes, then the function's defaults.
   int depth = 0;
+  std::vector<const onnx::Function*> calls;  ///< Those that are under way.
 };
 
 /// The node with the caller's values in the attributes that refer to them. Those without one are dropped.
@@ -77,8 +78,9 @@ class GraphImporter {
   Ref import_output(const std::string& name, Scope& scope) {
     const Origin own = {name, "Cast"};
     builder_.set_origin(own);
+    require(scope.has(name), "no node gives it");
     const auto [value, declared] = scope.find(name);
-    require(static_cast<bool>(value), "nothing gives it a value");
+    require(static_cast<bool>(value), "no node gives it");
     if (value.id == kLost || declared == value.type()) return value;
     builder_.set_origin(builder_.origin_of(value).value_or(own));
     const Ref rounded = cast(value, declared);
@@ -173,13 +175,17 @@ class GraphImporter {
                             const Frame& frame) {
     require(node.inputs.size() <= function.inputs.size() && node.outputs.size() <= function.outputs.size(),
             "it has more inputs or outputs than its function");
+    require(std::find(frame.calls.begin(), frame.calls.end(), &function) == frame.calls.end(),
+            "its function calls itself");
     Scope scope(builder_, false);
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       scope.bind(function.inputs[i], caller.find(i < node.inputs.size() ? node.inputs[i] : ""));
     }
     onnx::Opsets opsets = function.opsets;
     opsets.insert(model_.opsets.begin(), model_.opsets.end());
-    Frame inner = {opsets, text(frame.prefix, node.label(), "/"), node.attributes, frame.depth + 1};
+    Frame inner = {opsets, text(frame.prefix, node.label(), "/"), node.attributes, frame.depth + 1,
+                   frame.calls};
+    inner.calls.push_back(&function);
     inner.arguments.insert(inner.arguments.end(), function.defaults.begin(), function.defaults.end());
     std::vector<std::string> outputs = function.outputs;
     outputs.resize(node.outputs.size());

@@ -122,6 +122,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_inspect(app);
   add_run(app);
   add_bench(app);
+  app.add_subcommand("operators", "List the ONNX operators that convert")->callback(operators_command);
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {

@@ -49,8 +49,8 @@ void import_one_hot(Node& node) {
 }
 
 void import_range(Node& node) {
-  // float16 is always computed in float32.
-  node.ignore("stash_type");
+  // It is only checked: float16 is always computed in float32.
+  node.element_type("stash_type");
   node.set_output(add_layer(op::Range{}, {node.input(0), node.input(1), node.input(2)}));
 }
 

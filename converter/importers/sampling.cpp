@@ -15,6 +15,14 @@ Ref unless_empty(Ref value) { return value && value.count() == 0 ? Ref{} : value
 
 Ref as_float32(Ref value) { return value ? Ref(cast(value, DataType::kFloat32)) : value; }
 
+/// Integers are interpolated as floats, and rounded to the nearest.
+Ref resample(const op::Resize& resize, Ref x, Ref roi, Ref scales, Ref sizes) {
+  const bool widens = !is_float(x.type()) && resize.interpolation != Interpolation::Nearest;
+  const Ref y =
+      add_layer(resize, {widens ? Ref(as_float(x)) : x, as_float32(roi), as_float32(scales), sizes});
+  return widens ? Ref(cast(unary(Opcode::kRound, y), x.type())) : y;
+}
+
 /// Also Resize at opset 10.
 void import_upsample(Node& node) {
   const op::Resize resize{
@@ -25,7 +33,7 @@ void import_upsample(Node& node) {
       .rounding = Rounding::Legacy};
   const Ref scales =
       node.has("scales") ? node.builder().constant(Tensor::list(node.numbers("scales"))) : node.input(1);
-  node.set_output(add_layer(resize, {node.input(0), {}, as_float32(scales)}));
+  node.set_output(resample(resize, node.input(0), {}, scales, {}));
 }
 
 op::Resize read_resize(Node& node) {
@@ -64,8 +72,8 @@ void import_resize(Node& node) {
   const Ref sizes = unless_empty(node.index_input(3));
   if (sizes) node.warn_of_minus_one(sizes, "sizes");
   const bool crops = resize.coordinates == Coordinates::TfCropAndResize;
-  node.set_output(add_layer(resize, {node.input(0), crops ? as_float32(unless_empty(roi)) : Ref{},
-                                     as_float32(unless_empty(node.optional_input(2))), sizes}));
+  node.set_output(resample(resize, node.input(0), crops ? unless_empty(roi) : Ref{},
+                           unless_empty(node.optional_input(2)), sizes));
 }
 
 void import_grid_sample(Node& node) {
@@ -80,10 +88,7 @@ void import_grid_sample(Node& node) {
           {{"zeros", op::Border::Zeros}, {"border", op::Border::Edge}, {"reflection", op::Border::Reflect}}),
       .align_corners = node.flag("align_corners")};
   const Ref x = node.input(0);
-  const Ref grid = node.input(1);
-  // The two may have different types, and x may hold integers.
-  const DataType type = x.type() == grid.type() ? x.type() : DataType::kFloat64;
-  node.set_output(cast(add_layer(sample, {cast(x, type), cast(grid, type)}), x.type()));
+  node.set_output(cast(add_layer(sample, {as_float(x), node.input(1)}), x.type()));
 }
 
 void import_affine_grid(Node& node) {

@@ -22,6 +22,7 @@ class Scope {
   /// A tensor whose type samebit lacks. It is an error only if something reads it.
   void bind_unsupported(const std::string& name, int32_t element_type);
 
+  bool has(const std::string& name) const { return operands_.contains(name) || unsupported_.contains(name); }
   /// The empty name gives an absent operand. Fails on a name that nothing binds.
   Operand find(const std::string& name);
 

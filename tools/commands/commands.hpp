@@ -53,4 +53,6 @@ struct BenchFlags {
 };
 void bench_command(const BenchFlags& flags);
 
+void operators_command();
+
 }  // namespace samebit

@@ -1,0 +1,25 @@
+"""Small graphs that other runtimes got wrong, in ONNX's test-data layout."""
+
+import harness
+import onnx
+import pytest
+
+CASES = sorted(model.parent for model in (harness.ROOT / "tests/cases").glob("*/model.onnx"))
+
+
+def test_every_case_is_found():
+    assert len(CASES) >= 31
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-optimize"]], ids=["optimized", "plain"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case_gives_its_stored_outputs(case, flags, tmp_path):
+    sbit = harness.convert(case / "model.onnx", tmp_path, *flags)
+    data_sets = sorted(case.glob("test_data_set_*"))
+    assert data_sets
+    for folder in data_sets:
+        outputs = harness.run(sbit, sorted(folder.glob("input_*.pb"))).outputs
+        stored = [
+            onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(folder.glob("output_*.pb"))
+        ]
+        harness.assert_close(outputs, dict(zip(outputs, stored, strict=True)), tolerance=1e-5)

@@ -1,0 +1,180 @@
+"""Operators against ONNX Runtime where ONNX's node tests do not reach: old opsets and dynamic shapes."""
+
+import harness
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+from onnx.helper import make_node
+from onnx.reference import ReferenceEvaluator
+
+RANDOM = np.random.default_rng(0)
+
+
+def noise(*shape, dtype=np.float32):
+    return (RANDOM.standard_normal(shape) * (1 if np.dtype(dtype).kind == "f" else 20)).astype(dtype)
+
+
+def floats(*values):
+    return np.float32(values)
+
+
+def ints(*values):
+    return np.int64(values)
+
+
+def case(operator, opset, *inputs, outputs=1, fed=1, domain="", reference=None, **attributes):
+    """The first `fed` inputs are the model's, the rest are constants, and None is an input left out."""
+    names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
+    node = make_node(operator, names, [f"y{i}" for i in range(outputs)], domain=domain, **attributes)
+    values = [(name, np.asarray(value)) for name, value in zip(names, inputs, strict=True) if name]
+    return pytest.param(
+        node, opset, dict(values[:fed]), dict(values[fed:]), reference, id=f"{operator}-{opset}"
+    )
+
+
+def by_onnx(model, inputs):
+    """For what ONNX Runtime does not implement."""
+    return {"y0": np.asarray(ReferenceEvaluator(model).run(None, inputs)[0])}
+
+
+def einsum(equation, *shapes):
+    def by_numpy(model, inputs):
+        return {"y0": np.asarray(np.einsum(equation, *inputs.values()))}
+
+    inputs = [noise(*shape) for shape in shapes]
+    return case("Einsum", 12, *inputs, fed=len(shapes), reference=by_numpy, equation=equation)
+
+
+def fused_conv(*more, **attributes):
+    return case("FusedConv", 11, X, noise(4, 4, 1, 1), noise(4), *more, domain="com.microsoft", **attributes)
+
+
+X = noise(2, 4, 6, 5)
+ROIS = (np.float32([[0, 0, 3, 4], [1, 1.5, 4, 5]]), ints(1, 0))
+
+OLD_OPSETS = [
+    case("BatchNormalization", 7, X, *(np.abs(noise(4, 6, 5)) for _ in range(4)), spatial=0),
+    case("BatchNormalization", 9, noise(3, 4), *(np.abs(noise(4)) for _ in range(4)), epsilon=0.1),
+    case("Clip", 7, X, min=-0.5),
+    case("Clip", 10, X, min=-0.5, max=0.25),
+    case("Dropout", 7, X, ratio=0.5),
+    case("Flatten", 7, X, axis=2),
+    case("GridSample", 16, X, noise(2, 3, 3, 2), mode="bicubic", padding_mode="reflection"),
+    case("GridSample", 16, X, noise(2, 3, 3, 2)),
+    case("Hardmax", 11, X),
+    case("LogSoftmax", 7, X, axis=2),
+    case("LpPool", 7, X, kernel_shape=[2, 2], p=3),
+    case("MaxPool", 7, X, kernel_shape=[3, 2], strides=[2, 2], auto_pad="SAME_UPPER"),
+    case("Pad", 7, X, pads=[0, 0, 1, 2, 0, 1, -1, 0], value=1.5),
+    case("Pad", 10, X, pads=[0, 0, 1, 2, 0, 0, 2, 0], mode="reflect"),
+    case("PRelu", 7, X, noise(4, 1, 1)),
+    case("ReduceL2", 7, X, axes=[1, 3], keepdims=0),
+    case("ReduceLogSumExp", 13, 100 * X, axes=[-1], keepdims=0),
+    case("ReduceMean", 17, X),
+    case("ReduceSum", 12, X, axes=[0]),
+    case("Resize", 10, X, floats(1, 1, 1.5, 2.6)),
+    case("Resize", 10, X, floats(1, 1, 0.6, 0.7)),
+    case("Resize", 10, X, floats(1, 1, 0.6, 1.7), mode="linear"),
+    case(
+        "Resize",
+        11,
+        X,
+        floats(),
+        floats(),
+        ints(2, 4, 4, 8),
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+    ),
+    case("RoiAlign", 10, X, *ROIS, output_height=2, output_width=3),
+    case("RoiAlign", 16, X, *ROIS, output_height=2, output_width=3),
+    case("Scatter", 9, noise(3, 3), np.int64([[1, 0, 2]]), noise(1, 3)),
+    case("Slice", 9, X, starts=[1, -4], ends=[1000, -1], axes=[1, 3]),
+    case("Slice", 10, X, np.int32([-1]), np.int32([-9]), np.int32([2]), np.int32([-2])),
+    case("Softmax", 7, X),
+    case("Softmax", 11, X, axis=-2),
+    case("Softmax", 12, X, axis=0),
+    case("Softmax", 12, noise(2, 5, 1, 1)),
+    case("Split", 7, X, outputs=2, axis=1, split=[1, 3]),
+    case("Split", 11, X, outputs=3, axis=-2),
+    case("Squeeze", 7, noise(1, 3, 1, 2), axes=[2]),
+    case("TopK", 9, X, outputs=2, k=2, axis=1),
+    case("TopK", 10, X, ints(3), outputs=2),
+    case("Unsqueeze", 11, X, axes=[-1, 0]),
+    case("Upsample", 7, X, scales=[1.0, 1.0, 2.0, 1.5]),
+    case("Upsample", 9, X, floats(1, 1, 2, 3), mode="linear"),
+]
+
+COMPOSITES = [
+    case("AffineGrid", 20, noise(2, 2, 3), ints(2, 3, 4, 5), fed=2),
+    case("CenterCropPad", 18, X, ints(3, 8), axes=[-2, -1]),
+    case("Col2Im", 18, noise(2, 8, 9), ints(5, 4), ints(2, 2), strides=[2, 1], pads=[1, 0, 0, 0]),
+    case("Compress", 11, X, np.array([True, False, True]), fed=2, axis=-1),
+    case("ConvTranspose", 11, X, noise(4, 2, 3, 3), strides=[2, 2], output_shape=[12, 10]),
+    case("DepthToSpace", 13, X, blocksize=2),
+    case("DequantizeLinear", 13, noise(2, 3, 4, dtype=np.int8), floats(1, 2, 3), np.int8([1, -2, 0])),
+    case("EyeLike", 9, noise(3, 5), k=1, dtype=TensorProto.INT64),
+    case("Flatten", 13, X, axis=-1),
+    case("Gemm", 13, noise(4, 3), noise(5, 4), noise(5), transA=1, transB=1, alpha=0.5, beta=2.0),
+    case("GroupNormalization", 18, X, noise(2), noise(2), num_groups=2),
+    case("GroupNormalization", 21, X, noise(4), noise(4), num_groups=2),
+    case("InstanceNormalization", 17, noise(2, 3, 7) + 100, noise(3), noise(3)),
+    case("LayerNormalization", 17, X, noise(6, 5), outputs=3, axis=2),
+    case("LRN", 13, X, size=3, alpha=0.5),
+    case("MatMul", 13, noise(5), noise(2, 5, 3), fed=2),
+    case("MatMul", 13, noise(5, dtype=np.int32), noise(5, dtype=np.int32)),
+    case(
+        "MaxUnpool",
+        11,
+        noise(1, 1, 2, 2),
+        np.int64([[[[0, 3], [9, 15]]]]),
+        kernel_shape=[2, 2],
+        strides=[2, 2],
+    ),
+    case("Mean", 13, *(noise(3, 2) for _ in range(30)), fed=30),
+    case("Mul", 14, noise(3), np.float32([[[2]]])),
+    case("OneHot", 11, np.int64([[0, -1], [2, 7]]), ints(3), floats(-1, 4), axis=1),
+    *(case("Pow", 15, np.abs(X) + 1, np.float32(p)) for p in (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4, 2.5)),
+    case("Pow", 15, noise(3), np.float32([[2]])),
+    case("PRelu", 16, noise(6, dtype=np.int32), np.int32([3]), reference=by_onnx),
+    case("ReduceL2", 18, noise(3, 4, dtype=np.int32), ints(1)),
+    case("Relu", 14, noise(9, dtype=np.int8)),
+    case("Resize", 19, np.uint8([[0, 10, 255]]), None, None, ints(1, 7), mode="linear", reference=by_onnx),
+    case("SpaceToDepth", 13, noise(2, 3, 4, 6), blocksize=2),
+    case("Split", 13, X, ints(2, 0, 3), fed=2, outputs=3, axis=3),
+    case("Split", 18, X, outputs=2, axis=3, num_outputs=2),
+    case("Tile", 13, noise(2, 1, 3), ints(1, 4, 2)),
+    case("Trilu", 14, X, np.int64(-1), upper=0),
+    einsum("bhqd,bhkd->bhqk", (2, 3, 4, 5), (2, 3, 6, 5)),
+    einsum("...ij,...jk", (2, 1, 3, 4), (5, 4, 2)),
+    einsum("ij,jk,kl->li", (2, 3), (3, 4), (4, 5)),
+    einsum("iij,k->ki", (3, 3, 2), (4,)),
+    einsum("bA,Ab", (2, 3), (3, 2)),
+    einsum("ba", (2, 3)),
+    fused_conv(activation="Relu"),
+    fused_conv(activation="Clip", activation_params=[-1.0, 0.5]),
+    fused_conv(activation="HardSigmoid", activation_params=[0.25, 0.5]),
+    fused_conv(activation="LeakyRelu", activation_params=[0.1]),
+    fused_conv(activation="Tanh"),
+    fused_conv(noise(2, 4, 6, 5), activation="Sigmoid"),
+]
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["fixed", "dynamic"])
+@pytest.mark.parametrize(("node", "opset", "inputs", "constants", "reference"), OLD_OPSETS + COMPOSITES)
+def test_operator(node, opset, inputs, constants, reference, dynamic):
+    declared = {name: (x.dtype, [None] * x.ndim if dynamic else x.shape) for name, x in inputs.items()}
+    if node.op_type == "AffineGrid":
+        declared["x1"] = (np.int64, [4])
+    model = harness.make_model([node], declared, node.output, constants, opset)
+    if node.domain:
+        model.opset_import.append(onnx.helper.make_opsetid(node.domain, 1))
+    expected = (reference or harness.run_onnxruntime)(model, inputs)
+    harness.assert_close(harness.convert_and_run(model, inputs).outputs, expected, tolerance=2e-5)
+
+
+def test_one_hot_wraps_negative_indices_only_from_opset_11():
+    node = make_node("OneHot", ["x", "depth", "values"], ["y"])
+    constants = {"depth": ints(3), "values": floats(0, 1)}
+    for opset, expected in (9, [[0, 0, 0]]), (11, [[0, 0, 1]]):
+        model = harness.make_model([node], {"x": (np.int64, [1])}, ["y"], constants, opset)
+        assert harness.convert_and_run(model, [ints(-1)]).outputs["y"].tolist() == expected

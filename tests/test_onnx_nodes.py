@@ -1,0 +1,101 @@
+"""The node tests of the `onnx` package, through the command."""
+
+import re
+import warnings
+from collections import defaultdict
+
+import harness
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+PAGE = harness.ROOT / "docs/operators.md"
+OPERATORS = re.findall(r"^\| (\w+) \| \d", PAGE.read_text(), re.MULTILINE)
+TYPES = {
+    onnx.TensorProto.DataType.Value(name)
+    for name in "FLOAT FLOAT16 DOUBLE BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()
+}
+# Exported models rely on what ONNX Runtime does here, which is not what ONNX's tests expect.
+AS_ONNXRUNTIME = {
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_linear_align_corners",
+    "test_resize_downsample_scales_cubic_align_corners",
+}
+
+
+def nodes_of(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_of(attribute.g)
+
+
+def applies(case):
+    graph = case.model.graph
+    return (
+        "_expanded" not in case.name
+        and "training" not in case.name
+        and all(node.domain == "" and node.op_type in OPERATORS for node in nodes_of(graph))
+        and all(value.type.tensor_type.elem_type in TYPES for value in [*graph.input, *graph.output])
+    )
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def check(case):
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    ((given, expected),) = case.data_sets
+    inputs = {value.name: as_array(array) for value, array in zip(model.graph.input, given, strict=True)}
+    if case.name in AS_ONNXRUNTIME:
+        expected = harness.run_onnxruntime(model, inputs).values()
+    for node in model.graph.node:
+        if re.fullmatch(r"Reduce\w+|Squeeze|Unsqueeze", node.op_type):
+            for axes in set(node.input[1:]) & set(inputs):
+                model.graph.initializer.append(numpy_helper.from_array(inputs.pop(axes), axes))
+
+    outputs = harness.convert_and_run(model, inputs).arrays
+    for actual, reference in zip(outputs, map(as_array, expected), strict=True):
+        assert (actual.dtype, actual.shape) == (reference.dtype, reference.shape)
+        if reference.dtype.kind == "f":
+            np.testing.assert_allclose(actual, reference, rtol=case.rtol, atol=case.atol)
+        else:
+            np.testing.assert_array_equal(actual, reference)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """By operator. `onnx` computes them all as it loads them, so that waits until a test needs them."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        loaded = load_model_tests(kind="node")
+    by_operator = defaultdict(list)
+    for case in filter(applies, loaded):
+        by_operator[case.model.graph.node[0].op_type].append(case)
+    return by_operator
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_operator(operator, cases):
+    assert cases[operator]
+    failures = []
+    for case in cases[operator]:
+        try:
+            check(case)
+        except AssertionError as failure:
+            failures.append(f"{case.name}: {failure}")
+    assert not failures, "\n".join(failures)
+
+
+def test_no_case_is_filtered_out_unnoticed(cases):
+    names = {case.name for group in cases.values() for case in group}
+    assert len(names) >= 830
+    assert AS_ONNXRUNTIME <= names
+
+
+def test_operator_page_is_current():
+    assert PAGE.read_text() == harness.samebit("operators").stdout, f"run `samebit operators > {PAGE}`"
