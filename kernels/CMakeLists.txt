@@ -1,1 +1,21 @@
-add_library(samebit_kernels INTERFACE)
+# xsimd is header-only, so a cross-build needs no target package.
+find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(samebit_kernels STATIC ${sources} isa/scalar.cpp)
+samebit_configure(samebit_kernels)
+target_include_directories(samebit_kernels SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+
+# One translation unit per instruction set. They are optimised in every build type: otherwise inline
+# functions of the standard library would be emitted with their flags, and could be linked to any caller.
+function(samebit_add_isa name)
+  target_sources(samebit_kernels PRIVATE isa/${name}.cpp)
+  set_source_files_properties(isa/${name}.cpp PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  samebit_add_isa(avx2 -mavx2 -mfma -mf16c)
+  samebit_add_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  samebit_add_isa(neon)
+endif()

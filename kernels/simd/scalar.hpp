@@ -62,6 +62,12 @@ struct Scalar {
   static V from_bits(Int x) { return std::bit_cast<V>(x); }
   static V to_float(Int x) { return static_cast<V>(x); }
 
+  /// Combines each lane of the lower half with its partner in the upper half, until one is left.
+  template <class Combine>
+  static float fold(V x, Combine /*combine*/) {
+    return x;
+  }
+
   /// Transposes kLanes vectors in place.
   static void transpose(V* /*rows*/) {}
 };

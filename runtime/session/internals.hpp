@@ -27,6 +27,9 @@ struct Internals {
 
   /// Runs once, and times each step.
   static std::vector<StepTime> profile(Session& session, std::span<const TensorView> inputs);
+  /// Keeps an output of the latest run valid for as long as the result is held. The session takes other
+  /// memory for that output meanwhile.
+  static std::shared_ptr<const void> hold_output(const Session& session, size_t index);
   /// The bytes that the latest run needed for tensors between layers.
   static size_t arena_bytes(const Session& session);
 };

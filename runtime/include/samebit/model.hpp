@@ -25,6 +25,7 @@ class Model {
   std::span<const TensorInfo> outputs() const;
 
  private:
+  friend class Session;
   friend struct Internals;
   struct State;
   explicit Model(std::shared_ptr<const State> state);

@@ -1,0 +1,232 @@
+#pragma once
+
+#include "kernels/epilogue.hpp"
+
+/// Convolution as a matrix product. A tile holds a few pixels by a panel of output channels; for each term
+/// of the chain it broadcasts one input per pixel and loads one row of weights.
+namespace samebit::kernels {
+
+template <class S>
+inline constexpr int kPanelVectors = S::kRegisters == 32 ? 4 : 3;
+
+/// As many as leave registers for a row of weights and one input. Beyond eight, x86 runs out of registers
+/// for the pixels' addresses; eight sums also just cover the latency of two multiply-add units.
+template <class S>
+constexpr int tile_pixels(int vectors) {
+  return std::min(Run::kMaxPixels, (S::kRegisters - 1 - vectors) / vectors / 2 * 2);
+}
+
+/// Consecutive tiles that share their runs, each `input_step` floats further along the input.
+struct Stretch {
+  const Run* runs;
+  const Run* runs_end;
+  int64_t tiles;
+  int64_t input_step;
+};
+
+template <class S, int kPixels, int kVectors>
+[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const float* weights, const Epilogue& epilogue,
+                                      Destination to, int64_t channels) {
+  using V = typename S::V;
+  const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
+  for (int64_t t = 0; t < stretch.tiles; ++t, to = to.moved(kPixels)) {
+    Tile<S, kPixels, kVectors> tile;
+    tile.clear();
+    for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+      const float* input[kPixels];
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) input[p] = run->input[p];
+      const float* row = weights + run->first_term * kVectors * S::kLanes;
+      int64_t k = t * stretch.input_step;
+      const int64_t end = k + run->length;
+      do {
+        V weight[kVectors];
+        SAMEBIT_UNROLL
+        for (int v = 0; v < kVectors; ++v) weight[v] = S::load(row + v * S::kLanes);
+        tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(input[p][k]), weight[v], sum); });
+        row += kVectors * S::kLanes;
+      } while (++k != end);
+    }
+    tile.finish(epilogue, to, last);
+  }
+}
+
+/// One panel over a line of output pixels that starts at row `top` and may span several rows.
+template <class S, int kVectors>
+class ConvSweep {
+ public:
+  ConvSweep(const Conv& conv, const float* weights, const ConvImages& images, const Panel& panel, int64_t top,
+            bool pointwise, Run* runs)
+      : conv_(conv),
+        input_(images.input),
+        panel_(panel),
+        weights_(weights + panel.offset),
+        to_(destination_of(images, top).moved(0, panel.output_channel)),
+        top_(top),
+        pointwise_(pointwise),
+        runs_(runs) {}
+
+  /// A ragged end is covered by a tile that reaches back over pixels already done, if there are enough.
+  void run(Range pixels) const {
+    int64_t at = pixels.begin;
+    while (pixels.end - at >= kFull) at += run_tiles<kFull>(at, pixels.end);
+    while (at < pixels.end) {
+      const int64_t left = pixels.end - at;
+      if (left > kHalf && pixels.end >= kFull) {
+        at += run_tiles<kFull>(pixels.end - kFull, pixels.end);
+      } else if (left > 1 && pixels.end >= kHalf) {
+        at += run_tiles<kHalf>(std::min(at, pixels.end - kHalf), pixels.end);
+      } else {
+        at += run_tiles<1>(at, pixels.end);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kFull = tile_pixels<S>(kVectors);
+  static constexpr int kHalf = kFull / 2;
+
+  /// Runs at least one tile from pixel `at`, and returns the number of pixels done.
+  template <int kPixels>
+  int64_t run_tiles(int64_t at, int64_t end) const {
+    const int64_t step = conv_.x.stride * input_.pixel_stride;
+    Stretch stretch{runs_, runs_ + 1, (end - at) / kPixels, kPixels * step};
+    if (pointwise_) {
+      set_run(*runs_, input_.row(top_) + at * step, step, 0, conv_.depth);
+    } else {
+      const int64_t y = top_ + at / conv_.x.output;
+      const int64_t x = at % conv_.x.output;
+      const int64_t even_tiles = even_pixels(x) / kPixels;
+      stretch.tiles = std::clamp<int64_t>(even_tiles, 1, stretch.tiles);
+      stretch.runs_end = even_tiles > 0 ? even_runs(y, x, step) : ragged_runs(y, x, kPixels);
+    }
+    multiply_tiles<S, kPixels, kVectors>(stretch, weights_, conv_.epilogue, to_.moved(at), panel_.channels);
+    return stretch.tiles * kPixels;
+  }
+
+  void set_run(Run& run, const float* first, int64_t step, int64_t first_term, int64_t length) const {
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kFull; ++p) run.input[p] = first + panel_.input_channel + p * step;
+    run.first_term = first_term;
+    run.length = length;
+  }
+
+  /// How many pixels from column `x` on have the same taps inside the input.
+  int64_t even_pixels(int64_t x) const {
+    const Axis& axis = conv_.x;
+    int64_t reach = (axis.output - x) * axis.stride;
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      const int64_t column = x * axis.stride - axis.pad + tap * axis.dilation;
+      if (column < axis.input) reach = std::min(reach, column < 0 ? -column : axis.input - column);
+    }
+    return axis.stride == 1 ? reach : (reach + axis.stride - 1) / axis.stride;
+  }
+
+  /// Leaves out padded taps, and joins taps that are adjacent in memory.
+  Run* even_runs(int64_t y, int64_t x, int64_t step) const {
+    const bool adjacent = conv_.x.dilation * input_.pixel_stride == conv_.depth;
+    Run* run = runs_;
+    for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
+      const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
+      if (!is_inside(row, conv_.y.input)) continue;
+      const float* pixels = input_.row(row);
+      const Run* row_start = run;
+      for (int64_t kx = 0; kx < conv_.x.taps; ++kx) {
+        const int64_t column = x * conv_.x.stride - conv_.x.pad + kx * conv_.x.dilation;
+        if (!is_inside(column, conv_.x.input)) continue;
+        if (adjacent && run != row_start) {
+          run[-1].length += conv_.depth;
+        } else {
+          set_run(*run++, pixels + column * input_.pixel_stride, step, (ky * conv_.x.taps + kx) * conv_.depth,
+                  conv_.depth);
+        }
+      }
+    }
+    return run;
+  }
+
+  /// For a tile that crosses a border or the end of a row: one run per tap, with zeros for the padding.
+  Run* ragged_runs(int64_t y, int64_t x, int pixels) const {
+    const Axis across = conv_.x;
+    const int64_t pixel_stride = input_.pixel_stride;
+    for (int p = 0; p < pixels; ++y, x = 0) {
+      const int count = static_cast<int>(std::min<int64_t>(pixels - p, across.output - x));
+      Run* run = runs_;
+      for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
+        const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
+        const bool inside = is_inside(row, conv_.y.input);
+        const float* line = inside ? input_.row(row) + panel_.input_channel : nullptr;
+        const int64_t width = inside ? across.input : 0;
+        for (int64_t kx = 0; kx < across.taps; ++kx, ++run) {
+          int64_t column = x * across.stride - across.pad + kx * across.dilation;
+          for (int i = 0; i < count; ++i, column += across.stride) {
+            run->input[p + i] = is_inside(column, width) ? line + column * pixel_stride : conv_.zeros;
+          }
+        }
+      }
+      p += count;
+    }
+    const int64_t taps = conv_.y.taps * across.taps;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      runs_[tap].first_term = tap * conv_.depth;
+      runs_[tap].length = conv_.depth;
+    }
+    return runs_ + taps;
+  }
+
+  const Conv& conv_;
+  const Image& input_;
+  const Panel& panel_;
+  const float* weights_;
+  Destination to_;
+  int64_t top_;
+  bool pointwise_;
+  Run* runs_;
+};
+
+template <class S, int kVectors = kPanelVectors<S>>
+SAMEBIT_INLINE void sweep_panel(const Conv& conv, const float* weights, const ConvImages& images, const Panel& panel,
+                                int64_t top, bool pointwise, Range pixels, Run* runs) {
+  if constexpr (kVectors > 1) {
+    if (panel.channels <= (kVectors - 1) * S::kLanes) {
+      return sweep_panel<S, kVectors - 1>(conv, weights, images, panel, top, pointwise, pixels, runs);
+    }
+  }
+  ConvSweep<S, kVectors>(conv, weights, images, panel, top, pointwise, runs).run(pixels);
+}
+
+/// How many pixels all panels pass over before the next ones: few enough to stay in L1 where the weights
+/// fit beside them, and otherwise enough to repay fetching each panel while they stay in L2.
+SAMEBIT_INLINE int64_t block_pixels(const Conv& conv, int64_t output_channels) {
+  constexpr int64_t kEveryTile = 24;  // A multiple of each tile's pixels.
+  constexpr int64_t kSmallWeights = 6 << 10;
+  const int64_t weights = conv.y.taps * conv.x.taps * conv.depth * output_channels;
+  const int64_t floats = weights <= kSmallWeights ? 4 << 10 : 48 << 10;
+  return std::max<int64_t>(floats / conv.depth / kEveryTile, 2) * kEveryTile;
+}
+
+template <class S>
+void conv(const Conv& conv, const float* weights, const ConvImages& images, Range rows, Range panels, Run* scratch) {
+  const auto is_pointwise = [](const Axis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.input == axis.output;
+  };
+  const bool pointwise = is_pointwise(conv.y) && is_pointwise(conv.x);
+  const int64_t width = conv.x.output;
+  const int64_t block =
+      panels.size() == 1 ? INT64_MAX / 2 : block_pixels(conv, panels.size() * conv.panels[0].channels);
+
+  for (int64_t top = rows.begin, bottom = 0; top < rows.end; top = bottom) {
+    bottom = images.output.line_end(top, rows.end, width);
+    if (images.addend.data) bottom = images.addend.line_end(top, bottom, width);
+    if (pointwise) bottom = images.input.line_end(top, bottom, width);
+    const int64_t count = (bottom - top) * width;
+    for (Range pixels; pixels.end < count;) {
+      pixels = {pixels.end, count - pixels.end < block + block / 2 ? count : pixels.end + block};
+      for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+        sweep_panel<S>(conv, weights, images, conv.panels[panel], top, pointwise, pixels, scratch);
+      }
+    }
+  }
+}
+
+}  // namespace samebit::kernels

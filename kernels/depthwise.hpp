@@ -1,0 +1,159 @@
+#pragma once
+
+#include "kernels/epilogue.hpp"
+
+/// Depthwise convolution. A tile is one vector of channels at a few pixels that are one dilation apart, so
+/// each input is loaded once per row of the window and serves all the taps that it is under.
+namespace samebit::kernels {
+
+/// What one row of outputs reads and writes.
+struct DepthwiseRow {
+  const float* input[Depthwise::kMaxRows];  ///< The rows of the window that are inside the input.
+  int64_t first_tap_row;
+  int64_t tap_rows;
+  int64_t pixel_stride;
+  Destination to;
+};
+
+/// A column of tiles, through a few rows and all channels.
+struct DepthwiseColumn {
+  const DepthwiseRow* rows;
+  const DepthwiseRow* rows_end;
+  int64_t x;        ///< Of the first pixel.
+  int64_t spacing;  ///< Between the tile's pixels.
+};
+
+/// kTaps = 0 serves any window, stride and dilation, and shares no loads. Only kGuarded may meet padding,
+/// or a partial vector where those cost extra.
+template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
+[[gnu::noinline]] void depthwise_tiles(const Depthwise& conv, const DepthwiseColumn& column, Range channels) {
+  using V = typename S::V;
+  const Axis& across = conv.x;
+  const int64_t left = column.x * across.stride - across.pad;
+  const int64_t pixel_stride = column.rows->pixel_stride;
+  const int64_t step = across.dilation * pixel_stride;
+  constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+  uint32_t inside = 0;
+  if constexpr (kGuarded && kTaps > 0) {
+    for (int j = 0; j < kColumns; ++j) inside |= uint32_t{is_inside(left + j * across.dilation, across.input)} << j;
+  }
+
+  for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
+    Destination to = row->to.moved(column.x);
+    to.output_stride *= column.spacing;
+    to.addend_stride *= column.spacing;
+    for (int64_t c = channels.begin; c < channels.end; c += S::kLanes) {
+      const auto lanes = [&] {
+        if constexpr (kGuarded || S::kFreeParts) {
+          return Partial<S>(channels.end - c);
+        } else {
+          return Whole<S>{};
+        }
+      }();
+      const float* weights = conv.weights + (c * conv.y.taps + row->first_tap_row * S::kLanes) * across.taps;
+      Tile<S, kPixels, 1> tile;
+      tile.clear();
+      for (int64_t ky = 0; ky < row->tap_rows; ++ky) {
+        const float* input = row->input[ky] + left * pixel_stride + c;
+        if constexpr (kTaps == 0) {
+          for (int64_t kx = 0; kx < across.taps; ++kx, weights += S::kLanes) {
+            tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
+              const int64_t offset = p * across.stride + kx * across.dilation;
+              if (kGuarded && !is_inside(left + offset, across.input)) return sum;
+              return S::fma(lanes.load(input + offset * pixel_stride), S::load(weights), sum);
+            });
+          }
+        } else {
+          V weight[kTaps];
+          SAMEBIT_UNROLL
+          for (int kx = 0; kx < kTaps; ++kx, weights += S::kLanes) weight[kx] = S::load(weights);
+          SAMEBIT_UNROLL
+          for (int j = 0; j < kColumns; ++j, input += step) {
+            if (kGuarded && !(inside >> j & 1)) continue;
+            const V x = lanes.load(input);
+            tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
+              const int kx = j - p * kStride;
+              return kx >= 0 && kx < kTaps ? S::fma(x, weight[kx], sum) : sum;
+            });
+          }
+        }
+      }
+      tile.finish(conv.epilogue, to.moved(0, c), lanes);
+    }
+  }
+}
+
+template <class S, int kTaps, int kStride, int kPixels>
+void depthwise_column(const Depthwise& conv, const DepthwiseColumn& column) {
+  const Axis& across = conv.x;
+  const int64_t left = column.x * across.stride - across.pad;
+  const int64_t right = left + (kPixels - 1) * column.spacing * across.stride + (across.taps - 1) * across.dilation;
+  int64_t plain = 0;
+  if constexpr (kPixels > 1) {
+    if (left >= 0 && right < across.input) {
+      plain = S::kFreeParts ? conv.channels : conv.channels / S::kLanes * S::kLanes;
+      if (plain > 0) depthwise_tiles<S, kTaps, kStride, kPixels, false>(conv, column, {0, plain});
+    }
+  }
+  if (plain < conv.channels) depthwise_tiles<S, kTaps, kStride, kPixels, true>(conv, column, {plain, conv.channels});
+}
+
+/// Covers the width with tiles. A ragged end takes a tile that reaches back over pixels already done.
+template <class S, int kTaps, int kStride>
+void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const DepthwiseRow* rows_end) {
+  // Eight sums cover the latency of two multiply-add units, and leave AVX2 room for a row of weights.
+  constexpr int kFull = 8;
+  constexpr int kHalf = 4;
+  const int64_t spacing = kTaps == 0 ? 1 : conv.x.dilation;
+  for (int64_t phase = 0; phase < std::min(spacing, conv.x.output); ++phase) {
+    const int64_t count = (conv.x.output - phase + spacing - 1) / spacing;
+    const auto column = [&](int64_t at) { return DepthwiseColumn{rows, rows_end, phase + at * spacing, spacing}; };
+    for (int64_t at = 0; at < count;) {
+      const int64_t left = count - at;
+      if (left > kHalf && count >= kFull) {
+        depthwise_column<S, kTaps, kStride, kFull>(conv, column(std::min(at, count - kFull)));
+        at += kFull;
+      } else if (left > 1 && count >= kHalf) {
+        depthwise_column<S, kTaps, kStride, kHalf>(conv, column(std::min(at, count - kHalf)));
+        at += kHalf;
+      } else {
+        depthwise_column<S, kTaps, kStride, 1>(conv, column(at));
+        at += 1;
+      }
+    }
+  }
+}
+
+template <class S>
+void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
+  auto run = depthwise_rows<S, 0, 1>;
+  if constexpr (S::kLanes > 1) {
+    const Axis& across = conv.x;
+    if (across.taps == 3 && across.stride == 1) run = depthwise_rows<S, 3, 1>;
+    if (across.taps == 3 && across.stride == 2) run = depthwise_rows<S, 3, 2>;
+    if (across.taps == 5 && across.stride == 1) run = depthwise_rows<S, 5, 1>;
+    if (across.taps == 5 && across.stride == 2) run = depthwise_rows<S, 5, 2>;
+    if (across.taps == 7 && across.stride == 1) run = depthwise_rows<S, 7, 1>;
+  }
+
+  // A column runs down several rows, so that the rows which their windows share are still in L1.
+  constexpr int64_t kRowsAtOnce = 8;
+  DepthwiseRow table[kRowsAtOnce];
+  for (int64_t y = rows.begin; y < rows.end;) {
+    DepthwiseRow* row = table;
+    for (; row != table + kRowsAtOnce && y < rows.end; ++row, ++y) {
+      row->first_tap_row = 0;
+      row->tap_rows = 0;
+      row->to = destination_of(images, y);
+      row->pixel_stride = images.input.pixel_stride;
+      for (int64_t ky = 0; ky < conv.y.taps; ++ky) {
+        const int64_t from = y * conv.y.stride - conv.y.pad + ky * conv.y.dilation;
+        if (from < 0) ++row->first_tap_row;
+        if (is_inside(from, conv.y.input)) row->input[row->tap_rows++] = images.input.row(from);
+      }
+    }
+    run(conv, table, row);
+  }
+}
+
+}  // namespace samebit::kernels

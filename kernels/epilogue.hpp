@@ -1,0 +1,95 @@
+#pragma once
+
+#include "kernels/kernels.hpp"
+#include "kernels/lanes.hpp"
+#include "kernels/math.hpp"
+
+namespace samebit::kernels {
+
+/// Where a tile's first pixel and channel go.
+struct Destination {
+  float* output;
+  int64_t output_stride;
+  const float* addend;
+  int64_t addend_stride;
+  int64_t channel;
+
+  SAMEBIT_INLINE Destination moved(int64_t pixels, int64_t channels = 0) const {
+    return {output + pixels * output_stride + channels, output_stride,
+            addend + pixels * addend_stride + channels, addend_stride, channel + channels};
+  }
+};
+
+/// `addend` stands in for itself, or the output does where there is none, so that pointers stay valid.
+SAMEBIT_INLINE Destination destination_of(const ConvImages& images, int64_t y) {
+  const Image& addend = images.addend.data ? images.addend : images.output;
+  return {images.output.row(y), images.output.pixel_stride, addend.row(y), addend.pixel_stride, 0};
+}
+
+/// Accumulators for kPixels pixels by kVectors vectors of channels.
+template <class S, int kPixels, int kVectors>
+struct Tile {
+  using V = typename S::V;
+  V sums[kPixels][kVectors];
+
+  /// Replaces each sum by change(sum, pixel, vector).
+  template <class Change>
+  SAMEBIT_INLINE void update(Change change) {
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      SAMEBIT_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[p][v] = change(sums[p][v], p, v);
+    }
+  }
+
+  SAMEBIT_INLINE void clear() {
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      SAMEBIT_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[p][v] = V(0.0F);
+    }
+  }
+
+  /// Adds the bias, applies the stages and stores. `last` are the lanes of the last vector.
+  template <class Lanes>
+  SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, Lanes last) {
+    const auto of_channel = [&](const float* values, int v) SAMEBIT_INLINE_LAMBDA {
+      return S::load(values + to.channel + v * S::kLanes);
+    };
+    update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA { return x + of_channel(epilogue.bias, v); });
+
+    for (const Stage* stage = epilogue.stages; stage != epilogue.stages + epilogue.count; ++stage) {
+      if (stage->kind <= Stage::Kind::kClamp) {
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_least(x, V(stage->low)); });
+        if (stage->kind == Stage::Kind::kAtLeast) continue;
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_most(x, V(stage->high)); });
+      } else if (stage->kind == Stage::Kind::kAdd) {
+        update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
+          const float* from = to.addend + p * to.addend_stride + v * S::kLanes;
+          return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
+        });
+      } else if (stage->kind == Stage::Kind::kHardSwish) {
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return math::hard_swish<S>(x); });
+      } else if (stage->kind == Stage::Kind::kPrelu) {
+        update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
+          return S::select(x < V(0.0F), x * of_channel(stage->scale, v), x);
+        });
+      } else {
+        update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
+          return S::fma(x, of_channel(stage->scale, v), of_channel(stage->shift, v));
+        });
+      }
+    }
+
+    float* output = to.output;
+    const int64_t stride = to.output_stride;
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p, output += stride) {
+      SAMEBIT_UNROLL
+      for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, sums[p][v]);
+      last.store(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1]);
+    }
+  }
+};
+
+}  // namespace samebit::kernels

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+// Code here is also compiled with each instruction set's flags. It is always inlined, so that the linker
+// cannot hand an AVX-512 copy of it to a caller on an older CPU.
+namespace samebit::kernels {
+
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  [[gnu::always_inline]] int64_t size() const { return end - begin; }
+};
+
+/// A line of pixels. Strides are in elements, and 0 repeats one.
+struct Pixels {
+  float* data;
+  int64_t pixel_stride;
+  int64_t channel_stride;
+};
+
+inline constexpr int64_t kNoRing = INT64_MAX;
+
+/// Rows of pixels. Between layers that run band by band, only the latest `ring` rows exist.
+struct Image {
+  void* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t pixel_stride = 0;
+  int64_t channel_stride = 0;
+  int64_t ring = kNoRing;
+
+  [[gnu::always_inline]] int64_t slot(int64_t y) const { return y < ring ? y : y % ring; }
+
+  template <class T = float>
+  [[gnu::always_inline]] T* row(int64_t y) const {
+    return static_cast<T*>(data) + slot(y) * row_stride;
+  }
+
+  [[gnu::always_inline]] Pixels pixels(int64_t y) const { return {row(y), pixel_stride, channel_stride}; }
+
+  /// Where the rows from `y` on stop being one evenly spaced line of pixels; at most `limit`.
+  [[gnu::always_inline]] int64_t line_end(int64_t y, int64_t limit, int64_t width) const {
+    if (row_stride != width * pixel_stride) return y + 1;
+    const int64_t room = ring - slot(y);
+    return room < limit - y ? y + room : limit;
+  }
+};
+
+}  // namespace samebit::kernels

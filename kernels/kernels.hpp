@@ -1,0 +1,170 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/image.hpp"
+#include "kernels/opcode.hpp"
+
+/// What the kernels take, and the table of them that each instruction set fills. Every kernel gives the
+/// bits of its primitive's reference (but for which NaN), and touches no element outside its tensors.
+/// Scratch memory is aligned to 64 bytes.
+namespace samebit::kernels {
+
+inline constexpr int kMaxLanes = 16;
+
+/// One operation on a tile of results that is still in registers.
+struct Stage {
+  enum class Kind : uint8_t { kAtLeast, kClamp, kAdd, kAffine, kPrelu, kHardSwish };
+  Kind kind;
+  float low = 0;
+  float high = 0;
+  const float* scale = nullptr;  ///< Per channel; the slope for kPrelu.
+  const float* shift = nullptr;
+};
+
+/// What follows a chain of multiply-adds. Per-channel arrays are readable kMaxLanes past their end.
+struct Epilogue {
+  static constexpr int kMaxStages = 6;
+  const float* bias = nullptr;  ///< Never null, and holds no -0.
+  int count = 0;
+  Stage stages[kMaxStages] = {};
+};
+
+/// Output o reads input o * stride - pad + tap * dilation. The dilation may be negative.
+struct Axis {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+};
+
+/// The weights of a few vectors of output channels, as [tap][input channel][vectors * lanes].
+struct Panel {
+  int64_t input_channel;
+  int64_t output_channel;
+  int64_t channels;
+  int64_t offset;  ///< Into the packed weights.
+};
+
+/// Dense, grouped and pointwise convolution, and the matrix product. Padded taps are skipped, so with
+/// padding the weights must be finite. Channels are contiguous.
+struct Conv {
+  Axis y, x;
+  int64_t depth;  ///< Input channels per group.
+  const Panel* panels;
+  const float* zeros;  ///< `depth` of them.
+  Epilogue epilogue;
+};
+
+/// Where a tile of pixels finds `length` consecutive terms of its chains. Conv's scratch holds one per tap.
+struct Run {
+  static constexpr int kMaxPixels = 8;
+  const float* input[kMaxPixels];
+  int64_t first_term;
+  int64_t length;
+};
+
+/// Weights are [channel / lanes][tap][lanes], and finite. Channels are contiguous.
+struct Depthwise {
+  static constexpr int kMaxRows = 32;  ///< Of the window.
+  Axis y, x;
+  int64_t channels;
+  const float* weights;
+  Epilogue epilogue;
+};
+
+struct ConvImages {
+  Image output, input;
+  Image addend;  ///< For a kAdd stage.
+};
+
+enum class Combine : uint8_t { kSum, kMax, kMin };
+
+/// Channels are contiguous.
+struct Pool {
+  Axis y, x;
+  int64_t channels;
+  bool max;
+  /// A sum is divided by the product of its row's and its column's count. Null for a plain sum.
+  const int32_t* row_counts;
+  const int32_t* column_counts;
+};
+
+/// Nearest if `weight` is null, and else linear with two entries per output.
+struct ResizeAxis {
+  int64_t output;
+  const int64_t* index;
+  const float* weight;
+};
+
+/// Channels are contiguous. Scratch holds two output rows, each rounded up to kMaxLanes.
+struct Resize {
+  ResizeAxis y, x;
+  int64_t channels;
+};
+
+/// An instruction of a float32 expression. A bool is 0 or 1, and kCast copies.
+struct Operation {
+  Opcode opcode;
+  uint8_t a, b, c;
+  float constant;
+};
+
+/// Scratch holds kBlock floats per operation, and one block more.
+struct Program {
+  /// Long enough to hide the dispatch of an operation, and short enough for a program to stay in L1.
+  static constexpr int64_t kBlock = 512;
+  static constexpr int kMaxOperations = 65;
+  const Operation* operations;
+  int count;
+};
+
+/// The length of the blocks, and the number of lanes, in the definition of a sum.
+inline constexpr int64_t kSumBlock = 1024;
+inline constexpr int kSumLanes = 16;
+
+/// The scratch, in floats, of kernels that work along the channels. They need either the pixels or the
+/// channels contiguous, in input and output alike; in the first case, at most kSumBlock channels.
+inline constexpr int64_t kAxisScratch = 4096;
+
+struct Kernels {
+  int lanes;
+  int panel_vectors;  ///< The most vectors in a Panel.
+
+  void (*conv)(const Conv&, const float* weights, const ConvImages&, Range rows, Range panels, Run* scratch);
+  void (*depthwise)(const Depthwise&, const ConvImages&, Range rows);
+  void (*pool)(const Pool&, const Image& output, const Image& input, Range rows);
+  void (*resize)(const Resize&, const Image& output, const Image& input, Range rows, float* scratch);
+
+  /// Channel strides are 1, or 0 in an input. The output may be one of the inputs.
+  void (*elementwise)(const Program&, Pixels output, const Pixels* inputs, int64_t pixels, int64_t channels,
+                      float* scratch);
+  /// Moves any four-byte elements, between any strides.
+  void (*copy)(Pixels output, Pixels input, int64_t pixels, int64_t channels);
+  /// Output channel c is input channel index[c]. Channels are contiguous.
+  void (*gather_channels)(Pixels output, Pixels input, int64_t pixels, int64_t channels, const int32_t* index);
+  void (*canonicalize_nans)(float* data, int64_t count);
+
+  /// One result per pixel, divided by `divisor` unless that is 1.
+  void (*reduce)(Combine, Pixels output, Pixels input, int64_t pixels, int64_t channels, float divisor,
+                 float* scratch);
+  void (*softmax)(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels, float* scratch);
+  /// The first of the largest; one index per pixel, contiguous. There are fewer than 2^24 channels.
+  void (*argmax)(int64_t* output, Pixels input, int64_t pixels, int64_t channels, float* scratch);
+};
+
+/// Whether `Kernels::elementwise` has the operation.
+bool has_kernel(Opcode opcode);
+
+extern const Kernels kScalarKernels;
+#if defined(__x86_64__)
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+#elif defined(__aarch64__)
+extern const Kernels kNeonKernels;
+#endif
+
+}  // namespace samebit::kernels

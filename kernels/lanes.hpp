@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/image.hpp"
+
+/// Tiles live in registers only if every loop over them is unrolled and every helper inlined.
+#define SAMEBIT_UNROLL _Pragma("GCC unroll 32")
+#define SAMEBIT_INLINE [[gnu::always_inline]] inline
+#define SAMEBIT_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace samebit::kernels {
+
+/// Reads and writes all the lanes of a vector.
+template <class S>
+struct Whole {
+  typename S::V load(const float* from) const { return S::load(from); }
+  void store(float* to, typename S::V x) const { S::store(to, x); }
+};
+
+/// Reads and writes the first lanes of a vector.
+template <class S>
+struct Partial {
+  typename S::Part part;
+
+  explicit Partial(int64_t lanes) : part(S::first(lanes)) {}
+  SAMEBIT_INLINE typename S::V load(const float* from) const { return S::load(from, part); }
+  SAMEBIT_INLINE void store(float* to, typename S::V x) const { S::store(to, x, part); }
+};
+
+/// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail.
+template <class S, class Body>
+SAMEBIT_INLINE void for_each_vector(int64_t count, Body body) {
+  int64_t i = 0;
+  for (; i + S::kLanes <= count; i += S::kLanes) body(i, Whole<S>{});
+  if (S::kLanes > 1 && i < count) body(i, Partial<S>(count - i));
+}
+
+template <class S>
+SAMEBIT_INLINE void copy_floats(float* to, const float* from, int64_t count) {
+  for_each_vector<S>(count, [=](int64_t i, auto lanes) { lanes.store(to + i, lanes.load(from + i)); });
+}
+
+template <class S>
+SAMEBIT_INLINE void fill_floats(float* to, typename S::V value, int64_t count) {
+  for_each_vector<S>(count, [=](int64_t i, auto lanes) { lanes.store(to + i, value); });
+}
+
+SAMEBIT_INLINE Pixels advance(Pixels line, int64_t pixels, int64_t channels = 0) {
+  line.data += pixels * line.pixel_stride + channels * line.channel_stride;
+  return line;
+}
+
+SAMEBIT_INLINE bool is_inside(int64_t position, int64_t extent) {
+  return static_cast<uint64_t>(position) < static_cast<uint64_t>(extent);
+}
+
+}  // namespace samebit::kernels

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <limits>
+
+#include "kernels/kernels.hpp"
+#include "kernels/lanes.hpp"
+
+namespace samebit::kernels {
+
+/// The taps of output `at` that are inside the input. The dilation is positive.
+SAMEBIT_INLINE Range taps_inside(const Axis& axis, int64_t at) {
+  const int64_t first = at * axis.stride - axis.pad;
+  Range taps{0, axis.taps};
+  if (first < 0) taps.begin = (axis.dilation - 1 - first) / axis.dilation;
+  if (first + (axis.taps - 1) * axis.dilation >= axis.input) {
+    taps.end = first < axis.input ? (axis.input - 1 - first) / axis.dilation + 1 : 0;
+  }
+  return taps;
+}
+
+/// kPixels neighbouring outputs whose windows have the same taps inside the input.
+template <class S, bool kMax, int kPixels>
+SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Image& output, const Image& input, int64_t y, int64_t x,
+                                Range rows, Range columns) {
+  using V = typename S::V;
+  const int64_t step = pool.x.stride * input.pixel_stride;
+  const int64_t tap_step = pool.x.dilation * input.pixel_stride;
+  const int64_t left = (x * pool.x.stride - pool.x.pad) * input.pixel_stride;
+  float* to = output.row(y) + x * output.pixel_stride;
+  for_each_vector<S>(pool.channels, [&](int64_t c, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    V result[kPixels];
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) result[p] = V(kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
+    for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
+      const float* row = input.row(y * pool.y.stride - pool.y.pad + ky * pool.y.dilation);
+      for (int64_t kx = columns.begin; kx < columns.end; ++kx) {
+        SAMEBIT_UNROLL
+        for (int p = 0; p < kPixels; ++p) {
+          const V value = lanes.load(row + (left + kx * tap_step + p * step + c));
+          result[p] = kMax ? S::maximum(result[p], value) : result[p] + value;
+        }
+      }
+    }
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      if (!kMax && pool.row_counts) {
+        result[p] = result[p] / V(static_cast<float>(int64_t{pool.row_counts[y]} * pool.column_counts[x + p]));
+      }
+      lanes.store(to + p * output.pixel_stride + c, result[p]);
+    }
+  });
+}
+
+template <class S, bool kMax>
+void pool_rows(const Pool& pool, const Image& output, const Image& input, Range rows) {
+  constexpr int kPixels = 4;  // Independent chains, to cover the latency of each step.
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    const Range tap_rows = taps_inside(pool.y, y);
+    for (int64_t x = 0; x < pool.x.output;) {
+      const Range columns = taps_inside(pool.x, x);
+      const int64_t last = x + kPixels - 1;
+      if (last < pool.x.output && columns.begin == 0 && taps_inside(pool.x, last).end == pool.x.taps) {
+        pool_pixels<S, kMax, kPixels>(pool, output, input, y, x, tap_rows, columns);
+        x += kPixels;
+      } else {
+        pool_pixels<S, kMax, 1>(pool, output, input, y, x++, tap_rows, columns);
+      }
+    }
+  }
+}
+
+template <class S>
+void pool(const Pool& pool, const Image& output, const Image& input, Range rows) {
+  (pool.max ? pool_rows<S, true> : pool_rows<S, false>)(pool, output, input, rows);
+}
+
+}  // namespace samebit::kernels

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <utility>
+
+#include "kernels/kernels.hpp"
+#include "kernels/lanes.hpp"
+
+/// Nearest and linear resizing: first along x, into two rows that are kept while outputs need them, then
+/// along y.
+namespace samebit::kernels {
+
+template <class S>
+SAMEBIT_INLINE void blend(float* to, const float* a, const float* b, const float* weights, int64_t count) {
+  const typename S::V first(weights[0]);
+  const typename S::V second(weights[1]);
+  for_each_vector<S>(count, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    lanes.store(to + i, S::fma(lanes.load(b + i), second, lanes.load(a + i) * first));
+  });
+}
+
+template <class S>
+void resize_row(const Resize& resize, float* to, int64_t to_stride, const float* from, int64_t from_stride) {
+  const ResizeAxis across = resize.x;
+  const int64_t channels = resize.channels;
+  if (!across.weight) {
+    for (int64_t x = 0; x < across.output; ++x, to += to_stride) {
+      copy_floats<S>(to, from + across.index[x] * from_stride, channels);
+    }
+    return;
+  }
+  for (int64_t x = 0; x < across.output; ++x, to += to_stride) {
+    const int64_t* index = across.index + 2 * x;
+    blend<S>(to, from + index[0] * from_stride, from + index[1] * from_stride, across.weight + 2 * x, channels);
+  }
+}
+
+template <class S>
+void resize(const Resize& resize, const Image& output, const Image& input, Range rows, float* scratch) {
+  if (!resize.y.weight) {
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      resize_row<S>(resize, output.row(y), output.pixel_stride, input.row(resize.y.index[y]), input.pixel_stride);
+    }
+    return;
+  }
+
+  const int64_t channels = resize.channels;
+  const int64_t floats = resize.x.output * channels;
+  float* kept[2] = {scratch, scratch + (floats + kMaxLanes - 1) / kMaxLanes * kMaxLanes};
+  int64_t kept_row[2] = {-1, -1};
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    const int64_t* index = resize.y.index + 2 * y;
+    if (kept_row[0] != index[0] && kept_row[1] == index[0]) {
+      std::swap(kept[0], kept[1]);
+      std::swap(kept_row[0], kept_row[1]);
+    }
+    const int last = index[0] == index[1] ? 0 : 1;
+    for (int i = 0; i <= last; ++i) {
+      if (kept_row[i] == index[i]) continue;
+      resize_row<S>(resize, kept[i], channels, input.row(index[i]), input.pixel_stride);
+      kept_row[i] = index[i];
+    }
+    float* to = output.row(y);
+    const int64_t length = output.pixel_stride == channels ? floats : channels;
+    for (int64_t i = 0; i < floats; i += length, to += output.pixel_stride) {
+      blend<S>(to, kept[0] + i, kept[last] + i, resize.y.weight + 2 * y, length);
+    }
+  }
+}
+
+}  // namespace samebit::kernels

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "kernels/simd/batch.hpp"
+
+namespace samebit::kernels {
+
+struct Avx2 : Batch<xsimd::avx2> {
+  /// A count of lanes rather than a mask, which would take one of the sixteen registers.
+  using Part = int64_t;
+  static constexpr int kRegisters = 16;
+  static constexpr bool kFreeParts = false;
+
+  using Batch::load;
+  using Batch::store;
+  static Part first(int64_t lanes) { return lanes; }
+  static V load(const float* from, Part part) {
+    return part >= kLanes ? load(from) : V(_mm256_maskload_ps(from, mask_of(part)));
+  }
+  /// In pieces, because a masked store takes dozens of cycles on AMD before Zen 5.
+  [[gnu::always_inline]] static void store(float* to, V x, Part part) {
+    if (part >= kLanes) return store(to, x);
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (part & 4) {
+      _mm_storeu_ps(to, rest);
+      rest = _mm256_extractf128_ps(x, 1);
+      to += 4;
+    }
+    if (part & 2) {
+      _mm_storeu_si64(to, _mm_castps_si128(rest));
+      rest = _mm_movehl_ps(rest, rest);
+      to += 2;
+    }
+    if (part & 1) _mm_store_ss(to, rest);
+  }
+
+  static V fma(V a, V b, V c) { return _mm256_fmadd_ps(a, b, c); }
+  static V abs(V x) { return _mm256_andnot_ps(V(-0.0F), x); }
+  static V floor(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEG_INF); }
+  static V ceil(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_POS_INF); }
+  static V round(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+  static Mask is_nan(V x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
+
+  // x86's min and max give their second operand on a tie or a NaN.
+  static V at_least(V x, V low) { return _mm256_max_ps(low, x); }
+  static V at_most(V x, V high) { return _mm256_min_ps(high, x); }
+  static V minimum(V a, V b) { return at_most(a, b) | at_most(b, a); }
+  static V maximum(V a, V b) { return (at_least(a, b) & at_least(b, a)) | V(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)); }
+
+  static Int bits(V x) { return _mm256_castps_si256(x); }
+  static V from_bits(Int x) { return _mm256_castsi256_ps(x); }
+
+  template <class Combine>
+  [[gnu::always_inline]] static float fold(V x, Combine combine) {
+    x = combine(x, _mm256_permute2f128_ps(x, x, 1));
+    x = combine(x, _mm256_permute_ps(x, 0x4E));
+    return _mm256_cvtss_f32(combine(x, _mm256_permute_ps(x, 0xB1)));
+  }
+
+  [[gnu::always_inline]] static void transpose(V* rows) {
+    V quads[8];
+#pragma GCC unroll 2
+    for (int i = 0; i < 8; i += 4) {
+      const __m256 a = _mm256_unpacklo_ps(rows[i], rows[i + 2]);
+      const __m256 b = _mm256_unpacklo_ps(rows[i + 1], rows[i + 3]);
+      const __m256 c = _mm256_unpackhi_ps(rows[i], rows[i + 2]);
+      const __m256 d = _mm256_unpackhi_ps(rows[i + 1], rows[i + 3]);
+      quads[i] = _mm256_unpacklo_ps(a, b);
+      quads[i + 1] = _mm256_unpackhi_ps(a, b);
+      quads[i + 2] = _mm256_unpacklo_ps(c, d);
+      quads[i + 3] = _mm256_unpackhi_ps(c, d);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+      rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+  }
+
+ private:
+  static __m256i mask_of(Part part) {
+    static constexpr int32_t kWindow[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(kWindow + kLanes - part));
+  }
+};
+
+}  // namespace samebit::kernels

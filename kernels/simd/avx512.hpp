@@ -1,0 +1,63 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "kernels/simd/batch.hpp"
+
+namespace samebit::kernels {
+
+struct Avx512 : Batch<xsimd::avx512bw> {
+  using Part = __mmask16;
+  static constexpr int kRegisters = 32;
+  static constexpr bool kFreeParts = true;
+
+  using Batch::load;
+  using Batch::store;
+  static Part first(int64_t lanes) { return lanes >= kLanes ? 0xFFFF : static_cast<Part>((1U << lanes) - 1); }
+  static V load(const float* from, Part part) { return _mm512_maskz_loadu_ps(part, from); }
+  static void store(float* to, V x, Part part) { _mm512_mask_storeu_ps(to, part, x); }
+
+  static V fma(V a, V b, V c) { return _mm512_fmadd_ps(a, b, c); }
+  static V abs(V x) { return _mm512_abs_ps(x); }
+  static V floor(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF); }
+  static V ceil(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_POS_INF); }
+  static V round(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+  static Mask is_nan(V x) { return _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q); }
+
+  // x86's min and max give their second operand on a tie or a NaN.
+  static V at_least(V x, V low) { return _mm512_max_ps(low, x); }
+  static V at_most(V x, V high) { return _mm512_min_ps(high, x); }
+  // VRANGEPS orders the zeros, but drops a NaN; the sum stands in for it there.
+  static V minimum(V a, V b) { return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 4); }
+  static V maximum(V a, V b) { return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 5); }
+
+  static Int bits(V x) { return _mm512_castps_si512(x); }
+  static V from_bits(Int x) { return _mm512_castsi512_ps(x); }
+
+  template <class Combine>
+  [[gnu::always_inline]] static float fold(V x, Combine combine) {
+    x = combine(x, _mm512_shuffle_f32x4(x, x, 0x4E));
+    x = combine(x, _mm512_shuffle_f32x4(x, x, 0xB1));
+    x = combine(x, _mm512_permute_ps(x, 0x4E));
+    return _mm512_cvtss_f32(combine(x, _mm512_permute_ps(x, 0xB1)));
+  }
+
+  [[gnu::always_inline]] static void transpose(V* rows) {
+    // Four rounds of the perfect shuffle.
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; ++round) {
+      V next[16];
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) {
+        next[2 * i] = _mm512_permutex2var_ps(rows[i], low, rows[i + 8]);
+        next[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + 8]);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < 16; ++i) rows[i] = next[i];
+    }
+  }
+};
+
+}  // namespace samebit::kernels

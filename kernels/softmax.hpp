@@ -1,0 +1,90 @@
+#pragma once
+
+#include "kernels/math.hpp"
+#include "kernels/reduce.hpp"
+
+namespace samebit::kernels {
+
+/// The largest value. It may miss a NaN and the sign of a zero, which changes no result of a softmax: the
+/// NaN reaches every output through the sum, and x - 0 differs from x + 0 only where x is that zero.
+template <class S>
+float loose_maximum(const float* values, int64_t count) {
+  using V = typename S::V;
+  constexpr int kChains = 4;
+  if (count < kChains * S::kLanes) return reduce_contiguous<S, Combine::kMax>(values, count);
+  V top[kChains];
+  SAMEBIT_UNROLL
+  for (int v = 0; v < kChains; ++v) top[v] = S::load(values + count - (v + 1) * S::kLanes);
+  for (int64_t i = 0; i + kChains * S::kLanes < count; i += kChains * S::kLanes) {
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kChains; ++v) top[v] = S::at_least(top[v], S::load(values + i + v * S::kLanes));
+  }
+  const auto larger = [](V a, V b) SAMEBIT_INLINE_LAMBDA { return S::at_least(a, b); };
+  return S::fold(larger(larger(top[0], top[1]), larger(top[2], top[3])), larger);
+}
+
+/// One pixel, whose channels are contiguous. The output is not the input.
+template <class S>
+void softmax_pixel(bool log, float* output, const float* input, int64_t channels) {
+  using V = typename S::V;
+  const V top(log ? reduce_contiguous<S, Combine::kMax>(input, channels) : loose_maximum<S>(input, channels));
+  for_each_vector<S>(channels, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    lanes.store(output + i, math::softmax_exp<S>(lanes.load(input + i) - top));
+  });
+  const V sum(reduce_contiguous<S, Combine::kSum>(output, channels));
+  if (log) {
+    const V shift = math::log<S>(sum);
+    for_each_vector<S>(channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(input + i) - top - shift); });
+  } else {
+    const V scale = V(1.0F) / sum;
+    for_each_vector<S>(channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
+  }
+}
+
+/// Pixels that are contiguous, a vector of them at a time. The output is not the input.
+template <class S>
+void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels) {
+  using V = typename S::V;
+  for_each_vector<S>(pixels, [=](int64_t p, auto lanes) {
+    const auto from = [=](int64_t c) { return lanes.load(input.data + c * input.channel_stride + p); };
+    const auto to = [=](int64_t c) { return output.data + c * output.channel_stride + p; };
+    V top = from(0);
+    for (int64_t c = 1; c < channels; ++c) top = S::maximum(top, from(c));
+
+    V sums[kSumLanes];
+    for (int64_t c = 0; c < channels; ++c) {
+      const V term = math::softmax_exp<S>(from(c) - top);
+      lanes.store(to(c), term);
+      sums[c % kSumLanes] = c < kSumLanes ? term : sums[c % kSumLanes] + term;
+    }
+    for (int64_t half = kSumLanes / 2; half > 0; half /= 2) {
+      for (int64_t c = 0; c < half && c + half < channels; ++c) sums[c] = sums[c] + sums[c + half];
+    }
+
+    const V last = log ? math::log<S>(sums[0]) : V(1.0F) / sums[0];
+    for (int64_t c = 0; c < channels; ++c) lanes.store(to(c), log ? from(c) - top - last : lanes.load(to(c)) * last);
+  });
+}
+
+template <class S>
+void softmax(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels, float* scratch) {
+  // Below this, transposing costs less than the idle lanes and the reductions across a vector would.
+  constexpr int64_t kFewChannels = 2 * S::kLanes;
+  constexpr int64_t kWidth = kAxisScratch / 2 / (2 * kMaxLanes);
+  if (input.channel_stride != 1 || output.channel_stride != 1) {
+    softmax_planes<S>(log, output, input, pixels, channels);
+  } else if (channels <= kFewChannels && pixels >= S::kLanes) {
+    const Pixels before{scratch, 1, kWidth};
+    const Pixels after{scratch + kAxisScratch / 2, 1, kWidth};
+    for (int64_t p = 0; p < pixels; p += kWidth) {
+      const int64_t width = std::min(kWidth, pixels - p);
+      copy<S>(before, advance(input, p), width, channels);
+      softmax_planes<S>(log, after, before, width, channels);
+      copy<S>(advance(output, p), after, width, channels);
+    }
+  } else {
+    for (int64_t p = 0; p < pixels; ++p) softmax_pixel<S>(log, advance(output, p).data, advance(input, p).data, channels);
+  }
+}
+
+}  // namespace samebit::kernels

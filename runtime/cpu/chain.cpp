@@ -1,0 +1,97 @@
+#include "runtime/cpu/chain.hpp"
+
+#include <algorithm>
+
+namespace samebit::cpu {
+namespace {
+
+/// The bytes per row, if the port's images and rows cut the whole storage into consecutive pieces; else 0.
+size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& storage) {
+  if (port.row_stride <= 0 || port.pixel_stride < 0 || port.channel_stride < 0) return 0;
+  const int64_t last = port.offset + (port.width - 1) * port.pixel_stride + (port.channels - 1) * port.channel_stride;
+  if (last >= port.row_stride) return 0;
+  int64_t stride = port.rows * port.row_stride;
+  for (int axis = step.batch.rank() - 1; axis >= 0; --axis) {
+    if (step.batch[axis] > 1 && port.batch_strides[axis] != stride) return 0;
+    stride *= step.batch[axis];
+  }
+  return static_cast<size_t>(stride * port.element_bytes) == storage.bytes ? port.row_stride * port.element_bytes : 0;
+}
+
+}  // namespace
+
+Chain::Chain(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const Step& step = plan.steps[index];
+    row_bytes_.emplace_back();
+    for (const Port& port : step.ports) {
+      Use& use = uses_[port.storage];
+      if (use.first_step < 0) use.first_step = index;
+      use.last_step = index;
+      row_bytes_.back().push_back(tiling_row_bytes(step, port, plan.storages[port.storage]));
+    }
+  }
+}
+
+Chain::Use& Chain::touch(const Step& step, int port, size_t row_bytes) {
+  const int storage = step.ports[port].storage;
+  Use& use = uses_[storage];
+  if (use.visit != visit_) {
+    use = {use.first_step, use.last_step, visit_, row_bytes};
+    touched_.push_back(storage);
+  }
+  if (use.row_bytes != row_bytes) use.row_bytes = 0;
+  ++use.ports;
+  return use;
+}
+
+bool Chain::select(int first, int last) {
+  first_ = first;
+  last_ = last;
+  ++visit_;
+  rings_.clear();
+  touched_.clear();
+  const Step& end = plan_.steps[last];
+  for (int index = last; index >= first; --index) {
+    const Step& step = plan_.steps[index];
+    if (!step.by_rows || step.batch.count() != end.batch.count()) return false;
+
+    const int storage = step.ports[0].storage;
+    Use& written = touch(step, 0, row_bytes_[index][0]);
+    const bool in_band = written.in_band && step.rows() == end.rows();
+    if (written.ports > 1 && written.row_bytes == 0) return false;
+    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.first_step >= first &&
+        written.last_step <= last && written.last_step > index && written.row_bytes > 0) {
+      if (!written.ring) rings_.push_back(storage);
+      written.ring = true;
+    } else if (!in_band) {
+      return false;
+    }
+
+    for (int port = 1; port < std::ssize(step.ports); ++port) {
+      Use& read = touch(step, port, row_bytes_[index][port]);
+      read.in_band = read.in_band && in_band && !(port == 1 && step.reach) && step.ports[port].rows == end.rows();
+    }
+  }
+  // A ring's first writer may have been found before a port that does not fit it.
+  return std::all_of(rings_.begin(), rings_.end(), [&](int storage) { return uses_[storage].row_bytes > 0; });
+}
+
+void Chain::trace(Range band, std::span<Range> rows) {
+  constexpr Range kNothing{INT64_MAX, 0};
+  for (const int storage : touched_) uses_[storage].needed = kNothing;
+  for (int index = last_; index >= first_; --index) {
+    const Step& step = plan_.steps[index];
+    const Use& written = uses_[step.ports[0].storage];
+    const Range own = written.ring ? written.needed : band;
+    rows[index - first_] = own;
+    for (int port = 1; port < std::ssize(step.ports); ++port) {
+      if (own.size() <= 0) break;
+      const Range read = port == 1 && step.reach ? step.reach(own) : own;
+      Range& needed = uses_[step.ports[port].storage].needed;
+      needed = {std::min(needed.begin, read.begin), std::max(needed.end, read.end)};
+    }
+  }
+}
+
+}  // namespace samebit::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/cpu/plan.hpp"
+
+namespace samebit::cpu {
+
+/// Works out whether consecutive steps can run band by band, and which rows each must then compute.
+///
+/// A storage that only the chain touches becomes a ring, and a thread that starts in the middle of an image
+/// computes its halo anew. Any other storage that the chain writes is shared by all threads, so each band
+/// must write exactly its own rows of it, and read no others.
+class Chain {
+ public:
+  explicit Chain(const Plan& plan);
+
+  /// Looks at steps [first, last]. Returns false if they cannot be a chain.
+  bool select(int first, int last);
+
+  std::span<const int> rings() const { return rings_; }
+  bool is_ring(int storage) const { return uses_[storage].visit == visit_ && uses_[storage].ring; }
+  size_t row_bytes(int storage) const { return uses_[storage].row_bytes; }
+
+  /// Sets the rows of each step, for one band of the last step's rows.
+  void trace(Range band, std::span<Range> rows);
+  /// The rows of a ring that the band last traced touches.
+  int64_t traced_rows(int storage) const { return uses_[storage].needed.size(); }
+
+ private:
+  struct Use {
+    int first_step = -1, last_step = -1;  ///< In the whole plan.
+    int visit = 0;                        ///< The rest holds only if this is `visit_`.
+    size_t row_bytes = 0;                 ///< 0 unless all ports so far cut it into the same rows.
+    bool ring = false;
+    bool in_band = true;  ///< Whether later steps read only the band's own rows.
+    int ports = 0;
+    Range needed;
+  };
+
+  Use& touch(const Step& step, int port, size_t row_bytes);
+
+  const Plan& plan_;
+  std::vector<Use> uses_;
+  std::vector<std::vector<size_t>> row_bytes_;  ///< [step][port]
+  std::vector<int> rings_;
+  std::vector<int> touched_;
+  int first_ = 0, last_ = 0, visit_ = 0;
+};
+
+}  // namespace samebit::cpu

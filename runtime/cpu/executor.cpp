@@ -1,0 +1,185 @@
+#include "runtime/cpu/executor.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <numeric>
+
+#include "runtime/platform/cpu.hpp"
+#include "runtime/platform/float_mode.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+constexpr uint64_t kOneFromFront = uint64_t{1} << 32;
+
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+/// Takes a task from one end of a thread's share. Returns -1 if it is empty.
+int64_t claim(std::atomic<uint64_t>& share, bool front) {
+  uint64_t left = share.load(std::memory_order_relaxed);
+  while (left >> 32 < (left & UINT32_MAX)) {
+    if (share.compare_exchange_weak(left, front ? left + kOneFromFront : left - 1, std::memory_order_relaxed)) {
+      return static_cast<int64_t>(front ? left >> 32 : (left & UINT32_MAX) - 1);
+    }
+  }
+  return -1;
+}
+
+}  // namespace
+
+std::byte* Buffer::reserve(size_t bytes) {
+  if (!memory_ || bytes > bytes_) {
+    memory_.reset();
+    memory_ = allocate_aligned(bytes);
+    bytes_ = bytes;
+  }
+  return memory_.get();
+}
+
+bool Buffer::contains(const void* address) const {
+  return memory_ && reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(memory_.get()) < bytes_;
+}
+
+class Executor::Worker {
+ public:
+  Worker(Executor& executor, const Plan& plan, int thread, std::span<double> seconds)
+      : executor_(executor),
+        plan_(plan),
+        thread_(thread),
+        shift_(thread * (plan.ring_bytes + plan.scratch_bytes)),
+        scratch_(executor.thread_memory_.memory().get() + shift_ + plan.ring_bytes),
+        seconds_(thread == 0 ? seconds : std::span<double>()) {}
+
+  void run() {
+    const DefaultFloatMode mode;
+    for (size_t index = 0; index < plan_.passes.size(); ++index) {
+      const double start = seconds_.empty() ? 0 : now();
+      run_pass(index);
+      if (!seconds_.empty()) share_out(plan_.passes[index], now() - start);
+    }
+  }
+
+ private:
+  void run_pass(size_t index) {
+    const Pass& pass = plan_.passes[index];
+    const int threads = executor_.threads_;
+    const auto tasks = static_cast<uint64_t>(pass.tasks());
+    std::atomic<uint64_t>& done = executor_.counter(index, threads);
+    // Lone tasks stay on the first thread, where the data of a row of small layers already is.
+    if (tasks > 1 || thread_ == 0) {
+      int64_t previous = -2;
+      for (int i = 0; i < threads; ++i) {
+        uint64_t count = 0;
+        for (int64_t task = 0; (task = claim(executor_.counter(index, (thread_ + i) % threads), i == 0)) >= 0; ++count) {
+          run_task(pass, task, task == previous + 1);
+          previous = task;
+        }
+        if (count > 0) done.fetch_add(count, std::memory_order_release);
+      }
+    }
+    for (unsigned spins = 0; done.load(std::memory_order_acquire) < tasks; ++spins) relax(spins);
+  }
+
+  void run_task(const Pass& pass, int64_t task, bool follows_previous) {
+    if (executor_.failed_.load(std::memory_order_relaxed)) return;
+    const int64_t band = task % pass.bands;
+    const int64_t slice = task / pass.bands % pass.slices;
+    const int64_t image = task / pass.bands / pass.slices;
+    for (int i = 0; i < pass.steps; ++i) {
+      const Step& step = plan_.steps[pass.first_step + i];
+      Range rows = pass.rows[band * pass.steps + i];
+      if (follows_previous && band > 0) rows.begin = std::max(rows.begin, pass.rows[(band - 1) * pass.steps + i].end);
+      if (rows.size() <= 0) continue;
+
+      for (size_t port = 0; port < step.ports.size(); ++port) images_[port] = image_of(step, step.ports[port], image);
+      const Range parts{step.parts * slice / pass.slices, step.parts * (slice + 1) / pass.slices};
+      const double start = seconds_.empty() ? 0 : now();
+      try {
+        step.run({images_.data(), rows, parts, scratch_});
+      } catch (...) {
+        if (executor_.failed_.exchange(true)) return;
+        executor_.failure_ = std::current_exception();
+        executor_.failed_layer_ = step.layer;
+        return;
+      }
+      if (!seconds_.empty()) seconds_[pass.first_step + i] += now() - start;
+    }
+  }
+
+  Image image_of(const Step& step, const Port& port, int64_t image) const {
+    const Storage& storage = plan_.storages[port.storage];
+    std::byte* data = executor_.addresses_[port.storage];
+    int64_t offset = port.offset;
+    if (storage.kind == Storage::Kind::kRing) {
+      data += shift_;
+    } else {
+      for (int axis = step.batch.rank() - 1; image > 0; image /= step.batch[axis--]) {
+        offset += image % step.batch[axis] * port.batch_strides[axis];
+      }
+    }
+    return {data + offset * port.element_bytes, port.row_stride, port.pixel_stride, port.channel_stride, storage.ring};
+  }
+
+  /// Scales this thread's times for a pass's steps so that they add up to the time of the pass.
+  void share_out(const Pass& pass, double elapsed) const {
+    const std::span<double> steps = seconds_.subspan(pass.first_step, pass.steps);
+    const double own = std::accumulate(steps.begin(), steps.end(), 0.0);
+    for (double& step : steps) step = own > 0 ? step * elapsed / own : elapsed / pass.steps;
+  }
+
+  Executor& executor_;
+  const Plan& plan_;
+  int thread_;
+  size_t shift_;
+  std::byte* scratch_;
+  std::span<double> seconds_;
+  std::array<Image, Step::kMaxPorts> images_;
+};
+
+void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs) {
+  std::byte* arena = arena_.reserve(plan.arena_bytes);
+  std::byte* rings = thread_memory_.reserve(threads_ * (plan.ring_bytes + plan.scratch_bytes));
+  addresses_.clear();
+  for (const Storage& storage : plan.storages) {
+    switch (storage.kind) {
+      case Storage::Kind::kArena: addresses_.push_back(arena + storage.place); break;
+      case Storage::Kind::kRing: addresses_.push_back(rings + storage.place); break;
+      case Storage::Kind::kConstant: addresses_.push_back(storage.constant.as<std::byte>()); break;
+      case Storage::Kind::kInput: addresses_.push_back(static_cast<std::byte*>(inputs[storage.place])); break;
+      case Storage::Kind::kOutput: addresses_.push_back(static_cast<std::byte*>(outputs[storage.place])); break;
+    }
+  }
+
+  const size_t needed = plan.passes.size() * (threads_ + 1);
+  if (counters_.size() < needed) counters_ = std::vector<Counter>(needed);
+  for (size_t pass = 0; pass < plan.passes.size(); ++pass) {
+    const auto tasks = static_cast<uint64_t>(plan.passes[pass].tasks());
+    const auto edge = [&](int thread) { return (tasks * thread + threads_ - 1) / threads_; };
+    for (int thread = 0; thread < threads_; ++thread) {
+      counter(pass, thread).store(edge(thread) << 32 | edge(thread + 1), std::memory_order_relaxed);
+    }
+    counter(pass, threads_).store(0, std::memory_order_relaxed);
+  }
+}
+
+void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs,
+                   std::span<double> seconds) {
+  failed_ = false;
+  failed_layer_ = -1;
+  prepare(plan, inputs, outputs);
+  const auto is_shared = [](const Pass& pass) { return pass.tasks() > 1; };
+  if (threads_ > 1 && std::any_of(plan.passes.begin(), plan.passes.end(), is_shared)) {
+    prepare_threads_for_fork();
+    // If OpenMP gives fewer threads than asked for, those that it gives take the missing ones' shares.
+#pragma omp parallel num_threads(threads_)
+    Worker(*this, plan, omp_get_thread_num(), seconds).run();
+  } else {
+    Worker(*this, plan, 0, seconds).run();
+  }
+  if (failed_) std::rethrow_exception(failure_);
+}
+
+}  // namespace samebit::cpu

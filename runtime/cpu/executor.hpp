@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/cpu/plan.hpp"
+
+namespace samebit::cpu {
+
+/// Memory that grows on demand, and does not keep its contents when it does.
+class Buffer {
+ public:
+  std::byte* reserve(size_t bytes);
+  const std::shared_ptr<std::byte>& memory() const { return memory_; }
+  bool contains(const void* address) const;
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  size_t bytes_ = 0;
+};
+
+/// Runs plans in one OpenMP region each. Each thread starts on its own share of a pass's tasks, which tends
+/// to be in its cache, and then takes from the far end of the others'. A pass ends when its tasks are done,
+/// not when all threads arrive, so one that has lost its core between tasks holds up no pass.
+class Executor {
+ public:
+  explicit Executor(int threads) : threads_(threads) {}
+
+  /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
+  /// of each step.
+  void run(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs, std::span<double> seconds);
+
+  /// The layer that made the latest run throw.
+  int failed_layer() const { return failed_layer_; }
+
+ private:
+  /// One cache line each, so that threads claim their own tasks without contention.
+  struct alignas(kAlignment) Counter {
+    std::atomic<uint64_t> value;
+  };
+  class Worker;
+
+  void prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs);
+  /// The tasks that a thread has left, as begin << 32 | end; and in place of a last thread, the tasks done.
+  std::atomic<uint64_t>& counter(size_t pass, int thread) { return counters_[pass * (threads_ + 1) + thread].value; }
+
+  int threads_;
+  Buffer arena_;
+  Buffer thread_memory_;
+  std::vector<std::byte*> addresses_;  ///< Of each storage; for a ring, in the first thread's memory.
+  std::vector<Counter> counters_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  int failed_layer_ = -1;
+};
+
+}  // namespace samebit::cpu

@@ -1,0 +1,184 @@
+// The primitives that copy elements from place to place.
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/cpu/lowering.hpp"
+#include "runtime/primitives/canonical_nan.hpp"
+#include "runtime/primitives/geometry.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+/// For the element sizes that no kernel has.
+template <class T>
+void copy_rows(const Work& work, int64_t width, int64_t channels) {
+  const Image& output = work.images[0];
+  const Image& input = work.images[1];
+  for (int64_t y = work.rows.begin; y < work.rows.end; ++y) {
+    for (int64_t x = 0; x < width; ++x) {
+      T* to = output.row<T>(y) + x * output.pixel_stride;
+      const T* from = input.row<T>(y) + x * input.pixel_stride;
+      for (int64_t c = 0; c < channels; ++c) {
+        std::memcpy(to + c * output.channel_stride, from + c * input.channel_stride, sizeof(T));
+      }
+    }
+  }
+}
+
+/// The view's outermost and innermost axes among those longer than 1.
+std::pair<int64_t, int64_t> outer_and_inner(const View& view) {
+  Order axes;
+  for (const int64_t axis : view.order()) {
+    if (view.shape[axis] > 1) axes.push_back(axis);
+  }
+  if (axes.rank() == 0) return {-1, -1};
+  return {axes[axes.rank() > 2 && axes[0] == 0 ? 1 : 0], axes[axes.rank() - 1]};
+}
+
+/// A constant whose elements are all alike, as one element; copying that needs no transposition.
+View piece_view(Lowering& lowering, ValueId value) {
+  View view = lowering.view(value);
+  if (const Tensor* tensor = lowering.constant(value)) {
+    const size_t size = size_of(tensor->type);
+    if (std::memcmp(tensor->data, tensor->as<std::byte>() + size, tensor->bytes() - size) == 0) {
+      view.strides = Shape::filled(view.rank(), 0);
+    }
+  }
+  return view;
+}
+
+}  // namespace
+
+Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from) {
+  // To transpose, the loops must leave both views' innermost axes to the kernel.
+  const int guide = outer_and_inner(to).first == outer_and_inner(from).second ? 1 : 0;
+  const View views[] = {to, from};
+  Step step = nest_step("copy", views, {.guide = guide});
+  const int64_t width = step.ports[0].width;
+  const int64_t channels = step.ports[0].channels;
+  const bool transposes = step.ports[0].channel_stride != 1 || step.ports[1].channel_stride > 1;
+  if (transposes) require_pixels(step, kernels::kMaxLanes);
+  step.cycles = static_cast<double>(to.shape.count()) / kernels.lanes * (transposes ? 3 : 1);
+
+  const size_t size = size_of(to.type);
+  if (size == sizeof(float)) {
+    step.run = [=, copy = kernels.copy](const Work& work) {
+      for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
+        copy(work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels);
+      });
+    };
+  } else {
+    const auto copy = size == 1 ? copy_rows<uint8_t> : size == 2 ? copy_rows<uint16_t> : copy_rows<uint64_t>;
+    step.run = [=](const Work& work) { copy(work, width, channels); };
+  }
+  return step;
+}
+
+Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis, std::vector<int32_t> index) {
+  const View views[] = {to, from};
+  Step step = nest_step("gather", views, {.channel_axis = axis});
+  step.cycles = static_cast<double>(to.shape.count());
+  step.run = [width = step.ports[0].width, index = std::move(index), gather = kernels.gather_channels](const Work& work) {
+    for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
+      gather(work.images[0].pixels(y), work.images[1].pixels(y), pixels, std::ssize(index), index.data());
+    });
+  };
+  return step;
+}
+
+Step canonicalize_step(const kernels::Kernels& kernels, const View& view) {
+  const View views[] = {view, view};
+  Step step = nest_step("canonical NaN", views);
+  step.cycles = static_cast<double>(view.shape.count()) / kernels.lanes;
+  // The view is row-major, so its rows are contiguous.
+  const int64_t length = step.ports[0].width * step.ports[0].channels;
+  step.run = [length, type = view.type, kernel = kernels.canonicalize_nans](const Work& work) {
+    void* data = static_cast<std::byte*>(work.images[0].data) + work.rows.begin * length * size_of(type);
+    if (type == DataType::kFloat32) return kernel(static_cast<float*>(data), work.rows.size() * length);
+    canonicalize_nans({type, {work.rows.size() * length}, data});
+  };
+  return step;
+}
+
+View lower(Lowering& lowering, const op::Concat& concat) {
+  const Layer& layer = lowering.layer();
+  const int rank = lowering.results()[0].shape.rank();
+  const int axis = resolve_axis(concat.axis, rank);
+  View whole = lowering.placed(layer.outputs[0]);
+  if (!whole) {
+    // The layout of the largest piece that has to be copied at each run.
+    const auto weight = [&](ValueId value) { return lowering.constant(value) ? 0 : lowering.fact(value).shape.count(); };
+    const ValueId largest = *std::max_element(layer.inputs.begin(), layer.inputs.end(),
+                                              [&](ValueId a, ValueId b) { return weight(a) < weight(b); });
+    whole = lowering.result(lowering.view(largest).order());
+  }
+
+  int64_t start = 0;
+  for (const ValueId value : layer.inputs) {
+    const Shape& shape = lowering.fact(value).shape;
+    if (shape.count() == 0) continue;
+    const View to = whole.sliced(axis, start, shape[axis]);
+    const View from = piece_view(lowering, value);
+    start += shape[axis];
+    if (from.storage != to.storage || from.offset != to.offset) lowering.add(copy_step(lowering.kernels(), to, from));
+  }
+  return whole;
+}
+
+View lower(Lowering& lowering, const op::Pad& pad) {
+  if (pad.mode != op::PadMode::Constant) return {};
+  const PadGeometry geometry = pad_geometry(lowering.input_tensors());
+  View from = lowering.view(lowering.input(0));
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    const int64_t start = std::max<int64_t>(-geometry.before[axis], 0);
+    const int64_t kept = from.shape[axis] - start - std::max<int64_t>(-geometry.after[axis], 0);
+    if (kept <= 0) return {};
+    from = from.sliced(axis, start, kept);
+  }
+
+  View filler = lowering.input(2) == kAbsent ? lowering.constant_view(Tensor::zeros(from.type, {}))
+                                             : lowering.view(lowering.input(2));
+  const View whole = lowering.result(from.order());
+  View inside = whole;
+  for (const int64_t next : whole.order()) {
+    const auto axis = static_cast<int>(next);
+    const int64_t before = std::max<int64_t>(geometry.before[axis], 0);
+    const int64_t end = before + from.shape[axis];
+    for (const View& margin : {inside.sliced(axis, 0, before), inside.sliced(axis, end, inside.shape[axis] - end)}) {
+      if (margin.shape[axis] == 0) continue;
+      filler.shape = margin.shape;
+      filler.strides = Shape::filled(margin.rank(), 0);
+      lowering.add(copy_step(lowering.kernels(), margin, filler));
+    }
+    inside = inside.sliced(axis, before, from.shape[axis]);
+  }
+  lowering.add(copy_step(lowering.kernels(), inside, from));
+  return whole;
+}
+
+View lower(Lowering& lowering, const op::Gather& gather) {
+  const Tensor* indices = lowering.constant(lowering.input(1));
+  if (gather.indexing != op::Indexing::Slices || !indices || indices->shape.rank() > 1) return {};
+  const View input = lowering.view(lowering.input(0));
+  const int axis = resolve_axis(gather.axis, input.rank());
+  const int64_t extent = input.shape[axis];
+  if (extent > INT32_MAX) return {};
+  std::vector<int32_t> index;
+  for (int64_t i = 0; i < indices->count(); ++i) {
+    const int64_t at = indices->type == DataType::kInt32 ? indices->as<int32_t>()[i] : indices->as<int64_t>()[i];
+    if (at < -extent || at >= extent) return {};  // The reference reports it.
+    index.push_back(static_cast<int32_t>(at < 0 ? at + extent : at));
+  }
+
+  if (index.size() == 1) return input.sliced(axis, index[0], 1).reshaped(lowering.results()[0].shape).value_or(View{});
+  if (size_of(input.type) != sizeof(float) || input.strides[axis] != 1) return {};
+  Order order = input.order();
+  int64_t* position = std::find(order.begin(), order.end(), axis);
+  std::rotate(position, position + 1, order.end());
+  const View output = lowering.result(order);
+  lowering.add(gather_step(lowering.kernels(), output, input, axis, std::move(index)));
+  return output;
+}
+
+}  // namespace samebit::cpu

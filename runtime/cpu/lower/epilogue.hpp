@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/cpu/lowering.hpp"
+
+namespace samebit::cpu {
+
+/// The bias and the stages of a kernel that ends in an epilogue.
+class FusedEpilogue {
+ public:
+  /// Takes as much of the pending expression as the kernels can apply in registers. `axis` is the result's
+  /// channel axis, and `bias` is null or has one element per channel.
+  FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias);
+
+  /// Empty, or the tensor of a kAdd stage, in the result's shape and contiguous along the channels.
+  const View& addend() const { return addend_; }
+
+  struct Built {
+    kernels::Epilogue epilogue;
+    std::shared_ptr<const void> owner;  ///< Of what the epilogue points to.
+  };
+  /// For a kernel whose channels are those of `pixels` neighbouring pixels.
+  Built build(int64_t pixels = 1) const;
+
+ private:
+  using Channels = std::vector<float>;
+  struct Stage {
+    kernels::Stage::Kind kind;
+    float low = 0, high = 0;
+    Channels scale, shift;
+    ValueId addend = kAbsent;
+  };
+
+  std::optional<Stage> stage_for(const Expression& expression, const Instruction& instruction, int running) const;
+  std::optional<Channels> per_channel(const Instruction& leaf) const;
+
+  Lowering& lowering_;
+  int axis_;
+  Channels bias_;
+  std::vector<Stage> stages_;
+  View addend_;
+};
+
+/// The images of a step whose ports are the output, the input and, if `adds`, the addend.
+inline kernels::ConvImages conv_images(const Work& work, bool adds) {
+  return {work.images[0], work.images[1], adds ? work.images[2] : Image{}};
+}
+
+}  // namespace samebit::cpu

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <array>
+
+#include "runtime/cpu/lowering.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+static_assert(kernels::Program::kMaxOperations > kMaxInstructions, "a copy may be appended");
+static_assert(Step::kMaxPorts >= kMaxOperands + 2);
+
+/// The layout of the input that has the most distinct elements, or of the first channels-last one of them.
+Order leading_order(const std::vector<View>& inputs) {
+  const auto rank_of = [](const View& view) {
+    int64_t distinct = 1;
+    for (int axis = 0; axis < view.rank(); ++axis) distinct *= view.strides[axis] == 0 ? 1 : view.shape[axis];
+    return std::tuple(distinct == view.shape.count(), view.rank() == 4 && view.strides[1] == 1, distinct);
+  };
+  const View& leader = *std::max_element(inputs.begin(), inputs.end(),
+                                         [&](const View& a, const View& b) { return rank_of(a) < rank_of(b); });
+  if (std::get<0>(rank_of(leader))) return leader.order();
+  return std::get<1>(rank_of(leader)) ? innermost(4, 1) : row_major(leader.rank());
+}
+
+double cycles_per_vector(Opcode opcode) {
+  if (opcode <= Opcode::kConstant) return 0.5;
+  return opcode >= Opcode::kSqrt && opcode <= Opcode::kSigmoid ? 10 : 1.5;
+}
+
+}  // namespace
+
+bool has_kernel(const Expression& expression) {
+  const auto fits = [&](const Instruction& instruction) {
+    // The kernel holds a bool as the float 0 or 1, so it can make and use one, but not read or write one.
+    if (instruction.type == DataType::kBool) return instruction.opcode >= Opcode::kEqual;
+    return instruction.type == DataType::kFloat32 && kernels::has_kernel(instruction.opcode);
+  };
+  return expression.back().type == DataType::kFloat32 && std::all_of(expression.begin(), expression.end(), fits);
+}
+
+View lower_expression(Lowering& lowering, const View& result, bool in_place) {
+  const Expression& expression = lowering.pending();
+  if (!has_kernel(expression)) return lower_reference_expression(lowering, result);
+  const Layer& layer = lowering.layer();
+  const Shape& shape = lowering.fact(layer.outputs[0]).shape;
+
+  std::vector<kernels::Operation> operations;
+  std::vector<uint8_t> used;  // The tensors that the expression reads, in the order of the step's inputs.
+  double cycles = 0;
+  for (const Instruction& instruction : expression) {
+    kernels::Operation operation{instruction.opcode, instruction.a, instruction.b, instruction.c,
+                                 as_float_constant(instruction).value_or(0)};
+    if (instruction.opcode == Opcode::kInput) {
+      operation.a = static_cast<uint8_t>(std::find(used.begin(), used.end(), instruction.a) - used.begin());
+      if (operation.a == used.size()) used.push_back(instruction.a);
+    }
+    operations.push_back(operation);
+    cycles += cycles_per_vector(instruction.opcode);
+  }
+  if (arity(operations.back().opcode) == 0) {
+    operations.push_back({Opcode::kCast, static_cast<uint8_t>(operations.size() - 1)});
+  }
+
+  std::vector<View> views;
+  for (const uint8_t tensor : used) {
+    const View input = tensor == 0 ? result : lowering.view(layer.operands[tensor - 1]);
+    views.push_back(input.broadcast_to(shape));
+  }
+  const View output = in_place ? result : lowering.place(layer.outputs[0], views.empty() ? row_major(shape.rank()) : leading_order(views));
+  views.insert(views.begin(), output);
+
+  // The kernel gathers each block from wherever it lies, so inputs in another layout need no copy first.
+  Step step = nest_step("elementwise", views);
+  step.cycles = cycles * lowering.sweep_cycles(shape.count());
+  step.scratch_bytes = (operations.size() + 1) * kernels::Program::kBlock * sizeof(float);
+  const int ports = static_cast<int>(views.size());
+  step.run = [ports, operations, width = step.ports[0].width, channels = step.ports[0].channels,
+              kernel = lowering.kernels().elementwise](const Work& work) {
+    for_each_line(work, ports, width, [&](int64_t y, int64_t pixels) {
+      std::array<kernels::Pixels, Step::kMaxPorts> lines;
+      for (int port = 0; port < ports; ++port) lines[port] = work.images[port].pixels(y);
+      kernel({operations.data(), static_cast<int>(operations.size())}, lines[0], &lines[1], pixels, channels,
+             reinterpret_cast<float*>(work.scratch));
+    });
+  };
+  lowering.add(std::move(step));
+  return output;
+}
+
+}  // namespace samebit::cpu

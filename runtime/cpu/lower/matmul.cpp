@@ -1,0 +1,110 @@
+#include "kernels/pack.hpp"
+#include "runtime/cpu/lower/epilogue.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+Order swapped_last(int rank) { return innermost(rank, rank - 2); }
+
+View flipped(const View& view) { return view.transposed(swapped_last(view.rank())); }
+
+Shape with_last(const Shape& shape, int64_t rows, int64_t columns) {
+  Shape result = shape.part(0, shape.rank() - 2);
+  result.push_back(rows);
+  result.push_back(columns);
+  return result;
+}
+
+void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel> panels, float* packed,
+                 kernels::Pixels matrix, int64_t depth) {
+  for (const kernels::Panel& panel : panels) {
+    const kernels::Pixels columns{matrix.data + panel.output_channel * matrix.channel_stride, matrix.pixel_stride,
+                                  matrix.channel_stride};
+    kernels::pack_panel(kernels, panel, packed, columns, depth);
+  }
+}
+
+/// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
+View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
+  const int rank = right.rank();
+  const View packed = lowering.temporary(right.type, with_last(right.shape, 1, layout.floats), row_major(rank));
+  const int64_t depth = right.shape[rank - 2];
+  const View views[] = {packed, right.sliced(rank - 2, 0, 1)};
+  Step step = nest_step("pack", views, {.channel_axis = rank - 1, .batch_axes = rank - 2});
+  step.by_rows = false;
+  step.parts = std::ssize(layout.panels);
+  step.cycles = 2 * lowering.sweep_cycles(packed.shape.count());
+  step.run = [=, panels = layout.panels, &kernels = lowering.kernels(), stride = right.strides[rank - 2]](const Work& work) {
+    pack_matrix(kernels, std::span(panels).subspan(work.parts.begin, work.parts.size()), work.images[0].row(0),
+                {work.images[1].row(0), stride, work.images[1].channel_stride}, depth);
+  };
+  lowering.add(std::move(step));
+  return packed;
+}
+
+}  // namespace
+
+View lower(Lowering& lowering, const op::MatMul& /*product*/) {
+  if (lowering.results()[0].type != DataType::kFloat32) return {};
+  const kernels::Kernels& kernels = lowering.kernels();
+  const int rank = lowering.results()[0].shape.rank();
+  View left = lowering.view(lowering.input(0));
+  View right = lowering.view(lowering.input(1));
+
+  // The kernel reads the left matrix in place, along its rows, and packs the right one. The transposed
+  // product has the same chains, so take whichever moves less.
+  const auto moved = [&](ValueId in_place, bool fits, ValueId packed) {
+    const auto count = [&](ValueId value) { return lowering.constant(value) ? 0 : lowering.fact(value).shape.count(); };
+    return (fits ? 0 : count(in_place)) + count(packed);
+  };
+  const bool flip = moved(lowering.input(1), right.is_contiguous(right.rank() - 2), lowering.input(0)) * 2 <
+                        moved(lowering.input(0), left.is_contiguous(left.rank() - 1), lowering.input(1)) &&
+                    left.shape[left.rank() - 2] >= kernels.lanes / 2;
+  if (flip) left = flipped(std::exchange(right, flipped(left)));
+  left = lowering.contiguous(left, left.rank() - 1);
+  const int64_t depth = right.shape[right.rank() - 2];
+  const int64_t channels = right.shape[right.rank() - 1];
+  const bool one_matrix = right.shape.count() == depth * channels;
+
+  const kernels::PanelLayout layout = kernels::lay_out_panels(kernels, 1, 1, depth, channels);
+  const ValueId right_value = lowering.input(flip ? 0 : 1);
+  View packed;
+  if (const Tensor* matrix = one_matrix ? lowering.constant(right_value) : nullptr) {
+    const auto weights = lowering.packed(right_value, flip ? 1 : 0, [&] {
+      PackedWeights result({}, layout.floats);
+      pack_matrix(kernels, layout.panels, result.data(),
+                  {matrix->as<float>(), right.strides[right.rank() - 2], right.strides[right.rank() - 1]}, depth);
+      return result;
+    });
+    packed = lowering.constant_view({right.type, {1, layout.floats}, weights->data(), weights});
+  } else {
+    packed = pack_at_run_time(lowering, right, layout);
+  }
+
+  const FusedEpilogue fused(lowering, flip ? rank - 2 : rank - 1, nullptr);
+  const View result = lowering.result(flip ? swapped_last(rank) : row_major(rank));
+  const View output = flip ? flipped(result) : result;
+  const int64_t rows = output.shape[rank - 2];
+  const bool adds(fused.addend());
+  std::vector<View> views{output, left.broadcast_to(with_last(output.shape, rows, depth))};
+  if (adds) views.push_back(flip ? flipped(fused.addend()) : fused.addend());
+  views.push_back(packed.broadcast_to(with_last(output.shape, rows, layout.floats)));
+
+  Step step = nest_step("matmul", views, {.channel_axis = rank - 1, .batch_axes = one_matrix ? 0 : rank - 2});
+  step.ports.back().row_stride = 0;  // Even if there is just one row, it is not a row of the product.
+  require_pixels(step, 48);
+  step.parts = std::ssize(layout.panels);
+  step.weight_bytes = layout.floats * sizeof(float);
+  step.scratch_bytes = sizeof(kernels::Run);
+  step.cycles = static_cast<double>(output.shape.count() / channels) * lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
+  const kernels::Axis y{step.rows(), step.rows()};
+  const kernels::Axis x{step.ports[0].width, step.ports[0].width};
+  step.run = [=, built = fused.build(), panels = layout.panels, kernel = kernels.conv](const Work& work) {
+    kernel({y, x, depth, panels.data(), nullptr, built.epilogue}, work.images[adds ? 3 : 2].row(0),
+           conv_images(work, adds), work.rows, work.parts, reinterpret_cast<kernels::Run*>(work.scratch));
+  };
+  lowering.add(std::move(step));
+  return result;
+}
+
+}  // namespace samebit::cpu

@@ -1,0 +1,48 @@
+#include "runtime/cpu/lower/window.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+/// How many taps of each output lie in [begin, end).
+std::vector<int32_t> tap_counts(const kernels::Axis& axis, int64_t begin, int64_t end) {
+  std::vector<int32_t> counts(axis.output);
+  for (int64_t at = 0; at < axis.output; ++at) {
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      const int64_t position = at * axis.stride - axis.pad + tap * axis.dilation;
+      counts[at] += position >= begin && position < end ? 1 : 0;
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+View lower(Lowering& lowering, const op::Pool& pool) {
+  if (!is_float_image(lowering.results()[0]) || lowering.layer().outputs.size() > 1) return {};
+  const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
+  const Window window = window_of(pool, input.shape);
+  const View result = lowering.result(innermost(input.rank(), 1));
+  const kernels::Pool plain{y_axis(window), x_axis(window), input.shape[1], pool.kind == op::PoolKind::Max};
+
+  const auto counts = [&](int axis) {
+    if (pool.kind != op::PoolKind::Average) return std::vector<int32_t>{};
+    const kernels::Axis along = axis_of(window, axis);
+    if (!pool.count_padding || axis < 0) return tap_counts(along, 0, along.input);
+    return tap_counts(along, -along.pad, along.input + window.pad_end[axis]);
+  };
+  const View views[] = {as_image(result), as_image(input)};
+  Step step = image_step("pool", views);
+  step.reach = reach_of(plain.y);
+  step.cycles = lowering.sweep_cycles(result.shape.count()) * static_cast<double>(window.kernel.count() + 2);
+  step.run = [plain, rows = counts(input.rank() - 4), columns = counts(input.rank() - 3),
+              kernel = lowering.kernels().pool](const Work& work) {
+    kernels::Pool full = plain;
+    full.row_counts = rows.empty() ? nullptr : rows.data();
+    full.column_counts = columns.data();
+    kernel(full, work.images[0], work.images[1], work.rows);
+  };
+  lowering.add(std::move(step));
+  return result;
+}
+
+}  // namespace samebit::cpu

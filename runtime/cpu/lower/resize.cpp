@@ -1,0 +1,68 @@
+#include <numeric>
+
+#include "runtime/cpu/lower/window.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+/// Whether the kernel can do the axis, and a later output never needs an earlier input.
+bool fits_kernel(const ResizeTaps& taps) {
+  if (taps.identity) return true;
+  for (size_t i = taps.taps; i < taps.index.size(); ++i) {
+    if (taps.index[i] < taps.index[i - taps.taps]) return false;
+  }
+  return taps.outside.empty();
+}
+
+/// An axis that is left alone is a nearest one to the kernel.
+ResizeTaps spelled_out(ResizeTaps taps, int64_t extent, bool linear) {
+  if (taps.identity) {
+    taps = {.index = std::vector<int64_t>(extent)};
+    std::iota(taps.index.begin(), taps.index.end(), 0);
+  }
+  if (!linear) taps.weight.clear();
+  return taps;
+}
+
+kernels::ResizeAxis kernel_axis(const ResizeTaps& taps) {
+  return {std::ssize(taps.index) / taps.taps, taps.index.data(), taps.weight.empty() ? nullptr : taps.weight.data()};
+}
+
+}  // namespace
+
+View lower(Lowering& lowering, const op::Resize& resize) {
+  const Fact& fact = lowering.results()[0];
+  const bool linear = resize.interpolation == op::Interpolation::Linear && !resize.antialias;
+  if (!is_float_image(fact) || !(linear || resize.interpolation == op::Interpolation::Nearest)) return {};
+  const std::vector<ResizeTaps> taps = resize_taps(resize, lowering.input_tensors(), fact.shape);
+  const int rank = fact.shape.rank();
+  // The channels are the second axis, or the last in a graph that is channels-last itself.
+  const int channel_axis = taps[1].identity ? 1 : rank - 1;
+  if (!taps[0].identity || !taps[channel_axis].identity || !std::all_of(taps.begin(), taps.end(), fits_kernel)) return {};
+
+  Order axes{0, channel_axis};
+  for (int axis = 1; axis < rank; ++axis) {
+    if (axis != channel_axis) axes.push_back(axis);
+  }
+  const View input = lowering.contiguous(lowering.view(lowering.input(0)), channel_axis);
+  const View result = lowering.result(innermost(rank, channel_axis));
+  const View views[] = {as_image(result.transposed(axes)), as_image(input.transposed(axes))};
+  Step step = image_step("resize", views);
+  const Port& output = step.ports[0];
+  const auto y = std::make_shared<ResizeTaps>(spelled_out(rank == 4 ? taps[axes[2]] : ResizeTaps{true}, output.rows, linear));
+  const auto x = std::make_shared<ResizeTaps>(spelled_out(taps[axes[rank - 1]], output.width, linear));
+
+  // Each call starts by resizing two input rows, so give it a few input rows' worth of outputs.
+  step.min_rows = std::clamp<int64_t>(2 * output.rows / step.ports[1].rows, 1, 8);
+  step.cycles = 3 * lowering.sweep_cycles(fact.shape.count());
+  step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
+  step.reach = [y](Range rows) { return Range{y->index[rows.begin * y->taps], y->index[rows.end * y->taps - 1] + 1}; };
+  step.run = [x, y, channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {
+    kernel({kernel_axis(*y), kernel_axis(*x), channels}, work.images[0], work.images[1], work.rows,
+           reinterpret_cast<float*>(work.scratch));
+  };
+  lowering.add(std::move(step));
+  return result;
+}
+
+}  // namespace samebit::cpu

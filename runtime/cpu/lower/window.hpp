@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/cpu/lowering.hpp"
+#include "runtime/primitives/geometry.hpp"
+
+/// What the lowerings of sliding windows share. A 1-D window is a 2-D one over a single row.
+namespace samebit::cpu {
+
+inline bool is_float_image(const Fact& fact) {
+  return fact.type == DataType::kFloat32 && (fact.shape.rank() == 3 || fact.shape.rank() == 4);
+}
+
+inline View as_image(View view) {
+  if (view.rank() != 3) return view;
+  view.shape = {view.shape[0], view.shape[1], 1, view.shape[2]};
+  view.strides = {view.strides[0], view.strides[1], 0, view.strides[2]};
+  return view;
+}
+
+inline kernels::Axis axis_of(const Window& window, int axis) {
+  if (axis < 0) return {};
+  return {window.input[axis],  window.output[axis],   window.kernel[axis],
+          window.stride[axis], window.dilation[axis], window.pad_begin[axis]};
+}
+inline kernels::Axis y_axis(const Window& window) { return axis_of(window, window.input.rank() - 2); }
+inline kernels::Axis x_axis(const Window& window) { return axis_of(window, window.input.rank() - 1); }
+
+inline Range clamp_rows(int64_t begin, int64_t end, int64_t rows) {
+  return {std::clamp<int64_t>(begin, 0, rows), std::clamp<int64_t>(end, 0, rows)};
+}
+
+/// A Step's `reach`.
+inline std::function<Range(Range)> reach_of(const kernels::Axis& y) {
+  if (y.taps == 1 && y.stride == 1 && y.pad == 0 && y.input == y.output) return nullptr;
+  return [y](Range rows) {
+    return clamp_rows(rows.begin * y.stride - y.pad, (rows.end - 1) * y.stride - y.pad + (y.taps - 1) * y.dilation + 1, y.input);
+  };
+}
+
+}  // namespace samebit::cpu

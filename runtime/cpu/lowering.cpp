@@ -1,0 +1,219 @@
+#include "runtime/cpu/lowering.hpp"
+
+#include <algorithm>
+
+#include "runtime/graph/failure.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+bool same_elements(const View& a, const View& b) {
+  return a.storage == b.storage && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides;
+}
+
+/// Runs a step on constants, at planning time.
+void run_now(const Step& step, const Plan& plan) {
+  Shape index = Shape::filled(step.batch.rank(), 0);
+  std::vector<Image> images;
+  do {
+    images.clear();
+    for (const Port& port : step.ports) {
+      int64_t offset = port.offset;
+      for (int axis = 0; axis < index.rank(); ++axis) offset += index[axis] * port.batch_strides[axis];
+      images.push_back({plan.storages[port.storage].constant.as<std::byte>() + offset * port.element_bytes,
+                        port.row_stride, port.pixel_stride, port.channel_stride});
+    }
+    step.run({images.data(), {0, step.rows()}, {0, step.parts}, nullptr});
+  } while (next_index(index, step.batch));
+}
+
+}  // namespace
+
+Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads) {
+  Plan plan = Lowering(job, kernels, weights).run();
+  schedule(plan, threads);
+  plan_memory(plan);
+  return plan;
+}
+
+Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
+    : job_(job), kernels_(kernels), weights_(weights), views_(job.facts.size()), concat_of_(job.facts.size()) {
+  for (const int index : job.layers) {
+    const Layer& layer = job.graph.layers[index];
+    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
+    for (const ValueId piece : layer.inputs) {
+      if (!concat_of_[piece]) concat_of_[piece] = &layer;
+    }
+  }
+}
+
+Plan Lowering::run() && {
+  std::vector<bool> computed(views_.size());
+  for (size_t i = 0; i < job_.inputs.size(); ++i) {
+    const Fact& known = fact(job_.inputs[i]);
+    if (known.dead || known.is_constant()) continue;
+    views_[job_.inputs[i]] = new_view(Storage::Kind::kInput, known.type, known.shape, row_major(known.shape.rank()));
+    plan_.storages.back().place = i;
+  }
+  for (const int index : job_.layers) {
+    layer_ = index;
+    lower_layer();
+    for (const ValueId value : layer().outputs) {
+      computed[value] = true;
+      emit_outputs_of(value);
+    }
+  }
+  layer_ = -1;
+  for (const ValueId value : job_.outputs) {
+    if (!computed[value] && !fact(value).dead) emit_outputs_of(value);
+    computed[value] = true;
+  }
+  return std::move(plan_);
+}
+
+void Lowering::lower_layer() {
+  const Layer& current = layer();
+  const auto is_empty = [&](ValueId value) { return !fact(value).dead && fact(value).shape.count() == 0; };
+  if (std::all_of(current.outputs.begin(), current.outputs.end(), is_empty)) {
+    for (const ValueId value : current.outputs) {
+      views_[value] = temporary(fact(value).type, fact(value).shape, row_major(fact(value).shape.rank()));
+    }
+    return;
+  }
+
+  results_ = infer_primitive(current, job_.facts);
+  pending_ = current.expression;
+  in_place_ = false;
+  // Empty inputs matter to no kernel. Concat skips them, and to the rest of the views they are only shapes.
+  const bool is_view = current.as<op::Concat>() || current.as<op::Merge>();
+  const auto has_data = [&](size_t i) { return input(i) == kAbsent || !is_empty(input(i)); };
+  View result;
+  if (is_view || has_data(0)) {
+    result = std::visit(
+        [&](const auto& primitive) {
+          if constexpr (requires { lower(*this, primitive); }) return lower(*this, primitive);
+          return View{};
+        },
+        current.primitive);
+  }
+  if (!result) {
+    const std::vector<View> all = lower_reference(*this);
+    for (size_t i = 1; i < all.size(); ++i) views_[current.outputs[i]] = all[i];
+    result = all[0];
+  }
+  views_[current.outputs[0]] = pending_.empty() ? result : lower_expression(*this, result, in_place_);
+}
+
+void Lowering::emit_outputs_of(ValueId value) {
+  for (size_t index = 0; index < job_.outputs.size(); ++index) {
+    if (job_.outputs[index] != value || fact(value).shape.count() == 0) continue;
+    View output = view(value);
+    const Storage& home = plan_.storages[output.storage];
+    const bool fills_storage = home.bytes == output.shape.count() * size_of(output.type);
+    if (home.kind != Storage::Kind::kArena || !fills_storage || !output.is_row_major()) {
+      const View from = std::exchange(output, temporary(output.type, output.shape, row_major(output.rank())));
+      add(copy_step(kernels_, output, from));
+    }
+    plan_.storages[output.storage].kind = Storage::Kind::kOutput;
+    plan_.storages[output.storage].place = index;
+    if (is_float(output.type)) add(canonicalize_step(kernels_, output));
+  }
+}
+
+const Tensor* Lowering::constant(ValueId value) const {
+  return value != kAbsent && fact(value).is_constant() ? &fact(value).value : nullptr;
+}
+
+View Lowering::view(ValueId value) {
+  if (!views_[value]) views_[value] = constant_view(fact(value).value);
+  return views_[value];
+}
+
+std::vector<Tensor> Lowering::input_tensors() const {
+  std::vector<Tensor> tensors;
+  for (const ValueId value : layer().inputs) {
+    if (value == kAbsent) {
+      tensors.emplace_back();
+    } else {
+      // A tensor that is not known yet has an address all the same, since null means absent.
+      tensors.push_back(constant(value) ? *constant(value) : Tensor::borrow({fact(value).type, fact(value).shape}));
+    }
+  }
+  return tensors;
+}
+
+bool Lowering::expression_keeps_shape() const {
+  const Fact& output = fact(layer().outputs[0]);
+  return output.type == results_[0].type && output.shape == results_[0].shape;
+}
+
+View Lowering::result(const Order& order) {
+  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_));
+  return in_place_ ? place(layer().outputs[0], order) : temporary(results_[0].type, results_[0].shape, order);
+}
+
+View Lowering::place(ValueId value, const Order& order) {
+  const Shape& shape = fact(value).shape;
+  if (const Layer* concat = concat_of_[value]) {
+    const ValueId whole = concat->outputs[0];
+    if (!views_[whole]) views_[whole] = place(whole, order);
+    const int axis = resolve_axis(concat->as<op::Concat>()->axis, shape.rank());
+    int64_t start = 0;
+    for (size_t i = 0; concat->inputs[i] != value; ++i) start += fact(concat->inputs[i]).shape[axis];
+    const View piece = views_[whole].sliced(axis, start, shape[axis]);
+    if (piece.strides[order[shape.rank() - 1]] == 1) return piece;
+  }
+  return temporary(fact(value).type, shape, order);
+}
+
+View Lowering::new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order) {
+  plan_.storages.push_back({kind, Tensor{type, shape}.bytes()});
+  return {static_cast<int>(plan_.storages.size() - 1), type, shape, dense_strides(shape, order)};
+}
+
+View Lowering::temporary(DataType type, const Shape& shape, const Order& order) {
+  return new_view(Storage::Kind::kArena, type, shape, order);
+}
+
+View Lowering::constant_view(Tensor tensor) {
+  const View view = new_view(Storage::Kind::kConstant, tensor.type, tensor.shape, row_major(tensor.shape.rank()));
+  plan_.storages.back().constant = std::move(tensor);
+  return view;
+}
+
+View Lowering::copied(const View& view, const Order& order) {
+  const Shape strides = dense_strides(view.shape, order);
+  for (const Copy& earlier : copies_) {
+    if (same_elements(earlier.from, view) && earlier.to.strides == strides) return earlier.to;
+  }
+  const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant;
+  View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape)) : temporary(view.type, view.shape, order);
+  copy.strides = strides;
+  if (view.shape.count() == 0) return copy;
+  if (is_constant) {
+    run_now(copy_step(kernels_, copy, view), plan_);
+  } else {
+    add(copy_step(kernels_, copy, view));
+  }
+  copies_.push_back({view, copy});
+  return copy;
+}
+
+View Lowering::contiguous(const View& view, int axis) {
+  return view.is_contiguous(axis) ? view : copied(view, innermost(view.rank(), axis));
+}
+
+std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t variant,
+                                                      const std::function<PackedWeights()>& pack) {
+  if (job_.model_constants[weights]) return weights_.get({layer_, kernels_.lanes, variant}, pack);
+  return std::make_shared<PackedWeights>(pack());
+}
+
+void Lowering::add(Step step) {
+  // The executor counts tasks in 32 bits.
+  if (step.batch.count() > INT32_MAX) fail(ErrorCode::kUnsupported, "a batch of ", step.batch, " is too large");
+  step.layer = layer_;
+  plan_.steps.push_back(std::move(step));
+}
+
+}  // namespace samebit::cpu

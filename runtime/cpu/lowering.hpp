@@ -1,0 +1,130 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/kernels.hpp"
+#include "runtime/cpu/nest.hpp"
+#include "runtime/cpu/weights.hpp"
+#include "runtime/primitives/infer.hpp"
+
+namespace samebit::cpu {
+
+/// Some layers at fixed shapes.
+struct Job {
+  const Graph& graph;
+  std::span<const Tensor> model_constants;  ///< By ValueId: the values that no plan can change.
+  std::span<const Fact> facts;              ///< By ValueId.
+  std::span<const int> layers;              ///< Those that are neither dead nor constant.
+  std::span<const ValueId> inputs;
+  std::span<const ValueId> outputs;  ///< They end up row-major, with canonical NaNs. Dead ones are skipped.
+};
+
+Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads);
+
+/// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
+/// each primitive that has a kernel or is a view; this is what they work with.
+class Lowering {
+ public:
+  Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights);
+  Plan run() &&;
+
+  const kernels::Kernels& kernels() const { return kernels_; }
+  const Layer& layer() const { return job_.graph.layers[layer_]; }
+  const Fact& fact(ValueId value) const { return job_.facts[value]; }
+  /// Null unless the value is present and known.
+  const Tensor* constant(ValueId value) const;
+  View view(ValueId value);
+  /// The layer's input, or kAbsent.
+  ValueId input(size_t index) const { return index < layer().inputs.size() ? layer().inputs[index] : kAbsent; }
+  /// The layer's inputs for geometry.hpp: shapes, and the elements where they are known.
+  std::vector<Tensor> input_tensors() const;
+
+  /// Of the primitive's own results, before the expression.
+  const std::vector<Fact>& results() const { return results_; }
+  /// Memory for the primitive's result. Its innermost axis is the one asked for; it may not be dense.
+  View result(const Order& order);
+  /// Memory for a value: inside the result of a Concat that reads it, where that fits the order.
+  View place(ValueId value, const Order& order);
+  /// The memory that `place` has given a Concat's result already, if any.
+  View placed(ValueId value) const { return views_[value]; }
+  View temporary(DataType type, const Shape& shape, const Order& order);
+  View constant_view(Tensor tensor);
+
+  /// A dense copy. That of a constant is made now.
+  View copied(const View& view, const Order& order);
+  /// The view itself if it is contiguous along the axis, and else a copy that is.
+  View contiguous(const View& view, int axis);
+  View row_major_view(const View& view) { return view.is_row_major() ? view : copied(view, row_major(view.rank())); }
+
+  /// What is left of the layer's expression. A kernel that applies its beginning shortens it.
+  Expression& pending() { return pending_; }
+  /// Whether the expression gives a tensor like the primitive's result, so that it can run in place.
+  bool expression_keeps_shape() const;
+
+  /// Packs once per model, or once per plan if the weights are constant only at these shapes.
+  std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant, const std::function<PackedWeights()>& pack);
+  void add(Step step);
+  /// The cycles for one light operation on each of so many elements.
+  double sweep_cycles(int64_t elements) const { return static_cast<double>(elements) / kernels_.lanes; }
+
+ private:
+  void lower_layer();
+  void emit_outputs_of(ValueId value);
+  View new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order);
+
+  const Job& job_;
+  const kernels::Kernels& kernels_;
+  WeightCache& weights_;
+  Plan plan_;
+  std::vector<View> views_;
+  std::vector<const Layer*> concat_of_;
+  struct Copy {
+    View from, to;
+  };
+  std::vector<Copy> copies_;
+
+  int layer_ = -1;
+  std::vector<Fact> results_;
+  Expression pending_;
+  bool in_place_ = false;
+};
+
+// Each returns the primitive's result, or an empty view, having added no step, to leave it to the reference.
+View lower(Lowering& lowering, const op::Conv& conv);
+View lower(Lowering& lowering, const op::ConvTranspose& conv);
+View lower(Lowering& lowering, const op::MatMul& product);
+View lower(Lowering& lowering, const op::Pool& pool);
+View lower(Lowering& lowering, const op::Resize& resize);
+View lower(Lowering& lowering, const op::Reduce& reduce);
+View lower(Lowering& lowering, const op::ArgMax& argmax);
+View lower(Lowering& lowering, const op::Softmax& softmax);
+View lower(Lowering& lowering, const op::Elementwise& identity);
+View lower(Lowering& lowering, const op::Reshape& reshape);
+View lower(Lowering& lowering, const op::Squeeze& squeeze);
+View lower(Lowering& lowering, const op::Unsqueeze& unsqueeze);
+View lower(Lowering& lowering, const op::Transpose& transpose);
+View lower(Lowering& lowering, const op::Slice& slice);
+View lower(Lowering& lowering, const op::Expand& expand);
+View lower(Lowering& lowering, const op::Concat& concat);
+View lower(Lowering& lowering, const op::Pad& pad);
+View lower(Lowering& lowering, const op::Gather& gather);
+View lower(Lowering& lowering, const op::Switch& gate);
+View lower(Lowering& lowering, const op::Merge& merge);
+
+/// Runs the primitive's reference on row-major tensors, and returns its results.
+std::vector<View> lower_reference(Lowering& lowering);
+/// Runs the reference of the pending expression.
+View lower_reference_expression(Lowering& lowering, const View& result);
+
+/// Whether the element-wise kernel can run the expression.
+bool has_kernel(const Expression& expression);
+/// Applies the pending expression to `result`, and returns where the outcome is.
+View lower_expression(Lowering& lowering, const View& result, bool in_place);
+
+Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from);
+/// Output channel c is input channel index[c]; both are contiguous along `axis`.
+Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis, std::vector<int32_t> index);
+Step canonicalize_step(const kernels::Kernels& kernels, const View& view);
+
+}  // namespace samebit::cpu

@@ -1,0 +1,64 @@
+#include <algorithm>
+
+#include "runtime/cpu/plan.hpp"
+#include "runtime/graph/failure.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+struct Block {
+  Storage* storage = nullptr;
+  int first_pass = 0;
+  int last_pass = 0;
+};
+
+size_t padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
+/// Largest first, each at the lowest offset that is free for its whole life. Returns the bytes used.
+size_t place(std::vector<Block> blocks) {
+  std::sort(blocks.begin(), blocks.end(), [](const Block& a, const Block& b) {
+    return a.storage->bytes != b.storage->bytes ? a.storage->bytes > b.storage->bytes : a.storage < b.storage;
+  });
+  int64_t total = 0;
+  std::vector<Block> placed;  // By offset.
+  for (const Block& block : blocks) {
+    const size_t bytes = padded(block.storage->bytes);
+    size_t offset = 0;
+    for (const Block& other : placed) {
+      if (other.last_pass < block.first_pass || other.first_pass > block.last_pass) continue;
+      if (offset + bytes <= other.storage->place) break;
+      offset = std::max(offset, other.storage->place + padded(other.storage->bytes));
+    }
+    block.storage->place = offset;
+    total = std::max(total, checked_add(static_cast<int64_t>(offset), static_cast<int64_t>(bytes)));
+    placed.insert(std::find_if(placed.begin(), placed.end(), [&](const Block& other) { return other.storage->place > offset; }),
+                  block);
+  }
+  return static_cast<size_t>(total);
+}
+
+}  // namespace
+
+void plan_memory(Plan& plan) {
+  std::vector<Block> lives(plan.storages.size());
+  for (int index = 0; index < std::ssize(plan.passes); ++index) {
+    const Pass& pass = plan.passes[index];
+    for (const Step& step : std::span(plan.steps).subspan(pass.first_step, pass.steps)) {
+      plan.scratch_bytes = std::max(plan.scratch_bytes, padded(step.scratch_bytes));
+      for (const Port& port : step.ports) {
+        Block& life = lives[port.storage];
+        if (!life.storage) life = {&plan.storages[port.storage], index, index};
+        life.last_pass = index;
+      }
+    }
+  }
+  const auto of_kind = [&](Storage::Kind kind) {
+    std::vector<Block> blocks = lives;
+    std::erase_if(blocks, [&](const Block& block) { return !block.storage || block.storage->kind != kind; });
+    return blocks;
+  };
+  plan.arena_bytes = place(of_kind(Storage::Kind::kArena));
+  plan.ring_bytes = place(of_kind(Storage::Kind::kRing));
+}
+
+}  // namespace samebit::cpu

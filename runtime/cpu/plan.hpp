@@ -1,0 +1,104 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/image.hpp"
+#include "runtime/graph/tensor.hpp"
+
+/// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
+/// the steps into passes, and the memory plan places the storages. Nothing decided here changes a bit.
+namespace samebit::cpu {
+
+using kernels::Image;
+using kernels::Range;
+
+struct Storage {
+  enum class Kind : uint8_t {
+    kArena,
+    kRing,  ///< A few rows in each thread's own memory.
+    kConstant,
+    kInput,
+    kOutput,
+  };
+  Kind kind = Kind::kArena;
+  size_t bytes = 0;
+  size_t place = 0;  ///< The offset of an arena or ring storage, or the index of an input or output.
+  int64_t ring = kernels::kNoRing;
+  Tensor constant;
+};
+
+/// How a step sees a tensor: as a batch of images.
+struct Port {
+  int storage = -1;
+  int64_t element_bytes = 4;
+  int64_t offset = 0;  ///< In elements, as are all strides.
+  Shape batch_strides;
+  int64_t rows = 1, width = 1, channels = 1;
+  int64_t row_stride = 0, pixel_stride = 0, channel_stride = 0;
+};
+
+/// The share of a step that one call does: some rows and parts of one image of the batch.
+struct Work {
+  const Image* images;  ///< One per port.
+  Range rows;
+  Range parts;
+  std::byte* scratch;
+};
+
+/// One kernel over one result.
+struct Step {
+  static constexpr int kMaxPorts = 16;
+
+  const char* kernel = "";
+  int layer = -1;
+  std::vector<Port> ports;  ///< The written ones come first.
+  int writes = 1;
+
+  Shape batch;
+  int64_t parts = 1;     ///< Independent pieces of each row, such as panels of channels.
+  int64_t min_rows = 1;  ///< Fewer in one call would waste the kernel's tiles.
+  /// False where the ports do not say what the step touches, so that it cannot share a pass.
+  bool by_rows = true;
+  /// The rows of port 1 that some rows of the result need; it never steps back. If null, as for every other
+  /// port, they are the same rows.
+  std::function<Range(Range)> reach;
+  std::function<void(const Work&)> run;
+
+  double cycles = 0;  ///< A rough cost, with all data in cache.
+  size_t weight_bytes = 0;
+  size_t scratch_bytes = 0;
+
+  int64_t rows() const { return ports[0].rows; }
+};
+
+/// Consecutive steps that run band by band, with no barrier between them. A task is one band of one image,
+/// for one slice of the parts.
+struct Pass {
+  int first_step = 0;
+  int steps = 1;
+  int64_t images = 1;
+  int64_t bands = 1;
+  int64_t slices = 1;
+  /// [band][step]. A thread that has just done the band before skips the rows that the two share.
+  std::vector<Range> rows;
+
+  int64_t tasks() const { return images * slices * bands; }
+};
+
+struct Plan {
+  std::vector<Storage> storages;
+  std::vector<Step> steps;
+  std::vector<Pass> passes;
+  size_t arena_bytes = 0;
+  size_t ring_bytes = 0;  ///< Per thread, as is the scratch.
+  size_t scratch_bytes = 0;
+};
+
+/// Groups the steps into passes, and turns storages that never leave one into rings.
+void schedule(Plan& plan, int threads);
+
+/// Places the arena and ring storages, so that those which are never alive together share memory.
+void plan_memory(Plan& plan);
+
+}  // namespace samebit::cpu

@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "runtime/cpu/chain.hpp"
+#include "runtime/cpu/plan.hpp"
+#include "runtime/platform/cpu.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+// The cost model is in cycles. It only has to rank groupings; a poor guess costs speed, never bits.
+constexpr int kMaxChain = 16;
+constexpr double kBarrierCycles = 700;
+constexpr double kCallCycles = 250;
+/// Below this, handing a task to another core costs about what it saves.
+constexpr double kMinTaskCycles = 4000;
+/// Enough for a fast core to take over most of a slow core's share.
+constexpr int64_t kTasksPerThread = 6;
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+double port_bytes(const Step& step, const Port& port) {
+  const auto extent = [](int64_t count, int64_t stride) { return stride == 0 ? 1.0 : static_cast<double>(count); };
+  return static_cast<double>(step.batch.count() * port.element_bytes) * extent(port.rows, port.row_stride) *
+         extent(port.width, port.pixel_stride) * extent(port.channels, port.channel_stride);
+}
+
+struct Choice {
+  double cycles = std::numeric_limits<double>::infinity();
+  int first = 0;
+  int64_t band_rows = 0;
+};
+
+class Scheduler {
+ public:
+  Scheduler(Plan& plan, int threads)
+      : plan_(plan), chain_(plan), threads_(threads), cache_bytes_(static_cast<double>(level2_cache_bytes())) {}
+
+  /// Finds the cheapest way to cut the steps into passes, by dynamic programming.
+  void run() {
+    const int count = static_cast<int>(plan_.steps.size());
+    std::vector<Choice> best(count + 1);
+    best[0].cycles = 0;
+    for (int last = 0; last < count; ++last) {
+      best[last + 1] = {best[last].cycles + alone_cycles(plan_.steps[last]), last};
+      for (int first = last - 1; first >= 0 && last - first < kMaxChain; --first) {
+        if (!chain_.select(first, last)) continue;
+        Choice choice = chain_choice(first, last);
+        choice.cycles += best[first].cycles;
+        if (choice.cycles < best[last + 1].cycles) best[last + 1] = choice;
+      }
+    }
+    for (int end = count; end > 0; end = best[end].first) {
+      const int first = best[end].first;
+      plan_.passes.push_back(end - first == 1 ? alone_pass(first) : chain_pass(first, end - 1, best[end].band_rows));
+    }
+    std::reverse(plan_.passes.begin(), plan_.passes.end());
+  }
+
+ private:
+  /// The cost of moving a whole tensor to or from wherever one of its size lives between passes.
+  double traffic_cycles(const Step& step, const Port& port) const {
+    const double bytes = port_bytes(step, port);
+    const double share = bytes / threads_ / cache_bytes_;
+    return bytes * (share < 0.2 ? 0.0 : share < 4 ? 0.02 : 0.05);
+  }
+
+  double barrier_cycles() const { return threads_ > 1 ? kBarrierCycles * threads_ : 0; }
+
+  double alone_cycles(const Step& step) const {
+    double cycles = step.cycles + barrier_cycles();
+    for (const Port& port : step.ports) cycles += traffic_cycles(step, port);
+    return cycles;
+  }
+
+  /// The cache that a band in the middle of the image needs. Leaves its rows in `rows_`.
+  double footprint(int first, int last, int64_t band_rows) {
+    const int64_t begin = (plan_.steps[last].rows() - band_rows) / 2;
+    chain_.trace({begin, begin + band_rows}, rows_);
+    double bytes = 0;
+    for (const int ring : chain_.rings()) {
+      bytes += static_cast<double>(chain_.row_bytes(ring)) * static_cast<double>(std::max<int64_t>(chain_.traced_rows(ring), 0));
+    }
+    for (int index = first; index <= last; ++index) {
+      const Step& step = plan_.steps[index];
+      const double share = static_cast<double>(std::max<int64_t>(rows_[index - first].size(), 0)) /
+                           static_cast<double>(step.rows() * step.batch.count());
+      bytes += static_cast<double>(step.weight_bytes);
+      for (const Port& port : step.ports) bytes += chain_.is_ring(port.storage) ? 0 : share * port_bytes(step, port);
+    }
+    return bytes;
+  }
+
+  Choice chain_choice(int first, int last) {
+    const Step& end = plan_.steps[last];
+    const int64_t rows = end.rows();
+    int64_t unit = 1;
+    for (int index = first; index <= last; ++index) {
+      const Step& step = plan_.steps[index];
+      unit = std::max(unit, divide_up(step.min_rows * rows, step.rows()));
+    }
+    const int64_t threads_per_image = divide_up(threads_, end.batch.count());
+    const int64_t most = rows / (threads_per_image > 1 ? 2 * threads_per_image : 1) / unit;
+    if (most < 1 || 2 * unit > rows) return {};
+
+    // The footprint grows about linearly with the band. Half the cache leaves room for what streams through.
+    const double smallest = footprint(first, last, unit);
+    const double growth = std::max(footprint(first, last, 2 * unit) - smallest, 1.0);
+    const auto fitting = static_cast<int64_t>(1 + (cache_bytes_ / 2 - smallest) / growth);
+    int64_t bands = divide_up(rows, unit * std::clamp<int64_t>(fitting, 1, most));
+    bands = divide_up(bands, threads_per_image) * threads_per_image;
+    const int64_t band_rows = divide_up(divide_up(rows, bands), unit) * unit;
+    if (band_rows > rows || footprint(first, last, band_rows) > cache_bytes_ * 0.9) return {};
+
+    double cycles = barrier_cycles();
+    for (int index = first; index <= last; ++index) {
+      const Step& step = plan_.steps[index];
+      const auto own_rows = static_cast<double>(step.rows());
+      const double halo = std::max(0.0, static_cast<double>(rows_[index - first].size()) -
+                                            own_rows * static_cast<double>(band_rows) / static_cast<double>(rows));
+      cycles += step.cycles * (1 + halo * static_cast<double>(threads_per_image - 1) / own_rows);
+      cycles += kCallCycles * static_cast<double>(bands * end.batch.count());
+      for (const Port& port : step.ports) cycles += chain_.is_ring(port.storage) ? 0 : traffic_cycles(step, port);
+    }
+    // The threads finish together only if the bands share out evenly.
+    const int64_t longest = std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
+    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first, band_rows};
+  }
+
+  Pass chain_pass(int first, int last, int64_t band_rows) {
+    chain_.select(first, last);
+    const Step& end = plan_.steps[last];
+    Pass pass{first, last - first + 1, end.batch.count(), divide_up(end.rows(), band_rows)};
+    pass.rows.resize(pass.bands * pass.steps);
+    for (const int ring : chain_.rings()) plan_.storages[ring].ring = 1;
+    for (int64_t band = 0; band < pass.bands; ++band) {
+      chain_.trace({band * band_rows, std::min(end.rows(), (band + 1) * band_rows)},
+                   std::span(pass.rows).subspan(band * pass.steps));
+      for (const int ring : chain_.rings()) {
+        plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.traced_rows(ring));
+      }
+    }
+    for (const int ring : chain_.rings()) {
+      Storage& storage = plan_.storages[ring];
+      storage.kind = Storage::Kind::kRing;
+      storage.bytes = chain_.row_bytes(ring) * storage.ring;
+    }
+    return pass;
+  }
+
+  Pass alone_pass(int index) const {
+    const Step& step = plan_.steps[index];
+    Pass pass{index, 1, step.batch.count()};
+    const int64_t worthwhile = static_cast<int64_t>(std::min(step.cycles / kMinTaskCycles, 1e6)) / threads_ * threads_;
+    const int64_t tasks = threads_ == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, threads_ * kTasksPerThread);
+    const int64_t wanted = divide_up(tasks, pass.images);
+    const int64_t units = std::max<int64_t>(step.rows() / step.min_rows, 1);
+
+    // Each band reads all the weights, and each slice all the input: repeat the smaller.
+    const double input_bytes = step.ports.size() > 1 ? port_bytes(step, step.ports[1]) : 0;
+    if (static_cast<double>(step.weight_bytes) > input_bytes) {
+      pass.slices = even_share(std::min(wanted, step.parts));
+      pass.bands = even_share(std::min(wanted / pass.slices, units));
+    } else {
+      pass.bands = even_share(std::min(wanted, units));
+      pass.slices = pass.bands % threads_ == 0 ? 1 : even_share(std::min(wanted / pass.bands, step.parts));
+    }
+    const int64_t granule = units >= 8 * pass.bands || step.ports[0].width == 1 ? step.min_rows : 1;
+    const auto edge = [&](int64_t band) {
+      return band == pass.bands ? step.rows() : step.rows() / granule * band / pass.bands * granule;
+    };
+    for (int64_t band = 0; band < pass.bands; ++band) pass.rows.push_back({edge(band), edge(band + 1)});
+    return pass;
+  }
+
+  /// Rounds a count of tasks down to one that the threads share evenly.
+  int64_t even_share(int64_t tasks) const { return tasks > threads_ ? tasks / threads_ * threads_ : tasks; }
+
+  Plan& plan_;
+  Chain chain_;
+  int threads_;
+  double cache_bytes_;
+  std::array<Range, kMaxChain> rows_;
+};
+
+}  // namespace
+
+void schedule(Plan& plan, int threads) { Scheduler(plan, threads).run(); }
+
+}  // namespace samebit::cpu

@@ -1,0 +1,99 @@
+#include "runtime/platform/cpu.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace samebit {
+namespace {
+
+/// The start of a small file under /proc or /sys, or nothing.
+std::string read_setting(const std::string& path) {
+  std::string content(4096, '\0');
+  FILE* file = std::fopen(path.c_str(), "re");
+  if (!file) return {};
+  content.resize(std::fread(content.data(), 1, content.size(), file));
+  (void)std::fclose(file);
+  return content;
+}
+
+/// From "QUOTA PERIOD". No limit is spelled "max" or -1.
+int limit_cores(int cores, const std::string& quota_and_period) {
+  char* rest = nullptr;
+  const long long quota = std::strtoll(quota_and_period.c_str(), &rest, 10);
+  const long long period = std::strtoll(rest, nullptr, 10);
+  if (quota <= 0 || period <= 0) return cores;
+  return static_cast<int>(std::clamp<long long>((quota + period / 2) / period, 1, cores));
+}
+
+}  // namespace
+
+#if defined(__x86_64__)
+// The built-in also checks that the operating system saves the wide registers. Every CPU with AVX2 has F16C.
+bool cpu_has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+
+bool cpu_has_avx512() {
+  return cpu_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512vl");
+}
+#else
+bool cpu_has_avx2() { return false; }
+bool cpu_has_avx512() { return false; }
+#endif
+
+int usable_cores() {
+  int cores = std::max(1, omp_get_num_procs());
+  cores = limit_cores(cores, read_setting("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") +
+                                 read_setting("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
+  // In cgroup v2, the limit of every ancestor applies.
+  const std::string groups = "\n" + read_setting("/proc/self/cgroup");
+  const size_t line = groups.find("\n0::");
+  if (line == std::string::npos) return cores;
+  std::string path = groups.substr(line + 4, groups.find('\n', line + 4) - line - 4);
+  while (true) {
+    cores = limit_cores(cores, read_setting("/sys/fs/cgroup" + path + "/cpu.max"));
+    const size_t slash = path.rfind('/');
+    if (slash == std::string::npos) return cores;
+    path.resize(slash);
+  }
+}
+
+size_t level2_cache_bytes() {
+  static const size_t bytes = [] {
+    const long kilobytes = std::strtol(read_setting("/sys/devices/system/cpu/cpu0/cache/index2/size").c_str(), nullptr, 10);
+    // A larger one is shared by a cluster of cores.
+    return static_cast<size_t>(kilobytes > 0 ? std::clamp(kilobytes, 128L, 2048L) : 256L) << 10;
+  }();
+  return bytes;
+}
+
+void relax(unsigned spins) {
+  // Some microseconds: most waits are for the end of one short task on another core.
+  constexpr unsigned kPatience = 500;
+  if (spins > kPatience) {
+    sched_yield();
+    return;
+  }
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+void prepare_threads_for_fork() {
+#if !defined(KMP_VERSION_MAJOR)
+  // A child inherits libgomp's record of its pool but not the threads, and would wait for them for ever.
+  // Releasing the pool first costs the parent only a restart of it. LLVM's runtime copes by itself.
+  static const int registered = pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  (void)registered;
+#endif
+}
+
+}  // namespace samebit

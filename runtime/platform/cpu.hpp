@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+
+namespace samebit {
+
+/// What both the processor and the operating system support.
+bool cpu_has_avx2();
+bool cpu_has_avx512();
+
+/// The cores that this process may use, by its affinity and its cgroup's quota.
+int usable_cores();
+
+/// The size of one core's L2 cache, or a modest guess.
+size_t level2_cache_bytes();
+
+/// Waits for a moment in a spin loop. `spins` counts the calls so far; long waits give up the core.
+void relax(unsigned spins);
+
+/// Lets a child of fork() start threads of its own. Call it before the first parallel region.
+void prepare_threads_for_fork();
+
+}  // namespace samebit

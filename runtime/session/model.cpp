@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/format/reader.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/float_mode.hpp"
+#include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/infer.hpp"
+#include "runtime/session/internals.hpp"
+#include "runtime/session/model_state.hpp"
+
+namespace samebit {
+namespace {
+
+TensorInfo describe(const std::string& name, const Fact& fact) {
+  TensorInfo info{name, fact.type};
+  if (fact.ranked) info.shape.emplace(fact.shape.begin(), fact.shape.end());
+  return info;
+}
+
+std::vector<Tensor> fold_constants(const Graph& graph) {
+  std::vector<Tensor> constants;
+  constants.reserve(graph.values.size());
+  for (const Value& value : graph.values) constants.push_back(value.constant);
+  for (const Layer& layer : graph.layers) {
+    const std::vector<ValueId> reads = layer.reads();
+    if (std::all_of(reads.begin(), reads.end(), [&](ValueId value) { return bool(constants[value]); })) {
+      evaluate_layer(layer, constants);
+    }
+  }
+  return constants;
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
+  const DefaultFloatMode mode;
+  const std::vector<Fact> facts = infer_graph(graph);
+  for (const GraphInput& input : graph.inputs) {
+    inputs.push_back(describe(input.name, facts[input.value]));
+    inputs.back().image = input.image;
+  }
+  for (const GraphOutput& output : graph.outputs) outputs.push_back(describe(output.name, facts[output.value]));
+  constants = fold_constants(graph);
+  segments = split_into_segments(graph, constants);
+}
+
+Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Result<Model> Model::open(const std::string& path) {
+  return capture([&] { return Internals::make_model(read_graph_file(path)); });
+}
+
+Result<Model> Model::from_buffer(std::span<const std::byte> bytes) {
+  return capture([&] {
+    if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0) return Internals::make_model(read_graph(bytes, nullptr));
+    const std::shared_ptr<std::byte> copy = allocate_aligned(bytes.size());
+    std::memcpy(copy.get(), bytes.data(), bytes.size());
+    return Internals::make_model(read_graph({copy.get(), bytes.size()}, copy));
+  });
+}
+
+std::span<const TensorInfo> Model::inputs() const { return state_->inputs; }
+
+std::span<const TensorInfo> Model::outputs() const { return state_->outputs; }
+
+Model Internals::make_model(Graph graph) { return Model(std::make_shared<Model::State>(std::move(graph))); }
+
+const Graph& Internals::graph(const Model& model) { return model.state_->graph; }
+
+}  // namespace samebit

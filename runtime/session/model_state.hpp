@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/cpu/weights.hpp"
+#include "runtime/session/segments.hpp"
+#include "samebit/model.hpp"
+
+namespace samebit {
+
+/// All that a model's sessions share.
+struct LoadedModel {
+  /// Verifies the graph.
+  explicit LoadedModel(Graph source);
+
+  Graph graph;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// By ValueId: the file's constants, and what layers make of them alone, such as dequantised weights.
+  std::vector<Tensor> constants;
+  std::vector<Segment> segments;
+  mutable cpu::WeightCache weights;
+};
+
+struct Model::State : LoadedModel {
+  using LoadedModel::LoadedModel;
+};
+
+}  // namespace samebit

@@ -1,0 +1,131 @@
+#include "runtime/session/segment_runner.hpp"
+
+#include <algorithm>
+
+#include "runtime/cpu/lowering.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/evaluate.hpp"
+
+namespace samebit {
+namespace {
+
+/// Enough for an image pyramid or a few batch sizes; beyond it, memory stays flat as shapes change.
+constexpr size_t kMaxPlans = 16;
+
+/// Infers a layer, and evaluates it if all that it reads is known. Returns whether it still has to run.
+bool infer_and_fold(const Layer& layer, std::span<Fact> facts, std::span<Tensor> known) {
+  infer_layer(layer, facts);
+  const auto is_settled = [&](ValueId value) { return facts[value].dead || facts[value].is_constant(); };
+  if (std::all_of(layer.outputs.begin(), layer.outputs.end(), is_settled)) return false;
+  const std::vector<ValueId> reads = layer.reads();
+  if (!std::all_of(reads.begin(), reads.end(), is_settled)) return true;
+
+  for (const ValueId value : reads) known[value] = facts[value].dead ? Tensor{} : facts[value].value;
+  evaluate_layer(layer, known);
+  for (const ValueId value : layer.outputs) facts[value] = Fact::of(known[value]);
+  return false;
+}
+
+}  // namespace
+
+SegmentRunner::SegmentRunner(const Segment& segment)
+    : segment_(segment),
+      buffers_(segment.outputs.size()),
+      outputs_(segment.outputs.size()),
+      input_addresses_(segment.inputs.size()),
+      output_addresses_(segment.outputs.size()) {}
+
+bool SegmentRunner::fits(const Planned& planned, std::span<const Tensor> values) const {
+  for (size_t i = 0; i < segment_.inputs.size(); ++i) {
+    const Tensor& given = values[segment_.inputs[i]];
+    const Tensor& expected = planned.inputs[i];
+    if (bool(given) != bool(expected)) return false;
+    if (given && !(segment_.decides_shapes[i] ? given.same_bits(expected) : given.shape == expected.shape)) return false;
+  }
+  return true;
+}
+
+SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<const Tensor> values) const {
+  const LoadedModel& model = machine.model;
+  std::vector<Fact> facts(model.constants.size());
+  for (size_t value = 0; value < facts.size(); ++value) {
+    if (model.constants[value]) facts[value] = Fact::of(model.constants[value]);
+  }
+
+  Planned planned;
+  for (size_t i = 0; i < segment_.inputs.size(); ++i) {
+    const Tensor& given = values[segment_.inputs[i]];
+    Fact& fact = facts[segment_.inputs[i]];
+    if (!given) {
+      planned.inputs.emplace_back();
+      fact.dead = true;
+    } else if (segment_.decides_shapes[i]) {
+      fact = Fact::of(planned.inputs.emplace_back(given.clone()));
+    } else {
+      planned.inputs.push_back(Tensor::borrow({given.type, given.shape}));
+      fact = Fact::of(given.type, given.shape);
+    }
+  }
+
+  std::vector<int> layers;
+  std::vector<Tensor> known(facts.size());
+  for (const int index : segment_.layers) {
+    if (infer_and_fold(model.graph.layers[index], facts, known)) layers.push_back(index);
+  }
+  for (const ValueId value : segment_.outputs) {
+    planned.outputs.push_back(facts[value].dead ? Tensor{} : Tensor::borrow({facts[value].type, facts[value].shape}));
+  }
+  planned.plan = cpu::make_plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs},
+                                machine.kernels, model.weights, machine.threads);
+  return planned;
+}
+
+void* SegmentRunner::output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs) {
+  const auto is_taken = [&](const cpu::Buffer& buffer) {
+    return buffer.memory().use_count() > 1 || std::any_of(callers_inputs.begin(), callers_inputs.end(),
+                                                          [&](const TensorView& input) { return buffer.contains(input.data); });
+  };
+  auto& [first, second] = buffers_[index];
+  if (is_taken(first)) std::swap(first, second);
+  // Only an older run's output is dropped here, which its holder keeps alive.
+  if (is_taken(first)) first = {};
+  return first.reserve(bytes);
+}
+
+void SegmentRunner::run(Machine& machine, std::span<Tensor> values, std::span<const TensorView> callers_inputs) {
+  const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const Planned& planned) { return fits(planned, values); });
+  if (found != plans_.end()) {
+    plans_.splice(plans_.begin(), plans_, found);
+  } else {
+    plans_.push_front(plan(machine, values));
+    if (plans_.size() > kMaxPlans) plans_.pop_back();
+  }
+  const Planned& planned = plans_.front();
+
+  for (size_t i = 0; i < segment_.inputs.size(); ++i) input_addresses_[i] = values[segment_.inputs[i]].data;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    outputs_[i] = planned.outputs[i];
+    if (outputs_[i]) outputs_[i].data = output_memory(i, outputs_[i].bytes(), callers_inputs);
+    output_addresses_[i] = outputs_[i].data;
+  }
+
+  std::vector<double> seconds(machine.profile ? planned.plan.steps.size() : 0);
+  try {
+    machine.executor.run(planned.plan, input_addresses_, output_addresses_, seconds);
+  } catch (const Failure& failure) {
+    const int layer = machine.executor.failed_layer();
+    if (layer < 0) throw;
+    fail(failure.error().code, machine.model.graph.layers[layer].label(), ": ", failure.what());
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    // A constant that is also an output stays where the next run expects it.
+    if (!machine.model.constants[segment_.outputs[i]]) values[segment_.outputs[i]] = outputs_[i];
+  }
+
+  for (size_t i = 0; i < seconds.size(); ++i) {
+    const cpu::Step& step = planned.plan.steps[i];
+    machine.profile->push_back({step.layer < 0 ? std::vector<int>{} : std::vector<int>{step.layer}, step.kernel, seconds[i]});
+  }
+}
+
+}  // namespace samebit

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <list>
+#include <vector>
+
+#include "runtime/cpu/executor.hpp"
+#include "runtime/session/internals.hpp"
+#include "runtime/session/model_state.hpp"
+
+namespace samebit {
+
+/// What a session's segments share.
+struct Machine {
+  const LoadedModel& model;
+  const kernels::Kernels& kernels;
+  int threads;
+  cpu::Executor executor{threads};
+  std::vector<StepTime>* profile = nullptr;
+};
+
+/// Runs one planned segment, and keeps its recent plans and the memory of its outputs.
+class SegmentRunner {
+ public:
+  explicit SegmentRunner(const Segment& segment);
+
+  /// `values` is indexed by ValueId; a dead one is null. The outputs are also left in `outputs()`, and
+  /// never overwrite `callers_inputs`.
+  void run(Machine& machine, std::span<Tensor> values, std::span<const TensorView> callers_inputs);
+
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+  std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
+  size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().plan.arena_bytes; }
+
+ private:
+  struct Planned {
+    std::vector<Tensor> inputs;   ///< Those that decide shapes own a copy of their elements.
+    std::vector<Tensor> outputs;  ///< Types and shapes; null if dead.
+    cpu::Plan plan;
+  };
+
+  bool fits(const Planned& planned, std::span<const Tensor> values) const;
+  Planned plan(const Machine& machine, std::span<const Tensor> values) const;
+  void* output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs);
+
+  const Segment& segment_;
+  std::list<Planned> plans_;  ///< The latest first.
+  /// The one in use first. The other serves while the caller holds that, or passes it back as an input.
+  std::vector<std::array<cpu::Buffer, 2>> buffers_;
+  std::vector<Tensor> outputs_;
+  std::vector<void*> input_addresses_;
+  std::vector<void*> output_addresses_;
+};
+
+}  // namespace samebit

@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/cpu.hpp"
+#include "runtime/platform/float_mode.hpp"
+#include "runtime/primitives/canonical_nan.hpp"
+#include "runtime/primitives/evaluate.hpp"
+#include "runtime/session/isa.hpp"
+#include "runtime/session/segment_runner.hpp"
+
+namespace samebit {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+void check_input(const TensorInfo& expected, const TensorView& given) {
+  const auto refuse = [&](const auto&... parts) {
+    fail(ErrorCode::kInvalidArgument, "input \"", expected.name, "\": ", parts...);
+  };
+  if (given.type != expected.type) refuse("expected type ", expected.type, ", given ", given.type);
+  if (std::any_of(given.shape.begin(), given.shape.end(), [](int64_t extent) { return extent < 0; })) {
+    refuse("the given shape has a negative extent");
+  }
+  const auto allows = [](int64_t wanted, int64_t extent) { return wanted == kDynamic || wanted == extent; };
+  if (expected.shape && !std::equal(expected.shape->begin(), expected.shape->end(), given.shape.begin(), given.shape.end(), allows)) {
+    refuse("expected shape ", *expected.shape, ", given ", given.shape);
+  }
+  if (!given.data && Shape(given.shape).count() > 0) refuse("its data is a null pointer");
+  if (reinterpret_cast<uintptr_t>(given.data) % size_of(given.type) != 0) {
+    refuse("its data is not aligned to ", size_of(given.type), " bytes");
+  }
+}
+
+}  // namespace
+
+struct Session::State {
+  State(std::shared_ptr<const LoadedModel> loaded, const SessionOptions& resolved)
+      : model(std::move(loaded)),
+        options(resolved),
+        machine{*model, kernels_for(options.isa), options.threads},
+        values(model->constants),
+        views(model->outputs.size()) {
+    runners.reserve(model->segments.size());
+    for (const Segment& segment : model->segments) runners.emplace_back(segment);
+  }
+
+  std::span<const TensorView> run(std::span<const TensorView> inputs) {
+    if (inputs.size() != model->inputs.size()) {
+      fail(ErrorCode::kInvalidArgument, "expected ", model->inputs.size(), " inputs, given ", inputs.size());
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      check_input(model->inputs[i], inputs[i]);
+      values[model->graph.inputs[i].value] = Tensor::borrow(inputs[i]);
+    }
+
+    const DefaultFloatMode mode;
+    const std::vector<Tensor>& outputs = options.isa == Isa::kReference ? run_references() : run_segments(inputs);
+    for (size_t i = 0; i < views.size(); ++i) {
+      require(bool(outputs[i]), "output \"", model->outputs[i].name, "\" is on a branch that was not taken");
+      views[i] = outputs[i].view();
+    }
+    return views;
+  }
+
+  const std::vector<Tensor>& run_references() {
+    std::vector<Tensor> inputs;
+    for (const GraphInput& input : model->graph.inputs) inputs.push_back(values[input.value]);
+    std::vector<Tensor> outputs = evaluate_graph(model->graph, inputs);
+    for (Tensor& output : outputs) {
+      if (!output) continue;
+      output = output.clone();  // It may be an input or a constant.
+      canonicalize_nans(output);
+    }
+    return reference_outputs = std::move(outputs);
+  }
+
+  const std::vector<Tensor>& run_segments(std::span<const TensorView> inputs) {
+    for (size_t i = 0; i < runners.size(); ++i) {
+      const Segment& segment = model->segments[i];
+      if (segment.unplanned) {
+        evaluate_layer(model->graph.layers[segment.layers[0]], values);
+      } else {
+        runners[i].run(machine, values, inputs);
+      }
+    }
+    return runners.back().outputs();
+  }
+
+  std::shared_ptr<const LoadedModel> model;
+  SessionOptions options;
+  Machine machine;
+  std::vector<SegmentRunner> runners;
+  std::vector<Tensor> values;  ///< By ValueId: what passes into, between and out of the segments.
+  std::vector<Tensor> reference_outputs;
+  std::vector<TensorView> views;
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Result<Session> Session::create(const Model& model, const SessionOptions& options) {
+  return capture([&] {
+    if (options.threads < 0 || options.threads > kMaxThreads) {
+      fail(ErrorCode::kInvalidArgument, "the thread count must be from 1 to ", kMaxThreads, ", or 0 for all cores; given ", options.threads);
+    }
+    const SessionOptions resolved{options.threads > 0 ? options.threads : std::min(usable_cores(), kMaxThreads), choose_isa(options.isa)};
+    return Session(std::make_unique<State>(model.state_, resolved));
+  });
+}
+
+Result<std::span<const TensorView>> Session::run(std::span<const TensorView> inputs) {
+  return capture([&] { return state_->run(inputs); });
+}
+
+SessionOptions Session::options() const { return state_->options; }
+
+std::vector<StepTime> Internals::profile(Session& session, std::span<const TensorView> inputs) {
+  std::vector<StepTime> times;
+  session.state_->machine.profile = &times;
+  auto outputs = session.run(inputs);
+  session.state_->machine.profile = nullptr;
+  unwrap(std::move(outputs));
+  return times;
+}
+
+std::shared_ptr<const void> Internals::hold_output(const Session& session, size_t index) {
+  const Session::State& state = *session.state_;
+  return state.options.isa == Isa::kReference ? state.reference_outputs[index].owner : state.runners.back().hold_output(index);
+}
+
+size_t Internals::arena_bytes(const Session& session) {
+  size_t bytes = 0;
+  for (const SegmentRunner& runner : session.state_->runners) bytes = std::max(bytes, runner.arena_bytes());
+  return bytes;
+}
+
+}  // namespace samebit
