@@ -43,7 +43,8 @@ template <class S, int kPixels, int kVectors>
         V weight[kVectors];
         SAMEBIT_UNROLL
         for (int v = 0; v < kVectors; ++v) weight[v] = S::load(row + v * S::kLanes);
-        tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(input[p][k]), weight[v], sum); });
+        tile.update([&](V sum, int p, int v)
+                        SAMEBIT_INLINE_LAMBDA { return S::fma(V(input[p][k]), weight[v], sum); });
         row += kVectors * S::kLanes;
       } while (++k != end);
     }
@@ -185,8 +186,8 @@ class ConvSweep {
 };
 
 template <class S, int kVectors = kPanelVectors<S>>
-SAMEBIT_INLINE void sweep_panel(const Conv& conv, const float* weights, const ConvImages& images, const Panel& panel,
-                                int64_t top, bool pointwise, Range pixels, Run* runs) {
+SAMEBIT_INLINE void sweep_panel(const Conv& conv, const float* weights, const ConvImages& images,
+                                const Panel& panel, int64_t top, bool pointwise, Range pixels, Run* runs) {
   if constexpr (kVectors > 1) {
     if (panel.channels <= (kVectors - 1) * S::kLanes) {
       return sweep_panel<S, kVectors - 1>(conv, weights, images, panel, top, pointwise, pixels, runs);
@@ -206,7 +207,8 @@ SAMEBIT_INLINE int64_t block_pixels(const Conv& conv, int64_t output_channels) {
 }
 
 template <class S>
-void conv(const Conv& conv, const float* weights, const ConvImages& images, Range rows, Range panels, Run* scratch) {
+void conv(const Conv& conv, const float* weights, const ConvImages& images, Range rows, Range panels,
+          Run* scratch) {
   const auto is_pointwise = [](const Axis& axis) {
     return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.input == axis.output;
   };

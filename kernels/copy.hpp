@@ -12,7 +12,8 @@ SAMEBIT_INLINE void copy_element(float* to, const float* from) { std::memcpy(to,
 
 /// to[column * to_stride + row] = from[row * from_stride + column].
 template <class S>
-void transpose(float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows, int64_t columns) {
+void transpose(float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows,
+               int64_t columns) {
   constexpr int kLanes = S::kLanes;
   // Walks a strip of rows at a time, so that both sides use whole cache lines while they are in L1.
   constexpr int64_t kStrip = 64;
@@ -60,7 +61,8 @@ void copy(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
     transpose<S>(output.data, output.channel_stride, input.data, input.pixel_stride, pixels, channels);
   } else {
     for (int64_t p = 0; p < pixels; ++p) {
-      for (int64_t c = 0; c < channels; ++c) copy_element(advance(output, p, c).data, advance(input, p, c).data);
+      for (int64_t c = 0; c < channels; ++c)
+        copy_element(advance(output, p, c).data, advance(input, p, c).data);
     }
   }
 }
@@ -73,11 +75,13 @@ void gather_channels(Pixels output, Pixels input, int64_t pixels, int64_t channe
     for (int64_t c = 0; c < channels; ++c) {
       const int64_t from = index[c];
       SAMEBIT_UNROLL
-      for (int i = 0; i < kPixels; ++i) copy_element(advance(output, p + i).data + c, advance(input, p + i).data + from);
+      for (int i = 0; i < kPixels; ++i)
+        copy_element(advance(output, p + i).data + c, advance(input, p + i).data + from);
     }
   }
   for (; p < pixels; ++p) {
-    for (int64_t c = 0; c < channels; ++c) copy_element(advance(output, p).data + c, advance(input, p).data + index[c]);
+    for (int64_t c = 0; c < channels; ++c)
+      copy_element(advance(output, p).data + c, advance(input, p).data + index[c]);
   }
 }
 

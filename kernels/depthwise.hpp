@@ -35,7 +35,8 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
   uint32_t inside = 0;
   if constexpr (kGuarded && kTaps > 0) {
-    for (int j = 0; j < kColumns; ++j) inside |= uint32_t{is_inside(left + j * across.dilation, across.input)} << j;
+    for (int j = 0; j < kColumns; ++j)
+      inside |= uint32_t{is_inside(left + j * across.dilation, across.input)} << j;
   }
 
   for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
@@ -87,7 +88,8 @@ template <class S, int kTaps, int kStride, int kPixels>
 void depthwise_column(const Depthwise& conv, const DepthwiseColumn& column) {
   const Axis& across = conv.x;
   const int64_t left = column.x * across.stride - across.pad;
-  const int64_t right = left + (kPixels - 1) * column.spacing * across.stride + (across.taps - 1) * across.dilation;
+  const int64_t right =
+      left + (kPixels - 1) * column.spacing * across.stride + (across.taps - 1) * across.dilation;
   int64_t plain = 0;
   if constexpr (kPixels > 1) {
     if (left >= 0 && right < across.input) {
@@ -95,7 +97,8 @@ void depthwise_column(const Depthwise& conv, const DepthwiseColumn& column) {
       if (plain > 0) depthwise_tiles<S, kTaps, kStride, kPixels, false>(conv, column, {0, plain});
     }
   }
-  if (plain < conv.channels) depthwise_tiles<S, kTaps, kStride, kPixels, true>(conv, column, {plain, conv.channels});
+  if (plain < conv.channels)
+    depthwise_tiles<S, kTaps, kStride, kPixels, true>(conv, column, {plain, conv.channels});
 }
 
 /// Covers the width with tiles. A ragged end takes a tile that reaches back over pixels already done.
@@ -107,7 +110,9 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
   const int64_t spacing = kTaps == 0 ? 1 : conv.x.dilation;
   for (int64_t phase = 0; phase < std::min(spacing, conv.x.output); ++phase) {
     const int64_t count = (conv.x.output - phase + spacing - 1) / spacing;
-    const auto column = [&](int64_t at) { return DepthwiseColumn{rows, rows_end, phase + at * spacing, spacing}; };
+    const auto column = [&](int64_t at) {
+      return DepthwiseColumn{rows, rows_end, phase + at * spacing, spacing};
+    };
     for (int64_t at = 0; at < count;) {
       const int64_t left = count - at;
       if (left > kHalf && count >= kFull) {

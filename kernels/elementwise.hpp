@@ -13,7 +13,8 @@ struct Register {
 };
 
 template <class S, class Function>
-SAMEBIT_INLINE void map_block(float* to, Register a, Register b, Register c, int64_t count, Function function) {
+SAMEBIT_INLINE void map_block(float* to, Register a, Register b, Register c, int64_t count,
+                              Function function) {
   // Loads that `function` ignores are dropped by the compiler.
   for_each_vector<S>(count, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(to + i, function(lanes.load(a.data + (i & a.mask)), lanes.load(b.data + (i & b.mask)),
@@ -27,12 +28,11 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
   using V = typename S::V;
   const V zero(0.0F);
   const V one(1.0F);
-#define SAMEBIT_CASE(name, result)                                                                   \
-  case Opcode::name:                                                                                 \
-    return map_block<S>(to, a, b, c, count,                                                          \
-                        [=](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { \
-                          return result;                                                             \
-                        })
+#define SAMEBIT_CASE(name, result)                                           \
+  case Opcode::name:                                                         \
+    return map_block<S>(to, a, b, c, count,                                  \
+                        [=](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) \
+                            SAMEBIT_INLINE_LAMBDA { return result; })
   switch (opcode) {
     SAMEBIT_CASE(kCast, x);
     SAMEBIT_CASE(kAdd, x + y);
@@ -71,8 +71,8 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
 }
 
 template <class S>
-void elementwise(const Program& program, Pixels output, const Pixels* inputs, int64_t pixels, int64_t channels,
-                 float* scratch) {
+void elementwise(const Program& program, Pixels output, const Pixels* inputs, int64_t pixels,
+                 int64_t channels, float* scratch) {
   // A block is whole pixels, and whole vectors if it can be; or else a piece of one pixel.
   const int64_t block_channels = std::min(channels, Program::kBlock);
   int64_t block_pixels = Program::kBlock / block_channels;
@@ -107,8 +107,9 @@ void elementwise(const Program& program, Pixels output, const Pixels* inputs, in
         } else {
           const bool last = i + 1 == program.count;
           const Pixels to = advance(output, p, c);
-          apply_operation<S>(operation.opcode, last && is_contiguous(to) ? to.data : block, registers[operation.a],
-                             registers[operation.b], registers[operation.c], height * width);
+          apply_operation<S>(operation.opcode, last && is_contiguous(to) ? to.data : block,
+                             registers[operation.a], registers[operation.b], registers[operation.c],
+                             height * width);
           if (last && !is_contiguous(to)) copy<S>(to, {block, width, 1}, height, width);
         }
       }

@@ -145,7 +145,8 @@ struct Kernels {
   /// Moves any four-byte elements, between any strides.
   void (*copy)(Pixels output, Pixels input, int64_t pixels, int64_t channels);
   /// Output channel c is input channel index[c]. Channels are contiguous.
-  void (*gather_channels)(Pixels output, Pixels input, int64_t pixels, int64_t channels, const int32_t* index);
+  void (*gather_channels)(Pixels output, Pixels input, int64_t pixels, int64_t channels,
+                          const int32_t* index);
   void (*canonicalize_nans)(float* data, int64_t count);
 
   /// One result per pixel, divided by `divisor` unless that is 1.

@@ -12,7 +12,8 @@ int64_t width_of(const Kernels& kernels, const Panel& panel) {
 }
 
 /// Copies into rows of `width` floats. Idle lanes are zeroed, since a stray subnormal in one could stall.
-void pack_rows(const Kernels& kernels, float* rows, int64_t width, Pixels from, int64_t count, int64_t channels) {
+void pack_rows(const Kernels& kernels, float* rows, int64_t width, Pixels from, int64_t count,
+               int64_t channels) {
   kernels.copy({rows, width, 1}, from, count, channels);
   float zero = 0;
   if (channels < width) kernels.copy({rows + channels, width, 1}, {&zero, 0, 0}, count, width - channels);
@@ -20,7 +21,8 @@ void pack_rows(const Kernels& kernels, float* rows, int64_t width, Pixels from, 
 
 }  // namespace
 
-PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps, int64_t depth, int64_t channels) {
+PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps, int64_t depth,
+                           int64_t channels) {
   PanelLayout layout;
   for (int64_t group = 0; group < groups; ++group) {
     // Panels of even width, because a narrow one loads more per multiply-add.
@@ -43,8 +45,8 @@ void pack_panel(const Kernels& kernels, const Panel& panel, float* packed, Pixel
   pack_rows(kernels, packed + panel.offset, width_of(kernels, panel), weights, terms, panel.channels);
 }
 
-void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters, int64_t depth,
-                  int64_t taps) {
+void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
+                  int64_t depth, int64_t taps) {
   const Pixels terms{const_cast<float*>(filters), 1, depth * taps};
   if (taps == 1) return pack_panel(kernels, panel, packed, terms, depth);
   // Transposing first, and then moving whole rows, keeps both steps in vectors.
@@ -52,14 +54,16 @@ void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, con
   std::vector<float> rows(depth * taps * width);
   pack_rows(kernels, rows.data(), width, terms, depth * taps, panel.channels);
   for (int64_t tap = 0; tap < taps; ++tap) {
-    kernels.copy({packed + panel.offset + tap * depth * width, width, 1}, {&rows[tap * width], taps * width, 1}, depth, width);
+    kernels.copy({packed + panel.offset + tap * depth * width, width, 1},
+                 {&rows[tap * width], taps * width, 1}, depth, width);
   }
 }
 
-void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels, int64_t taps) {
+void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels,
+                    int64_t taps) {
   for (int64_t c = 0; c < channels; c += kernels.lanes) {
-    pack_rows(kernels, packed + c * taps, kernels.lanes, {const_cast<float*>(weights) + c * taps, 1, taps}, taps,
-              std::min<int64_t>(kernels.lanes, channels - c));
+    pack_rows(kernels, packed + c * taps, kernels.lanes, {const_cast<float*>(weights) + c * taps, 1, taps},
+              taps, std::min<int64_t>(kernels.lanes, channels - c));
   }
 }
 

@@ -14,16 +14,18 @@ struct PanelLayout {
 };
 
 /// `depth` and `channels` are the inputs and outputs of one group.
-PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps, int64_t depth, int64_t channels);
+PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps, int64_t depth,
+                           int64_t channels);
 
 /// Packs a panel of a matrix. In `weights`, pixels are the terms and channels are the panel's.
 void pack_panel(const Kernels& kernels, const Panel& panel, float* packed, Pixels weights, int64_t terms);
 
 /// Packs a panel from its filters, [channel][depth][tap].
-void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters, int64_t depth,
-                  int64_t taps);
+void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
+                  int64_t depth, int64_t taps);
 
 /// Packs [channels][taps] for Depthwise, into `channels` rounded up to whole vectors times `taps` floats.
-void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels, int64_t taps);
+void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels,
+                    int64_t taps);
 
 }  // namespace samebit::kernels

@@ -20,8 +20,8 @@ SAMEBIT_INLINE Range taps_inside(const Axis& axis, int64_t at) {
 
 /// kPixels neighbouring outputs whose windows have the same taps inside the input.
 template <class S, bool kMax, int kPixels>
-SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Image& output, const Image& input, int64_t y, int64_t x,
-                                Range rows, Range columns) {
+SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Image& output, const Image& input, int64_t y,
+                                int64_t x, Range rows, Range columns) {
   using V = typename S::V;
   const int64_t step = pool.x.stride * input.pixel_stride;
   const int64_t tap_step = pool.x.dilation * input.pixel_stride;
@@ -44,7 +44,8 @@ SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Image& output, const Ima
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p) {
       if (!kMax && pool.row_counts) {
-        result[p] = result[p] / V(static_cast<float>(int64_t{pool.row_counts[y]} * pool.column_counts[x + p]));
+        result[p] =
+            result[p] / V(static_cast<float>(int64_t{pool.row_counts[y]} * pool.column_counts[x + p]));
       }
       lanes.store(to + p * output.pixel_stride + c, result[p]);
     }

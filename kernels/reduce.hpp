@@ -35,7 +35,8 @@ class LaneSums {
     int64_t i = 0;
     for (; i + kSumLanes <= count; i += kSumLanes) {
       SAMEBIT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] = combine<S, kHow>(sums[v], value(i + v * S::kLanes, Whole<S>{}));
+      for (int v = 0; v < kVectors; ++v)
+        sums[v] = combine<S, kHow>(sums[v], value(i + v * S::kLanes, Whole<S>{}));
     }
     SAMEBIT_UNROLL
     for (int v = 0; v < kVectors; ++v, i += S::kLanes) {
@@ -153,7 +154,8 @@ void argmax(int64_t* output, Pixels input, int64_t pixels, int64_t channels, flo
         for (int64_t c = 0; c < depth; ++c) {
           // A NaN fails `x <= top`, so it wins; once it is on top, nothing else does.
           const V x = lanes.load(planes.data + c * planes.channel_stride + i);
-          index = S::select(S::is_nan(top), index, S::select(x <= top, index, V(static_cast<float>(first + c))));
+          index =
+              S::select(S::is_nan(top), index, S::select(x <= top, index, V(static_cast<float>(first + c))));
           top = S::maximum(top, x);
         }
         S::store(best + i, top);

@@ -30,7 +30,8 @@ void resize_row(const Resize& resize, float* to, int64_t to_stride, const float*
   }
   for (int64_t x = 0; x < across.output; ++x, to += to_stride) {
     const int64_t* index = across.index + 2 * x;
-    blend<S>(to, from + index[0] * from_stride, from + index[1] * from_stride, across.weight + 2 * x, channels);
+    blend<S>(to, from + index[0] * from_stride, from + index[1] * from_stride, across.weight + 2 * x,
+             channels);
   }
 }
 
@@ -38,7 +39,8 @@ template <class S>
 void resize(const Resize& resize, const Image& output, const Image& input, Range rows, float* scratch) {
   if (!resize.y.weight) {
     for (int64_t y = rows.begin; y < rows.end; ++y) {
-      resize_row<S>(resize, output.row(y), output.pixel_stride, input.row(resize.y.index[y]), input.pixel_stride);
+      resize_row<S>(resize, output.row(y), output.pixel_stride, input.row(resize.y.index[y]),
+                    input.pixel_stride);
     }
     return;
   }

@@ -34,10 +34,13 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
   const V sum(reduce_contiguous<S, Combine::kSum>(output, channels));
   if (log) {
     const V shift = math::log<S>(sum);
-    for_each_vector<S>(channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(input + i) - top - shift); });
+    for_each_vector<S>(channels, [=](int64_t i, auto lanes) {
+      lanes.store(output + i, lanes.load(input + i) - top - shift);
+    });
   } else {
     const V scale = V(1.0F) / sum;
-    for_each_vector<S>(channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
+    for_each_vector<S>(
+        channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
   }
 }
 
@@ -62,7 +65,8 @@ void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64
     }
 
     const V last = log ? math::log<S>(sums[0]) : V(1.0F) / sums[0];
-    for (int64_t c = 0; c < channels; ++c) lanes.store(to(c), log ? from(c) - top - last : lanes.load(to(c)) * last);
+    for (int64_t c = 0; c < channels; ++c)
+      lanes.store(to(c), log ? from(c) - top - last : lanes.load(to(c)) * last);
   });
 }
 
@@ -83,7 +87,8 @@ void softmax(bool log, Pixels output, Pixels input, int64_t pixels, int64_t chan
       copy<S>(advance(output, p), after, width, channels);
     }
   } else {
-    for (int64_t p = 0; p < pixels; ++p) softmax_pixel<S>(log, advance(output, p).data, advance(input, p).data, channels);
+    for (int64_t p = 0; p < pixels; ++p)
+      softmax_pixel<S>(log, advance(output, p).data, advance(input, p).data, channels);
   }
 }
 

@@ -46,7 +46,9 @@ struct Avx2 : Batch<xsimd::avx2> {
   static V at_least(V x, V low) { return _mm256_max_ps(low, x); }
   static V at_most(V x, V high) { return _mm256_min_ps(high, x); }
   static V minimum(V a, V b) { return at_most(a, b) | at_most(b, a); }
-  static V maximum(V a, V b) { return (at_least(a, b) & at_least(b, a)) | V(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)); }
+  static V maximum(V a, V b) {
+    return (at_least(a, b) & at_least(b, a)) | V(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+  }
 
   static Int bits(V x) { return _mm256_castps_si256(x); }
   static V from_bits(Int x) { return _mm256_castsi256_ps(x); }

@@ -1,6 +1,13 @@
 #pragma once
 
+// GCC 12 warns about the undefined vectors inside its own intrinsics.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include "kernels/simd/batch.hpp"
 
@@ -28,8 +35,12 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static V at_least(V x, V low) { return _mm512_max_ps(low, x); }
   static V at_most(V x, V high) { return _mm512_min_ps(high, x); }
   // VRANGEPS orders the zeros, but drops a NaN; the sum stands in for it there.
-  static V minimum(V a, V b) { return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 4); }
-  static V maximum(V a, V b) { return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 5); }
+  static V minimum(V a, V b) {
+    return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 4);
+  }
+  static V maximum(V a, V b) {
+    return _mm512_mask_range_ps(a + b, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), a, b, 5);
+  }
 
   static Int bits(V x) { return _mm512_castps_si512(x); }
   static V from_bits(Int x) { return _mm512_castsi512_ps(x); }

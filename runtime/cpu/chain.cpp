@@ -8,14 +8,17 @@ namespace {
 /// The bytes per row, if the port's images and rows cut the whole storage into consecutive pieces; else 0.
 size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& storage) {
   if (port.row_stride <= 0 || port.pixel_stride < 0 || port.channel_stride < 0) return 0;
-  const int64_t last = port.offset + (port.width - 1) * port.pixel_stride + (port.channels - 1) * port.channel_stride;
+  const int64_t last =
+      port.offset + (port.width - 1) * port.pixel_stride + (port.channels - 1) * port.channel_stride;
   if (last >= port.row_stride) return 0;
   int64_t stride = port.rows * port.row_stride;
   for (int axis = step.batch.rank() - 1; axis >= 0; --axis) {
     if (step.batch[axis] > 1 && port.batch_strides[axis] != stride) return 0;
     stride *= step.batch[axis];
   }
-  return static_cast<size_t>(stride * port.element_bytes) == storage.bytes ? port.row_stride * port.element_bytes : 0;
+  return static_cast<size_t>(stride * port.element_bytes) == storage.bytes
+             ? port.row_stride * port.element_bytes
+             : 0;
 }
 
 }  // namespace
@@ -70,7 +73,8 @@ bool Chain::select(int first, int last) {
 
     for (int port = 1; port < std::ssize(step.ports); ++port) {
       Use& read = touch(step, port, row_bytes_[index][port]);
-      read.in_band = read.in_band && in_band && !(port == 1 && step.reach) && step.ports[port].rows == end.rows();
+      read.in_band =
+          read.in_band && in_band && !(port == 1 && step.reach) && step.ports[port].rows == end.rows();
     }
   }
   // A ring's first writer may have been found before a port that does not fit it.

@@ -15,13 +15,16 @@ namespace {
 
 constexpr uint64_t kOneFromFront = uint64_t{1} << 32;
 
-double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 /// Takes a task from one end of a thread's share. Returns -1 if it is empty.
 int64_t claim(std::atomic<uint64_t>& share, bool front) {
   uint64_t left = share.load(std::memory_order_relaxed);
   while (left >> 32 < (left & UINT32_MAX)) {
-    if (share.compare_exchange_weak(left, front ? left + kOneFromFront : left - 1, std::memory_order_relaxed)) {
+    if (share.compare_exchange_weak(left, front ? left + kOneFromFront : left - 1,
+                                    std::memory_order_relaxed)) {
       return static_cast<int64_t>(front ? left >> 32 : (left & UINT32_MAX) - 1);
     }
   }
@@ -40,7 +43,8 @@ std::byte* Buffer::reserve(size_t bytes) {
 }
 
 bool Buffer::contains(const void* address) const {
-  return memory_ && reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(memory_.get()) < bytes_;
+  return memory_ &&
+         reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(memory_.get()) < bytes_;
 }
 
 class Executor::Worker {
@@ -73,7 +77,8 @@ class Executor::Worker {
       int64_t previous = -2;
       for (int i = 0; i < threads; ++i) {
         uint64_t count = 0;
-        for (int64_t task = 0; (task = claim(executor_.counter(index, (thread_ + i) % threads), i == 0)) >= 0; ++count) {
+        for (int64_t task = 0; (task = claim(executor_.counter(index, (thread_ + i) % threads), i == 0)) >= 0;
+             ++count) {
           run_task(pass, task, task == previous + 1);
           previous = task;
         }
@@ -91,10 +96,12 @@ class Executor::Worker {
     for (int i = 0; i < pass.steps; ++i) {
       const Step& step = plan_.steps[pass.first_step + i];
       Range rows = pass.rows[band * pass.steps + i];
-      if (follows_previous && band > 0) rows.begin = std::max(rows.begin, pass.rows[(band - 1) * pass.steps + i].end);
+      if (follows_previous && band > 0)
+        rows.begin = std::max(rows.begin, pass.rows[(band - 1) * pass.steps + i].end);
       if (rows.size() <= 0) continue;
 
-      for (size_t port = 0; port < step.ports.size(); ++port) images_[port] = image_of(step, step.ports[port], image);
+      for (size_t port = 0; port < step.ports.size(); ++port)
+        images_[port] = image_of(step, step.ports[port], image);
       const Range parts{step.parts * slice / pass.slices, step.parts * (slice + 1) / pass.slices};
       const double start = seconds_.empty() ? 0 : now();
       try {
@@ -120,7 +127,8 @@ class Executor::Worker {
         offset += image % step.batch[axis] * port.batch_strides[axis];
       }
     }
-    return {data + offset * port.element_bytes, port.row_stride, port.pixel_stride, port.channel_stride, storage.ring};
+    return {data + offset * port.element_bytes, port.row_stride, port.pixel_stride, port.channel_stride,
+            storage.ring};
   }
 
   /// Scales this thread's times for a pass's steps so that they add up to the time of the pass.
@@ -149,7 +157,9 @@ void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::spa
       case Storage::Kind::kRing: addresses_.push_back(rings + storage.place); break;
       case Storage::Kind::kConstant: addresses_.push_back(storage.constant.as<std::byte>()); break;
       case Storage::Kind::kInput: addresses_.push_back(static_cast<std::byte*>(inputs[storage.place])); break;
-      case Storage::Kind::kOutput: addresses_.push_back(static_cast<std::byte*>(outputs[storage.place])); break;
+      case Storage::Kind::kOutput:
+        addresses_.push_back(static_cast<std::byte*>(outputs[storage.place]));
+        break;
     }
   }
 

@@ -31,7 +31,8 @@ class Executor {
 
   /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
   /// of each step.
-  void run(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs, std::span<double> seconds);
+  void run(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs,
+           std::span<double> seconds);
 
   /// The layer that made the latest run throw.
   int failed_layer() const { return failed_layer_; }
@@ -45,7 +46,9 @@ class Executor {
 
   void prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs);
   /// The tasks that a thread has left, as begin << 32 | end; and in place of a last thread, the tasks done.
-  std::atomic<uint64_t>& counter(size_t pass, int thread) { return counters_[pass * (threads_ + 1) + thread].value; }
+  std::atomic<uint64_t>& counter(size_t pass, int thread) {
+    return counters_[pass * (threads_ + 1) + thread].value;
+  }
 
   int threads_;
   Buffer arena_;

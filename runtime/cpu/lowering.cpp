@@ -37,7 +37,11 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
 }
 
 Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
-    : job_(job), kernels_(kernels), weights_(weights), views_(job.facts.size()), concat_of_(job.facts.size()) {
+    : job_(job),
+      kernels_(kernels),
+      weights_(weights),
+      views_(job.facts.size()),
+      concat_of_(job.facts.size()) {
   for (const int index : job.layers) {
     const Layer& layer = job.graph.layers[index];
     if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
@@ -52,7 +56,8 @@ Plan Lowering::run() && {
   for (size_t i = 0; i < job_.inputs.size(); ++i) {
     const Fact& known = fact(job_.inputs[i]);
     if (known.dead || known.is_constant()) continue;
-    views_[job_.inputs[i]] = new_view(Storage::Kind::kInput, known.type, known.shape, row_major(known.shape.rank()));
+    views_[job_.inputs[i]] =
+        new_view(Storage::Kind::kInput, known.type, known.shape, row_major(known.shape.rank()));
     plan_.storages.back().place = i;
   }
   for (const int index : job_.layers) {
@@ -136,7 +141,8 @@ std::vector<Tensor> Lowering::input_tensors() const {
       tensors.emplace_back();
     } else {
       // A tensor that is not known yet has an address all the same, since null means absent.
-      tensors.push_back(constant(value) ? *constant(value) : Tensor::borrow({fact(value).type, fact(value).shape}));
+      tensors.push_back(constant(value) ? *constant(value)
+                                        : Tensor::borrow({fact(value).type, fact(value).shape}));
     }
   }
   return tensors;
@@ -176,7 +182,8 @@ View Lowering::temporary(DataType type, const Shape& shape, const Order& order) 
 }
 
 View Lowering::constant_view(Tensor tensor) {
-  const View view = new_view(Storage::Kind::kConstant, tensor.type, tensor.shape, row_major(tensor.shape.rank()));
+  const View view =
+      new_view(Storage::Kind::kConstant, tensor.type, tensor.shape, row_major(tensor.shape.rank()));
   plan_.storages.back().constant = std::move(tensor);
   return view;
 }
@@ -187,7 +194,8 @@ View Lowering::copied(const View& view, const Order& order) {
     if (same_elements(earlier.from, view) && earlier.to.strides == strides) return earlier.to;
   }
   const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant;
-  View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape)) : temporary(view.type, view.shape, order);
+  View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape))
+                          : temporary(view.type, view.shape, order);
   copy.strides = strides;
   if (view.shape.count() == 0) return copy;
   if (is_constant) {
@@ -211,7 +219,8 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
 
 void Lowering::add(Step step) {
   // The executor counts tasks in 32 bits.
-  if (step.batch.count() > INT32_MAX) fail(ErrorCode::kUnsupported, "a batch of ", step.batch, " is too large");
+  if (step.batch.count() > INT32_MAX)
+    fail(ErrorCode::kUnsupported, "a batch of ", step.batch, " is too large");
   step.layer = layer_;
   plan_.steps.push_back(std::move(step));
 }

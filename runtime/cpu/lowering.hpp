@@ -36,7 +36,9 @@ class Lowering {
   const Tensor* constant(ValueId value) const;
   View view(ValueId value);
   /// The layer's input, or kAbsent.
-  ValueId input(size_t index) const { return index < layer().inputs.size() ? layer().inputs[index] : kAbsent; }
+  ValueId input(size_t index) const {
+    return index < layer().inputs.size() ? layer().inputs[index] : kAbsent;
+  }
   /// The layer's inputs for geometry.hpp: shapes, and the elements where they are known.
   std::vector<Tensor> input_tensors() const;
 
@@ -55,7 +57,9 @@ class Lowering {
   View copied(const View& view, const Order& order);
   /// The view itself if it is contiguous along the axis, and else a copy that is.
   View contiguous(const View& view, int axis);
-  View row_major_view(const View& view) { return view.is_row_major() ? view : copied(view, row_major(view.rank())); }
+  View row_major_view(const View& view) {
+    return view.is_row_major() ? view : copied(view, row_major(view.rank()));
+  }
 
   /// What is left of the layer's expression. A kernel that applies its beginning shortens it.
   Expression& pending() { return pending_; }
@@ -63,7 +67,8 @@ class Lowering {
   bool expression_keeps_shape() const;
 
   /// Packs once per model, or once per plan if the weights are constant only at these shapes.
-  std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant, const std::function<PackedWeights()>& pack);
+  std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant,
+                                              const std::function<PackedWeights()>& pack);
   void add(Step step);
   /// The cycles for one light operation on each of so many elements.
   double sweep_cycles(int64_t elements) const { return static_cast<double>(elements) / kernels_.lanes; }
@@ -124,7 +129,8 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place);
 
 Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from);
 /// Output channel c is input channel index[c]; both are contiguous along `axis`.
-Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis, std::vector<int32_t> index);
+Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis,
+                 std::vector<int32_t> index);
 Step canonicalize_step(const kernels::Kernels& kernels, const View& view);
 
 }  // namespace samebit::cpu

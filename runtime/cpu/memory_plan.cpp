@@ -31,7 +31,8 @@ size_t place(std::vector<Block> blocks) {
     }
     block.storage->place = offset;
     total = std::max(total, checked_add(static_cast<int64_t>(offset), static_cast<int64_t>(bytes)));
-    placed.insert(std::find_if(placed.begin(), placed.end(), [&](const Block& other) { return other.storage->place > offset; }),
+    placed.insert(std::find_if(placed.begin(), placed.end(),
+                               [&](const Block& other) { return other.storage->place > offset; }),
                   block);
   }
   return static_cast<size_t>(total);

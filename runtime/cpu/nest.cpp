@@ -29,7 +29,9 @@ Port tidied(Port port) {
   return port;
 }
 
-Port port_of(const View& view) { return {view.storage, static_cast<int64_t>(size_of(view.type)), view.offset}; }
+Port port_of(const View& view) {
+  return {view.storage, static_cast<int64_t>(size_of(view.type)), view.offset};
+}
 
 }  // namespace
 
@@ -38,7 +40,8 @@ Step nest_step(const char* kernel, std::span<const View> views, const NestOption
   for (int axis = 0; axis < options.batch_axes; ++axis) batch.push_back(loop_over(views, axis));
   Order axes;
   for (const int64_t axis : views[options.guide].order()) {
-    if (axis >= options.batch_axes && axis != options.channel_axis && views[0].shape[axis] > 1) axes.push_back(axis);
+    if (axis >= options.batch_axes && axis != options.channel_axis && views[0].shape[axis] > 1)
+      axes.push_back(axis);
   }
   const bool own_channels = options.channel_axis >= 0;
   const bool has_images = views[0].rank() >= 3 && axes.rank() >= (own_channels ? 2 : 3) && axes[0] == 0;
@@ -61,7 +64,8 @@ Step nest_step(const char* kernel, std::span<const View> views, const NestOption
   const Loop channels = own_channels ? loop_over(views, options.channel_axis) : take();
   // A view that is contiguous along another loop than the channels wants that one as the pixels.
   for (size_t i = 0; i < views.size(); ++i) {
-    const auto inner = std::find_if(loops.begin(), loops.end(), [&](const Loop& loop) { return loop.strides[i] == 1; });
+    const auto inner =
+        std::find_if(loops.begin(), loops.end(), [&](const Loop& loop) { return loop.strides[i] == 1; });
     if (channels.strides[i] > 1 && inner != loops.end()) std::rotate(inner, inner + 1, loops.end());
   }
   const Loop width = loops.size() > 1 ? take() : Loop{};
@@ -101,6 +105,8 @@ Step image_step(const char* kernel, std::span<const View> views) {
   return step;
 }
 
-void require_pixels(Step& step, int64_t pixels) { step.min_rows = (pixels + step.ports[0].width - 1) / step.ports[0].width; }
+void require_pixels(Step& step, int64_t pixels) {
+  step.min_rows = (pixels + step.ports[0].width - 1) / step.ports[0].width;
+}
 
 }  // namespace samebit::cpu

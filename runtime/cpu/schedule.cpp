@@ -22,7 +22,9 @@ constexpr int64_t kTasksPerThread = 6;
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 double port_bytes(const Step& step, const Port& port) {
-  const auto extent = [](int64_t count, int64_t stride) { return stride == 0 ? 1.0 : static_cast<double>(count); };
+  const auto extent = [](int64_t count, int64_t stride) {
+    return stride == 0 ? 1.0 : static_cast<double>(count);
+  };
   return static_cast<double>(step.batch.count() * port.element_bytes) * extent(port.rows, port.row_stride) *
          extent(port.width, port.pixel_stride) * extent(port.channels, port.channel_stride);
 }
@@ -36,7 +38,10 @@ struct Choice {
 class Scheduler {
  public:
   Scheduler(Plan& plan, int threads)
-      : plan_(plan), chain_(plan), threads_(threads), cache_bytes_(static_cast<double>(level2_cache_bytes())) {}
+      : plan_(plan),
+        chain_(plan),
+        threads_(threads),
+        cache_bytes_(static_cast<double>(level2_cache_bytes())) {}
 
   /// Finds the cheapest way to cut the steps into passes, by dynamic programming.
   void run() {
@@ -54,7 +59,8 @@ class Scheduler {
     }
     for (int end = count; end > 0; end = best[end].first) {
       const int first = best[end].first;
-      plan_.passes.push_back(end - first == 1 ? alone_pass(first) : chain_pass(first, end - 1, best[end].band_rows));
+      plan_.passes.push_back(end - first == 1 ? alone_pass(first)
+                                              : chain_pass(first, end - 1, best[end].band_rows));
     }
     std::reverse(plan_.passes.begin(), plan_.passes.end());
   }
@@ -81,14 +87,16 @@ class Scheduler {
     chain_.trace({begin, begin + band_rows}, rows_);
     double bytes = 0;
     for (const int ring : chain_.rings()) {
-      bytes += static_cast<double>(chain_.row_bytes(ring)) * static_cast<double>(std::max<int64_t>(chain_.traced_rows(ring), 0));
+      bytes += static_cast<double>(chain_.row_bytes(ring)) *
+               static_cast<double>(std::max<int64_t>(chain_.traced_rows(ring), 0));
     }
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
       const double share = static_cast<double>(std::max<int64_t>(rows_[index - first].size(), 0)) /
                            static_cast<double>(step.rows() * step.batch.count());
       bytes += static_cast<double>(step.weight_bytes);
-      for (const Port& port : step.ports) bytes += chain_.is_ring(port.storage) ? 0 : share * port_bytes(step, port);
+      for (const Port& port : step.ports)
+        bytes += chain_.is_ring(port.storage) ? 0 : share * port_bytes(step, port);
     }
     return bytes;
   }
@@ -118,15 +126,19 @@ class Scheduler {
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
       const auto own_rows = static_cast<double>(step.rows());
-      const double halo = std::max(0.0, static_cast<double>(rows_[index - first].size()) -
-                                            own_rows * static_cast<double>(band_rows) / static_cast<double>(rows));
+      const double halo =
+          std::max(0.0, static_cast<double>(rows_[index - first].size()) -
+                            own_rows * static_cast<double>(band_rows) / static_cast<double>(rows));
       cycles += step.cycles * (1 + halo * static_cast<double>(threads_per_image - 1) / own_rows);
       cycles += kCallCycles * static_cast<double>(bands * end.batch.count());
-      for (const Port& port : step.ports) cycles += chain_.is_ring(port.storage) ? 0 : traffic_cycles(step, port);
+      for (const Port& port : step.ports)
+        cycles += chain_.is_ring(port.storage) ? 0 : traffic_cycles(step, port);
     }
     // The threads finish together only if the bands share out evenly.
-    const int64_t longest = std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
-    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first, band_rows};
+    const int64_t longest =
+        std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
+    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first,
+            band_rows};
   }
 
   Pass chain_pass(int first, int last, int64_t band_rows) {
@@ -153,7 +165,8 @@ class Scheduler {
   Pass alone_pass(int index) const {
     const Step& step = plan_.steps[index];
     Pass pass{index, 1, step.batch.count()};
-    const int64_t worthwhile = static_cast<int64_t>(std::min(step.cycles / kMinTaskCycles, 1e6)) / threads_ * threads_;
+    const int64_t worthwhile =
+        static_cast<int64_t>(std::min(step.cycles / kMinTaskCycles, 1e6)) / threads_ * threads_;
     const int64_t tasks = threads_ == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, threads_ * kTasksPerThread);
     const int64_t wanted = divide_up(tasks, pass.images);
     const int64_t units = std::max<int64_t>(step.rows() / step.min_rows, 1);

@@ -37,7 +37,8 @@ Order View::order() const {
     return std::tuple(-stride, shape[axis] == 1, axis);
   };
   for (int64_t* next = axes.begin(); next != axes.end(); ++next) {
-    std::iter_swap(next, std::min_element(next, axes.end(), [&](int64_t a, int64_t b) { return key(a) < key(b); }));
+    std::iter_swap(next,
+                   std::min_element(next, axes.end(), [&](int64_t a, int64_t b) { return key(a) < key(b); }));
   }
   return axes;
 }

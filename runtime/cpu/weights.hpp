@@ -19,7 +19,9 @@ struct PackedWeights {
   size_t bytes = 0;
 
   PackedWeights(std::vector<kernels::Panel> layout, int64_t floats)
-      : panels(std::move(layout)), memory(allocate_aligned(floats * sizeof(float))), bytes(floats * sizeof(float)) {}
+      : panels(std::move(layout)),
+        memory(allocate_aligned(floats * sizeof(float))),
+        bytes(floats * sizeof(float)) {}
   float* data() const { return reinterpret_cast<float*>(memory.get()); }
 };
 

@@ -66,7 +66,8 @@ int usable_cores() {
 
 size_t level2_cache_bytes() {
   static const size_t bytes = [] {
-    const long kilobytes = std::strtol(read_setting("/sys/devices/system/cpu/cpu0/cache/index2/size").c_str(), nullptr, 10);
+    const long kilobytes =
+        std::strtol(read_setting("/sys/devices/system/cpu/cpu0/cache/index2/size").c_str(), nullptr, 10);
     // A larger one is shared by a cluster of cores.
     return static_cast<size_t>(kilobytes > 0 ? std::clamp(kilobytes, 128L, 2048L) : 256L) << 10;
   }();
@@ -91,7 +92,8 @@ void prepare_threads_for_fork() {
 #if !defined(KMP_VERSION_MAJOR)
   // A child inherits libgomp's record of its pool but not the threads, and would wait for them for ever.
   // Releasing the pool first costs the parent only a restart of it. LLVM's runtime copes by itself.
-  static const int registered = pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
   (void)registered;
 #endif
 }

@@ -39,7 +39,8 @@ Isa choose_isa(Isa wanted) {
     if (wanted == Isa::kAuto) return isa;
     available += text(available.empty() ? "" : ", ", name_of(isa));
   }
-  fail(ErrorCode::kUnsupported, "this CPU cannot run the instruction set ", name_of(wanted), "; it has ", available);
+  fail(ErrorCode::kUnsupported, "this CPU cannot run the instruction set ", name_of(wanted), "; it has ",
+       available);
 }
 
 const kernels::Kernels& kernels_for(Isa isa) { return *find_kernels(isa); }

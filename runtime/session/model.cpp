@@ -40,7 +40,8 @@ LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
     inputs.push_back(describe(input.name, facts[input.value]));
     inputs.back().image = input.image;
   }
-  for (const GraphOutput& output : graph.outputs) outputs.push_back(describe(output.name, facts[output.value]));
+  for (const GraphOutput& output : graph.outputs)
+    outputs.push_back(describe(output.name, facts[output.value]));
   constants = fold_constants(graph);
   segments = split_into_segments(graph, constants);
 }
@@ -53,7 +54,8 @@ Result<Model> Model::open(const std::string& path) {
 
 Result<Model> Model::from_buffer(std::span<const std::byte> bytes) {
   return capture([&] {
-    if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0) return Internals::make_model(read_graph(bytes, nullptr));
+    if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0)
+      return Internals::make_model(read_graph(bytes, nullptr));
     const std::shared_ptr<std::byte> copy = allocate_aligned(bytes.size());
     std::memcpy(copy.get(), bytes.data(), bytes.size());
     return Internals::make_model(read_graph({copy.get(), bytes.size()}, copy));

@@ -40,7 +40,8 @@ bool SegmentRunner::fits(const Planned& planned, std::span<const Tensor> values)
     const Tensor& given = values[segment_.inputs[i]];
     const Tensor& expected = planned.inputs[i];
     if (bool(given) != bool(expected)) return false;
-    if (given && !(segment_.decides_shapes[i] ? given.same_bits(expected) : given.shape == expected.shape)) return false;
+    if (given && !(segment_.decides_shapes[i] ? given.same_bits(expected) : given.shape == expected.shape))
+      return false;
   }
   return true;
 }
@@ -73,17 +74,20 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
     if (infer_and_fold(model.graph.layers[index], facts, known)) layers.push_back(index);
   }
   for (const ValueId value : segment_.outputs) {
-    planned.outputs.push_back(facts[value].dead ? Tensor{} : Tensor::borrow({facts[value].type, facts[value].shape}));
+    planned.outputs.push_back(facts[value].dead ? Tensor{}
+                                                : Tensor::borrow({facts[value].type, facts[value].shape}));
   }
-  planned.plan = cpu::make_plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs},
-                                machine.kernels, model.weights, machine.threads);
+  planned.plan =
+      cpu::make_plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs},
+                     machine.kernels, model.weights, machine.threads);
   return planned;
 }
 
 void* SegmentRunner::output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs) {
   const auto is_taken = [&](const cpu::Buffer& buffer) {
-    return buffer.memory().use_count() > 1 || std::any_of(callers_inputs.begin(), callers_inputs.end(),
-                                                          [&](const TensorView& input) { return buffer.contains(input.data); });
+    return buffer.memory().use_count() > 1 ||
+           std::any_of(callers_inputs.begin(), callers_inputs.end(),
+                       [&](const TensorView& input) { return buffer.contains(input.data); });
   };
   auto& [first, second] = buffers_[index];
   if (is_taken(first)) std::swap(first, second);
@@ -92,8 +96,10 @@ void* SegmentRunner::output_memory(size_t index, size_t bytes, std::span<const T
   return first.reserve(bytes);
 }
 
-void SegmentRunner::run(Machine& machine, std::span<Tensor> values, std::span<const TensorView> callers_inputs) {
-  const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const Planned& planned) { return fits(planned, values); });
+void SegmentRunner::run(Machine& machine, std::span<Tensor> values,
+                        std::span<const TensorView> callers_inputs) {
+  const auto found = std::find_if(plans_.begin(), plans_.end(),
+                                  [&](const Planned& planned) { return fits(planned, values); });
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
   } else {
@@ -124,7 +130,8 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values, std::span<co
 
   for (size_t i = 0; i < seconds.size(); ++i) {
     const cpu::Step& step = planned.plan.steps[i];
-    machine.profile->push_back({step.layer < 0 ? std::vector<int>{} : std::vector<int>{step.layer}, step.kernel, seconds[i]});
+    machine.profile->push_back(
+        {step.layer < 0 ? std::vector<int>{} : std::vector<int>{step.layer}, step.kernel, seconds[i]});
   }
 }
 

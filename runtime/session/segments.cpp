@@ -47,8 +47,11 @@ class Splitter {
     const Layer& layer = graph_.layers[index];
     const bool unplanned = layer.as<op::NonZero>() || layer.as<op::NonMaxSuppression>();
     const std::vector<ValueId> deciding = unplanned ? std::vector<ValueId>{} : shape_deciding_inputs(layer);
-    const auto is_late = [&](ValueId value) { return !is_plannable(value) && values_[value].segment == current(); };
-    if (unplanned || segments_.back().unplanned || std::any_of(deciding.begin(), deciding.end(), is_late)) start_segment();
+    const auto is_late = [&](ValueId value) {
+      return !is_plannable(value) && values_[value].segment == current();
+    };
+    if (unplanned || segments_.back().unplanned || std::any_of(deciding.begin(), deciding.end(), is_late))
+      start_segment();
     segments_.back().unplanned = unplanned;
     segments_.back().layers.push_back(index);
 
@@ -56,8 +59,8 @@ class Splitter {
     for (const ValueId value : reads) read(value);
     for (const ValueId value : deciding) make_known(value);
     const std::vector<ValueId> sources = layer.as<op::ShapeOf>() ? layer.operands : reads;
-    const bool from_shapes =
-        !unplanned && std::all_of(sources.begin(), sources.end(), [&](ValueId value) { return is_plannable(value); });
+    const bool from_shapes = !unplanned && std::all_of(sources.begin(), sources.end(),
+                                                       [&](ValueId value) { return is_plannable(value); });
     for (const ValueId value : layer.outputs) values_[value] = {current(), &layer, from_shapes};
   }
 
@@ -71,7 +74,8 @@ class Splitter {
     if (!input_index_.emplace(value, segment.inputs.size()).second) return;
     segment.inputs.push_back(value);
     segment.decides_shapes.push_back(false);
-    if (state.segment >= 0 && !std::exchange(state.handed_on, true)) segments_[state.segment].outputs.push_back(value);
+    if (state.segment >= 0 && !std::exchange(state.handed_on, true))
+      segments_[state.segment].outputs.push_back(value);
   }
 
   /// Marks the inputs of the current segment that planning needs in order to know the value.
@@ -85,7 +89,8 @@ class Splitter {
         segments_.back().decides_shapes[input_index_.at(value)] = true;
       } else {
         const Layer& layer = *state.producer;
-        for (const ValueId source : layer.as<op::ShapeOf>() ? layer.operands : layer.reads()) stack.push_back(source);
+        for (const ValueId source : layer.as<op::ShapeOf>() ? layer.operands : layer.reads())
+          stack.push_back(source);
       }
     }
   }

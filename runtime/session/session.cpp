@@ -22,7 +22,8 @@ void check_input(const TensorInfo& expected, const TensorView& given) {
     refuse("the given shape has a negative extent");
   }
   const auto allows = [](int64_t wanted, int64_t extent) { return wanted == kDynamic || wanted == extent; };
-  if (expected.shape && !std::equal(expected.shape->begin(), expected.shape->end(), given.shape.begin(), given.shape.end(), allows)) {
+  if (expected.shape && !std::equal(expected.shape->begin(), expected.shape->end(), given.shape.begin(),
+                                    given.shape.end(), allows)) {
     refuse("expected shape ", *expected.shape, ", given ", given.shape);
   }
   if (!given.data && Shape(given.shape).count() > 0) refuse("its data is a null pointer");
@@ -54,7 +55,8 @@ struct Session::State {
     }
 
     const DefaultFloatMode mode;
-    const std::vector<Tensor>& outputs = options.isa == Isa::kReference ? run_references() : run_segments(inputs);
+    const std::vector<Tensor>& outputs =
+        options.isa == Isa::kReference ? run_references() : run_segments(inputs);
     for (size_t i = 0; i < views.size(); ++i) {
       require(bool(outputs[i]), "output \"", model->outputs[i].name, "\" is on a branch that was not taken");
       views[i] = outputs[i].view();
@@ -103,9 +105,12 @@ Session::~Session() = default;
 Result<Session> Session::create(const Model& model, const SessionOptions& options) {
   return capture([&] {
     if (options.threads < 0 || options.threads > kMaxThreads) {
-      fail(ErrorCode::kInvalidArgument, "the thread count must be from 1 to ", kMaxThreads, ", or 0 for all cores; given ", options.threads);
+      fail(ErrorCode::kInvalidArgument, "the thread count must be from 1 to ", kMaxThreads,
+           ", or 0 for all cores; given ", options.threads);
     }
-    const SessionOptions resolved{options.threads > 0 ? options.threads : std::min(usable_cores(), kMaxThreads), choose_isa(options.isa)};
+    const SessionOptions resolved{
+        options.threads > 0 ? options.threads : std::min(usable_cores(), kMaxThreads),
+        choose_isa(options.isa)};
     return Session(std::make_unique<State>(model.state_, resolved));
   });
 }
@@ -127,7 +132,8 @@ std::vector<StepTime> Internals::profile(Session& session, std::span<const Tenso
 
 std::shared_ptr<const void> Internals::hold_output(const Session& session, size_t index) {
   const Session::State& state = *session.state_;
-  return state.options.isa == Isa::kReference ? state.reference_outputs[index].owner : state.runners.back().hold_output(index);
+  return state.options.isa == Isa::kReference ? state.reference_outputs[index].owner
+                                              : state.runners.back().hold_output(index);
 }
 
 size_t Internals::arena_bytes(const Session& session) {

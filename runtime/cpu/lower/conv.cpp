@@ -45,7 +45,8 @@ struct Setup {
   View finish(Lowering& lowering, int64_t packed_floats_per_pixel) {
     // Two multiply-adds a cycle, and about two cycles to finish and store a vector.
     const int64_t pixels = result.shape.count() / result.shape[1];
-    step.cycles = static_cast<double>(pixels) * lowering.sweep_cycles(packed_floats_per_pixel / 2 + 2 * result.shape[1]);
+    step.cycles = static_cast<double>(pixels) *
+                  lowering.sweep_cycles(packed_floats_per_pixel / 2 + 2 * result.shape[1]);
     lowering.add(std::move(step));
     return result;
   }
@@ -58,9 +59,11 @@ struct DenseConv {
   std::shared_ptr<const void> epilogue_owner;
   Tensor zeros;
 
-  DenseConv(const kernels::Axis& y, const kernels::Axis& x, int64_t depth, std::shared_ptr<const PackedWeights> packed,
-            const FusedEpilogue::Built& built)
-      : weights(std::move(packed)), epilogue_owner(built.owner), zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
+  DenseConv(const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
+            std::shared_ptr<const PackedWeights> packed, const FusedEpilogue::Built& built)
+      : weights(std::move(packed)),
+        epilogue_owner(built.owner),
+        zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
     conv = {y, x, depth, weights->panels.data(), zeros.as<float>(), built.epilogue};
   }
   int64_t floats() const { return static_cast<int64_t>(weights->bytes / sizeof(float)); }
@@ -92,21 +95,23 @@ View lower_depthwise(Lowering& lowering, const Window& window, View input, const
   const kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
   setup.step.reach = reach_of(conv.y);
   setup.step.weight_bytes = packed->bytes;
-  setup.step.run = [conv, packed, owner = built.owner, adds = setup.adds, kernel = kernels.depthwise](const Work& work) {
-    kernel(conv, conv_images(work, adds), work.rows);
-  };
+  setup.step.run = [conv, packed, owner = built.owner, adds = setup.adds, kernel = kernels.depthwise](
+                       const Work& work) { kernel(conv, conv_images(work, adds), work.rows); };
   return setup.finish(lowering, floats);
 }
 
-View lower_dense(Lowering& lowering, const Window& window, const View& input, const Tensor& weights, int64_t groups) {
+View lower_dense(Lowering& lowering, const Window& window, const View& input, const Tensor& weights,
+                 int64_t groups) {
   const kernels::Kernels& kernels = lowering.kernels();
   const int64_t depth = weights.shape[1];
   const int64_t taps = window.kernel.count();
   const auto packed = lowering.packed(lowering.input(1), 0, [&] {
-    kernels::PanelLayout layout = kernels::lay_out_panels(kernels, groups, taps, depth, weights.shape[0] / groups);
+    kernels::PanelLayout layout =
+        kernels::lay_out_panels(kernels, groups, taps, depth, weights.shape[0] / groups);
     PackedWeights result(std::move(layout.panels), layout.floats);
     for (const kernels::Panel& panel : result.panels) {
-      kernels::pack_filters(kernels, panel, result.data(), weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
+      kernels::pack_filters(kernels, panel, result.data(),
+                            weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
     }
     return result;
   });
@@ -130,7 +135,8 @@ struct Phase {
   int64_t first_tap = 0;
   int64_t tap_step;
 
-  Phase(const kernels::Axis& whole, int64_t offset) : tap_step(whole.stride / std::gcd(whole.stride, whole.dilation)) {
+  Phase(const kernels::Axis& whole, int64_t offset)
+      : tap_step(whole.stride / std::gcd(whole.stride, whole.dilation)) {
     const auto distance = [&] { return offset + whole.pad - first_tap * whole.dilation; };
     while (first_tap < whole.taps && distance() % whole.stride != 0) ++first_tap;
     axis = {whole.input,
@@ -144,8 +150,8 @@ struct Phase {
 
 /// Packs one phase of weights [C][M / groups][y][x]. The channels of `pixels` neighbouring taps along x
 /// become the channels of one wide pixel.
-PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights, int64_t groups, const Phase& y,
-                         const Phase& x, int64_t pixels) {
+PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights, int64_t groups,
+                         const Phase& y, const Phase& x, int64_t pixels) {
   const int64_t depth = weights.shape[0] / groups;
   const int64_t channels = weights.shape[1];
   const int64_t all_taps = weights.shape.part(2, weights.shape.rank()).count();
@@ -159,10 +165,12 @@ PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights,
     for (int64_t c = 0; c < panel.channels; ++c) {
       const int64_t wide = (panel.output_channel + c) % (channels * pixels);
       for (int64_t i = 0; i < depth; ++i) {
-        const float* filter = weights.as<float>() + ((panel.input_channel + i) * channels + wide % channels) * all_taps;
+        const float* filter =
+            weights.as<float>() + ((panel.input_channel + i) * channels + wide % channels) * all_taps;
         for (int64_t tap = 0; tap < taps; ++tap) {
           const int64_t ky = y.first_tap + tap / x.axis.taps * y.tap_step;
-          filters.push_back(filter[ky * row_taps + x.first_tap + tap % x.axis.taps * x.tap_step + wide / channels]);
+          filters.push_back(
+              filter[ky * row_taps + x.first_tap + tap % x.axis.taps * x.tap_step + wide / channels]);
         }
       }
     }
@@ -199,8 +207,10 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   Setup setup(lowering, "transposed conv", lowering.contiguous(lowering.view(lowering.input(0)), 1));
 
   // Where the taps along x neither overlap nor leave gaps, one input pixel gives a run of output pixels.
-  const bool tiles_row = x.taps == x.stride && x.dilation == 1 && x.pad == 0 && x.output == x.input * x.stride;
-  const bool wide = tiles_row && conv.groups == 1 && !setup.adds && setup.step.ports[0].pixel_stride == weights.shape[1];
+  const bool tiles_row =
+      x.taps == x.stride && x.dilation == 1 && x.pad == 0 && x.output == x.input * x.stride;
+  const bool wide =
+      tiles_row && conv.groups == 1 && !setup.adds && setup.step.ports[0].pixel_stride == weights.shape[1];
   const int64_t pixels = wide ? x.stride : 1;
   const int64_t x_phases = wide ? 1 : std::min(x.stride, x.output);
   const FusedEpilogue::Built built = setup.fused.build(pixels);
@@ -210,8 +220,9 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       const Phase down(y, py);
       const Phase across(x, px);
       const int64_t variant = (down.first_tap * (x.taps + 1) + across.first_tap) * 2 + (wide ? 1 : 0);
-      const auto packed = lowering.packed(lowering.input(1), variant,
-                                          [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); });
+      const auto packed = lowering.packed(lowering.input(1), variant, [&] {
+        return pack_phase(kernels, weights, conv.groups, down, across, pixels);
+      });
       phases.emplace_back(down.axis, across.axis, weights.shape[0] / conv.groups, packed, built);
       setup.step.weight_bytes += packed->bytes;
     }
@@ -233,11 +244,13 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
         const DenseConv& phase = phases[row % y.stride * x_phases + px];
         kernel(phase.conv, phase.weights->data(),
                {phase_of(work.images[0]), work.images[1], adds ? phase_of(work.images[2]) : Image{}},
-               {row / y.stride, row / y.stride + 1}, work.parts, reinterpret_cast<kernels::Run*>(work.scratch));
+               {row / y.stride, row / y.stride + 1}, work.parts,
+               reinterpret_cast<kernels::Run*>(work.scratch));
       }
     }
   };
-  return setup.finish(lowering, static_cast<int64_t>(setup.step.weight_bytes / sizeof(float)) / y.stride / x.stride);
+  return setup.finish(lowering,
+                      static_cast<int64_t>(setup.step.weight_bytes / sizeof(float)) / y.stride / x.stride);
 }
 
 }  // namespace samebit::cpu

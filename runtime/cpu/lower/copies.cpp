@@ -75,11 +75,13 @@ Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from
   return step;
 }
 
-Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis, std::vector<int32_t> index) {
+Step gather_step(const kernels::Kernels& kernels, const View& to, const View& from, int axis,
+                 std::vector<int32_t> index) {
   const View views[] = {to, from};
   Step step = nest_step("gather", views, {.channel_axis = axis});
   step.cycles = static_cast<double>(to.shape.count());
-  step.run = [width = step.ports[0].width, index = std::move(index), gather = kernels.gather_channels](const Work& work) {
+  step.run = [width = step.ports[0].width, index = std::move(index),
+              gather = kernels.gather_channels](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
       gather(work.images[0].pixels(y), work.images[1].pixels(y), pixels, std::ssize(index), index.data());
     });
@@ -108,7 +110,9 @@ View lower(Lowering& lowering, const op::Concat& concat) {
   View whole = lowering.placed(layer.outputs[0]);
   if (!whole) {
     // The layout of the largest piece that has to be copied at each run.
-    const auto weight = [&](ValueId value) { return lowering.constant(value) ? 0 : lowering.fact(value).shape.count(); };
+    const auto weight = [&](ValueId value) {
+      return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
+    };
     const ValueId largest = *std::max_element(layer.inputs.begin(), layer.inputs.end(),
                                               [&](ValueId a, ValueId b) { return weight(a) < weight(b); });
     whole = lowering.result(lowering.view(largest).order());
@@ -121,7 +125,8 @@ View lower(Lowering& lowering, const op::Concat& concat) {
     const View to = whole.sliced(axis, start, shape[axis]);
     const View from = piece_view(lowering, value);
     start += shape[axis];
-    if (from.storage != to.storage || from.offset != to.offset) lowering.add(copy_step(lowering.kernels(), to, from));
+    if (from.storage != to.storage || from.offset != to.offset)
+      lowering.add(copy_step(lowering.kernels(), to, from));
   }
   return whole;
 }
@@ -145,7 +150,8 @@ View lower(Lowering& lowering, const op::Pad& pad) {
     const auto axis = static_cast<int>(next);
     const int64_t before = std::max<int64_t>(geometry.before[axis], 0);
     const int64_t end = before + from.shape[axis];
-    for (const View& margin : {inside.sliced(axis, 0, before), inside.sliced(axis, end, inside.shape[axis] - end)}) {
+    for (const View& margin :
+         {inside.sliced(axis, 0, before), inside.sliced(axis, end, inside.shape[axis] - end)}) {
       if (margin.shape[axis] == 0) continue;
       filler.shape = margin.shape;
       filler.strides = Shape::filled(margin.rank(), 0);
@@ -166,12 +172,14 @@ View lower(Lowering& lowering, const op::Gather& gather) {
   if (extent > INT32_MAX) return {};
   std::vector<int32_t> index;
   for (int64_t i = 0; i < indices->count(); ++i) {
-    const int64_t at = indices->type == DataType::kInt32 ? indices->as<int32_t>()[i] : indices->as<int64_t>()[i];
+    const int64_t at =
+        indices->type == DataType::kInt32 ? indices->as<int32_t>()[i] : indices->as<int64_t>()[i];
     if (at < -extent || at >= extent) return {};  // The reference reports it.
     index.push_back(static_cast<int32_t>(at < 0 ? at + extent : at));
   }
 
-  if (index.size() == 1) return input.sliced(axis, index[0], 1).reshaped(lowering.results()[0].shape).value_or(View{});
+  if (index.size() == 1)
+    return input.sliced(axis, index[0], 1).reshaped(lowering.results()[0].shape).value_or(View{});
   if (size_of(input.type) != sizeof(float) || input.strides[axis] != 1) return {};
   Order order = input.order();
   int64_t* position = std::find(order.begin(), order.end(), axis);

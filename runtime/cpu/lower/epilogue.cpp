@@ -8,7 +8,9 @@ namespace {
 
 using Kind = kernels::Stage::Kind;
 
-bool is_result(const Instruction& instruction) { return instruction.opcode == Opcode::kInput && instruction.a == 0; }
+bool is_result(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kInput && instruction.a == 0;
+}
 
 /// What remains once instruction `done` has become the primitive's result; nothing if a later instruction
 /// still needs the original result.
@@ -64,7 +66,8 @@ FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
   }
   for (const Stage& stage : stages_) {
     if (stage.kind != Kind::kAdd) continue;
-    addend_ = lowering.contiguous(lowering.view(stage.addend).broadcast_to(lowering.results()[0].shape), axis);
+    addend_ =
+        lowering.contiguous(lowering.view(stage.addend).broadcast_to(lowering.results()[0].shape), axis);
   }
 }
 
@@ -81,11 +84,15 @@ std::optional<FusedEpilogue::Channels> FusedEpilogue::per_channel(const Instruct
 }
 
 std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& expression,
-                                                             const Instruction& instruction, int running) const {
-  const auto is_running = [&](int index) { return running < 0 ? is_result(expression[index]) : index == running; };
+                                                             const Instruction& instruction,
+                                                             int running) const {
+  const auto is_running = [&](int index) {
+    return running < 0 ? is_result(expression[index]) : index == running;
+  };
   const Opcode opcode = instruction.opcode;
   const bool commutes = opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kFma;
-  if (instruction.type != DataType::kFloat32 || !(is_running(instruction.a) || (commutes && is_running(instruction.b)))) {
+  if (instruction.type != DataType::kFloat32 ||
+      !(is_running(instruction.a) || (commutes && is_running(instruction.b)))) {
     return std::nullopt;
   }
   if (opcode == Opcode::kHardSwish) return Stage{Kind::kHardSwish};
@@ -96,7 +103,8 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
     const std::optional<float> low = as_float_constant(second);
     const std::optional<float> high = as_float_constant(expression[instruction.c]);
     if (!low || !high) return std::nullopt;
-    return Stage{*high == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kClamp, *low, *high};
+    return Stage{*high == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kClamp, *low,
+                 *high};
   }
 
   const std::optional<Channels> values = per_channel(second);
@@ -106,7 +114,8 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
   }
   if (opcode == Opcode::kPrelu) return Stage{.kind = Kind::kPrelu, .scale = *values};
   // x * 1 + b and x * a + -0 have the bits of x + b and x * a.
-  if (opcode == Opcode::kAdd) return Stage{.kind = Kind::kAffine, .scale = Channels(bias_.size(), 1), .shift = *values};
+  if (opcode == Opcode::kAdd)
+    return Stage{.kind = Kind::kAffine, .scale = Channels(bias_.size(), 1), .shift = *values};
   const std::optional<Channels> shift =
       opcode == Opcode::kFma ? per_channel(expression[instruction.c]) : Channels(bias_.size(), -0.0F);
   if (!shift) return std::nullopt;
@@ -116,7 +125,8 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
 FusedEpilogue::Built FusedEpilogue::build(int64_t pixels) const {
   const int64_t length = (pixels * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
   const auto is_per_channel = [](const Stage& stage) { return !stage.scale.empty(); };
-  const Tensor arrays = Tensor::zeros(DataType::kFloat32, {1 + 2 * std::count_if(stages_.begin(), stages_.end(), is_per_channel), length});
+  const Tensor arrays = Tensor::zeros(
+      DataType::kFloat32, {1 + 2 * std::count_if(stages_.begin(), stages_.end(), is_per_channel), length});
   float* next = arrays.as<float>();
   const auto store = [&](const Channels& values) -> const float* {
     if (values.empty()) return nullptr;
@@ -125,7 +135,8 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels) const {
   };
   Built built{{store(bias_)}, arrays.owner};
   for (const Stage& stage : stages_) {
-    built.epilogue.stages[built.epilogue.count++] = {stage.kind, stage.low, stage.high, store(stage.scale), store(stage.shift)};
+    built.epilogue.stages[built.epilogue.count++] = {stage.kind, stage.low, stage.high, store(stage.scale),
+                                                     store(stage.shift)};
   }
   return built;
 }

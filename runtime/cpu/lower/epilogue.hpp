@@ -33,7 +33,8 @@ class FusedEpilogue {
     ValueId addend = kAbsent;
   };
 
-  std::optional<Stage> stage_for(const Expression& expression, const Instruction& instruction, int running) const;
+  std::optional<Stage> stage_for(const Expression& expression, const Instruction& instruction,
+                                 int running) const;
   std::optional<Channels> per_channel(const Instruction& leaf) const;
 
   Lowering& lowering_;

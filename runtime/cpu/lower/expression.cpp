@@ -16,8 +16,8 @@ Order leading_order(const std::vector<View>& inputs) {
     for (int axis = 0; axis < view.rank(); ++axis) distinct *= view.strides[axis] == 0 ? 1 : view.shape[axis];
     return std::tuple(distinct == view.shape.count(), view.rank() == 4 && view.strides[1] == 1, distinct);
   };
-  const View& leader = *std::max_element(inputs.begin(), inputs.end(),
-                                         [&](const View& a, const View& b) { return rank_of(a) < rank_of(b); });
+  const View& leader = *std::max_element(
+      inputs.begin(), inputs.end(), [&](const View& a, const View& b) { return rank_of(a) < rank_of(b); });
   if (std::get<0>(rank_of(leader))) return leader.order();
   return std::get<1>(rank_of(leader)) ? innermost(4, 1) : row_major(leader.rank());
 }
@@ -35,7 +35,8 @@ bool has_kernel(const Expression& expression) {
     if (instruction.type == DataType::kBool) return instruction.opcode >= Opcode::kEqual;
     return instruction.type == DataType::kFloat32 && kernels::has_kernel(instruction.opcode);
   };
-  return expression.back().type == DataType::kFloat32 && std::all_of(expression.begin(), expression.end(), fits);
+  return expression.back().type == DataType::kFloat32 &&
+         std::all_of(expression.begin(), expression.end(), fits);
 }
 
 View lower_expression(Lowering& lowering, const View& result, bool in_place) {
@@ -66,7 +67,9 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
     const View input = tensor == 0 ? result : lowering.view(layer.operands[tensor - 1]);
     views.push_back(input.broadcast_to(shape));
   }
-  const View output = in_place ? result : lowering.place(layer.outputs[0], views.empty() ? row_major(shape.rank()) : leading_order(views));
+  const View output = in_place ? result
+                               : lowering.place(layer.outputs[0], views.empty() ? row_major(shape.rank())
+                                                                                : leading_order(views));
   views.insert(views.begin(), output);
 
   // The kernel gathers each block from wherever it lies, so inputs in another layout need no copy first.

@@ -18,8 +18,8 @@ Shape with_last(const Shape& shape, int64_t rows, int64_t columns) {
 void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel> panels, float* packed,
                  kernels::Pixels matrix, int64_t depth) {
   for (const kernels::Panel& panel : panels) {
-    const kernels::Pixels columns{matrix.data + panel.output_channel * matrix.channel_stride, matrix.pixel_stride,
-                                  matrix.channel_stride};
+    const kernels::Pixels columns{matrix.data + panel.output_channel * matrix.channel_stride,
+                                  matrix.pixel_stride, matrix.channel_stride};
     kernels::pack_panel(kernels, panel, packed, columns, depth);
   }
 }
@@ -27,16 +27,18 @@ void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel
 /// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
 View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
   const int rank = right.rank();
-  const View packed = lowering.temporary(right.type, with_last(right.shape, 1, layout.floats), row_major(rank));
+  const View packed =
+      lowering.temporary(right.type, with_last(right.shape, 1, layout.floats), row_major(rank));
   const int64_t depth = right.shape[rank - 2];
   const View views[] = {packed, right.sliced(rank - 2, 0, 1)};
   Step step = nest_step("pack", views, {.channel_axis = rank - 1, .batch_axes = rank - 2});
   step.by_rows = false;
   step.parts = std::ssize(layout.panels);
   step.cycles = 2 * lowering.sweep_cycles(packed.shape.count());
-  step.run = [=, panels = layout.panels, &kernels = lowering.kernels(), stride = right.strides[rank - 2]](const Work& work) {
-    pack_matrix(kernels, std::span(panels).subspan(work.parts.begin, work.parts.size()), work.images[0].row(0),
-                {work.images[1].row(0), stride, work.images[1].channel_stride}, depth);
+  step.run = [=, panels = layout.panels, &kernels = lowering.kernels(),
+              stride = right.strides[rank - 2]](const Work& work) {
+    pack_matrix(kernels, std::span(panels).subspan(work.parts.begin, work.parts.size()),
+                work.images[0].row(0), {work.images[1].row(0), stride, work.images[1].channel_stride}, depth);
   };
   lowering.add(std::move(step));
   return packed;
@@ -54,7 +56,9 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   // The kernel reads the left matrix in place, along its rows, and packs the right one. The transposed
   // product has the same chains, so take whichever moves less.
   const auto moved = [&](ValueId in_place, bool fits, ValueId packed) {
-    const auto count = [&](ValueId value) { return lowering.constant(value) ? 0 : lowering.fact(value).shape.count(); };
+    const auto count = [&](ValueId value) {
+      return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
+    };
     return (fits ? 0 : count(in_place)) + count(packed);
   };
   const bool flip = moved(lowering.input(1), right.is_contiguous(right.rank() - 2), lowering.input(0)) * 2 <
@@ -73,7 +77,8 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
     const auto weights = lowering.packed(right_value, flip ? 1 : 0, [&] {
       PackedWeights result({}, layout.floats);
       pack_matrix(kernels, layout.panels, result.data(),
-                  {matrix->as<float>(), right.strides[right.rank() - 2], right.strides[right.rank() - 1]}, depth);
+                  {matrix->as<float>(), right.strides[right.rank() - 2], right.strides[right.rank() - 1]},
+                  depth);
       return result;
     });
     packed = lowering.constant_view({right.type, {1, layout.floats}, weights->data(), weights});
@@ -96,7 +101,8 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   step.parts = std::ssize(layout.panels);
   step.weight_bytes = layout.floats * sizeof(float);
   step.scratch_bytes = sizeof(kernels::Run);
-  step.cycles = static_cast<double>(output.shape.count() / channels) * lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
+  step.cycles = static_cast<double>(output.shape.count() / channels) *
+                lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
   const kernels::Axis y{step.rows(), step.rows()};
   const kernels::Axis x{step.ports[0].width, step.ports[0].width};
   step.run = [=, built = fused.build(), panels = layout.panels, kernel = kernels.conv](const Work& work) {

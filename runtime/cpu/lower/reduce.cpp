@@ -11,7 +11,8 @@ using kernels::kSumBlock;
 
 /// Whether a kernel can take vectors across the pixels, where the channels are not contiguous.
 bool has_contiguous_pixels(const Step& step) {
-  return std::all_of(step.ports.begin(), step.ports.end(), [](const Port& port) { return port.pixel_stride == 1; });
+  return std::all_of(step.ports.begin(), step.ports.end(),
+                     [](const Port& port) { return port.pixel_stride == 1; });
 }
 
 bool has_contiguous_axis(const View& view) {
@@ -48,7 +49,8 @@ View fitted(Lowering& lowering, const View& input, int axis) {
 }
 
 /// Reduces each block of `block` elements along the last axis.
-View reduce_blocks(Lowering& lowering, kernels::Combine how, const View& input, int64_t block, float divisor) {
+View reduce_blocks(Lowering& lowering, kernels::Combine how, const View& input, int64_t block,
+                   float divisor) {
   const int axis = input.rank() - 1;
   const int64_t count = input.shape[axis];
   const int64_t blocks = (count + block - 1) / block;
@@ -63,7 +65,8 @@ View reduce_blocks(Lowering& lowering, kernels::Combine how, const View& input, 
         kernels::Pixels from = work.images[1].pixels(y);
         to.data += part * to.channel_stride;
         from.data += part * block * from.channel_stride;
-        kernel(how, to, from, pixels, std::min(block, count - part * block), divisor, reinterpret_cast<float*>(work.scratch));
+        kernel(how, to, from, pixels, std::min(block, count - part * block), divisor,
+               reinterpret_cast<float*>(work.scratch));
       }
     });
   };
@@ -75,7 +78,8 @@ View reduce_blocks(Lowering& lowering, kernels::Combine how, const View& input, 
 
 View lower(Lowering& lowering, const op::Reduce& reduce) {
   const View input = lowering.view(lowering.input(0));
-  if (input.type != DataType::kFloat32 || reduce.kind == op::ReduceKind::Product || input.rank() == kMaxRank) return {};
+  if (input.type != DataType::kFloat32 || reduce.kind == op::ReduceKind::Product || input.rank() == kMaxRank)
+    return {};
   Shape is_reduced = Shape::filled(input.rank(), reduce.axes.empty() ? 1 : 0);
   for (const int64_t axis : reduce.axes) is_reduced[resolve_axis(axis, input.rank())] = 1;
 
@@ -100,9 +104,12 @@ View lower(Lowering& lowering, const op::Reduce& reduce) {
                                : reduce.kind == op::ReduceKind::Min ? kernels::Combine::kMin
                                                                     : kernels::Combine::kSum;
   View rest = fitted(lowering, *merged, last);
-  while (!rest.is_contiguous(last) && rest.shape[last] > kSumBlock) rest = reduce_blocks(lowering, how, rest, kSumBlock, 1);
+  while (!rest.is_contiguous(last) && rest.shape[last] > kSumBlock)
+    rest = reduce_blocks(lowering, how, rest, kSumBlock, 1);
   const float divisor = reduce.kind == op::ReduceKind::Mean ? static_cast<float>(count) : 1;
-  return reduce_blocks(lowering, how, rest, rest.shape[last], divisor).reshaped(lowering.results()[0].shape).value_or(View{});
+  return reduce_blocks(lowering, how, rest, rest.shape[last], divisor)
+      .reshaped(lowering.results()[0].shape)
+      .value_or(View{});
 }
 
 View lower(Lowering& lowering, const op::ArgMax& argmax) {
@@ -115,7 +122,8 @@ View lower(Lowering& lowering, const op::ArgMax& argmax) {
   if (step.ports[0].pixel_stride != 1 && step.ports[0].rows * step.ports[0].width > 1) return {};
   step.run = [=, width = step.ports[0].width, kernel = lowering.kernels().argmax](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      kernel(work.images[0].row<int64_t>(y), work.images[1].pixels(y), pixels, channels, reinterpret_cast<float*>(work.scratch));
+      kernel(work.images[0].row<int64_t>(y), work.images[1].pixels(y), pixels, channels,
+             reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));
@@ -128,12 +136,16 @@ View lower(Lowering& lowering, const op::Softmax& softmax) {
   const int axis = resolve_axis(softmax.axis, input.rank());
   const int64_t channels = input.shape[axis];
   input = channels > kSumBlock ? lowering.contiguous(input, axis) : fitted(lowering, input, axis);
-  const Order order = input.is_contiguous(axis) && input.order()[input.rank() - 1] != axis ? innermost(input.rank(), axis) : input.order();
+  const Order order = input.is_contiguous(axis) && input.order()[input.rank() - 1] != axis
+                          ? innermost(input.rank(), axis)
+                          : input.order();
   const View output = lowering.temporary(input.type, input.shape, order);
   Step step = axis_step(lowering, "softmax", output, input, axis, 10);
-  step.run = [=, log = softmax.log, width = step.ports[0].width, kernel = lowering.kernels().softmax](const Work& work) {
+  step.run = [=, log = softmax.log, width = step.ports[0].width,
+              kernel = lowering.kernels().softmax](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      kernel(log, work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels, reinterpret_cast<float*>(work.scratch));
+      kernel(log, work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels,
+             reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));

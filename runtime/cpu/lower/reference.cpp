@@ -59,7 +59,8 @@ std::vector<View> lower_reference(Lowering& lowering) {
 
 View lower_reference_expression(Lowering& lowering, const View& result) {
   std::vector<View> inputs{lowering.row_major_view(result)};
-  for (const ValueId value : lowering.layer().operands) inputs.push_back(lowering.row_major_view(lowering.view(value)));
+  for (const ValueId value : lowering.layer().operands)
+    inputs.push_back(lowering.row_major_view(lowering.view(value)));
   const View output = dense_result(lowering, lowering.fact(lowering.layer().outputs[0]));
 
   Call call;

@@ -25,7 +25,8 @@ ResizeTaps spelled_out(ResizeTaps taps, int64_t extent, bool linear) {
 }
 
 kernels::ResizeAxis kernel_axis(const ResizeTaps& taps) {
-  return {std::ssize(taps.index) / taps.taps, taps.index.data(), taps.weight.empty() ? nullptr : taps.weight.data()};
+  return {std::ssize(taps.index) / taps.taps, taps.index.data(),
+          taps.weight.empty() ? nullptr : taps.weight.data()};
 }
 
 }  // namespace
@@ -38,7 +39,9 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   const int rank = fact.shape.rank();
   // The channels are the second axis, or the last in a graph that is channels-last itself.
   const int channel_axis = taps[1].identity ? 1 : rank - 1;
-  if (!taps[0].identity || !taps[channel_axis].identity || !std::all_of(taps.begin(), taps.end(), fits_kernel)) return {};
+  if (!taps[0].identity || !taps[channel_axis].identity ||
+      !std::all_of(taps.begin(), taps.end(), fits_kernel))
+    return {};
 
   Order axes{0, channel_axis};
   for (int axis = 1; axis < rank; ++axis) {
@@ -49,14 +52,17 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   const View views[] = {as_image(result.transposed(axes)), as_image(input.transposed(axes))};
   Step step = image_step("resize", views);
   const Port& output = step.ports[0];
-  const auto y = std::make_shared<ResizeTaps>(spelled_out(rank == 4 ? taps[axes[2]] : ResizeTaps{true}, output.rows, linear));
+  const auto y = std::make_shared<ResizeTaps>(
+      spelled_out(rank == 4 ? taps[axes[2]] : ResizeTaps{true}, output.rows, linear));
   const auto x = std::make_shared<ResizeTaps>(spelled_out(taps[axes[rank - 1]], output.width, linear));
 
   // Each call starts by resizing two input rows, so give it a few input rows' worth of outputs.
   step.min_rows = std::clamp<int64_t>(2 * output.rows / step.ports[1].rows, 1, 8);
   step.cycles = 3 * lowering.sweep_cycles(fact.shape.count());
   step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
-  step.reach = [y](Range rows) { return Range{y->index[rows.begin * y->taps], y->index[rows.end * y->taps - 1] + 1}; };
+  step.reach = [y](Range rows) {
+    return Range{y->index[rows.begin * y->taps], y->index[rows.end * y->taps - 1] + 1};
+  };
   step.run = [x, y, channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {
     kernel({kernel_axis(*y), kernel_axis(*x), channels}, work.images[0], work.images[1], work.rows,
            reinterpret_cast<float*>(work.scratch));

@@ -35,7 +35,8 @@ inline Range clamp_rows(int64_t begin, int64_t end, int64_t rows) {
 inline std::function<Range(Range)> reach_of(const kernels::Axis& y) {
   if (y.taps == 1 && y.stride == 1 && y.pad == 0 && y.input == y.output) return nullptr;
   return [y](Range rows) {
-    return clamp_rows(rows.begin * y.stride - y.pad, (rows.end - 1) * y.stride - y.pad + (y.taps - 1) * y.dilation + 1, y.input);
+    return clamp_rows(rows.begin * y.stride - y.pad,
+                      (rows.end - 1) * y.stride - y.pad + (y.taps - 1) * y.dilation + 1, y.input);
   };
 }
 

@@ -39,7 +39,8 @@ class Session {
   ~Session();
 
   /// Runs the model on `inputs`, in the order of Model::inputs(). The outputs come in the order of
-  /// Model::outputs(), and stay valid until the next run, which may take them as inputs, or until the session is gone.
+  /// Model::outputs(), and stay valid until the next run, which may take them as inputs, or until the session
+  /// is gone.
   ///
   /// The first run at a set of input shapes makes a plan. Later runs at those shapes allocate nothing,
   /// unless the size of a tensor depends on data. A failed run leaves the session usable.
