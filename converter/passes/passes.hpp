@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "converter/convert.hpp"
 
 namespace samebit {
@@ -7,4 +9,33 @@ namespace samebit {
 /// Runs every graph pass, in order.
 void optimize(Conversion& conversion);
 
+/// Each pass is in the file of its name. docs/passes.md says what they do, and passes.cpp in which order.
+namespace passes {
+
+class Editor;
+using Pass = void (*)(Editor&);
+
+void resolve_branches(Editor& editor);
+void fold_constants(Editor& editor);
+void simplify_expressions(Editor& editor);
+void drop_identities(Editor& editor);
+void merge_duplicates(Editor& editor);
+void lower_trivial_windows(Editor& editor);
+void drop_expands(Editor& editor);
+void recognize_shuffles(Editor& editor);
+void sink_transposes(Editor& editor);
+void merge_views(Editor& editor);
+void fold_pads(Editor& editor);
+/// `fuse_elementwise`, where the result is a function of one tensor and of constants.
+void fuse_activations(Editor& editor);
+void recognize_activations(Editor& editor);
+void fuse_epilogues(Editor& editor);
+void fuse_elementwise(Editor& editor);
+void push_through_concats(Editor& editor);
+void fold_affine(Editor& editor);
+void absorb_shuffles(Editor& editor);
+/// Returns how many numbers it zeroed.
+int64_t zero_tiny_weights(Editor& editor);
+
+}  // namespace passes
 }  // namespace samebit

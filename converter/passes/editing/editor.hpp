@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "converter/passes/editing/extents.hpp"
+#include "converter/passes/editing/guards.hpp"
+#include "converter/passes/editing/layers.hpp"
+#include "runtime/primitives/infer.hpp"
+
+namespace samebit::passes {
+
+/// A graph that is open for a pass to change. It keeps three promises so that passes need not:
+///
+/// - A value always holds the same numbers, rounding aside. So its facts and its ONNX name stay true, and
+///   other numbers take a new value.
+/// - A change that would alter the runs in which a value is dead is refused.
+/// - A layer that nothing reads disappears at once, so counts of readers are exact.
+///
+/// References to layers last as long as the editor, and show the layer as it was. References to facts,
+/// extents and constants last until the next `add...`.
+class Editor {
+ public:
+  explicit Editor(Graph graph);
+  /// The graph in an order that can run, without the values that nothing uses.
+  Graph finish() &&;
+  bool changed() const { return changed_; }
+
+  /// Visits the layers that may run, in order, and then those that were added meanwhile.
+  void for_each_layer(const std::function<void(const Layer&)>& visit);
+
+  std::span<const Fact> facts() const { return facts_; }
+  const Fact& fact(ValueId value) const { return facts_[value]; }
+  /// The shape, with a symbol for each dynamic extent.
+  const Shape& extents(ValueId value) const { return extents_[value]; }
+  bool same_shape(ValueId a, ValueId b) const;
+  /// Null unless every element is known. `value` may be kAbsent.
+  const Tensor* constant(ValueId value) const;
+  /// A layer's inputs as runtime/primitives/geometry.hpp takes them: the first with only its shape. Nothing
+  /// unless its rank and all the others are known.
+  std::optional<std::vector<Tensor>> parameters(const Layer& layer) const;
+  /// Whether it comes from constants alone, so that the runtime computes it once, at load.
+  bool is_static(ValueId value) const { return uses_[value].is_static; }
+  bool is_output(ValueId value) const { return !uses_[value].outputs.empty(); }
+
+  /// Null for a constant or an input of the graph.
+  const Layer* producer(ValueId value) const;
+  /// Higher for a value that is written later.
+  int position(ValueId value) const { return uses_[value].producer; }
+  std::vector<const Layer*> readers(ValueId value) const;
+  /// Whether a single layer reads it, and it is no output of the graph.
+  bool has_one_reader(ValueId value) const { return uses_[value].readers.size() == 1 && !is_output(value); }
+
+  ValueId add_constant(Tensor tensor);
+  ValueId add_list(const std::vector<int64_t>& list) { return add_constant(Tensor::list(list)); }
+  /// Adds a layer with one new, nameless output. If it only moves constants, the result is a constant.
+  ValueId add(Layer layer);
+
+  /// Puts `replacement` in the place of `layer`, and gives it the same outputs. Returns whether it did.
+  bool rewrite(const Layer& layer, Layer replacement);
+  /// Makes all that use `value` use `equal` in its place. Returns whether it did.
+  bool replace(ValueId value, ValueId equal);
+  /// Drops a layer's primitive, whose result is the same as `equal`. Its expression stays.
+  void bypass(const Layer& layer, ValueId equal);
+
+ private:
+  static constexpr int kNoSlot = -1;
+  struct Uses {
+    int producer = kNoSlot;
+    std::set<int> readers;
+    std::vector<size_t> outputs;  ///< Indices into Graph::outputs.
+    bool is_static = false;
+  };
+
+  ValueId add_value(Value value, Fact fact);
+  void append(Layer layer);
+  void occupy(int slot, Layer layer);
+  void remove_if_unread(int slot);
+  std::vector<Layer> sorted_layers() const;
+
+  Graph graph_;                      ///< Without its layers.
+  std::deque<Layer> layers_;         ///< Every version of every layer.
+  std::vector<const Layer*> slots_;  ///< The present ones, in order; null where one was removed.
+  std::vector<Uses> uses_;
+  std::vector<Fact> facts_;
+  std::vector<Guard> guards_;
+  Extents extents_;
+  bool changed_ = false;
+};
+
+}  // namespace samebit::passes
