@@ -104,13 +104,13 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
   std::vector<TensorView> inputs;
   inputs.reserve(arrays.size());
   for (const InputArray& array : arrays) inputs.push_back(view_of(array));
-  const std::vector<Tensor> outputs = without_gil([&] {
-    std::vector<Tensor> copies;
-    for (const TensorView& view : unwrap(session.run(inputs))) copies.push_back(Tensor::borrow(view).clone());
-    return copies;
-  });
+  const std::span<const TensorView> outputs = without_gil([&] { return unwrap(session.run(inputs)); });
   nb::list list;
-  for (const Tensor& output : outputs) list.append(array_of(output));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensor output = Tensor::borrow(outputs[i]);
+    output.owner = Internals::hold_output(session, i);
+    list.append(array_of(output));
+  }
   return list;
 }
 

@@ -179,6 +179,8 @@ def test_inputs_must_pair_up_with_the_model(inputs, parts, relu):
         ("convert ONNX -o x --layout chw", "nchw, nhwc"),
         ("bench SBIT", "--input-shape"),
         ("bench SBIT --input-shape 1,4,8,8", "[?, 3, ?, ?]"),
+        ("bench SBIT --input PICTURE --input-shape 1,3,8,8", "drop one"),
+        ("bench --input PICTURE", "model is required"),
         ("bench SBIT --threads 0", "--threads"),
         ("bench SBIT --threads two", "--threads"),
         ("bench SBIT --isa sse", "avx2"),
@@ -187,7 +189,8 @@ def test_inputs_must_pair_up_with_the_model(inputs, parts, relu):
     ],
 )
 def test_bad_usage(line, part, figure):
-    assert part in harness.refusal(*({"ONNX": ONNX, "SBIT": figure}.get(word, word) for word in line.split()))
+    files = {"ONNX": ONNX, "SBIT": figure, "PICTURE": PICTURE}
+    assert part in harness.refusal(*(files.get(word, word) for word in line.split()))
     assert os.listdir() == []
 
 

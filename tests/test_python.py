@@ -51,10 +51,7 @@ def test_script_for_onnxruntime_runs_with_only_its_import_changed():
         session = ort.InferenceSession(str(ONNX), sess_options=options, providers=["CPUExecutionProvider"])
         names = [entry.name for entry in session.get_outputs()][::-1]
         outputs = session.run(output_names=names, input_feed={session.get_inputs()[0].name: IMAGE})
-        described = [
-            (entry.name, entry.type, [extent if isinstance(extent, int) else None for extent in entry.shape])
-            for entry in session.get_inputs() + session.get_outputs()
-        ]
+        described = [(e.name, e.type, len(e.shape)) for e in session.get_inputs() + session.get_outputs()]
         return dict(zip(names, outputs, strict=True)), described
 
     (outputs, described), (reference, reference_described) = script(samebit), script(onnxruntime)

@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <csignal>
 
 #include "runtime/graph/failure.hpp"
@@ -24,7 +25,7 @@ std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, const 
                                          void (*action)(const Flags&)) {
   const auto flags = std::make_shared<Flags>();
   CLI::App* command = app.add_subcommand(name, description);
-  command->callback([flags, action] { action(*flags); });
+  command->final_callback([flags, action] { action(*flags); });
   return {*command, *flags};
 }
 
@@ -34,9 +35,19 @@ void add_input_shapes(CLI::App& command, std::vector<std::string>& shapes) {
       ->allow_extra_args(false);
 }
 
-CLI::Option* add_inputs(CLI::App& command, std::vector<std::string>& inputs) {
-  return command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG or JPEG image")
+void add_model_and_inputs(CLI::App& command, std::string& model, std::vector<std::string>& inputs) {
+  command.add_option("model", model, "The converted model")->type_name("MODEL.sbit");
+  command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG or JPEG image")
       ->type_name("[NAME=]FILE");
+  // --input takes any number of files, so it also takes a model that follows it.
+  command.parse_complete_callback([&model, &inputs] {
+    if (!model.empty()) return;
+    const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                    [](const std::string& path) { return path.ends_with(".sbit"); });
+    if (found == inputs.end()) throw CLI::RequiredError("model");
+    model = *found;
+    inputs.erase(found);
+  });
 }
 
 void add_session_flags(CLI::App& command, SessionFlags& flags) {
@@ -76,8 +87,7 @@ void add_inspect(CLI::App& app) {
 
 void add_run(CLI::App& app) {
   auto [command, flags] = add_command(app, "run", "Run a model and save its outputs", run_command);
-  command.add_option("model", flags.model, "The converted model")->type_name("MODEL.sbit")->required();
-  add_inputs(command, flags.inputs);
+  add_model_and_inputs(command, flags.model, flags.inputs);
   command.add_option("-o,--output", flags.folder, "The folder for one .npy file per output")
       ->type_name("DIR")
       ->required();
@@ -89,8 +99,7 @@ void add_run(CLI::App& app) {
 
 void add_bench(CLI::App& app) {
   auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
-  command.add_option("model", flags.model, "The converted model")->type_name("MODEL.sbit")->required();
-  add_inputs(command, flags.inputs);
+  add_model_and_inputs(command, flags.model, flags.inputs);
   add_input_shapes(command, flags.input_shapes);
   add_session_flags(command, flags.session);
   command.add_option("--seconds", flags.seconds, "How long to keep running; default: 2")->type_name("S");

@@ -58,6 +58,12 @@ std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
   std::vector<Tensor> inputs = load_inputs(model.inputs(), flags.inputs, warnings);
   print_messages("warning", warnings);
   std::vector<std::optional<Shape>> shapes = apply_input_shapes(model.inputs(), flags.input_shapes);
+  for (const std::string& argument : flags.input_shapes) {
+    if (inputs[find_input(model.inputs(), parse_input_shape(argument).first)]) {
+      fail(ErrorCode::kInvalidArgument, "--input-shape ", argument,
+           ": --input gives that input too; drop one");
+    }
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]) continue;
     const TensorInfo& input = model.inputs()[i];
@@ -105,13 +111,27 @@ StepCost cost_of(const StepTime& step, const Graph& graph, std::span<const Fact>
   return cost;
 }
 
+/// Joins the consecutive steps of one layer, whose work would otherwise be credited to each of them.
+std::vector<StepTime> join_steps(const std::vector<StepTime>& steps) {
+  std::vector<StepTime> joined;
+  for (const StepTime& step : steps) {
+    if (joined.empty() || step.layers.empty() || step.layers != joined.back().layers) {
+      joined.push_back(step);
+      continue;
+    }
+    joined.back().seconds += step.seconds;
+    if (!joined.back().kernel.ends_with(step.kernel)) joined.back().kernel += "+" + step.kernel;
+  }
+  return joined;
+}
+
 void report_layers(const Model& model, Session& session, const std::vector<Tensor>& inputs, double seconds,
                    Json& json, std::string& listing) {
   const std::vector<TensorView> views = views_of(inputs);
   std::vector<StepTime> steps;
   std::vector<std::vector<double>> samples;
   repeat(seconds, kMaxProfiledRuns, [&] {
-    steps = Internals::profile(session, views);
+    steps = join_steps(Internals::profile(session, views));
     samples.resize(steps.size());
     for (size_t i = 0; i < steps.size(); ++i) samples[i].push_back(steps[i].seconds * 1e3);
   });
