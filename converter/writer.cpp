@@ -100,7 +100,8 @@ class Writer {
   }
 
   Offset<fb::Value> write(const Value& value) {
-    const auto name = write(value.name);
+    // Nothing looks a constant up by name, and their names alone would add 2% to a small model.
+    const auto name = write(value.constant ? "" : value.name);
     const auto constant = write(value.constant);
     return fb::CreateValue(builder_, name, constant);
   }

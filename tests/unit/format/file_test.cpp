@@ -69,7 +69,7 @@ TEST_CASE("a graph comes back as it was written") {
 
   REQUIRE(copy.values.size() == graph.values.size());
   for (size_t i = 0; i < graph.values.size(); ++i) {
-    CHECK(copy.values[i].name == graph.values[i].name);
+    CHECK(copy.values[i].name == (graph.values[i].constant ? "" : graph.values[i].name));
     REQUIRE(bool(copy.values[i].constant) == bool(graph.values[i].constant));
     if (graph.values[i].constant) CHECK(copy.values[i].constant.same_bits(graph.values[i].constant));
   }
