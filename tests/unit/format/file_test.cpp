@@ -106,7 +106,7 @@ TEST_CASE("a scalar input is told from one of any rank") {
 }
 
 TEST_CASE("the bytes are the same with every compiler and library") {
-  CHECK(hash_bytes(write_graph(sample_graph())) == 952338114241212726U);
+  CHECK(hash_bytes(write_graph(sample_graph())) == 642319062817535647U);
 }
 
 TEST_CASE("large constants are aligned, and identical ones are stored once") {

@@ -1,0 +1,1 @@
+"""Small random ONNX graphs, each decided by a seed."""
