@@ -104,6 +104,16 @@ template <class S>
                    S::select(x == V(0.0F), V(-detail::kInfinity), positive));
 }
 
+/// The logarithm of a softmax's sum. `rest` is that sum without the terms that are exactly 1. Below 2 there
+/// is one such term, and adding it would round away what tells a near-certain class from a certain one.
+template <class S>
+[[gnu::always_inline]] inline typename S::V softmax_log(typename S::V sum, typename S::V rest) {
+  using V = typename S::V;
+  const auto single = sum < V(2.0F);
+  const V rounded = S::select(single, rest + V(1.0F), sum);
+  return log<S>(rounded) + S::select(single, (rest - (rounded - V(1.0F))) / rounded, V(0.0F));
+}
+
 /// m / (m + 2), where m = e^2|x| - 1.
 template <class S>
 [[gnu::always_inline]] inline typename S::V tanh(typename S::V x) {

@@ -23,6 +23,13 @@ float loose_maximum(const float* values, int64_t count) {
   return S::fold(larger(larger(top[0], top[1]), larger(top[2], top[3])), larger);
 }
 
+/// A term of the second sum that `math::softmax_log` takes.
+template <class S>
+[[gnu::always_inline]] inline typename S::V unless_one(typename S::V term) {
+  using V = typename S::V;
+  return S::select(term == V(1.0F), V(0.0F), term);
+}
+
 /// One pixel, whose channels are contiguous. The output is not the input.
 template <class S>
 void softmax_pixel(bool log, float* output, const float* input, int64_t channels) {
@@ -33,7 +40,10 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
   });
   const V sum(reduce_contiguous<S, Combine::kSum>(output, channels));
   if (log) {
-    const V shift = math::log<S>(sum);
+    for_each_vector<S>(channels, [=](int64_t i, auto lanes) {
+      lanes.store(output + i, unless_one<S>(lanes.load(output + i)));
+    });
+    const V shift = math::softmax_log<S>(sum, V(reduce_contiguous<S, Combine::kSum>(output, channels)));
     for_each_vector<S>(channels, [=](int64_t i, auto lanes) {
       lanes.store(output + i, lanes.load(input + i) - top - shift);
     });
@@ -54,17 +64,25 @@ void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64
     V top = from(0);
     for (int64_t c = 1; c < channels; ++c) top = S::maximum(top, from(c));
 
-    V sums[kSumLanes];
-    for (int64_t c = 0; c < channels; ++c) {
+    const auto sum_of = [=](auto term_at) SAMEBIT_INLINE_LAMBDA {
+      V sums[kSumLanes];
+      for (int64_t c = 0; c < channels; ++c) {
+        const V term = term_at(c);
+        sums[c % kSumLanes] = c < kSumLanes ? term : sums[c % kSumLanes] + term;
+      }
+      for (int64_t half = kSumLanes / 2; half > 0; half /= 2) {
+        for (int64_t c = 0; c < half && c + half < channels; ++c) sums[c] = sums[c] + sums[c + half];
+      }
+      return sums[0];
+    };
+    const V sum = sum_of([=](int64_t c) SAMEBIT_INLINE_LAMBDA {
       const V term = math::softmax_exp<S>(from(c) - top);
       lanes.store(to(c), term);
-      sums[c % kSumLanes] = c < kSumLanes ? term : sums[c % kSumLanes] + term;
-    }
-    for (int64_t half = kSumLanes / 2; half > 0; half /= 2) {
-      for (int64_t c = 0; c < half && c + half < channels; ++c) sums[c] = sums[c] + sums[c + half];
-    }
+      return term;
+    });
+    const auto rest = [=](int64_t c) { return unless_one<S>(lanes.load(to(c))); };
 
-    const V last = log ? math::log<S>(sums[0]) : V(1.0F) / sums[0];
+    const V last = log ? math::softmax_log<S>(sum, sum_of(rest)) : V(1.0F) / sum;
     for (int64_t c = 0; c < channels; ++c)
       lanes.store(to(c), log ? from(c) - top - last : lanes.load(to(c)) * last);
   });

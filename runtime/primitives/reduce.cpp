@@ -63,8 +63,8 @@ Shape reduced_axes(const op::Reduce& reduce, int rank) {
 
 float exp_of(float x) { return math::softmax_exp<kernels::Scalar>(x); }
 double exp_of(double x) { return double_math::exp(x); }
-float log_of(float x) { return math::log<kernels::Scalar>(x); }
-double log_of(double x) { return double_math::log(x); }
+float log_of(float sum, float rest) { return math::softmax_log<kernels::Scalar>(sum, rest); }
+double log_of(double sum, double rest) { return sum < 2 ? double_math::log1p(rest) : double_math::log(sum); }
 
 template <class T>
 void softmax_lines(const Tensor& input, const Lines& lines, bool log, const Tensor& output) {
@@ -76,7 +76,8 @@ void softmax_lines(const Tensor& input, const Lines& lines, bool log, const Tens
     const T largest = reduce_one<T>(ReduceKind::Max, input, lines.start(line), along, lines.length);
     for (int64_t i = 0; i < end; i += lines.stride) y[i] = exp_of(x[i] - largest);
     const T sum = tree_sum(y, along, lines.length);
-    const T term = log ? log_of(sum) : 1 / sum;
+    for (int64_t i = 0; log && i < end; i += lines.stride) y[i] = y[i] == 1 ? 0 : y[i];
+    const T term = log ? log_of(sum, tree_sum(y, along, lines.length)) : 1 / sum;
     for (int64_t i = 0; i < end; i += lines.stride) y[i] = log ? (x[i] - largest) - term : y[i] * term;
   }
 }
