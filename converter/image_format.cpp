@@ -8,8 +8,6 @@
 namespace samebit {
 namespace {
 
-bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3 || extent == 4; }
-
 /// The extents that would be the channels, in NCHW (or CHW) and in NHWC (or HWC).
 struct Channels {
   int64_t first = 0;
@@ -91,8 +89,8 @@ void record_image_format(const ConvertOptions& options, Conversion& conversion) 
   if (best == 0) {
     const char* layout = !options.channels_last ? "" : *options.channels_last ? " in NHWC" : " in NCHW";
     fail(ErrorCode::kInvalidArgument,
-         "--mean, --std, --bgr and --layout describe pictures, but no input is shaped like one with 1, 3 or "
-         "4 channels",
+         "--mean, --std, --bgr and --layout describe pictures, but no input is shaped like one with 1 or 3 "
+         "channels",
          layout, shapes);
   }
   for (GraphInput& input : conversion.graph.inputs) {

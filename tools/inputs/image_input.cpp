@@ -7,8 +7,6 @@
 namespace samebit {
 namespace {
 
-bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3; }
-
 /// The input's last three extents.
 Shape picture_extents(const TensorInfo& input) {
   if (!input.shape) return Shape::filled(3, kDynamic);
