@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "converter/image_format.hpp"
 #include "tools/inputs/cast.hpp"
 
 namespace samebit {
