@@ -14,7 +14,7 @@ namespace {
 using namespace lowering;
 
 /// Functions that each call the next twice make a small file into a graph of any size.
-constexpr int kMaxNodes = 1'000'000;
+constexpr int kMaxNodes = 250'000;
 
 /// What the nodes of the main graph or of one call of a function share, with their branches.
 struct Frame {

@@ -1,8 +1,9 @@
 """Small graphs that other runtimes got wrong, in ONNX's test-data layout."""
 
-import harness
 import onnx
 import pytest
+
+import harness
 
 CASES = sorted(model.parent for model in (harness.ROOT / "tests/cases").glob("*/model.onnx"))
 

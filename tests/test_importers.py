@@ -2,12 +2,13 @@
 
 import json
 
-import harness
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
 from onnx.helper import make_node
+
+import harness
 
 X = np.arange(-3, 3, dtype=np.float32).reshape(2, 3)
 
@@ -93,7 +94,8 @@ def test_branch_that_is_never_taken_is_not_imported():
 
 
 def test_layers_after_branches_of_different_ranks():
-    model = parse("""g (float[N,C,3] x) => (float[] y) <int64[1] one = {1}, float[3,2] w = {1, 2, 3, 4, 5, 6}> {
+    model = parse("""g (float[N,C,3] x) => (float[] y)
+        <int64[1] one = {1}, float[3,2] w = {1, 2, 3, 4, 5, 6}> {
         s = Shape<start = 1, end = 2>(x)
         p = Equal(s, one)
         t = If(p) <then_branch = a () => (float[] u) { u = Squeeze(x, one) },
@@ -200,7 +202,8 @@ def test_everything_unsupported_is_listed_at_once(refusal):
     assert message.splitlines()[1:-1] == [
         '  Det "det1", "det2": the operator is not supported',
         '  Resize "up2": mode "area" is not supported (nearest, linear, cubic)',
-        '  Resize "up2": nearest_mode "up" is not supported (round_prefer_floor, round_prefer_ceil, floor, ceil)',
+        '  Resize "up2": nearest_mode "up" is not supported '
+        "(round_prefer_floor, round_prefer_ceil, floor, ceil)",
         '  Relu "act": the attribute ceiling is not supported',
         '  Warp "e": the operator is not supported (domain my.ops)',
         '  Cast "narrow": to is the type bfloat16, which is not supported',
@@ -343,7 +346,8 @@ def test_input_shape_overrides_fixed_extents(shape):
         (["--input-shape", "img=1,3,4,4"], 'there is no input "img"; the model has "image"'),
         (["--outputs", "featurs"], 'no tensor "featurs"; did you mean "features"?'),
         (["--outputs", "head"], 'that is a node, whose output is "flat"'),
-        (["--mean", "1,2,3"], "add --layout nchw or --layout nhwc"),
+        (["--mean", "1,2,3", "--input-shape", "1,3,16,1"], "add --layout nchw or --layout nhwc"),
+        (["--layout", "nhwc"], 'with 1 or 3 channels in NHWC; "image" is [1, 3, 4, 4]'),
         (["--mean", "1,2", "--layout", "nchw"], '--mean has 2 values, but input "image" has 3 channels'),
         (["--std", "0", "--layout", "nchw"], "--std cannot be 0"),
     ],

@@ -1,12 +1,13 @@
 """Operators against ONNX Runtime where ONNX's node tests do not reach: old opsets and dynamic shapes."""
 
-import harness
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
 from onnx.helper import make_node
 from onnx.reference import ReferenceEvaluator
+
+import harness
 
 RANDOM = np.random.default_rng(0)
 
@@ -130,6 +131,7 @@ COMPOSITES = [
         kernel_shape=[2, 2],
         strides=[2, 2],
     ),
+    case("MaxPool", 12, X, kernel_shape=[3, 2], strides=[2, 2], auto_pad="VALID", ceil_mode=1),
     case("Mean", 13, *(noise(3, 2) for _ in range(30)), fed=30),
     case("Mul", 14, noise(3), np.float32([[[2]]])),
     case("OneHot", 11, np.int64([[0, -1], [2, 7]]), ints(3), floats(-1, 4), axis=1),
@@ -178,3 +180,18 @@ def test_one_hot_wraps_negative_indices_only_from_opset_11():
     for opset, expected in (9, [[0, 0, 0]]), (11, [[0, 0, 1]]):
         model = harness.make_model([node], {"x": (np.int64, [1])}, ["y"], constants, opset)
         assert harness.convert_and_run(model, [ints(-1)]).outputs["y"].tolist() == expected
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 37), (2, 100, 5), (3, 1500, 1), (40, 7, 1)])
+def test_log_softmax_keeps_small_terms_with_the_same_bits_everywhere(shape, tmp_path):
+    x = np.round(8 * noise(*shape))
+    x[0, 0] = x[0].max() + 20
+    model = harness.make_model(
+        [make_node("LogSoftmax", ["x"], ["y"], axis=1)], {"x": (x.dtype, shape)}, ["y"]
+    )
+    sbit = harness.convert(model, tmp_path)
+    runs = [harness.run(sbit, [x], "--isa", isa) for isa in ["reference", *harness.instruction_sets()]]
+    assert len({run.digest for run in runs}) == 1
+    centred = np.float64(x) - x.max(1, keepdims=True)
+    expected = centred - np.log(np.exp(centred).sum(1, keepdims=True))
+    np.testing.assert_allclose(runs[0].outputs["y"], expected, rtol=1e-4, atol=1e-15)

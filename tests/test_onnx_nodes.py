@@ -4,12 +4,13 @@ import re
 import warnings
 from collections import defaultdict
 
-import harness
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
+
+import harness
 
 PAGE = harness.ROOT / "docs/operators.md"
 OPERATORS = re.findall(r"^\| (\w+) \| \d", PAGE.read_text(), re.MULTILINE)
@@ -22,6 +23,9 @@ AS_ONNXRUNTIME = {
     "test_maxunpool_export_with_output_shape",
     "test_resize_downsample_scales_linear_align_corners",
     "test_resize_downsample_scales_cubic_align_corners",
+    # onnx 1.24 counts the overhang of ceil_mode in this one's divisor. onnx 1.21 does not, and nor does
+    # tests/cases/avgpool_ceil_divisor.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
 }
 
 

@@ -62,7 +62,9 @@ void import_max_unpool(Node& node) {
 
 constexpr Importer kImporters[] = {
     {"AveragePool", 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-     import_average_pool},
+     import_average_pool,
+     "What `ceil_mode` adds beyond the pads is never counted in the divisor, as in ONNX Runtime and "
+     "PyTorch."},
     {"GlobalAveragePool", 1, "", import_global_pool<op::ReduceKind::Mean>},
     {"GlobalMaxPool", 1, "", import_global_pool<op::ReduceKind::Max>},
     {"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", import_lp_pool},

@@ -31,6 +31,7 @@ constexpr std::string_view kRules = R"(
 - Sizes, scales, pads, bounds and k may be computed when the model runs. The `axes` of Squeeze, Unsqueeze and
   the reductions must be constant.
 - An input extent that is symbolic, missing, -1 or 0 is dynamic. Other shapes in the file are not read.
+- A pool's `ceil_mode` applies with `auto_pad` VALID too, as in ONNX Runtime.
 - Model-local functions are inlined. External data must lie in the model's folder or below it.
 - Any other operator, attribute or attribute value is an error, and one message lists them all. Nodes that
   the outputs do not need are left out, so `--outputs` can cut a graph before one.
