@@ -81,7 +81,8 @@ std::vector<Fact> infer_results(const Layer& layer, Reads reads) {
     if (const auto* branch = layer.as<op::Switch>()) {
       const List condition(in[1]);
       result.dead = condition.knows(0) && (condition[0] != 0) != branch->when;
-      result.open_switches += condition.knows(0) ? 0 : 1;
+      // Counted from the condition, since a value may pass several Switches of one If.
+      if (!condition.knows(0)) result.open_switches = std::max(in[0].open_switches, in[1].open_switches + 1);
     } else if (layer.as<op::Merge>() && !in[0].dead && !in[1].dead) {
       require(result.open_switches > 0 || result.is_fixed() || !in[0].is_fixed() || !in[1].is_fixed(),
               "both inputs are live, and their shapes differ");

@@ -19,7 +19,7 @@ struct Fact {
   /// marks are: so the channel count survives shape arithmetic on a tensor of dynamic height.
   Tensor value;
   Tensor known;
-  /// How many undecided Switches it lies behind. Above 0 it may turn out dead, and so it is no constant
+  /// How deep it lies in undecided branches. Above 0 it may turn out dead, and so it is no constant
   /// even if its elements are known.
   int open_switches = 0;
 

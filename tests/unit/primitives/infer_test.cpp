@@ -150,6 +150,13 @@ TEST_CASE("a known value that may be dead is no constant") {
   CHECK(facts[5].shape == Shape{kAny});
 }
 
+TEST_CASE("a Merge closes a branch, however many of its Switches a value has passed") {
+  const Fact condition = shaped({}, DataType::kBool);
+  const auto gate = [&](bool when, const Fact& x) { return infer(op::Switch{{}, when}, {x, condition}); };
+  const Fact merged = infer(op::Merge{}, {gate(true, gate(true, shaped({2}))), gate(false, shaped({2}))});
+  CHECK(infer(op::ShapeOf{}, {merged}).is_constant());
+}
+
 TEST_CASE("malformed layers are refused with the reason") {
   const Fact x = shaped({1, 4, 5, 5});
   const Fact w = shaped({2, 4, 3, 3});
