@@ -51,7 +51,7 @@ constexpr double factorial(int n) { return n <= 1 ? 1 : n * factorial(n - 1); }
 
 constexpr auto kExpSeries = reciprocals<13>([](int k) { return factorial(k + 2); });
 constexpr auto kSinSeries = reciprocals<8>([](int k) { return factorial(2 * k + 3); });
-constexpr auto kCosSeries = reciprocals<9>([](int k) { return factorial(2 * k + 2); });
+constexpr auto kCosSeries = reciprocals<8>([](int k) { return factorial(2 * k + 4); });
 constexpr auto kAtanSeries = reciprocals<21>([](int k) { return 2 * k + 3; });
 constexpr auto kAtanhSeries = reciprocals<11>([](int k) { return 2 * k + 5; });
 constexpr auto kErfSeries = reciprocals<18>([](int k) { return factorial(k + 1) * (2 * k + 3); });
@@ -149,8 +149,10 @@ double sine(const Angle& angle, uint32_t quarter_turns) {
   const uint32_t quadrant = angle.quadrant + quarter_turns;
   const auto [r, low] = angle.rest;
   const double z = r * r;
-  const double y = (quadrant & 1) != 0 ? 1 - (z * series(kCosSeries, -z) + r * low)
-                                       : r + (low * (1 - z / 2) - r * z * series(kSinSeries, -z));
+  const double y =
+      (quadrant & 1) != 0
+          ? (Pair{1} + angle.rest * Pair{-r / 2, -low / 2} + Pair{z * z * series(kCosSeries, -z)}).high
+          : r + (low * (1 - z / 2) - r * z * series(kSinSeries, -z));
   return (quadrant & 2) != 0 ? -y : y;
 }
 
