@@ -91,7 +91,7 @@ Axes plan_axes(const op::Resize& resize, const rules::Call& call) {
                    List(call.optional(2)), List(call.optional(3)));
 }
 
-/// Where an output lies in the input. In float, the operations are in ONNX Runtime's order.
+/// Where an output lies in the input. In float, the order and the precision are ONNX Runtime's.
 template <class T>
 T coordinate(Coordinates mode, const Axis& axis, int64_t position) {
   const auto o = static_cast<T>(position);
@@ -104,7 +104,7 @@ T coordinate(Coordinates mode, const Axis& axis, int64_t position) {
   switch (mode) {
     case Coordinates::HalfPixel: return (o + half) / scale - half;
     case Coordinates::HalfPixelSymmetric:
-      return input / 2 * (1 - output / (scale * input)) + (o + half) / scale - half;
+      return static_cast<T>(input / 2 * (1 - output / (scale * input)) + (double{o} + 0.5) / scale - 0.5);
     case Coordinates::PytorchHalfPixel: return output > 1 ? (o + half) / scale - half : 0;
     case Coordinates::AlignCorners: return output > 1 ? o * (input - 1) / (output - 1) : 0;
     case Coordinates::Asymmetric: return o / scale;
