@@ -157,7 +157,8 @@ Offset<fb::Layer> Writer::write(const Layer& layer) {
   const auto operands = write(layer.operands);
   const auto origins = write_tables(layer.origins);
   return fb::CreateLayer(builder_, static_cast<fb::Primitive>(layer.primitive.index() + 1), primitive, inputs,
-                         outputs, expression, operands, origins);
+                         outputs, expression, operands, origins, static_cast<uint8_t>(layer.precision),
+                         layer.block);
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "runtime/cpu/lowering.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -40,11 +42,15 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
     : job_(job),
       kernels_(kernels),
       weights_(weights),
+      facts_(job.facts.begin(), job.facts.end()),
+      stands_for_(job.facts.size()),
+      is_rounded_(job.facts.size()),
       views_(job.facts.size()),
       concat_of_(job.facts.size()) {
+  std::iota(stands_for_.begin(), stands_for_.end(), 0);
   for (const int index : job.layers) {
     const Layer& layer = job.graph.layers[index];
-    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
+    if (!layer.as<op::Concat>() || !layer.expression.empty() || layer.precision != Precision::kFp32) continue;
     for (const ValueId piece : layer.inputs) {
       if (!concat_of_[piece]) concat_of_[piece] = &layer;
     }
@@ -62,8 +68,9 @@ Plan Lowering::run() && {
   }
   for (const int index : job_.layers) {
     layer_ = index;
-    lower_layer();
-    for (const ValueId value : layer().outputs) {
+    current_ = job_.graph.layers[index];
+    current_.precision == Precision::kFp32 ? lower_layer() : lower_rounded_layer();
+    for (const ValueId value : job_.graph.layers[index].outputs) {
       computed[value] = true;
       emit_outputs_of(value);
     }
@@ -86,14 +93,14 @@ void Lowering::lower_layer() {
     return;
   }
 
-  results_ = infer_primitive(current, job_.facts);
+  results_ = infer_primitive(current, facts_);
   pending_ = current.expression;
   in_place_ = false;
   // Empty inputs matter to no kernel. Concat skips them, and to the rest of the views they are only shapes.
   const bool is_view = current.as<op::Concat>() || current.as<op::Merge>();
   const auto has_data = [&](size_t i) { return input(i) == kAbsent || !is_empty(input(i)); };
   View result;
-  if (is_view || has_data(0)) {
+  if (half_block(current) == 0 && (is_view || has_data(0))) {
     result = std::visit(
         [&](const auto& primitive) {
           if constexpr (requires { lower(*this, primitive); }) return lower(*this, primitive);
@@ -213,7 +220,8 @@ View Lowering::contiguous(const View& view, int axis) {
 
 std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t variant,
                                                       const std::function<PackedWeights()>& pack) {
-  if (job_.model_constants[weights]) return weights_.get({layer_, kernels_.lanes, variant}, pack);
+  if (job_.model_constants[stands_for_[weights]])
+    return weights_.get({layer_, kernels_.lanes, variant}, pack);
   return std::make_shared<PackedWeights>(pack());
 }
 

@@ -30,8 +30,8 @@ class Lowering {
   Plan run() &&;
 
   const kernels::Kernels& kernels() const { return kernels_; }
-  const Layer& layer() const { return job_.graph.layers[layer_]; }
-  const Fact& fact(ValueId value) const { return job_.facts[value]; }
+  const Layer& layer() const { return current_; }
+  const Fact& fact(ValueId value) const { return facts_[value]; }
   /// Null unless the value is present and known.
   const Tensor* constant(ValueId value) const;
   View view(ValueId value);
@@ -75,6 +75,11 @@ class Lowering {
 
  private:
   void lower_layer();
+  /// Runs `lower_layer` on stand-ins for what a lowered layer reads and writes (lower/precision.cpp).
+  void lower_rounded_layer();
+  ValueId rounded_read(ValueId value);
+  ValueId add_stand_in(ValueId value, Fact fact);
+  View rounded(const View& from, const View& to);
   void emit_outputs_of(ValueId value);
   View new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order);
 
@@ -82,6 +87,9 @@ class Lowering {
   const kernels::Kernels& kernels_;
   WeightCache& weights_;
   Plan plan_;
+  std::vector<Fact> facts_;          ///< The job's, then those of the stand-ins.
+  std::vector<ValueId> stands_for_;  ///< By ValueId: the job's value.
+  std::vector<bool> is_rounded_;
   std::vector<View> views_;
   std::vector<const Layer*> concat_of_;
   struct Copy {
@@ -90,6 +98,7 @@ class Lowering {
   std::vector<Copy> copies_;
 
   int layer_ = -1;
+  Layer current_;
   std::vector<Fact> results_;
   Expression pending_;
   bool in_place_ = false;

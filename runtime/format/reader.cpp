@@ -152,6 +152,9 @@ Layer read_layer(const fb::Layer& stored) {
   layer.origins = read_tables(stored.origins(), [](const fb::Origin& origin) {
     return Origin{read_string(origin.node()), read_string(origin.type())};
   });
+  layer.precision = static_cast<Precision>(stored.precision());
+  if (layer.precision > Precision::kFp16Math) fail_unknown("precision", stored.precision());
+  layer.block = stored.block();
   return layer;
 }
 

@@ -62,6 +62,11 @@ using Primitive =
                  op::Pad, op::Gather, op::Scatter, op::Range, op::NonZero, op::NonMaxSuppression,
                  op::GridSample, op::RoiAlign, op::Switch, op::Merge>;
 
+template <class... Ops>
+bool is_one_of(const Primitive& primitive) {
+  return (std::holds_alternative<Ops>(primitive) || ...);
+}
+
 /// The schema's name for it, such as "Conv".
 inline const char* name_of(const Primitive& primitive) {
   return fb::EnumNamesPrimitive()[primitive.index() + 1];

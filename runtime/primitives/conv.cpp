@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "runtime/primitives/arithmetic.hpp"
-#include "runtime/primitives/rules.hpp"
+#include "runtime/primitives/chains.hpp"
 #include "runtime/primitives/strided.hpp"
 #include "runtime/primitives/window.hpp"
 
@@ -59,8 +59,9 @@ struct Filter {
 };
 
 /// Runs the chains of one row of outputs side by side.
-template <class T>
-void convolve_row(const Window& window, bool transposed, const Filter<T>& filter, const Shape& row, T* sums) {
+template <class T, class Row>
+void convolve_row(const Window& window, bool transposed, const Filter<T>& filter, const Shape& row,
+                  const ConvBlocks& blocks, const Row& chains) {
   const int last = row.rank();
   const int64_t width = window.input[last];
   const T* weights = filter.weights;
@@ -79,14 +80,16 @@ void convolve_row(const Window& window, bool transposed, const Filter<T>& filter
     if (!used) continue;
     const Sweep along = sweep(window, transposed, last, tap[last], 0);
     for (int64_t channel = 0; channel < filter.channels; ++channel) {
+      if (blocks.starts_at(tap_weights - filter.weights, channel)) chains.end_block();
       const T* x = filter.input + channel * filter.input_stride + input_row * width;
       const T weight = tap_weights[channel * filter.weight_stride];
       for (int64_t o = along.output, i = along.input; o < window.output[last];
            o += along.output_step, i += along.input_step) {
-        sums[o] = std::fma(inside && i >= 0 && i < width ? x[i] : T{0}, weight, sums[o]);
+        chains.add(o, inside && i >= 0 && i < width ? x[i] : T{0}, weight);
       }
     }
   } while (next_index(tap, window.kernel));
+  chains.end_block();
 }
 
 /// Never -0, so that no result is.
@@ -95,7 +98,7 @@ T bias_of(const Tensor& bias, int64_t channel) {
   return bias ? bias.as<T>()[channel] + T{0} : T{0};
 }
 
-template <class T>
+template <class T, class Row>
 void convolve(const Window& window, bool transposed, int64_t groups, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& y = call.outputs[0];
@@ -106,6 +109,8 @@ void convolve(const Window& window, bool transposed, int64_t groups, const Call&
   const int64_t taps = window.kernel.count();
   const int64_t channels = x.shape[1] / groups;
   const int64_t filters = y.shape[1] / groups;
+  const ConvBlocks blocks =
+      ConvBlocks::of(std::max(call.half_block, 1), window.kernel[last], channels, transposed);
   T* sums = y.as<T>();
   for (int64_t n = 0; n < y.shape[0]; ++n) {
     for (int64_t m = 0; m < y.shape[1]; ++m) {
@@ -117,8 +122,8 @@ void convolve(const Window& window, bool transposed, int64_t groups, const Call&
       const T bias = bias_of<T>(call.optional(2), m);
       Shape row = Shape::filled(last, 0);
       do {
-        std::fill_n(sums, width, T{0});
-        if (channels > 0) convolve_row(window, transposed, filter, row, sums);
+        const Row chains(sums, width, call);
+        if (channels > 0) convolve_row(window, transposed, filter, row, blocks, chains);
         for (int64_t o = 0; o < width; ++o) *sums++ += bias;
       } while (next_index(row, rows));
     }
@@ -191,7 +196,9 @@ void deform(const op::DeformConv& conv, const Call& call) {
 }
 
 void run_convolution(const Window& window, bool transposed, int64_t groups, const Call& call) {
-  with_float_type(call.outputs[0].type, [&]<class T>(T) { convolve<T>(window, transposed, groups, call); });
+  if (HalfChains::applies(call)) return convolve<float, HalfChains>(window, transposed, groups, call);
+  with_float_type(call.outputs[0].type,
+                  [&]<class T>(T) { convolve<T, Chains<T>>(window, transposed, groups, call); });
 }
 
 }  // namespace
@@ -201,6 +208,8 @@ Outline infer(const op::Conv& conv, const Inputs& in) {
   return infer_convolution(conv, in, 2);
 }
 
+int64_t scratch(const op::Conv&, const Call& call) { return HalfChains::scratch(call); }
+
 void run(const op::Conv& conv, const Call& call) {
   run_convolution(window_of(conv, call.inputs[0].shape, call.inputs[1].shape), false, conv.groups, call);
 }
@@ -209,6 +218,8 @@ Outline infer(const op::ConvTranspose& conv, const Inputs& in) {
   in.expect(2, 1);
   return infer_convolution(conv, in, 2);
 }
+
+int64_t scratch(const op::ConvTranspose&, const Call& call) { return HalfChains::scratch(call); }
 
 void run(const op::ConvTranspose& conv, const Call& call) {
   run_convolution(window_of(conv, call.inputs[0].shape, call.inputs[1].shape), true, conv.groups, call);

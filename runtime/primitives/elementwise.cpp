@@ -3,6 +3,7 @@
 
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/precision.hpp"
 #include "runtime/primitives/rules.hpp"
 #include "runtime/primitives/strided.hpp"
 
@@ -73,7 +74,8 @@ rules::Outline rules::infer(const Expression& expression, const Inputs& in) {
   return {expression.back().type, ranked ? std::optional(shape) : std::nullopt};
 }
 
-void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output) {
+void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output,
+                    bool rounds_each_instruction) {
   if (output.count() == 0) return;
   Shape extents = output.shape;
   std::array<Shape, kMaxOperands + 1> strides;
@@ -91,6 +93,7 @@ void run_expression(const Expression& expression, std::span<const Tensor> inputs
       for (size_t position = 0; position < expression.size(); ++position) {
         const auto& [opcode, type, a, b, c, bits] = expression[position];
         Word* result = registers[position].data();
+        const bool in_half = rounds_each_instruction && type == DataType::kFloat32;
         if (opcode == kInput) {
           const int64_t stride = strides[a][last];
           load_words(inputs[a], offset_of(row, strides[a]) + column * stride, stride, count, result);
@@ -98,11 +101,19 @@ void run_expression(const Expression& expression, std::span<const Tensor> inputs
           if (written == 0) std::fill_n(result, count, wrap(static_cast<Word>(bits), type));
         } else if (opcode == kCast) {
           for (int i = 0; i < count; ++i) result[i] = cast(registers[a][i], expression[a].type, type);
+        } else if (opcode == kFma && in_half) {
+          for (int i = 0; i < count; ++i) {
+            result[i] = to_word(half_fma(from_word<float>(registers[a][i]), from_word<float>(registers[b][i]),
+                                         from_word<float>(registers[c][i])));
+          }
         } else {
           const int used = arity(opcode);
           apply(opcode, expression[a].type, registers[a].data(), registers[used > 1 ? b : a].data(),
                 registers[used > 2 ? c : a].data(), count, result);
         }
+        // float32 has over twice the bits of fp16, so this second rounding of + - * / and sqrt is harmless.
+        for (int i = 0; in_half && i < count; ++i)
+          result[i] = to_word(round_to_half(from_word<float>(result[i])));
       }
       store_words(output, written, count, registers[expression.size() - 1].data());
       written += count;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/primitives/layer_rules.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit {
 namespace {
@@ -12,13 +13,15 @@ std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rule
   const std::vector<Fact> results = rules::infer_results(layer, reads);
   if (results[0].dead) return std::vector<Tensor>(results.size());
   const auto inputs = tensors.first(layer.inputs.size());
-  if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results);
+  if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results, half_block(layer));
 
   const Fact fact = rules::infer_expression(layer, results[0], reads);
   // The result takes the place of the last input, which is just before the operands.
-  if (!layer.as<op::Elementwise>()) inputs.back() = rules::compute(layer.primitive, inputs, results)[0];
+  if (!layer.as<op::Elementwise>())
+    inputs.back() = rules::compute(layer.primitive, inputs, results, half_block(layer))[0];
   std::vector<Tensor> outputs(1, Tensor::zeros(fact.type, fact.shape));
-  run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0]);
+  run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0],
+                 rounds_each_instruction(layer));
   return outputs;
 }
 
@@ -35,11 +38,11 @@ void check_input(const GraphInput& declared, const Tensor& given) {
 }  // namespace
 
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
-                                   std::span<const Fact> results) {
+                                   std::span<const Fact> results, int half_block) {
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
   const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs));
-  run_primitive(primitive, inputs, outputs, memory.get());
+  run_primitive(primitive, inputs, outputs, memory.get(), half_block);
   return outputs;
 }
 
@@ -51,9 +54,9 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
 }
 
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs, std::byte* scratch) {
+                   std::span<const Tensor> outputs, std::byte* scratch, int half_block) {
   if (outputs[0].count() == 0) return;
-  const rules::Call call = {inputs, outputs, scratch};
+  const rules::Call call = {inputs, outputs, scratch, half_block};
   std::visit([&](const auto& op) { rules::run(op, call); }, primitive);
 }
 
@@ -66,13 +69,15 @@ void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
   for (size_t i = 0; i < count; ++i) {
     const ValueId id = i < layer.inputs.size() ? layer.inputs[i] : layer.operands[i - layer.inputs.size()];
     if (id == kAbsent) continue;
-    tensors[i] = values[id];
-    facts[i] = Fact::of(values[id]);
+    tensors[i] = rounds_read(layer, i) ? rounded_to_half(values[id]) : values[id];
+    facts[i] = Fact::of(tensors[i]);
     facts[i].dead = !values[id];
     reads[i] = &facts[i];
   }
   try {
     std::vector<Tensor> outputs = evaluate(layer, tensors, reads);
+    if (layer.precision != Precision::kFp32 && outputs[0].type == DataType::kFloat32)
+      outputs[0] = rounded_to_half(outputs[0]);
     for (size_t i = 0; i < outputs.size(); ++i) values[layer.outputs[i]] = std::move(outputs[i]);
   } catch (const Failure& failure) {
     rules::blame(layer, reads, failure);

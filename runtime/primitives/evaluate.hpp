@@ -19,6 +19,7 @@ std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> i
 
 // The rest never allocates, so that a planned run can use a reference where it has no kernel. Outputs have
 // the shapes that inference gave, hold anything on entry, and overlap no input. Absent inputs are null.
+// For a lowered layer, the caller rounds the reads and the outputs, and passes on what precision.hpp says.
 
 /// The working memory that `run_primitive` needs. Reads only types and shapes.
 size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
@@ -26,9 +27,10 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
 
 /// `scratch` is aligned to kAlignment. Fails on an index from data that is out of range.
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs, std::byte* scratch);
+                   std::span<const Tensor> outputs, std::byte* scratch, int half_block = 0);
 
 /// `inputs` are the primitive's result, then the operands.
-void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output);
+void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output,
+                    bool rounds_each_instruction = false);
 
 }  // namespace samebit

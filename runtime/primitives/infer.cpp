@@ -1,8 +1,10 @@
 #include "runtime/primitives/infer.hpp"
 
 #include <algorithm>
+#include <list>
 
 #include "runtime/primitives/layer_rules.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit {
 namespace rules {
@@ -38,6 +40,12 @@ void check_counts(const Layer& layer) {
           "operands need an expression, and an expression needs exactly one output");
 }
 
+void check_precision(const Layer& layer) {
+  require(layer.precision == Precision::kFp32 || can_lower(layer.primitive), "cannot have the precision ",
+          name_of(layer.precision));
+  require(layer.precision != Precision::kFp16Math || layer.block > 0, "fp16-math needs a block length");
+}
+
 bool is_dead(const Layer& layer, Reads reads) {
   const auto dead = [](const Fact* fact) { return fact != nullptr && fact->dead; };
   if (!layer.as<op::Merge>()) return std::any_of(reads.begin(), reads.end(), dead);
@@ -60,11 +68,19 @@ std::vector<const Fact*> expression_inputs(const Layer& layer, const Fact& resul
   return inputs;
 }
 
-std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> facts) {
+/// `widened` keeps the facts of the float16 constants that the layer reads as float32.
+std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> facts, std::list<Fact>& widened) {
   check_ids(layer, facts.size());
   std::vector<const Fact*> reads;
   for (const auto* ids : {&layer.inputs, &layer.operands}) {
     for (const ValueId id : *ids) reads.push_back(id == kAbsent ? nullptr : &facts[id]);
+  }
+  for (size_t i = 0; i < reads.size(); ++i) {
+    if (!reads[i] || reads[i]->dead || reads[i]->type != DataType::kFloat16 || !rounds_read(layer, i))
+      continue;
+    if (!reads[i]->is_constant())
+      fail(ErrorCode::kInvalidModel, layer.label(), ": a lowered layer reads float16 only from constants");
+    reads[i] = &widened.emplace_back(Fact::of(DataType::kFloat32, reads[i]->shape));
   }
   return reads;
 }
@@ -73,6 +89,7 @@ std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> fact
 
 std::vector<Fact> infer_results(const Layer& layer, Reads reads) {
   check_counts(layer);
+  check_precision(layer);
   const Inputs in(reads.first(layer.inputs.size()));
   Fact result = {.dead = in.size() > 0 && is_dead(layer, reads)};
   if (!result.dead) {
@@ -157,7 +174,8 @@ void blame(const Layer& layer, Reads reads, const Failure& failure) {
 }  // namespace rules
 
 std::vector<Fact> infer_primitive(const Layer& layer, std::span<const Fact> facts) {
-  const std::vector<const Fact*> reads = rules::reads_of(layer, facts);
+  std::list<Fact> widened;
+  const std::vector<const Fact*> reads = rules::reads_of(layer, facts, widened);
   try {
     return rules::infer_results(layer, reads);
   } catch (const Failure& failure) {
@@ -166,16 +184,21 @@ std::vector<Fact> infer_primitive(const Layer& layer, std::span<const Fact> fact
 }
 
 void infer_layer(const Layer& layer, std::span<Fact> facts) {
-  const std::vector<const Fact*> reads = rules::reads_of(layer, facts);
+  std::list<Fact> widened;
+  const std::vector<const Fact*> reads = rules::reads_of(layer, facts, widened);
   try {
     std::vector<Fact> results = rules::infer_results(layer, reads);
-    if (!results[0].dead) {
+    // Shape arithmetic is never lowered, so nothing waits for the elements of a layer that is.
+    const bool propagates = layer.precision == Precision::kFp32;
+    if (!results[0].dead && propagates) {
       rules::propagate_values(layer.primitive, Inputs({reads.data(), layer.inputs.size()}), results);
     }
     if (!results[0].dead && !layer.expression.empty()) {
       Fact fact = rules::infer_expression(layer, results[0], reads);
-      rules::propagate_values(layer.expression, Inputs(rules::expression_inputs(layer, results[0], reads)),
-                              fact);
+      if (propagates) {
+        rules::propagate_values(layer.expression, Inputs(rules::expression_inputs(layer, results[0], reads)),
+                                fact);
+      }
       results[0] = std::move(fact);
     }
     for (size_t i = 0; i < results.size(); ++i) facts[layer.outputs[i]] = std::move(results[i]);

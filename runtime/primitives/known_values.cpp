@@ -27,11 +27,6 @@ void set_elements(Fact& fact, const Tensor& elements, const Tensor& mask) {
   if (unknown > 0) fact.known = mask;
 }
 
-template <class... Ops>
-bool is_one_of(const Primitive& primitive) {
-  return (std::holds_alternative<Ops>(primitive) || ...);
-}
-
 /// How many of the first inputs a primitive only moves elements from.
 size_t moved_inputs(const Primitive& primitive, size_t count) {
   if (is_one_of<op::Concat, op::Merge>(primitive)) return count;

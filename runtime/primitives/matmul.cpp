@@ -1,7 +1,5 @@
-#include <cmath>
-
 #include "runtime/primitives/arithmetic.hpp"
-#include "runtime/primitives/rules.hpp"
+#include "runtime/primitives/chains.hpp"
 #include "runtime/primitives/strided.hpp"
 
 namespace samebit::rules {
@@ -14,38 +12,53 @@ Cursor matrices(const Shape& shape, const Shape& batch) {
   return {batch, broadcast_strides(batch_of(shape), batch.rank())};
 }
 
-template <class T>
-T multiply_add(T a, T b, T c) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return std::fma(a, b, c);
-  } else {
-    return static_cast<T>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) + static_cast<uint64_t>(c));
-  }
-}
-
-template <class T>
-void multiply(const Tensor& a, const Tensor& b, const Tensor& y) {
-  const Shape batch = batch_of(y.shape);
-  const int64_t rows = y.shape[batch.rank()];
-  const int64_t columns = y.shape[batch.rank() + 1];
-  const int64_t depth = a.shape[a.shape.rank() - 1];
-  Cursor a_matrices = matrices(a.shape, batch);
-  Cursor b_matrices = matrices(b.shape, batch);
+/// Calls `multiply_row` for each row of the product, with its offsets in a, b and y.
+template <class Body>
+void for_each_row(const Call& call, Body multiply_row) {
+  const Shape& a = call.inputs[0].shape;
+  const Shape& y = call.outputs[0].shape;
+  const Shape batch = batch_of(y);
+  const int64_t rows = y[batch.rank()];
+  const int64_t columns = y[batch.rank() + 1];
+  const int64_t depth = a[a.rank() - 1];
+  Cursor a_matrices = matrices(a, batch);
+  Cursor b_matrices = matrices(call.inputs[1].shape, batch);
   for (int64_t out = 0, count = y.count(); out < count;) {
     const int64_t a_first = a_matrices.next() * rows * depth;
     const int64_t b_first = b_matrices.next() * depth * columns;
-    // The chains of one row run side by side, so that b is read in order.
-    for (int64_t row = 0; row < rows; ++row, out += columns) {
-      for (int64_t j = 0; j < columns; ++j) store(y, out + j, T{0});
-      for (int64_t k = 0; k < depth; ++k) {
-        const T left = load<T>(a, a_first + row * depth + k);
-        for (int64_t j = 0; j < columns; ++j) {
-          store(y, out + j, multiply_add(left, load<T>(b, b_first + k * columns + j), load<T>(y, out + j)));
-        }
-      }
-      for (int64_t j = 0; j < columns; ++j) store(y, out + j, load<T>(y, out + j) + T{0});
-    }
+    for (int64_t row = 0; row < rows; ++row, out += columns)
+      multiply_row(a_first + row * depth, b_first, out, depth, columns);
   }
+}
+
+/// The chains of one row run side by side, so that b is read in order.
+template <class T, class Row>
+void multiply_floats(const Call& call) {
+  for_each_row(call, [&](int64_t a_first, int64_t b_first, int64_t out, int64_t depth, int64_t columns) {
+    const T* a = call.inputs[0].as<T>() + a_first;
+    const T* b = call.inputs[1].as<T>() + b_first;
+    const Row chains(call.outputs[0].as<T>() + out, columns, call);
+    for (int64_t k = 0; k < depth; ++k) {
+      if (call.half_block > 0 && k % call.half_block == 0) chains.end_block();
+      for (int64_t j = 0; j < columns; ++j) chains.add(j, a[k], b[k * columns + j]);
+    }
+    chains.end_block();
+    for (int64_t j = 0; j < columns; ++j) chains.sums[j] += T{0};
+  });
+}
+
+/// In unsigned numbers, whose overflow wraps.
+void multiply_integers(const Call& call) {
+  for_each_row(call, [&](int64_t a_first, int64_t b_first, int64_t out, int64_t depth, int64_t columns) {
+    for (int64_t j = 0; j < columns; ++j) {
+      uint64_t sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += static_cast<uint64_t>(load_word(call.inputs[0], a_first + k)) *
+               static_cast<uint64_t>(load_word(call.inputs[1], b_first + k * columns + j));
+      }
+      store_word(call.outputs[0], out + j, static_cast<Word>(sum));
+    }
+  });
 }
 
 }  // namespace
@@ -62,9 +75,13 @@ Outline infer(const op::MatMul&, const Inputs& in) {
   return {type, join(broadcast(batch_of(a), batch_of(b)), {a[a.rank() - 2], b[b.rank() - 1]})};
 }
 
+int64_t scratch(const op::MatMul&, const Call& call) { return HalfChains::scratch(call); }
+
 void run(const op::MatMul&, const Call& call) {
-  const Tensor& y = call.outputs[0];
-  with_number_type(y.type, [&]<class T>(T) { multiply<T>(call.inputs[0], call.inputs[1], y); });
+  const DataType type = call.outputs[0].type;
+  if (!is_float(type)) return multiply_integers(call);
+  if (HalfChains::applies(call)) return multiply_floats<float, HalfChains>(call);
+  with_float_type(type, [&]<class T>(T) { multiply_floats<T, Chains<T>>(call); });
 }
 
 }  // namespace samebit::rules

@@ -23,6 +23,7 @@ struct Call {
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
   std::byte* scratch = nullptr;
+  int half_block = 0;  ///< Above 0, float32 dot products are in fp16-math, with blocks of this length.
 
   /// A null tensor where the input is absent.
   const Tensor& optional(size_t index) const {
@@ -41,8 +42,10 @@ int64_t scratch(const Op&, const Call&) {
 // conv.cpp
 Outline infer(const op::Conv&, const Inputs&);
 void run(const op::Conv&, const Call&);
+int64_t scratch(const op::Conv&, const Call&);
 Outline infer(const op::ConvTranspose&, const Inputs&);
 void run(const op::ConvTranspose&, const Call&);
+int64_t scratch(const op::ConvTranspose&, const Call&);
 Outline infer(const op::DeformConv&, const Inputs&);
 void run(const op::DeformConv&, const Call&);
 int64_t scratch(const op::DeformConv&, const Call&);
@@ -50,6 +53,7 @@ int64_t scratch(const op::DeformConv&, const Call&);
 // matmul.cpp
 Outline infer(const op::MatMul&, const Inputs&);
 void run(const op::MatMul&, const Call&);
+int64_t scratch(const op::MatMul&, const Call&);
 
 // pool.cpp
 Outline infer(const op::Pool&, const Inputs&);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "runtime/cpu/lowering.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -41,7 +42,8 @@ bool has_kernel(const Expression& expression) {
 
 View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   const Expression& expression = lowering.pending();
-  if (!has_kernel(expression)) return lower_reference_expression(lowering, result);
+  if (!has_kernel(expression) || rounds_each_instruction(lowering.layer()))
+    return lower_reference_expression(lowering, result);
   const Layer& layer = lowering.layer();
   const Shape& shape = lowering.fact(layer.outputs[0]).shape;
 

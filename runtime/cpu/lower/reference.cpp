@@ -1,5 +1,6 @@
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -47,11 +48,11 @@ std::vector<View> lower_reference(Lowering& lowering) {
 
   Call call;
   Step step = reference_step(call, outputs, inputs);
-  const Primitive* primitive = &lowering.layer().primitive;
-  step.scratch_bytes = scratch_bytes(*primitive, call.inputs, call.outputs);
-  step.run = [call, primitive](const Work& work) mutable {
+  const Primitive& primitive = lowering.layer().primitive;
+  step.scratch_bytes = scratch_bytes(primitive, call.inputs, call.outputs);
+  step.run = [call, primitive, block = half_block(lowering.layer())](const Work& work) mutable {
     call.bind(work);
-    run_primitive(*primitive, call.inputs, call.outputs, work.scratch);
+    run_primitive(primitive, call.inputs, call.outputs, work.scratch, block);
   };
   lowering.add(std::move(step));
   return outputs;
@@ -65,9 +66,10 @@ View lower_reference_expression(Lowering& lowering, const View& result) {
 
   Call call;
   Step step = reference_step(call, {output}, inputs);
-  step.run = [call, expression = lowering.pending()](const Work& work) mutable {
+  step.run = [call, expression = lowering.pending(),
+              rounds = rounds_each_instruction(lowering.layer())](const Work& work) mutable {
     call.bind(work);
-    run_expression(expression, call.inputs, call.outputs[0]);
+    run_expression(expression, call.inputs, call.outputs[0], rounds);
   };
   lowering.add(std::move(step));
   return output;
