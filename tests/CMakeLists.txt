@@ -9,7 +9,15 @@ target_compile_options(samebit_test_main PRIVATE -O0)
 target_include_directories(samebit_test_main SYSTEM PUBLIC ${DOCTEST_INCLUDE_DIR})
 target_compile_definitions(samebit_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
-# Each folder under unit/ is one program, test_FOLDER.
+# Random graphs, and the runners that are held to the references on them.
+file(GLOB trial_sources CONFIGURE_DEPENDS unit/trials/*.cpp)
+add_library(samebit_trials STATIC EXCLUDE_FROM_ALL ${trial_sources})
+samebit_configure(samebit_trials)
+target_compile_options(samebit_trials PRIVATE -O0)
+set_source_files_properties(unit/trials/dice.cpp PROPERTIES COMPILE_OPTIONS -O1)
+target_link_libraries(samebit_trials PUBLIC samebit_runtime PRIVATE samebit_test_main)
+
+# Each other folder under unit/ is one program, test_FOLDER.
 function(samebit_unit_test folder library)
   file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
   if(NOT sources OR NOT TARGET ${library} OR (SAMEBIT_UNIT_TESTS AND NOT folder IN_LIST SAMEBIT_UNIT_TESTS))
@@ -20,11 +28,13 @@ function(samebit_unit_test folder library)
   target_compile_options(test_${folder} PRIVATE -O0)
   target_link_libraries(test_${folder} PRIVATE samebit_test_main ${library})
   add_test(NAME ${folder} COMMAND test_${folder})
+  # Tests run side by side, where threads that spin between runs would only take each other's time.
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
 samebit_unit_test(primitives samebit_runtime)
-samebit_unit_test(kernels samebit_runtime)
-samebit_unit_test(session samebit_runtime)
+samebit_unit_test(kernels samebit_trials)
+samebit_unit_test(session samebit_trials)
 samebit_unit_test(format samebit_converter)
 samebit_unit_test(passes samebit_converter)
 samebit_unit_test(tools samebit_tools)

@@ -1,0 +1,155 @@
+// Convolutions and matrix products.
+
+#include <limits>
+
+#include "tests/unit/trials/runners.hpp"
+
+namespace samebit::test {
+namespace {
+
+/// A batch of small images, or seldom of lines.
+ValueId images(Trial& trial, int64_t channels) {
+  Dice& dice = trial.dice;
+  Shape shape{dice.among({1, 1, 2, 3}), channels};
+  if (!dice.one_in(6)) shape.push_back(dice.extent(11));
+  shape.push_back(dice.extent(shape[0] == 1 ? 35 : 12));
+  return strided_input(trial, shape);
+}
+
+Sliding window_over(Trial& trial, ValueId x) {
+  return Sliding::random(trial.dice, trial.shape(x).rank() - 2);
+}
+
+void finish(Trial& trial, ValueId y) { strided_output(trial, with_epilogue(trial, y, 1)); }
+
+/// `channels(dice)` gives the groups, then the inputs and the outputs of each.
+void check_convolutions(int count, decltype(&conv) add, Ints (*channels)(Dice&)) {
+  check_trials(count, [=](Trial& trial) {
+    const Ints counts = channels(trial.dice);
+    const ValueId x = images(trial, counts[0] * counts[1]);
+    finish(trial, add(trial, x, counts[0] * counts[2], window_over(trial, x), counts[0]));
+  });
+}
+
+ValueId product(Trial& trial, bool constant_left, bool constant_right) {
+  Dice& dice = trial.dice;
+  const Shape batch(dice.list(dice.between(0, 2), 1, 3));
+  const int64_t depth = dice.extent(24);
+  const auto matrices = [&](bool constant, int64_t rows, int64_t columns) {
+    Shape shape = constant && dice.one_in(2) ? Shape{} : broadcastable(dice, batch);
+    shape.push_back(rows);
+    shape.push_back(columns);
+    return constant ? trial.weights(shape) : strided_input(trial, shape);
+  };
+  const ValueId left = matrices(constant_left, dice.extent(35), depth);
+  const ValueId y = trial.layer(op::MatMul{}, {left, matrices(constant_right, depth, dice.extent(70))});
+  return with_epilogue(trial, y, trial.shape(y).rank() - dice.among({1, 1, 2}));
+}
+
+TEST_CASE("dense convolution") {
+  check_convolutions(100, conv, [](Dice& dice) { return Ints{1, dice.extent(5), dice.extent(70)}; });
+}
+
+TEST_CASE("grouped convolution") {
+  check_convolutions(50, conv, [](Dice& dice) {
+    return Ints{dice.between(2, 3), dice.between(2, 4), dice.extent(20)};
+  });
+}
+
+TEST_CASE("depthwise convolution, with multipliers") {
+  check_convolutions(150, conv, [](Dice& dice) {
+    return Ints{dice.extent(35), 1, dice.among({1, 1, 1, 2, 3})};
+  });
+}
+
+TEST_CASE("transposed convolution") {
+  check_convolutions(70, conv_transpose, [](Dice& dice) {
+    return Ints{dice.among({1, 1, 2, 3}), dice.extent(3), dice.extent(9)};
+  });
+}
+
+TEST_CASE("transposed convolution whose taps tile the output") {
+  check_trials(30, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const ValueId x = images(trial, dice.extent(6));
+    const int64_t rank = trial.shape(x).rank() - 2;
+    const Ints taps = dice.list(rank, 1, 3);
+    finish(trial, conv_transpose(trial, x, dice.extent(20), {taps, taps, Ints(rank, 1), Ints(2 * rank)}));
+  });
+}
+
+TEST_CASE("the square windows of real networks") {
+  check_trials(60, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const bool depthwise = dice.one_in(2);
+    const int64_t depth = depthwise ? dice.extent(40) : dice.among({1, 3, 3, 4, 16, 17});
+    const ValueId x = strided_input(trial, {1, depth, dice.extent(12), dice.extent(34)});
+    const int64_t taps = depthwise ? dice.among({3, 5, 7}) : 3;
+    const int64_t stride = dice.between(1, 2);
+    const Sliding window = Sliding::square(taps, stride, dice.among({1, 1, 1, 2}));
+    finish(trial, conv(trial, x, depthwise ? depth : dice.extent(34), window, depthwise ? depth : 1));
+  });
+}
+
+TEST_CASE("pointwise convolution") {
+  check_trials(80, [](Trial& trial) {
+    const ValueId x = images(trial, trial.dice.extent(20));
+    const int64_t rank = trial.shape(x).rank() - 2;
+    const Ints ones(rank, 1);
+    finish(trial, conv(trial, x, trial.dice.extent(70), {ones, ones, ones, Ints(2 * rank)}));
+  });
+}
+
+TEST_CASE("every tail of channels and of pixels") {
+  // Two panels of the widest kernel and one channel; two tiles and one pixel.
+  for (int64_t channels = 1; channels <= 129; ++channels) {
+    Trial trial(channels);
+    const int64_t width = (channels - 1) % 17 + 1;
+    const ValueId y = conv(trial, trial.input({1, 2, 1, width}), channels, Sliding::square(1));
+    trial.output(y);
+    trial.output(conv(trial, y, channels, Sliding::square(3), channels));
+    CHECK_FALSE(check_runners(trial).used_reference);
+  }
+}
+
+TEST_CASE("convolutions whose weights outweigh their inputs, or that work in blocks of pixels") {
+  check_trials(8, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const ValueId x =
+        strided_input(trial, dice.one_in(2) ? Shape{1, 300, 1, dice.extent(9)} : Shape{1, 70, 7, 29});
+    finish(trial, conv(trial, x, dice.between(65, 200), Sliding::square(1)));
+  });
+}
+
+TEST_CASE("a weight that is not finite reaches the outputs through the padding too") {
+  for (const int64_t groups : {1, 4}) {
+    Trial trial(groups);
+    const Tensor weights = trial.dice.tensor({4, 4 / groups, 3, 3}, Numbers::kPlain);
+    weights.as<float>()[0] = std::numeric_limits<float>::infinity();
+    const std::vector<ValueId> reads{trial.input({1, 4, 5, 19}), trial.constant(weights)};
+    trial.output(trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}, {}, groups}, reads));
+    trial.output(trial.layer(op::ConvTranspose{{}, {2, 2}, {1, 1}, {1, 1, 1, 1}, {}, groups}, reads));
+    check_runners(trial);
+  }
+}
+
+TEST_CASE("convolution with weights that come at run time") {
+  Trial trial(0);
+  const std::vector<ValueId> reads{trial.input({2, 3, 5, 7}), trial.input({4, 3, 3, 3}), trial.input({4})};
+  finish(trial, trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, reads));
+  check_runners(trial);
+}
+
+TEST_CASE("matrix product with constant weights") {
+  check_trials(80, [](Trial& trial) {
+    const bool left = trial.dice.one_in(3);
+    strided_output(trial, product(trial, left, !left));
+  });
+}
+
+TEST_CASE("matrix product of run-time operands") {
+  check_trials(100, [](Trial& trial) { strided_output(trial, product(trial, false, false)); });
+}
+
+}  // namespace
+}  // namespace samebit::test

@@ -1,0 +1,174 @@
+#include "tests/unit/trials/runners.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
+
+namespace samebit::test {
+namespace {
+
+/// A choice that is stored in the file, and so has reference bits of its own.
+struct Variant {
+  const char* name;
+  Graph (*rewrite)(Graph);
+};
+
+constexpr Variant kVariants[] = {
+    {"fp32", [](Graph graph) { return graph; }},
+};
+
+/// A read-only copy that ends, or starts, at a page that cannot be read.
+Tensor guarded(const Tensor& tensor, bool at_end) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t usable = (tensor.bytes() + page - 1) / page * page;
+  void* mapping = mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(mapping != MAP_FAILED, "cannot map ", usable, " bytes");
+  std::byte* first = static_cast<std::byte*>(mapping) + page;
+  Tensor copy{tensor.type, tensor.shape, first + (at_end ? usable - tensor.bytes() : 0),
+              std::shared_ptr<void>(mapping, [=](void* address) { munmap(address, usable + 2 * page); })};
+  require(mprotect(first, usable, PROT_READ | PROT_WRITE) == 0, "cannot unprotect a page");
+  std::memcpy(copy.data, tensor.data, tensor.bytes());
+  require(mprotect(first, usable, PROT_READ) == 0, "cannot protect a page");
+  return copy;
+}
+
+/// Otherwise an element that is never written could hold the right value from the session before.
+void scribble_on_new_memory() {
+#if defined(M_PERTURB)
+  mallopt(M_PERTURB, 0x35);
+#endif
+}
+
+std::string element_of(const Tensor& tensor, int64_t index) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, tensor.as<std::byte>() + index * size_of(tensor.type), size_of(tensor.type));
+  return tensor.type == DataType::kFloat32 ? text(tensor.as<float>()[index], " (bits ", bits, ")")
+                                           : text(bits);
+}
+
+std::optional<int> setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? std::optional(std::stoi(value)) : std::nullopt;
+}
+
+/// Null if the random attributes break a primitive's rules.
+std::optional<Trial> build_trial(int seed, const std::function<void(Trial&)>& build) {
+  using enum Numbers;
+  constexpr Numbers kTurns[] = {kPlain, kWhole, kSpiked, kPlain, kTiny, kSpiked, kExtreme};
+  Trial trial(seed, kTurns[seed % std::size(kTurns)]);
+  try {
+    build(trial);
+  } catch (const Failure& failure) {
+    if (failure.error().code != ErrorCode::kInvalidModel) throw;
+    return std::nullopt;
+  }
+  return trial;
+}
+
+}  // namespace
+
+const std::vector<Runner>& runners() {
+  static const std::vector<Runner> all = [] {
+    std::vector<Runner> rows;
+    for (const int threads : {1, 2, 3, 7}) {
+      for (const Isa isa : {Isa::kScalar, Isa::kNeon, Isa::kAvx2, Isa::kAvx512}) {
+        if (is_available(isa))
+          rows.push_back({text(name_of(isa), " on ", threads, " threads"), {threads, isa}});
+      }
+    }
+    return rows;
+  }();
+  return all;
+}
+
+Session session_of(const Model& model, const SessionOptions& options) {
+  return unwrap(Session::create(model, options));
+}
+
+std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
+  std::vector<TensorView> views(tensors.size());
+  std::transform(tensors.begin(), tensors.end(), views.begin(), std::mem_fn(&Tensor::view));
+  return views;
+}
+
+std::vector<Tensor> run(Session& session, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> outputs;
+  for (const TensorView& view : unwrap(session.run(views_of(inputs))))
+    outputs.push_back(Tensor::borrow(view).clone());
+  return outputs;
+}
+
+std::vector<Tensor> reference_outputs(const Model& model, const std::vector<Tensor>& inputs) {
+  Session session = session_of(model, {1, Isa::kReference});
+  return run(session, inputs);
+}
+
+std::string difference(const std::vector<Tensor>& found, const std::vector<Tensor>& expected) {
+  if (found.size() != expected.size()) return text(found.size(), " outputs for ", expected.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Tensor& a = found[i];
+    const Tensor& b = expected[i];
+    if (a.same_bits(b)) continue;
+    if (a.type != b.type || a.shape != b.shape)
+      return text("out", i, " is ", a.type, " ", a.shape, " for ", b.type, " ", b.shape);
+    const std::byte* bytes = a.as<std::byte>();
+    const int64_t at = (std::mismatch(bytes, bytes + a.bytes(), b.as<std::byte>()).first - bytes) /
+                       static_cast<int64_t>(size_of(a.type));
+    return text("out", i, " has ", element_of(a, at), " for ", element_of(b, at), " at element ", at);
+  }
+  return {};
+}
+
+Route check_runners(const Trial& trial) {
+  scribble_on_new_memory();
+  std::vector<Tensor> inputs[2];
+  for (const Tensor& input : trial.inputs) {
+    inputs[0].push_back(guarded(input, true));
+    inputs[1].push_back(guarded(input, false));
+  }
+  Route route;
+  for (const Variant& variant : kVariants) {
+    const Model model = Internals::make_model(variant.rewrite(trial.graph));
+    const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
+    for (const Runner& runner : runners()) {
+      Session session = session_of(model, runner.options);
+      const std::vector<Tensor>& given = inputs[runner.options.threads % 2 == 0 ? 1 : 0];
+      if (const std::string fault = difference(run(session, given), expected); !fault.empty()) {
+        FAIL_CHECK(text(variant.name, ", ", runner.name, ": ", fault, trial.describe()));
+        return route;
+      }
+    }
+    if (&variant != kVariants) continue;
+    Session session = session_of(model, {1});
+    for (const StepTime& step : Internals::profile(session, views_of(trial.inputs)))
+      route.used_reference = route.used_reference || step.kernel == "reference";
+    route.arena_bytes = Internals::arena_bytes(session);
+  }
+  return route;
+}
+
+void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels) {
+  const std::optional<int> only = setting("SAMEBIT_SEED");
+  const int wanted = count * setting("SAMEBIT_TRIALS").value_or(1);
+  int valid = 0;
+  int on_kernels = 0;
+  for (int seed = only.value_or(0); only ? seed == *only : valid < wanted && seed < 3 * wanted; ++seed) {
+    INFO("SAMEBIT_SEED=", seed);
+    const std::optional<Trial> trial = build_trial(seed, build);
+    if (!trial) continue;
+    ++valid;
+    on_kernels += check_runners(*trial).used_reference ? 0 : 1;
+  }
+  if (only) return;
+  CHECK(valid == wanted);
+  CHECK(on_kernels >= least_on_kernels * wanted);
+}
+
+}  // namespace samebit::test
