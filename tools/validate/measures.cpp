@@ -1,0 +1,286 @@
+#include "tools/validate/measures.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <numeric>
+
+#include "runtime/graph/failure.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/output/table.hpp"
+#include "tools/validate/widen.hpp"
+
+namespace samebit::validation {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNegligible = 1e-6;
+
+/// A tensor as rows that run along one axis.
+struct Rows {
+  std::vector<double> elements;
+  int64_t length;
+  int64_t step;
+
+  Rows(const Tensor& tensor, int axis)
+      : elements(widen(tensor)), length(tensor.shape[axis]), step(tensor.shape.strides()[axis]) {}
+  int64_t count() const { return elements.empty() ? 0 : std::ssize(elements) / length; }
+  double at(int64_t row, int64_t i) const { return elements[(row / step * length + i) * step + row % step]; }
+  int64_t best(int64_t row) const {
+    const double* first = &elements[row / step * length * step + row % step];
+    int64_t found = 0;
+    for (int64_t i = 1; i < length; ++i) found = first[i * step] > first[found * step] ? i : found;
+    return found;
+  }
+  std::vector<int64_t> top(int64_t row) const {
+    std::vector<int64_t> order(length);
+    std::iota(order.begin(), order.end(), 0);
+    const auto score = [&](int64_t i) { return std::isnan(at(row, i)) ? -kInfinity : at(row, i); };
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return score(a) > score(b); });
+    order.resize(std::min<int64_t>(length, kTopClasses));
+    return order;
+  }
+};
+
+double largest_finite(const std::vector<double>& elements) {
+  double largest = 0;
+  for (const double x : elements) largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : largest;
+  return largest;
+}
+
+Measures measure_numbers(const Tensor& actual, const Tensor& reference) {
+  const Measures unlike{.error = kInfinity, .absolute = kInfinity, .relative = kInfinity, .cosine = 0};
+  if (actual.shape != reference.shape) return unlike;
+  const std::vector<double> ours = widen(actual);
+  const std::vector<double> theirs = widen(reference);
+  Measures result;
+  double scale = 0;
+  double product = 0;
+  double our_squares = 0;
+  double their_squares = 0;
+  double difference_squares = 0;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const double a = ours[i];
+    const double b = theirs[i];
+    if (!std::isfinite(a) || !std::isfinite(b)) {
+      if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+      return unlike;
+    }
+    result.absolute = std::max(result.absolute, std::abs(a - b));
+    scale = std::max(scale, std::abs(b));
+    product += a * b;
+    our_squares += a * a;
+    their_squares += b * b;
+    difference_squares += (a - b) * (a - b);
+  }
+  if (result.absolute > kNegligible) result.error = result.absolute / scale;
+  if (difference_squares > 0) {
+    result.relative = std::sqrt(difference_squares / their_squares);
+    result.cosine = product == 0 ? 0 : product / std::sqrt(our_squares) / std::sqrt(their_squares);
+  }
+  return result;
+}
+
+std::optional<int64_t> count_near_ties(const std::vector<int64_t>& ours, const std::vector<int64_t>& theirs,
+                                       const Tensor& scores, const Reading& reading) {
+  if (ours == theirs) return 0;
+  if (!scores) return std::nullopt;
+  const Rows rows(scores, resolve_axis(reading.axis, scores.shape.rank()));
+  const bool is_mask = reading.kind == Kind::kMask;
+  if (!is_mask && rows.count() != std::ssize(ours)) return std::nullopt;
+  const double near = kNearTie * largest_finite(rows.elements);
+  int64_t count = 0;
+  for (int64_t i = 0; i < std::ssize(ours); ++i) {
+    if (ours[i] == theirs[i]) continue;
+    if (is_mask) {
+      count += std::abs(rows.elements[i] - reading.threshold) <= near;
+    } else if (std::min(ours[i], theirs[i]) >= 0 && std::max(ours[i], theirs[i]) < rows.length) {
+      count += std::abs(rows.at(i, ours[i]) - rows.at(i, theirs[i])) <= near;
+    }
+  }
+  return count;
+}
+
+void measure_choices(const Tensor& actual, const Tensor& reference, const Reading& reading,
+                     const Tensor& scores, Measures& result) {
+  const std::vector<int64_t> theirs = labels_of(reference, reading);
+  if (theirs.empty()) return;
+  result.choices = result.changed = std::ssize(theirs);
+  if (actual.shape != reference.shape) return;
+  const std::vector<int64_t> ours = labels_of(actual, reading);
+  for (size_t i = 0; i < ours.size(); ++i) {
+    result.changed -= ours[i] == theirs[i];
+    if (reading.kind == Kind::kClasses) continue;
+    Overlap& overlap = result.overlaps[theirs[i]];
+    ++overlap.either;
+    ++(ours[i] == theirs[i] ? overlap.both : result.overlaps[ours[i]].either);
+  }
+  result.near_ties =
+      count_near_ties(ours, theirs, reading.kind == Kind::kLabels ? scores : reference, reading);
+  if (reading.kind != Kind::kClasses) return;
+  const Rows our_rows(actual, reading.axis);
+  const Rows their_rows(reference, reading.axis);
+  for (int64_t row = 0; row < our_rows.count(); ++row) {
+    const std::vector<int64_t> top = our_rows.top(row);
+    for (const int64_t label : their_rows.top(row))
+      result.top_kept += std::count(top.begin(), top.end(), label);
+    result.top_classes += std::ssize(top);
+  }
+}
+
+std::vector<Point> heatmap_peaks(const Tensor& tensor, int axis, const std::optional<Size>& picture) {
+  const Shape& shape = tensor.shape;
+  const Size map = axis == 1 ? Size{shape[2], shape[3]} : Size{shape[1], shape[2]};
+  const Size size = picture.value_or(map);
+  Tensor flat = tensor;
+  const int64_t cells = map.height * map.width;
+  flat.shape = axis == 1 ? Shape{shape[0], shape[1], cells} : Shape{shape[0], cells, shape[3]};
+  const Rows rows(flat, axis == 1 ? 2 : 1);
+  const auto centre = [](int64_t cell, int64_t pixels, int64_t count) {
+    return (static_cast<double>(cell) + 0.5) * static_cast<double>(pixels) / static_cast<double>(count);
+  };
+  std::vector<Point> points;
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const int64_t peak = rows.best(row);
+    points.push_back(
+        {centre(peak % map.width, size.width, map.width), centre(peak / map.width, size.height, map.height)});
+  }
+  return points;
+}
+
+std::optional<double> parse_limit(const char* flag, const std::string& number, double most) {
+  if (number.empty()) return std::nullopt;
+  const double limit = parse_number(flag, number);
+  if (limit < 0 || limit > most) {
+    fail(ErrorCode::kInvalidArgument, flag, " is ", number, ", but ",
+         most == 1 ? "is a share from 0 to 1, such as 0.999" : "cannot be negative");
+  }
+  return limit;
+}
+
+}  // namespace
+
+double error_of(const Tensor& actual, const Tensor& reference) {
+  return measure_numbers(actual, reference).error;
+}
+
+double Measures::agreement() const {
+  return choices == 0 ? 1 : 1 - static_cast<double>(changed) / static_cast<double>(choices);
+}
+
+void Measures::add(const Measures& other) {
+  error = std::max(error, other.error);
+  absolute = std::max(absolute, other.absolute);
+  relative = std::max(relative, other.relative);
+  cosine = std::min(cosine, other.cosine);
+  const bool ties_known = other.near_ties && (near_ties || choices == 0);
+  near_ties = ties_known ? std::optional(near_ties.value_or(0) + *other.near_ties) : std::nullopt;
+  choices += other.choices;
+  changed += other.changed;
+  for (const auto& [label, overlap] : other.overlaps) {
+    overlaps[label].both += overlap.both;
+    overlaps[label].either += overlap.either;
+  }
+  top_classes += other.top_classes;
+  top_kept += other.top_kept;
+  keypoints += other.keypoints;
+  shift = std::max(shift, other.shift);
+  total_shift += other.total_shift;
+}
+
+Measures measure(const Tensor& actual, const Tensor& reference, const Reading& reading,
+                 const std::optional<Size>& picture, const Tensor& scores) {
+  Measures result = measure_numbers(actual, reference);
+  measure_choices(actual, reference, reading, scores, result);
+  const std::vector<Point> theirs = keypoints_of(reference, reading, picture);
+  const bool comparable = actual.shape == reference.shape;
+  const std::vector<Point> ours = comparable ? keypoints_of(actual, reading, picture) : theirs;
+  result.keypoints = std::ssize(theirs);
+  for (size_t i = 0; i < theirs.size(); ++i) {
+    double shift = std::hypot(ours[i].x - theirs[i].x, ours[i].y - theirs[i].y);
+    if (!comparable || std::isnan(shift)) shift = kInfinity;
+    result.shift = std::max(result.shift, shift);
+    result.total_shift += shift;
+  }
+  return result;
+}
+
+std::vector<int64_t> labels_of(const Tensor& tensor, const Reading& reading) {
+  std::vector<int64_t> labels;
+  if (reading.kind == Kind::kLabels) {
+    for (const double x : widen(tensor))
+      labels.push_back(std::abs(x) < 0x1p62 ? static_cast<int64_t>(x) : -1);
+  } else if (reading.kind == Kind::kMask) {
+    for (const double x : widen(tensor)) labels.push_back(x > reading.threshold);
+  } else if ((reading.kind == Kind::kClasses || reading.kind == Kind::kLogits) &&
+             reading.axis < tensor.shape.rank()) {
+    const Rows rows(tensor, reading.axis);
+    for (int64_t row = 0; row < rows.count(); ++row) labels.push_back(rows.best(row));
+  }
+  return labels;
+}
+
+std::vector<Point> keypoints_of(const Tensor& tensor, const Reading& reading,
+                                const std::optional<Size>& picture) {
+  if (reading.kind == Kind::kHeatmaps && tensor.shape.rank() == 4) {
+    return heatmap_peaks(tensor, reading.axis, picture);
+  }
+  std::vector<Point> points;
+  if (reading.kind == Kind::kSimcc && reading.axis < tensor.shape.rank()) {
+    const Rows rows(tensor, reading.axis);
+    const int64_t pixels = !picture ? rows.length : reading.vertical ? picture->height : picture->width;
+    for (int64_t row = 0; row < rows.count(); ++row) {
+      const double place = static_cast<double>(rows.best(row) * pixels) / static_cast<double>(rows.length);
+      points.push_back(reading.vertical ? Point{0, place} : Point{place, 0});
+    }
+  } else if (reading.kind == Kind::kCoordinates) {
+    const Size unit = reading.in_pixels ? Size{1, 1} : picture.value_or(Size{1, 1});
+    const std::vector<double> elements = widen(tensor);
+    for (size_t i = 0; i + 1 < elements.size(); i += reading.point_size) {
+      points.push_back({elements[i] * static_cast<double>(unit.width),
+                        elements[i + 1] * static_cast<double>(unit.height)});
+    }
+  }
+  return points;
+}
+
+Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
+                    const std::string& max_keypoint_shift) {
+  return {parse_limit("--max-error", max_error, kInfinity), parse_limit("--min-agreement", min_agreement, 1),
+          parse_limit("--max-keypoint-shift", max_keypoint_shift, kInfinity)};
+}
+
+std::string broken_limit(const Measures& measures, const Reading& reading, const Budget& budget) {
+  if (budget.max_error && reading.kind != Kind::kLabels && measures.error > *budget.max_error) {
+    return text("an error of ", format_error(measures.error), ", above ", format_error(*budget.max_error));
+  }
+  if (budget.min_agreement && measures.agreement() < *budget.min_agreement) {
+    return text("an agreement of ", format_share(measures.agreement()), ", below ",
+                format_share(*budget.min_agreement));
+  }
+  if (budget.max_keypoint_shift && measures.shift > *budget.max_keypoint_shift) {
+    return text("a keypoint shift of ", format_error(measures.shift), " pixels, above ",
+                format_error(*budget.max_keypoint_shift));
+  }
+  return "";
+}
+
+std::string format_error(double error) {
+  char buffer[32];
+  const bool is_small = error > 0 && error < 0.01;
+  std::snprintf(buffer, sizeof buffer,
+                is_small                     ? "%.1e"
+                : error >= 10 && error < 1e6 ? "%.0f"
+                                             : "%.2g",
+                error);
+  return buffer;
+}
+
+std::string format_share(double share) {
+  if (share >= 1) return "100%";
+  const int decimals = std::clamp(static_cast<int>(-std::log10(1 - share)), 1, 8);
+  return format_fixed(share * 100, decimals) + "%";
+}
+
+}  // namespace samebit::validation

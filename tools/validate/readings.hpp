@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/graph.hpp"
+
+/// What a model's outputs mean, which decides how to measure a difference in them.
+namespace samebit::validation {
+
+enum class Kind {
+  kTensor,       ///< Numbers with no further meaning.
+  kClasses,      ///< A score for each class.
+  kLabels,       ///< A label for each pixel.
+  kLogits,       ///< A score for each class at each pixel.
+  kMask,         ///< A score for each pixel, held against a threshold.
+  kHeatmaps,     ///< A map for each keypoint, which peaks where it is.
+  kSimcc,        ///< A row of bins for each keypoint, which peaks at one of its coordinates.
+  kCoordinates,  ///< The keypoints themselves.
+};
+
+/// The word that `--kind` takes, such as "logits".
+const char* name_of(Kind kind);
+
+struct Size {
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
+/// The size of the first input that is shaped like a picture.
+std::optional<Size> picture_size(std::span<const Tensor> inputs);
+
+struct Reading {
+  Kind kind = Kind::kTensor;
+  std::string reason;     ///< Why it is read so.
+  int axis = 0;           ///< Where the classes or the keypoints' maps lie; for kLabels, in `scores`.
+  double threshold = 0;   ///< Of kMask.
+  int point_size = 2;     ///< Of kCoordinates: the numbers for each point, of which x and y come first.
+  bool in_pixels = true;  ///< Of kCoordinates; otherwise in fractions of the picture.
+  bool vertical = false;  ///< Of kSimcc.
+  std::string scores;     ///< Of kLabels: the ONNX tensor that they were chosen from, if there is one.
+};
+
+/// One reading for each output of `graph`, from its last layers, its name, and the shapes of one run.
+/// `overrides` are the arguments of `--kind [OUTPUT=]KIND[:NUMBER]`.
+std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> inputs,
+                                    std::span<const Tensor> outputs,
+                                    const std::vector<std::string>& overrides = {});
+
+}  // namespace samebit::validation
