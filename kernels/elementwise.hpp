@@ -101,7 +101,8 @@ void elementwise(const Program& program, Pixels output, const Pixels* inputs, in
           } else if (from.channel_stride == 0 && (from.pixel_stride == 0 || height == 1)) {
             S::store(block, typename S::V(*from.data));
             registers[i].mask = 0;
-          } else if (first_block || from.pixel_stride != 0) {
+          } else if (first_block || from.pixel_stride != 0 || width != channels) {
+            // Otherwise every block holds the same whole pixels, and the first copy still serves.
             copy<S>({block, width, 1}, from, height, width);
           }
         } else {

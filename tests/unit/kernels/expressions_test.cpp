@@ -68,6 +68,15 @@ TEST_CASE("expressions over operands that broadcast, in any layout") {
   });
 }
 
+TEST_CASE("a strided operand that all pixels share, and that is longer than a block") {
+  constexpr int64_t kLength = 2 * kernels::Program::kBlock + 5;
+  Trial trial(0);
+  const ValueId shared = slice(trial, trial.input({2 * kLength}), 0, 0, 2 * kLength, 2);
+  trial.output(binary(trial, Opcode::kAdd, trial.input({3, kLength}), shared));
+  trial.output(binary(trial, Opcode::kAdd, shared, shared));
+  check_runners(trial);
+}
+
 TEST_CASE("casts between types, of strided tensors") {
   const auto build = [](Trial& trial) {
     const Shape shape = trial.dice.shape(3, 500);
