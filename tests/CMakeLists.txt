@@ -48,3 +48,8 @@ if(TARGET samebit_converter)
   target_include_directories(convert_and_digest SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
   target_link_libraries(convert_and_digest PRIVATE samebit_converter)
 endif()
+
+# Measures the ceiling that the benchmark compares with. Its multiplies and adds must fuse.
+add_executable(fma_peak benchmarks/fma_peak.cpp)
+samebit_configure(fma_peak)
+target_compile_options(fma_peak PRIVATE -O2 -ffp-contract=fast)

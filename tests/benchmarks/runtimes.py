@@ -1,0 +1,223 @@
+"""How each runtime converts, loads and runs a model in fp32. Only worker processes import the runtimes."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+# One whole call, from a NumPy input to NumPy outputs in the order of the ONNX file.
+Run = Callable[[Array], list[Array]]
+
+
+@dataclass(frozen=True)
+class Job:
+    runtime: str
+    route: str
+    threads: int
+    isa: str
+    onnx: str
+    folder: str  # Of the converted files.
+    tensor: str  # The input's .npy file.
+    input_name: str
+    output_names: list[str]
+
+    def file(self, name: str) -> str:
+        return str(Path(self.folder, name))
+
+
+class Runtime:
+    """Creating one imports its library, which is not counted as loading."""
+
+    title: str
+    distributions: tuple[str, ...]
+    # Ways to run a model, of which none is always the fastest. Each model takes its fastest correct one.
+    routes: tuple[str, ...] = ("default",)
+
+    def convert(self, job: Job) -> None:
+        """Writes to job.folder what `load` needs besides the ONNX file."""
+
+    def load(self, job: Job) -> Run:
+        raise NotImplementedError
+
+
+class Samebit(Runtime):
+    title = "samebit"
+    distributions = ()
+
+    def __init__(self) -> None:
+        self.library: Any = importlib.import_module("samebit")
+
+    def load(self, job: Job) -> Run:
+        session = self.library.InferenceSession(job.file("model.sbit"), threads=job.threads, isa=job.isa)
+        return lambda tensor: session.run(None, {job.input_name: tensor})
+
+
+class OnnxRuntime(Runtime):
+    title = "ONNX Runtime"
+    distributions = ("onnxruntime",)
+    # The level "all" adds a blocked layout to "extended", which slows some models down.
+    routes = ("all", "extended")
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("onnxruntime")
+
+    def load(self, job: Job) -> Run:
+        options = self.library.SessionOptions()
+        levels = self.library.GraphOptimizationLevel
+        options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{job.route.upper()}")
+        options.intra_op_num_threads = job.threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        session = self.library.InferenceSession(job.onnx, options, providers=["CPUExecutionProvider"])
+        return lambda tensor: session.run(None, {job.input_name: tensor})
+
+
+class OpenVino(Runtime):
+    title = "OpenVINO"
+    distributions = ("openvino",)
+
+    def __init__(self) -> None:
+        # Importing the conversion tools, which are optional, would send a usage report.
+        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+        self.library = importlib.import_module("openvino")
+        self.core = self.library.Core()
+        self.core.get_property("CPU", "FULL_DEVICE_NAME")  # Loads the plug-in.
+
+    def convert(self, job: Job) -> None:
+        self.library.save_model(self.core.read_model(job.onnx), job.file("model.xml"), compress_to_fp16=False)
+
+    def load(self, job: Job) -> Run:
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": job.threads,
+            "ENABLE_HYPER_THREADING": True,  # Or it would take fewer threads than the others.
+            "CPU_DENORMALS_OPTIMIZATION": True,
+        }
+        request = self.core.compile_model(job.file("model.xml"), "CPU", settings).create_infer_request()
+        return lambda tensor: list(request.infer(tensor, share_inputs=True, share_outputs=True).values())
+
+
+class Mnn(Runtime):
+    title = "MNN"
+    distributions = ("mnn",)
+    routes = ("session", "module")
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("MNN")
+
+    def convert(self, job: Job) -> None:
+        # The mnnconvert command is this call, followed by a usage report.
+        files = ["--modelFile", job.onnx, "--MNNModel", job.file("model.mnn")]
+        importlib.import_module("_tools").mnnconvert(
+            ["mnnconvert", "-f", "ONNX", "--optimizePrefer", "2", *files]
+        )
+        if not Path(job.file("model.mnn")).exists():
+            raise RuntimeError("mnnconvert wrote no model")
+
+    def load(self, job: Job) -> Run:
+        return self.load_session(job) if job.route == "session" else self.load_module(job)
+
+    def load_session(self, job: Job) -> Run:
+        mnn = self.library
+        interpreter = mnn.Interpreter(job.file("model.mnn"))
+        session = interpreter.createSession({"backend": "CPU", "precision": "high", "numThread": job.threads})
+        source = interpreter.getSessionInput(session, job.input_name)
+        results = [interpreter.getSessionOutput(session, name) for name in job.output_names]
+        layout = mnn.Tensor_DimensionType_Caffe
+        hosts = [mnn.Tensor(result, layout) for result in results]
+
+        def run(tensor: Array) -> list[Array]:
+            source.copyFrom(mnn.Tensor(tensor.shape, mnn.Halide_Type_Float, tensor, layout))
+            interpreter.runSession(session)
+            for result, host in zip(results, hosts, strict=True):
+                result.copyToHostTensor(host)
+            return [host.getNumpyData() for host in hosts]
+
+        return run
+
+    def load_module(self, job: Job) -> Run:
+        nn, expr = self.library.nn, self.library.expr
+        manager = nn.create_runtime_manager(
+            ({"backend": "CPU", "precision": "high", "numThread": job.threads},)
+        )
+        module = nn.load_module_from_file(
+            job.file("model.mnn"),
+            [job.input_name],
+            job.output_names,
+            runtime_manager=manager,
+            shape_mutable=False,
+            rearrange=True,
+            thread_num=job.threads,
+        )
+        owners: list[Any] = [manager]  # The arrays point into the variables.
+
+        def run(tensor: Array) -> list[Array]:
+            results = module.forward([expr.const(tensor, list(tensor.shape), expr.NCHW)])
+            owners[1:] = [expr.convert(result, expr.NCHW) for result in results]
+            return [result.read() for result in owners[1:]]
+
+        return run
+
+
+class Ncnn(Runtime):
+    title = "ncnn"
+    distributions = ("ncnn", "pnnx")
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("ncnn")
+
+    def convert(self, job: Job) -> None:
+        # The package imports PyTorch, but its program converts ONNX without it.
+        package = importlib.util.find_spec("pnnx")
+        if package is None or package.origin is None:
+            raise RuntimeError("pnnx is not installed")
+        Path(job.file("model.onnx")).symlink_to(job.onnx)
+        program = Path(package.origin).with_name("pnnx")
+        subprocess.run([program, "model.onnx", "fp16=0"], cwd=job.folder, check=True)
+        for scrap in (*Path(job.folder).glob("*.pnnx.*"), *Path(job.folder).glob("*.onnx")):
+            scrap.unlink(missing_ok=True)
+        # Only the sample script says which axes pnnx took for the batch.
+        script = Path(job.file("model_ncnn.py")).read_text().splitlines()
+        lines = [line for line in script if "ex.input(" in line or "out.append(" in line]
+        axes = [int(line.partition("batch_index=")[2].partition(")")[0] or -1) for line in lines]
+        Path(job.file("batch_axes.json")).write_text(json.dumps(axes))
+
+    def load(self, job: Job) -> Run:
+        ncnn = self.library
+        net = ncnn.Net()
+        net.opt.num_threads = job.threads
+        for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage"):
+            setattr(net.opt, f"use_{option}", False)
+        if net.load_param(job.file("model.ncnn.param")) or net.load_model(job.file("model.ncnn.bin")):
+            raise RuntimeError("ncnn cannot load what pnnx wrote")
+        axes = json.loads(Path(job.file("batch_axes.json")).read_text())
+        source, *results = [{"batch_index": axis} if axis >= 0 else {} for axis in axes]
+
+        def run(tensor: Array) -> list[Array]:
+            with net.create_extractor() as extractor:
+                extractor.input("in0", ncnn.Mat(tensor, **source).clone())
+                found = [extractor.extract(f"out{index}") for index in range(len(results))]
+            if any(status for status, _ in found):
+                raise RuntimeError("ncnn failed to extract an output")
+            return [np.asarray(mat.numpy(**axis)) for (_, mat), axis in zip(found, results, strict=True)]
+
+        return run
+
+
+RUNTIMES: dict[str, type[Runtime]] = {
+    "samebit": Samebit,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "mnn": Mnn,
+    "ncnn": Ncnn,
+}
+PEERS = [name for name in RUNTIMES if name != "samebit"]
