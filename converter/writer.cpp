@@ -13,6 +13,7 @@ namespace samebit {
 namespace {
 
 using flatbuffers::Offset;
+using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
 /// Places constants one after another, and identical ones once.
@@ -70,7 +71,19 @@ class Writer {
   }
 
  private:
-  // Empty strings and lists are left out, and equal strings are stored once.
+  /// Builds an object unless an equal one is in the file already. Most layers have the attributes and the
+  /// expression of an earlier one, and without this they would add 2% to a small model.
+  template <class Build>
+  auto write_once(const Build& build) {
+    scratch_.Clear();
+    scratch_.Finish(build(scratch_));
+    const std::string bytes(reinterpret_cast<const char*>(scratch_.GetBufferPointer()), scratch_.GetSize());
+    const auto [entry, is_new] = written_.try_emplace(bytes);
+    if (is_new) entry->second = build(builder_).o;
+    return decltype(build(builder_))(entry->second);
+  }
+
+  // Empty strings and lists are left out.
   Offset<flatbuffers::String> write(const std::string& string) {
     return string.empty() ? 0 : builder_.CreateSharedString(string);
   }
@@ -81,16 +94,25 @@ class Writer {
   }
 
   Offset<flatbuffers::Vector<int64_t>> write(const Shape& shape) {
-    return write(std::vector<int64_t>(shape.begin(), shape.end()));
+    if (shape.rank() == 0) return 0;
+    return write_once([&](Builder& builder) { return builder.CreateVector(shape.begin(), shape.rank()); });
   }
 
   Offset<flatbuffers::Vector<const fb::Instruction*>> write(const Expression& expression) {
+    if (expression.empty()) return 0;
     std::vector<fb::Instruction> steps;
     for (const Instruction& step : expression) {
       steps.emplace_back(static_cast<uint8_t>(step.opcode), static_cast<uint8_t>(step.type), step.a, step.b,
                          step.c, step.bits);
     }
-    return steps.empty() ? 0 : builder_.CreateVectorOfStructs(steps);
+    return write_once([&](Builder& builder) { return builder.CreateVectorOfStructs(steps); });
+  }
+
+  Offset<void> write(const Primitive& primitive) {
+    return write_once([&](Builder& builder) {
+      return std::visit([&]<class Op>(const Op& op) { return Op::TableType::Pack(builder, &op).Union(); },
+                        primitive);
+    });
   }
 
   Offset<fb::Constant> write(const Tensor& tensor) {
@@ -143,14 +165,14 @@ class Writer {
     return write(tables);
   }
 
-  flatbuffers::FlatBufferBuilder builder_;
+  Builder builder_;
+  Builder scratch_;
+  std::map<std::string, flatbuffers::uoffset_t> written_;
   ConstantPool constants_;
 };
 
 Offset<fb::Layer> Writer::write(const Layer& layer) {
-  const Offset<void> primitive = std::visit(
-      [&]<class Op>(const Op& attributes) { return Op::TableType::Pack(builder_, &attributes).Union(); },
-      layer.primitive);
+  const auto primitive = write(layer.primitive);
   const auto inputs = write(layer.inputs);
   const auto outputs = write(layer.outputs);
   const auto expression = write(layer.expression);
