@@ -6,11 +6,6 @@
 namespace samebit::passes {
 namespace {
 
-template <class Range, class T>
-bool all_equal(const Range& range, T value) {
-  return std::all_of(range.begin(), range.end(), [&](T element) { return element == value; });
-}
-
 bool is_identity_resize(const Editor& editor, const Layer& layer, const op::Resize& resize) {
   // These two shift the picture even at a scale of 1.
   if (resize.coordinates == op::Coordinates::TfCropAndResize ||
@@ -21,7 +16,8 @@ bool is_identity_resize(const Editor& editor, const Layer& layer, const op::Resi
   if (const ValueId scales = optional_input(layer, 2); scales != kAbsent) {
     const Tensor* known = editor.constant(scales);
     if (!known) return false;
-    if (known->count() > 0) return all_equal(std::span(known->as<float>(), known->count()), 1.0F);
+    const int64_t count = known->count();
+    if (count > 0) return std::count(known->as<float>(), known->as<float>() + count, 1.0F) == count;
   }
   return resize.aspect == op::AspectPolicy::Stretch && editor.same_shape(layer.inputs[0], layer.outputs[0]);
 }
@@ -37,11 +33,10 @@ bool is_identity(const Editor& editor, const Layer& layer) {
   }
   if (layer.as<op::Pad>()) {
     const Tensor* pads = editor.constant(layer.inputs[1]);
-    return pads && all_equal(integers(*pads), int64_t{0});
+    return pads && all_equal(integers(*pads), 0);
   }
   if (const auto* pool = layer.as<op::Pool>()) {
-    return all_equal(pool->kernel, int64_t{1}) && all_equal(pool->strides, int64_t{1}) &&
-           all_equal(pool->pads, int64_t{0});
+    return all_equal(pool->kernel, 1) && all_equal(pool->strides, 1) && all_equal(pool->pads, 0);
   }
   if (const auto axes = sliced_axes(layer, editor.facts())) return axes->empty();
   // With operands, the output's shape is not the primitive's.

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "converter/passes/editing/editor.hpp"
 #include "converter/passes/passes.hpp"
 #include "runtime/primitives/geometry.hpp"
@@ -25,9 +23,8 @@ std::vector<int64_t>* zero_filled_pads(Layer& layer) {
   // With ceil_mode, whether the last window counts depends on where the padding begins.
   if (pool->kind == op::PoolKind::Max || pool->padding != op::Padding::Explicit || pool->ceil_mode)
     return nullptr;
-  const bool has_pads =
-      std::any_of(pool->pads.begin(), pool->pads.end(), [](int64_t pad) { return pad != 0; });
-  if (pool->kind == op::PoolKind::Average && has_pads && !pool->count_padding) return nullptr;
+  if (pool->kind == op::PoolKind::Average && !all_equal(pool->pads, 0) && !pool->count_padding)
+    return nullptr;
   pool->count_padding = true;
   return &pool->pads;
 }

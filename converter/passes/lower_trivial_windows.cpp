@@ -13,10 +13,8 @@ void lower_whole_pool(Editor& editor, const Layer& layer, const op::Pool& pool) 
   if (layer.outputs.size() != 1 || !input.ranked || !input.shape.part(2, input.shape.rank()).is_fixed())
     return;
   const Window window = window_of(pool, input.shape);
-  const Shape zeros = Shape::filled(window.input.rank(), 0);
-  const Shape ones = Shape::filled(window.input.rank(), 1);
-  if (window.kernel != window.input || window.dilation != ones || window.pad_begin != zeros ||
-      window.pad_end != zeros) {
+  if (window.kernel != window.input || !all_equal(window.dilation, 1) || !all_equal(window.pad_begin, 0) ||
+      !all_equal(window.pad_end, 0)) {
     return;
   }
   op::Reduce reduce;

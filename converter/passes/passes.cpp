@@ -29,6 +29,7 @@ constexpr Pass kPasses[] = {
     merge_views,
     drop_identities,
     merge_duplicates,
+    delay_upsampling,
     // Each activation becomes one layer and joins its own convolution, before a sum of two can claim it.
     fuse_activations,
     simplify_expressions,
@@ -46,6 +47,11 @@ constexpr Pass kPasses[] = {
     // Weights.
     fold_affine,
     absorb_shuffles,
+    // After the folding, since a batch norm could not reach the weights through the sum that this makes.
+    split_pointwise_convs,
+    delay_upsampling,
+    drop_expands,
+    fuse_epilogues,
 };
 
 using NodeOrder = std::map<std::string, size_t>;

@@ -26,6 +26,7 @@ void recognize_shuffles(Editor& editor);
 void sink_transposes(Editor& editor);
 void merge_views(Editor& editor);
 void fold_pads(Editor& editor);
+void delay_upsampling(Editor& editor);
 /// `fuse_elementwise`, where the result is a function of one tensor and of constants.
 void fuse_activations(Editor& editor);
 void recognize_activations(Editor& editor);
@@ -34,6 +35,7 @@ void fuse_elementwise(Editor& editor);
 void push_through_concats(Editor& editor);
 void fold_affine(Editor& editor);
 void absorb_shuffles(Editor& editor);
+void split_pointwise_convs(Editor& editor);
 /// Returns how many numbers it zeroed.
 int64_t zero_tiny_weights(Editor& editor);
 

@@ -33,6 +33,20 @@ def branches(b, x):
     return _finish(b, b.commuted("Add", y, conv_block(b, x, y.shape[1])) if b.chance(0.3) else y)
 
 
+def pyramid(b, x):
+    if x.rank != 4 or b.opset < 11:
+        return None
+    parts = [x] * b.chance(0.8)
+    for _ in range(b.pick(1, 1, 2)):
+        small = b.pick(windows.global_pool, windows.pool)(b, x) or x
+        parts.append(windows.resize_to(b, conv_block(b, small, b.pick(8, 16, 17)), x))
+    b.random.shuffle(parts)
+    y = movement.join(b, parts, 1)
+    count = b.pick(1, 3, 8, 16)
+    weights = [b.weights([count, y.shape[1], 1, 1], y.shape[1] ** -0.5), b.weights([count])]
+    return _finish(b, b.node("Conv", [y, *weights], [y.shape[0], count, *y.shape[2:]]))
+
+
 def squeeze_and_excite(b, x):
     if x.rank < 3:
         return None

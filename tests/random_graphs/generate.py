@@ -8,6 +8,7 @@ STEPS = {
     blocks.conv_block: 14,
     blocks.residual: 4,
     blocks.branches: 4,
+    blocks.pyramid: 2,
     blocks.squeeze_and_excite: 2,
     blocks.shuffle_unit: 2,
     blocks.in_other_layout: 3,

@@ -122,6 +122,13 @@ def resize(b, x):
     return b.node("Resize", [x, *inputs], [*x.shape[:2], *size], **attributes)
 
 
+def resize_to(b, x, like):
+    shape = [*x.shape[:2], *like.shape[2:]]
+    inputs = [x, b.constant([]), b.constant([]), b.extents_like(like, shape)]
+    coordinates = b.pick("half_pixel", "align_corners", "asymmetric")
+    return b.node("Resize", inputs, shape, mode="linear", coordinate_transformation_mode=coordinates)
+
+
 def pad(b, x):
     """Mostly followed by what a Pad may be folded into."""
     if x.rank < 3:

@@ -211,7 +211,7 @@ void Editor::bypass(const Layer& layer, ValueId equal) {
   if (layer.expression.empty()) {
     replace(layer.outputs[0], equal);
   } else {
-    rewrite(layer, {op::Elementwise(), {equal}, {}, layer.expression, layer.operands, layer.origins});
+    rewrite(layer, expression_of(layer, equal));
   }
 }
 

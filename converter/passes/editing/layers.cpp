@@ -16,6 +16,16 @@ bool has_float32_expression(const Layer& layer) {
                      [](const Instruction& step) { return step.type == DataType::kFloat32; });
 }
 
+Layer without_expression(Layer layer) {
+  layer.expression.clear();
+  layer.operands.clear();
+  return layer;
+}
+
+Layer expression_of(const Layer& layer, ValueId x) {
+  return {op::Elementwise(), {x}, {}, layer.expression, layer.operands, layer.origins};
+}
+
 ValueId optional_input(const Layer& layer, size_t index) {
   return index < layer.inputs.size() ? layer.inputs[index] : kAbsent;
 }
@@ -74,6 +84,10 @@ Tensor evaluate_primitive(const Primitive& primitive, std::vector<Tensor> inputs
 std::vector<int64_t> integers(const Tensor& tensor) {
   if (tensor.type == DataType::kInt32) return {tensor.as<int32_t>(), tensor.as<int32_t>() + tensor.count()};
   return {tensor.as<int64_t>(), tensor.as<int64_t>() + tensor.count()};
+}
+
+bool all_equal(std::span<const int64_t> numbers, int64_t number) {
+  return std::count(numbers.begin(), numbers.end(), number) == std::ssize(numbers);
 }
 
 Shape with_rank(const Shape& shape, int rank) {

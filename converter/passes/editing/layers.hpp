@@ -21,6 +21,10 @@ bool only_reshapes(const Layer& layer);
 /// Whether the layer's expression is on float32 alone, which is what the vector kernels run.
 bool has_float32_expression(const Layer& layer);
 
+/// The two halves of a layer: its primitive, and an Elementwise layer that applies its expression to `x`.
+Layer without_expression(Layer layer);
+Layer expression_of(const Layer& layer, ValueId x);
+
 /// kAbsent if the layer has no such input.
 ValueId optional_input(const Layer& layer, size_t index);
 
@@ -39,6 +43,8 @@ Tensor evaluate_primitive(const Primitive& primitive, std::vector<Tensor> inputs
 
 /// The elements of an int32 or int64 tensor.
 std::vector<int64_t> integers(const Tensor& tensor);
+
+bool all_equal(std::span<const int64_t> numbers, int64_t number);
 
 /// `shape` after as many axes of extent 1 as make it of that rank, as broadcasting sees it.
 Shape with_rank(const Shape& shape, int rank);

@@ -118,6 +118,43 @@ TEST_CASE("a layer after a Concat moves onto the branches, if all can take it") 
   CHECK(net.after({net.relu(net.concat({left, left}))}) == "Conv Concat (clamp)");
 }
 
+ValueId doubled(Net& net, ValueId x, float scale = 2) {
+  const ValueId scales = net.constant(Tensor::list<float>({1, 1, scale, scale}));
+  return net.layer(op::Resize{{}, op::Interpolation::Linear}, {x, kAbsent, scales});
+}
+
+TEST_CASE("pointwise work is done before an upsampling") {
+  Net net;
+  const ValueId x = net.input({2, 4, 4, 4}, Shape{kDynamic, 4, kDynamic, kDynamic});
+  const ValueId large = doubled(net, x);
+  CHECK(net.after({net.relu(net.batch_norm(net.conv(large, 3)))}) == "Conv Resize(clamp)");
+  CHECK(net.after({net.batch_norm(doubled(net, net.conv(x, 5)))}) == "Conv Resize");
+  const ValueId sized =
+      net.layer(op::Resize(), {net.input({1, 4, 2, 2}), kAbsent, kAbsent, net.list({1, 4, 5, 3})});
+  CHECK(net.after({net.conv(sized, 2)}) == "Conv Resize");
+
+  CHECK(net.after({net.conv(large, 5)}) == "Resize Conv");
+  CHECK(net.after({net.conv(large, 3, 2)}) == "Resize Conv");
+  CHECK(net.after({net.conv(large, 3), large}) == "Resize Conv");
+  CHECK(net.after({net.conv(doubled(net, x, 0.5F), 3)}) == "Resize Conv");
+  CHECK(net.after({net.apply(kMultiply, {large, large})}) == "Resize(multiply)");
+  CHECK(net.after({net.apply(kMultiply, {large, net.weights({8})})}) == "Resize(multiply)");
+}
+
+TEST_CASE("a pointwise convolution is split over upsampled branches") {
+  Net net;
+  const ValueId x = net.input({1, 3, 4, 4});
+  const ValueId half = doubled(net, net.input({1, 5, 2, 2}));
+  const ValueId pixel = doubled(net, net.input({1, 4, 1, 1}), 4);
+  const auto head = [&](const std::vector<ValueId>& branches, int64_t channels) {
+    return net.after({net.relu(net.batch_norm(net.conv(net.concat(branches), channels)))});
+  };
+  CHECK(head({pixel, x}, 4) == "Conv Conv(add,clamp)");
+  CHECK(head({x, half, net.relu(x)}, 4) == "(clamp) Conv Resize Concat Conv(add,clamp)");
+  CHECK(head({pixel, half}, 4) == "Conv Conv Resize(add,clamp)");
+  CHECK(head({x, half}, 6) == "Resize Concat Conv(clamp)");
+}
+
 TEST_CASE("tiny weights are zeroed and reported, but not epsilons") {
   Net net;
   const ValueId x = net.input({1, 2, 3, 3});
