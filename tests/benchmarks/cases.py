@@ -90,13 +90,21 @@ def spell_out_fused_convolutions(graph: onnx.GraphProto) -> None:
     for node in graph.node:
         attributes = {entry.name: onnx.helper.get_attribute_value(entry) for entry in node.attribute}
         activation = attributes.pop("activation", b"").decode()
-        if node.op_type != "FusedConv" or len(node.input) > 3 or activation == "Clip":
+        if node.op_type != "FusedConv" or len(node.input) > 3:
             nodes.append(node)
             continue
-        parameters = dict(zip(("alpha", "beta"), attributes.pop("activation_params", ()), strict=False))
         between = f"{node.output[0]}_convolved"
+        inputs, values = [between], attributes.pop("activation_params", [])
+        if activation == "Clip":
+            for bound, value in zip(("low", "high"), values, strict=True):
+                inputs.append(f"{between}_{bound}")
+                graph.initializer.append(
+                    onnx.numpy_helper.from_array(np.array(value, np.float32), inputs[-1])
+                )
+            values = []
+        parameters = dict(zip(("alpha", "beta"), values, strict=False))
         nodes.append(onnx.helper.make_node("Conv", node.input, [between], node.name, **attributes))
-        nodes.append(onnx.helper.make_node(activation, [between], node.output, between, **parameters))
+        nodes.append(onnx.helper.make_node(activation, inputs, node.output, between, **parameters))
     del graph.node[:]
     graph.node.extend(nodes)
 
@@ -129,23 +137,22 @@ class Case:
         onnx.save(proto, scratch / "standard.onnx")
         np.save(scratch / "input.npy", model.tensor)
 
-    def job(self, runtime: str, precision: str = "fp32") -> Job:
-        """For one thread and the first route. Raises Failed if the model does not convert."""
-        source = self.scratch / ("standard.onnx" if runtime in ("mnn", "ncnn", "openvino") else "model.onnx")
+    def job(self, runtime: str, route: str = "default", precision: str = "fp32") -> Job:
+        """For one thread. Raises Failed if the model does not convert."""
         kind = RUNTIMES[runtime]
-        versions = "-".join(map(importlib.metadata.version, kind.distributions))
-        folder = self.scratch / precision if runtime == "samebit" else self.cache / f"{runtime}-{versions}"
-        tensor = str(self.scratch / "input.npy")
+        parts = [runtime, *map(importlib.metadata.version, kind.distributions)]
+        name = "-".join([*parts, route] if kind.converts_per_route else parts)
+        # samebit's own converter changes too often to be cached.
+        folder = self.scratch / precision if runtime == "samebit" else self.cache / name
+        source = "model.onnx" if runtime in ("samebit", "onnxruntime") else "standard.onnx"
         job = Job(
-            runtime,
-            kind.routes[0],
-            1,
-            "auto",
-            str(source),
-            str(folder),
-            tensor,
-            self.input_name,
-            list(self.expected),
+            runtime=runtime,
+            route=route,
+            onnx=str(self.scratch / source),
+            folder=str(folder),
+            tensor=str(self.scratch / "input.npy"),
+            input_name=self.input_name,
+            output_names=list(self.expected),
         )
         if not folder.exists():
             convert(job, precision)
@@ -154,7 +161,7 @@ class Case:
         return job
 
     def samebit_report(self, *command: str, precision: str = "fp32") -> Any:
-        sbit = self.job("samebit", precision).file("model.sbit")
+        sbit = self.job("samebit", precision=precision).file("model.sbit")
         return json.loads(harness.samebit(*command, sbit, "--json").stdout)
 
     @functools.cached_property

@@ -72,9 +72,8 @@ def race(
             tolerance = TOLERANCE if entrant.precision == "fp32" else np.inf
             for route in RUNTIMES[entrant.runtime].routes:
                 try:
-                    job = replace(
-                        case.job(entrant.runtime, entrant.precision), route=route, threads=threads, isa=isa
-                    )
+                    job = case.job(entrant.runtime, route, entrant.precision)
+                    job = replace(job, threads=threads, isa=isa)
                     running.append((entrant, *start(stack, case, job, tolerance)))
                 except Failed as failure:
                     results[entrant] = Result(route, str(failure))

@@ -107,7 +107,9 @@ def precision_table(rows: Sequence[Data]) -> str:
         return f"{entry['arena_bytes'] / 1e6:.2f} / {show(entry['error'], '{:.0e}')}"
 
     titles = [title for title in rows[0]["runtimes"] if title.startswith(OURS)]
-    ours = [row | {"runtimes": {title: row["runtimes"][title] for title in titles}} for row in rows]
+    ours: list[Data] = [
+        row | {"runtimes": {title: row["runtimes"][title] for title in titles}} for row in rows
+    ]
     return table(["Model", *titles], ([row["model"], *cells(row, text)] for row in ours))
 
 

@@ -21,13 +21,13 @@ Run = Callable[[Array], list[Array]]
 class Job:
     runtime: str
     route: str
-    threads: int
-    isa: str
     onnx: str
     folder: str  # Of the converted files.
     tensor: str  # The input's .npy file.
     input_name: str
     output_names: list[str]
+    threads: int = 1
+    isa: str = "auto"
 
     def file(self, name: str) -> str:
         return str(Path(self.folder, name))
@@ -40,6 +40,7 @@ class Runtime:
     distributions: tuple[str, ...]
     # Ways to run a model, of which none is always the fastest. Each model takes its fastest correct one.
     routes: tuple[str, ...] = ("default",)
+    converts_per_route = False
 
     def convert(self, job: Job) -> None:
         """Writes to job.folder what `load` needs besides the ONNX file."""
@@ -171,6 +172,9 @@ class Mnn(Runtime):
 class Ncnn(Runtime):
     title = "ncnn"
     distributions = ("ncnn", "pnnx")
+    # pnnx takes some models only after ONNX Runtime has folded their constants and pads.
+    routes = ("exported", "simplified")
+    converts_per_route = True
 
     def __init__(self) -> None:
         self.library = importlib.import_module("ncnn")
@@ -180,9 +184,17 @@ class Ncnn(Runtime):
         package = importlib.util.find_spec("pnnx")
         if package is None or package.origin is None:
             raise RuntimeError("pnnx is not installed")
-        Path(job.file("model.onnx")).symlink_to(job.onnx)
+        if job.route == "simplified":
+            onnxruntime = OnnxRuntime().library
+            options = onnxruntime.SessionOptions()
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+            options.optimized_model_filepath = job.file("model.onnx")
+            onnxruntime.InferenceSession(job.onnx, options, providers=["CPUExecutionProvider"])
+        else:
+            Path(job.file("model.onnx")).symlink_to(job.onnx)
         program = Path(package.origin).with_name("pnnx")
-        subprocess.run([program, "model.onnx", "fp16=0"], cwd=job.folder, check=True)
+        if status := subprocess.run([program, "model.onnx", "fp16=0"], cwd=job.folder).returncode:
+            raise RuntimeError(f"pnnx ended with status {status}")
         for scrap in (*Path(job.folder).glob("*.pnnx.*"), *Path(job.folder).glob("*.onnx")):
             scrap.unlink(missing_ok=True)
         # Only the sample script says which axes pnnx took for the batch.
