@@ -90,7 +90,8 @@ std::optional<int> only_use(const Formula& formula, int index) {
 std::optional<Affine> extended(const Editor& editor, const Product& product, const Formula& formula,
                                Affine affine) {
   const std::optional<int> next = only_use(formula, affine.end);
-  if (!next || formula[*next].type != DataType::kFloat32) return std::nullopt;
+  if (affine.end == formula.result() || !next || formula[*next].type != DataType::kFloat32)
+    return std::nullopt;
   const Term& term = formula[*next];
   const bool is_first = term.arguments[0] == affine.end;
   std::vector<Channels> others;
