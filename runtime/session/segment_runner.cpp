@@ -26,6 +26,16 @@ bool infer_and_fold(const Layer& layer, std::span<Fact> facts, std::span<Tensor>
   return false;
 }
 
+void record_times(const cpu::Plan& plan, std::span<const double> seconds, std::vector<StepTime>& times) {
+  for (const cpu::Pass& pass : plan.passes) {
+    for (int i = pass.first_step; i < pass.first_step + pass.steps; ++i) {
+      const cpu::Step& step = plan.steps[i];
+      times.push_back({{}, step.kernel, seconds[i], i > pass.first_step});
+      if (step.layer >= 0) times.back().layers.push_back(step.layer);
+    }
+  }
+}
+
 }  // namespace
 
 SegmentRunner::SegmentRunner(const Segment& segment)
@@ -128,11 +138,7 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values,
     if (!machine.model.constants[segment_.outputs[i]]) values[segment_.outputs[i]] = outputs_[i];
   }
 
-  for (size_t i = 0; i < seconds.size(); ++i) {
-    const cpu::Step& step = planned.plan.steps[i];
-    machine.profile->push_back(
-        {step.layer < 0 ? std::vector<int>{} : std::vector<int>{step.layer}, step.kernel, seconds[i]});
-  }
+  if (machine.profile) record_times(planned.plan, seconds, *machine.profile);
 }
 
 }  // namespace samebit
