@@ -24,13 +24,14 @@ struct Stretch {
   int64_t input_step;
 };
 
-template <class S, int kPixels, int kVectors>
+/// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
+template <class S, int kPixels, int kVectors, int kTogether = 1>
 [[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const float* weights, const Epilogue& epilogue,
                                       Destination to, int64_t channels) {
   using V = typename S::V;
   const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
-  for (int64_t t = 0; t < stretch.tiles; ++t, to = to.moved(kPixels)) {
-    Tile<S, kPixels, kVectors> tile;
+  for (int64_t t = 0; t + kTogether <= stretch.tiles; t += kTogether, to = to.moved(kTogether * kPixels)) {
+    Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();
     for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
       const float* input[kPixels];
@@ -38,14 +39,18 @@ template <class S, int kPixels, int kVectors>
       for (int p = 0; p < kPixels; ++p) input[p] = run->input[p];
       const float* row = weights + run->first_term * kVectors * S::kLanes;
       int64_t k = t * stretch.input_step;
+      int64_t next_k = k + stretch.input_step;
       const int64_t end = k + run->length;
       do {
         V weight[kVectors];
         SAMEBIT_UNROLL
         for (int v = 0; v < kVectors; ++v) weight[v] = S::load(row + v * S::kLanes);
-        tile.update([&](V sum, int p, int v)
-                        SAMEBIT_INLINE_LAMBDA { return S::fma(V(input[p][k]), weight[v], sum); });
+        tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
+          return S::fma(V(input[p % kPixels][p < kPixels ? k : next_k]), weight[v], sum);
+        });
         row += kVectors * S::kLanes;
+        ++next_k;
+        if constexpr (kTogether > 1) asm("" : "+r"(next_k));  // Keeps it one register, not eight more pointers.
       } while (++k != end);
     }
     tile.finish(epilogue, to, last);
@@ -100,6 +105,13 @@ class ConvSweep {
       const int64_t even_tiles = even_pixels(x) / kPixels;
       stretch.tiles = std::clamp<int64_t>(even_tiles, 1, stretch.tiles);
       stretch.runs_end = even_tiles > 0 ? even_runs(y, x, step) : ragged_runs(y, x, kPixels);
+    }
+    if constexpr (kPixels == kFull && kVectors == 1 && S::kRegisters == 32) {
+      // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is late.
+      if (stretch.tiles > 1) {
+        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_.epilogue, to_.moved(at), panel_.channels);
+        return stretch.tiles / 2 * 2 * kPixels;
+      }
     }
     multiply_tiles<S, kPixels, kVectors>(stretch, weights_, conv_.epilogue, to_.moved(at), panel_.channels);
     return stretch.tiles * kPixels;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstring>
-#include <limits>
+#include <utility>
 
 #include "kernels/kernels.hpp"
 #include "kernels/lanes.hpp"
@@ -39,6 +39,68 @@ void transpose(float* to, int64_t to_stride, const float* from, int64_t from_str
   }
 }
 
+/// Lane `i` of vector `vector` comes from this position in the kCount vectors before.
+template <int kLanes, int kCount, bool kInterleave>
+constexpr int source_position(int vector, int i) {
+  const int position = vector * kLanes + i;
+  return kInterleave ? position % kCount * kLanes + position / kCount : i * kCount + vector;
+}
+
+/// Builds one vector of the result, taking the lanes that each source from kSource on has for it.
+template <class S, int kCount, bool kInterleave, int kVector, int kSource = 1, int... kLane>
+SAMEBIT_INLINE typename S::V shuffled(const typename S::V* sources, typename S::V result,
+                                      std::integer_sequence<int, kLane...> lanes) {
+  if constexpr (kSource == kCount) {
+    return result;
+  } else {
+    constexpr auto kPick = [](int i) {
+      const int position = source_position<S::kLanes, kCount, kInterleave>(kVector, i);
+      if (position / S::kLanes == kSource) return S::kLanes + position % S::kLanes;
+      return kSource == 1 ? position % S::kLanes : i;
+    };
+    return shuffled<S, kCount, kInterleave, kVector, kSource + 1>(
+        sources, __builtin_shufflevector(result.data, sources[kSource].data, kPick(kLane)...), lanes);
+  }
+}
+
+/// Converts between kCount planes and dense pixels of kCount channels, for which a square transposition
+/// would be mostly idle. There is at least one vector of pixels.
+template <class S, int kCount, bool kInterleave>
+void transpose_thin(float* to, const float* from, int64_t plane_stride, int64_t pixels) {
+  const int64_t to_step = kInterleave ? S::kLanes : plane_stride;
+  const int64_t from_step = kInterleave ? plane_stride : S::kLanes;
+  for (int64_t next = 0; next < pixels; next += S::kLanes) {
+    const int64_t p = std::min(next, pixels - S::kLanes);
+    typename S::V sources[kCount];
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kCount; ++v) sources[v] = S::load(from + (kInterleave ? p : p * kCount) + v * from_step);
+    [&]<int... kVector>(std::integer_sequence<int, kVector...>) SAMEBIT_INLINE_LAMBDA {
+      (S::store(to + (kInterleave ? p * kCount : p) + kVector * to_step,
+                shuffled<S, kCount, kInterleave, kVector>(sources, sources[0], std::make_integer_sequence<int, S::kLanes>{})),
+       ...);
+    }(std::make_integer_sequence<int, kCount>{});
+  }
+}
+
+/// Between planes and pixels, in the direction that kInterleave gives.
+template <class S, bool kInterleave>
+void change_layout(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
+  const int64_t plane_stride = (kInterleave ? input : output).channel_stride;
+  const int64_t pixel_stride = (kInterleave ? output : input).pixel_stride;
+  if constexpr (S::kLanes > 1) {
+    if (pixel_stride == channels && pixels >= S::kLanes) {
+      if (channels == 2) return transpose_thin<S, 2, kInterleave>(output.data, input.data, plane_stride, pixels);
+      if (channels == 3) return transpose_thin<S, 3, kInterleave>(output.data, input.data, plane_stride, pixels);
+      if (channels == 4) return transpose_thin<S, 4, kInterleave>(output.data, input.data, plane_stride, pixels);
+    }
+  }
+  if (kInterleave) {
+    transpose<S>(output.data, pixel_stride, input.data, plane_stride, channels, pixels);
+  } else {
+    transpose<S>(output.data, plane_stride, input.data, pixel_stride, pixels, channels);
+  }
+}
+
 template <class S>
 void copy(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
   if (output.channel_stride == 1 && (input.channel_stride == 0 || input.channel_stride == 1)) {
@@ -56,9 +118,9 @@ void copy(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
       }
     }
   } else if (output.channel_stride == 1 && input.pixel_stride == 1) {
-    transpose<S>(output.data, output.pixel_stride, input.data, input.channel_stride, channels, pixels);
+    change_layout<S, true>(output, input, pixels, channels);
   } else if (output.pixel_stride == 1 && input.channel_stride == 1) {
-    transpose<S>(output.data, output.channel_stride, input.data, input.pixel_stride, pixels, channels);
+    change_layout<S, false>(output, input, pixels, channels);
   } else {
     for (int64_t p = 0; p < pixels; ++p) {
       for (int64_t c = 0; c < channels; ++c)
@@ -88,7 +150,7 @@ void gather_channels(Pixels output, Pixels input, int64_t pixels, int64_t channe
 template <class S>
 void canonicalize_nans(float* data, int64_t count) {
   const typename S::V canonical = S::from_bits(typename S::Int(0x7FC00000));
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) {
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) {
     const auto x = lanes.load(data + i);
     if (S::any(S::is_nan(x))) lanes.store(data + i, S::select(S::is_nan(x), canonical, x));
   });

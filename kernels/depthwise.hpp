@@ -33,10 +33,10 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
   const int64_t pixel_stride = column.rows->pixel_stride;
   const int64_t step = across.dilation * pixel_stride;
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-  uint32_t inside = 0;
+  uint64_t inside = 0;
   if constexpr (kGuarded && kTaps > 0) {
     for (int j = 0; j < kColumns; ++j)
-      inside |= uint32_t{is_inside(left + j * across.dilation, across.input)} << j;
+      inside |= uint64_t{is_inside(left + j * across.dilation, across.input)} << j;
   }
 
   for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
@@ -115,7 +115,10 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
     };
     for (int64_t at = 0; at < count;) {
       const int64_t left = count - at;
-      if (left > kHalf && count >= kFull) {
+      if (S::kRegisters == 32 && left > 12 && count >= 16) {
+        depthwise_column<S, kTaps, kStride, 16>(conv, column(std::min(at, count - 16)));
+        at += 16;
+      } else if (left > kHalf && count >= kFull) {
         depthwise_column<S, kTaps, kStride, kFull>(conv, column(std::min(at, count - kFull)));
         at += kFull;
       } else if (left > 1 && count >= kHalf) {

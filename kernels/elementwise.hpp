@@ -14,9 +14,9 @@ struct Register {
 
 template <class S, class Function>
 SAMEBIT_INLINE void map_block(float* to, Register a, Register b, Register c, int64_t count,
-                              Function function) {
+                              const Function& function) {
   // Loads that `function` ignores are dropped by the compiler.
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(to + i, function(lanes.load(a.data + (i & a.mask)), lanes.load(b.data + (i & b.mask)),
                                  lanes.load(c.data + (i & c.mask))));
   });
@@ -31,7 +31,7 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
 #define SAMEBIT_CASE(name, result)                                           \
   case Opcode::name:                                                         \
     return map_block<S>(to, a, b, c, count,                                  \
-                        [=](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) \
+                        [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) \
                             SAMEBIT_INLINE_LAMBDA { return result; })
   switch (opcode) {
     SAMEBIT_CASE(kCast, x);

@@ -6,7 +6,7 @@
 #include "kernels/image.hpp"
 
 /// Tiles live in registers only if every loop over them is unrolled and every helper inlined.
-#define SAMEBIT_UNROLL _Pragma("GCC unroll 32")
+#define SAMEBIT_UNROLL _Pragma("GCC unroll 64")
 #define SAMEBIT_INLINE [[gnu::always_inline]] inline
 #define SAMEBIT_INLINE_LAMBDA __attribute__((always_inline))
 
@@ -29,9 +29,10 @@ struct Partial {
   SAMEBIT_INLINE void store(float* to, typename S::V x) const { S::store(to, x, part); }
 };
 
-/// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail.
+/// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail. Capture by
+/// reference: GCC copies a closure that holds vectors through the stack, which stalls every call.
 template <class S, class Body>
-SAMEBIT_INLINE void for_each_vector(int64_t count, Body body) {
+SAMEBIT_INLINE void for_each_vector(int64_t count, const Body& body) {
   int64_t i = 0;
   for (; i + S::kLanes <= count; i += S::kLanes) body(i, Whole<S>{});
   if (S::kLanes > 1 && i < count) body(i, Partial<S>(count - i));
@@ -39,12 +40,12 @@ SAMEBIT_INLINE void for_each_vector(int64_t count, Body body) {
 
 template <class S>
 SAMEBIT_INLINE void copy_floats(float* to, const float* from, int64_t count) {
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) { lanes.store(to + i, lanes.load(from + i)); });
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) { lanes.store(to + i, lanes.load(from + i)); });
 }
 
 template <class S>
 SAMEBIT_INLINE void fill_floats(float* to, typename S::V value, int64_t count) {
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) { lanes.store(to + i, value); });
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) { lanes.store(to + i, value); });
 }
 
 SAMEBIT_INLINE Pixels advance(Pixels line, int64_t pixels, int64_t channels = 0) {

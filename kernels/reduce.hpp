@@ -27,7 +27,7 @@ class LaneSums {
 
   /// Reduces value(offset, lanes) over `count` floats.
   template <class Value>
-  SAMEBIT_INLINE static float reduce(int64_t count, Value value) {
+  SAMEBIT_INLINE static float reduce(int64_t count, const Value& value) {
     constexpr int kVectors = kSumLanes / S::kLanes;
     V sums[kVectors];
     SAMEBIT_UNROLL
@@ -60,7 +60,7 @@ class LaneSums {
 template <class S, Combine kHow>
 float reduce_contiguous(const float* values, int64_t count) {
   if (count <= kSumBlock) {
-    return LaneSums<S, kHow>::reduce(count, [=](int64_t i, auto lanes) { return lanes.load(values + i); });
+    return LaneSums<S, kHow>::reduce(count, [&](int64_t i, auto lanes) { return lanes.load(values + i); });
   }
   int64_t span = kSumBlock;
   while (span * kSumBlock < count) span *= kSumBlock;
@@ -74,7 +74,7 @@ float reduce_contiguous(const float* values, int64_t count) {
 
 template <class S, Combine kHow>
 SAMEBIT_INLINE void combine_floats(float* sums, const float* values, int64_t count) {
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(sums + i, combine<S, kHow>(lanes.load(sums + i), lanes.load(values + i)));
   });
 }
@@ -112,7 +112,7 @@ void reduce_as(Pixels output, Pixels input, int64_t pixels, int64_t channels, fl
   for (int64_t p = 0; p < pixels; p += kWidth) {
     const int64_t width = std::min(kWidth, pixels - p);
     reduce_planes<S, kHow>(scratch, input.data + p, input.channel_stride, channels, width);
-    for_each_vector<S>(width, [=](int64_t i, auto lanes) {
+    for_each_vector<S>(width, [&](int64_t i, auto lanes) {
       const auto result = lanes.load(scratch + i);
       lanes.store(output.data + p + i, divisor == 1 ? result : result / typename S::V(divisor));
     });

@@ -13,7 +13,7 @@ template <class S>
 SAMEBIT_INLINE void blend(float* to, const float* a, const float* b, const float* weights, int64_t count) {
   const typename S::V first(weights[0]);
   const typename S::V second(weights[1]);
-  for_each_vector<S>(count, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(to + i, S::fma(lanes.load(b + i), second, lanes.load(a + i) * first));
   });
 }

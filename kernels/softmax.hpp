@@ -35,22 +35,22 @@ template <class S>
 void softmax_pixel(bool log, float* output, const float* input, int64_t channels) {
   using V = typename S::V;
   const V top(log ? reduce_contiguous<S, Combine::kMax>(input, channels) : loose_maximum<S>(input, channels));
-  for_each_vector<S>(channels, [=](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  for_each_vector<S>(channels, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(output + i, math::softmax_exp<S>(lanes.load(input + i) - top));
   });
   const V sum(reduce_contiguous<S, Combine::kSum>(output, channels));
   if (log) {
-    for_each_vector<S>(channels, [=](int64_t i, auto lanes) {
+    for_each_vector<S>(channels, [&](int64_t i, auto lanes) {
       lanes.store(output + i, unless_one<S>(lanes.load(output + i)));
     });
     const V shift = math::softmax_log<S>(sum, V(reduce_contiguous<S, Combine::kSum>(output, channels)));
-    for_each_vector<S>(channels, [=](int64_t i, auto lanes) {
+    for_each_vector<S>(channels, [&](int64_t i, auto lanes) {
       lanes.store(output + i, lanes.load(input + i) - top - shift);
     });
   } else {
     const V scale = V(1.0F) / sum;
     for_each_vector<S>(
-        channels, [=](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
+        channels, [&](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
   }
 }
 
@@ -58,13 +58,13 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
 template <class S>
 void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels) {
   using V = typename S::V;
-  for_each_vector<S>(pixels, [=](int64_t p, auto lanes) {
-    const auto from = [=](int64_t c) { return lanes.load(input.data + c * input.channel_stride + p); };
-    const auto to = [=](int64_t c) { return output.data + c * output.channel_stride + p; };
+  for_each_vector<S>(pixels, [&](int64_t p, auto lanes) {
+    const auto from = [&](int64_t c) { return lanes.load(input.data + c * input.channel_stride + p); };
+    const auto to = [&](int64_t c) { return output.data + c * output.channel_stride + p; };
     V top = from(0);
     for (int64_t c = 1; c < channels; ++c) top = S::maximum(top, from(c));
 
-    const auto sum_of = [=](auto term_at) SAMEBIT_INLINE_LAMBDA {
+    const auto sum_of = [&](auto term_at) SAMEBIT_INLINE_LAMBDA {
       V sums[kSumLanes];
       for (int64_t c = 0; c < channels; ++c) {
         const V term = term_at(c);
@@ -75,12 +75,12 @@ void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64
       }
       return sums[0];
     };
-    const V sum = sum_of([=](int64_t c) SAMEBIT_INLINE_LAMBDA {
+    const V sum = sum_of([&](int64_t c) SAMEBIT_INLINE_LAMBDA {
       const V term = math::softmax_exp<S>(from(c) - top);
       lanes.store(to(c), term);
       return term;
     });
-    const auto rest = [=](int64_t c) { return unless_one<S>(lanes.load(to(c))); };
+    const auto rest = [&](int64_t c) { return unless_one<S>(lanes.load(to(c))); };
 
     const V last = log ? math::softmax_log<S>(sum, sum_of(rest)) : V(1.0F) / sum;
     for (int64_t c = 0; c < channels; ++c)
