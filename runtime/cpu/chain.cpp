@@ -21,6 +21,8 @@ size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& stora
              : 0;
 }
 
+Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
+
 }  // namespace
 
 Chain::Chain(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
@@ -61,10 +63,10 @@ bool Chain::select(int first, int last) {
 
     const int storage = step.ports[0].storage;
     Use& written = touch(step, 0, row_bytes_[index][0]);
-    const bool in_band = written.in_band && step.rows() == end.rows();
+    const bool in_band = written.in_band && step.rows() % end.rows() == 0;
     if (written.ports > 1 && written.row_bytes == 0) return false;
-    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.first_step >= first &&
-        written.last_step <= last && written.last_step > index && written.row_bytes > 0) {
+    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.is_read && written.first_step >= first &&
+        written.last_step <= last &&  written.row_bytes > 0) {
       if (!written.ring) rings_.push_back(storage);
       written.ring = true;
     } else if (!in_band) {
@@ -73,28 +75,43 @@ bool Chain::select(int first, int last) {
 
     for (int port = 1; port < std::ssize(step.ports); ++port) {
       Use& read = touch(step, port, row_bytes_[index][port]);
-      read.in_band =
-          read.in_band && in_band && !(port == 1 && step.reach) && step.ports[port].rows == end.rows();
+      read.is_read = true;
+      read.in_band = read.in_band && in_band && !(port == 1 && step.has_halo);
     }
   }
   // A ring's first writer may have been found before a port that does not fit it.
   return std::all_of(rings_.begin(), rings_.end(), [&](int storage) { return uses_[storage].row_bytes > 0; });
 }
 
+void Chain::forget_needs() {
+  for (const int storage : touched_) uses_[storage].needed = {INT64_MAX / 4, INT64_MIN / 4};
+}
+
+void Chain::add_reads(const Step& step, Range rows) {
+  for (size_t port = 1; port < step.ports.size(); ++port) {
+    Use& use = uses_[step.ports[port].storage];
+    if (use.ring) use.needed = hull(use.needed, port == 1 && step.reach ? step.reach(rows) : rows);
+  }
+}
+
 void Chain::trace(Range band, std::span<Range> rows) {
-  constexpr Range kNothing{INT64_MAX, 0};
-  for (const int storage : touched_) uses_[storage].needed = kNothing;
+  forget_needs();
   for (int index = last_; index >= first_; --index) {
     const Step& step = plan_.steps[index];
     const Use& written = uses_[step.ports[0].storage];
-    const Range own = written.ring ? written.needed : band;
-    rows[index - first_] = own;
-    for (int port = 1; port < std::ssize(step.ports); ++port) {
-      if (own.size() <= 0) break;
-      const Range read = port == 1 && step.reach ? step.reach(own) : own;
-      Range& needed = uses_[step.ports[port].storage].needed;
-      needed = {std::min(needed.begin, read.begin), std::max(needed.end, read.end)};
-    }
+    const int64_t scale = step.rows() / plan_.steps[last_].rows();
+    rows[index - first_] = written.ring ? written.needed : Range{band.begin * scale, band.end * scale};
+    add_reads(step, rows[index - first_]);
+  }
+}
+
+void Chain::measure_rings(std::span<const Range> progress) {
+  forget_needs();
+  for (int index = first_; index <= last_; ++index) {
+    const Step& step = plan_.steps[index];
+    Use& written = uses_[step.ports[0].storage];
+    written.needed = hull(written.needed, progress[index - first_]);
+    add_reads(step, progress[index - first_]);
   }
 }
 

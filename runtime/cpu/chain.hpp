@@ -23,10 +23,11 @@ class Chain {
   bool is_ring(int storage) const { return uses_[storage].visit == visit_ && uses_[storage].ring; }
   size_t row_bytes(int storage) const { return uses_[storage].row_bytes; }
 
-  /// Sets the rows of each step, for one band of the last step's rows.
+  /// Sets the rows that each step needs for one band of the last step's rows, ignoring the image's edges.
   void trace(Range band, std::span<Range> rows);
-  /// The rows of a ring that the band last traced touches.
-  int64_t traced_rows(int storage) const { return uses_[storage].needed.size(); }
+  /// Works out the rings' heights while each step goes from row `begin` to row `end`.
+  void measure_rings(std::span<const Range> progress);
+  int64_t ring_rows(int storage) const { return std::max<int64_t>(uses_[storage].needed.size(), 0); }
 
  private:
   struct Use {
@@ -34,11 +35,14 @@ class Chain {
     int visit = 0;                        ///< The rest holds only if this is `visit_`.
     size_t row_bytes = 0;                 ///< 0 unless all ports so far cut it into the same rows.
     bool ring = false;
+    bool is_read = false;
     bool in_band = true;  ///< Whether later steps read only the band's own rows.
     int ports = 0;
     Range needed;
   };
 
+  void forget_needs();
+  void add_reads(const Step& step, Range rows);
   Use& touch(const Step& step, int port, size_t row_bytes);
 
   const Plan& plan_;

@@ -89,31 +89,34 @@ class Executor::Worker {
   }
 
   void run_task(const Pass& pass, int64_t task, bool follows_previous) {
-    if (executor_.failed_.load(std::memory_order_relaxed)) return;
     const int64_t band = task % pass.bands;
     const int64_t slice = task / pass.bands % pass.slices;
     const int64_t image = task / pass.bands / pass.slices;
-    for (int i = 0; i < pass.steps; ++i) {
-      const Step& step = plan_.steps[pass.first_step + i];
-      Range rows = pass.rows[band * pass.steps + i];
-      if (follows_previous && band > 0)
-        rows.begin = std::max(rows.begin, pass.rows[(band - 1) * pass.steps + i].end);
-      if (rows.size() <= 0) continue;
-
-      for (size_t port = 0; port < step.ports.size(); ++port)
-        images_[port] = image_of(step, step.ports[port], image);
-      const Range parts{step.parts * slice / pass.slices, step.parts * (slice + 1) / pass.slices};
-      const double start = seconds_.empty() ? 0 : now();
-      try {
-        step.run({images_.data(), rows, parts, scratch_});
-      } catch (...) {
-        if (executor_.failed_.exchange(true)) return;
-        executor_.failure_ = std::current_exception();
-        executor_.failed_layer_ = step.layer;
-        return;
+    // A thread that starts here fills its rings band by band, with only the rows that this band needs.
+    const bool is_warm = (follows_previous && band > 0) || pass.steps == 1;
+    for (int64_t earlier = is_warm ? band : -pass.lead; earlier <= band; ++earlier) {
+      for (int i = 0; i < pass.steps; ++i) {
+        const Range rows{std::max(pass.rows_of(band, i).begin, pass.rows_of(earlier - 1, i).end), pass.rows_of(earlier, i).end};
+        if (rows.size() <= 0) continue;
+        const int64_t parts = plan_.steps[pass.first_step + i].parts;
+        run_step(pass.first_step + i, image, rows, {parts * slice / pass.slices, parts * (slice + 1) / pass.slices});
       }
-      if (!seconds_.empty()) seconds_[pass.first_step + i] += now() - start;
     }
+  }
+
+  void run_step(int index, int64_t image, Range rows, Range parts) {
+    if (executor_.failed_.load(std::memory_order_relaxed)) return;
+    const Step& step = plan_.steps[index];
+    for (size_t port = 0; port < step.ports.size(); ++port) images_[port] = image_of(step, step.ports[port], image);
+    const double start = seconds_.empty() ? 0 : now();
+    try {
+      step.run({images_.data(), rows, parts, scratch_});
+    } catch (...) {
+      if (executor_.failed_.exchange(true)) return;
+      executor_.failure_ = std::current_exception();
+      executor_.failed_layer_ = step.layer;
+    }
+    if (!seconds_.empty()) seconds_[index] += now() - start;
   }
 
   Image image_of(const Step& step, const Port& port, int64_t image) const {

@@ -33,6 +33,7 @@ void run_now(const Step& step, const Plan& plan) {
 
 Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads) {
   Plan plan = Lowering(job, kernels, weights).run();
+  order_steps(plan);
   schedule(plan, threads);
   plan_memory(plan);
   return plan;

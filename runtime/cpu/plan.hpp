@@ -60,9 +60,11 @@ struct Step {
   int64_t min_rows = 1;  ///< Fewer in one call would waste the kernel's tiles.
   /// False where the ports do not say what the step touches, so that it cannot share a pass.
   bool by_rows = true;
-  /// The rows of port 1 that some rows of the result need; it never steps back. If null, as for every other
-  /// port, they are the same rows.
+  /// The rows of port 1 that some rows of the result need. It never steps back, and goes on past the edges
+  /// of the image. If null, as for every other port, they are the same rows.
   std::function<Range(Range)> reach;
+  /// False if each share of the result's rows needs only the same share of port 1's.
+  bool has_halo = false;
   std::function<void(const Work&)> run;
 
   double cycles = 0;  ///< A rough cost, with all data in cache.
@@ -80,8 +82,12 @@ struct Pass {
   int64_t images = 1;
   int64_t bands = 1;
   int64_t slices = 1;
-  /// [band][step]. A thread that has just done the band before skips the rows that the two share.
+  /// The bands above the image, in which the early steps get ahead of the late ones by their halo.
+  int64_t lead = 0;
+  /// [lead + band][step]: all the rows that a band needs, including those that it shares with earlier ones.
   std::vector<Range> rows;
+
+  Range rows_of(int64_t band, int step) const { return band < -lead ? Range{} : rows[(lead + band) * steps + step]; }
 
   int64_t tasks() const { return images * slices * bands; }
 };
@@ -94,6 +100,9 @@ struct Plan {
   size_t ring_bytes = 0;  ///< Per thread, as is the scratch.
   size_t scratch_bytes = 0;
 };
+
+/// Reorders independent steps so that large tensors are used up soon after they are made.
+void order_steps(Plan& plan);
 
 /// Groups the steps into passes, and turns storages that never leave one into rings.
 void schedule(Plan& plan, int threads);

@@ -11,9 +11,12 @@ namespace samebit::cpu {
 namespace {
 
 // The cost model is in cycles. It only has to rank groupings; a poor guess costs speed, never bits.
-constexpr int kMaxChain = 16;
+constexpr int kMaxChain = 24;
 constexpr double kBarrierCycles = 700;
 constexpr double kCallCycles = 250;
+/// Per byte, to or from the shared cache, and memory.
+constexpr double kSharedCacheCycles = 0.03;
+constexpr double kMemoryCycles = 0.09;
 /// Below this, handing a task to another core costs about what it saves.
 constexpr double kMinTaskCycles = 4000;
 /// Enough for a fast core to take over most of a slow core's share.
@@ -53,6 +56,7 @@ class Scheduler {
       for (int first = last - 1; first >= 0 && last - first < kMaxChain; --first) {
         if (!chain_.select(first, last)) continue;
         Choice choice = chain_choice(first, last);
+        if (choice.band_rows == 0) break;  // Nor will a longer chain fit.
         choice.cycles += best[first].cycles;
         if (choice.cycles < best[last + 1].cycles) best[last + 1] = choice;
       }
@@ -70,7 +74,7 @@ class Scheduler {
   double traffic_cycles(const Step& step, const Port& port) const {
     const double bytes = port_bytes(step, port);
     const double share = bytes / threads_ / cache_bytes_;
-    return bytes * (share < 0.2 ? 0.0 : share < 4 ? 0.02 : 0.05);
+    return bytes * (share < 0.2 ? kSharedCacheCycles / 10 : share * threads_ < 4 ? kSharedCacheCycles : kMemoryCycles);
   }
 
   double barrier_cycles() const { return threads_ > 1 ? kBarrierCycles * threads_ : 0; }
@@ -81,78 +85,92 @@ class Scheduler {
     return cycles;
   }
 
-  /// The cache that a band in the middle of the image needs. Leaves its rows in `rows_`.
+  /// The cache that a band in the middle of the image needs. Leaves its rows in `needed_` and `progress_`.
   double footprint(int first, int last, int64_t band_rows) {
-    const int64_t begin = (plan_.steps[last].rows() - band_rows) / 2;
-    chain_.trace({begin, begin + band_rows}, rows_);
+    const int64_t rows = plan_.steps[last].rows();
+    const int64_t begin = (rows - band_rows) / 2;
+    chain_.trace({begin, begin + band_rows}, needed_);
     double bytes = 0;
-    for (const int ring : chain_.rings()) {
-      bytes += static_cast<double>(chain_.row_bytes(ring)) *
-               static_cast<double>(std::max<int64_t>(chain_.traced_rows(ring), 0));
-    }
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
-      const double share = static_cast<double>(std::max<int64_t>(rows_[index - first].size(), 0)) /
-                           static_cast<double>(step.rows() * step.batch.count());
+      const int64_t end = needed_[index - first].end;
+      progress_[index - first] = {end - divide_up(step.rows() * band_rows, rows), end};
       bytes += static_cast<double>(step.weight_bytes);
-      for (const Port& port : step.ports)
-        bytes += chain_.is_ring(port.storage) ? 0 : share * port_bytes(step, port);
+      for (const Port& port : step.ports) {
+        if (chain_.is_ring(port.storage)) continue;
+        bytes += port_bytes(step, port) * static_cast<double>(band_rows) / static_cast<double>(rows * step.batch.count());
+      }
     }
+    chain_.measure_rings(progress_);
+    for (const int ring : chain_.rings()) bytes += static_cast<double>(chain_.row_bytes(ring) * chain_.ring_rows(ring));
     return bytes;
+  }
+
+  /// The height of the bands, or 0 if the chain cannot be cut into useful ones.
+  int64_t choose_band_rows(int first, int last, int64_t threads_per_image) {
+    const int64_t rows = plan_.steps[last].rows();
+    int64_t unit = 1;
+    for (const Step& step : std::span(plan_.steps).subspan(first, last - first + 1)) {
+      unit = std::max(unit, divide_up(step.min_rows * rows, step.rows()));
+    }
+    const int64_t most = rows / std::max<int64_t>(threads_per_image, 2) / unit;
+    if (most < 1) return 0;
+    const double smallest = footprint(first, last, unit);
+    if (smallest > 4 * cache_bytes_) return 0;
+
+    // The footprint grows about linearly with the band. Aim at half the cache, to leave room for conflicts.
+    const double growth = std::max(footprint(first, last, 2 * unit) - smallest, 1.0);
+    const auto fitting = static_cast<int64_t>(1 + (cache_bytes_ / 2 - smallest) / growth);
+    int64_t bands = divide_up(rows, unit * std::clamp<int64_t>(fitting, 1, most));
+    bands = divide_up(bands, threads_per_image) * threads_per_image;
+    return divide_up(divide_up(rows, bands), unit) * unit;
   }
 
   Choice chain_choice(int first, int last) {
     const Step& end = plan_.steps[last];
     const int64_t rows = end.rows();
-    int64_t unit = 1;
-    for (int index = first; index <= last; ++index) {
-      const Step& step = plan_.steps[index];
-      unit = std::max(unit, divide_up(step.min_rows * rows, step.rows()));
-    }
     const int64_t threads_per_image = divide_up(threads_, end.batch.count());
-    const int64_t most = rows / (threads_per_image > 1 ? 2 * threads_per_image : 1) / unit;
-    if (most < 1 || 2 * unit > rows) return {};
-
-    // The footprint grows about linearly with the band. Half the cache leaves room for what streams through.
-    const double smallest = footprint(first, last, unit);
-    const double growth = std::max(footprint(first, last, 2 * unit) - smallest, 1.0);
-    const auto fitting = static_cast<int64_t>(1 + (cache_bytes_ / 2 - smallest) / growth);
-    int64_t bands = divide_up(rows, unit * std::clamp<int64_t>(fitting, 1, most));
-    bands = divide_up(bands, threads_per_image) * threads_per_image;
-    const int64_t band_rows = divide_up(divide_up(rows, bands), unit) * unit;
-    if (band_rows > rows || footprint(first, last, band_rows) > cache_bytes_ * 0.9) return {};
+    const int64_t band_rows = choose_band_rows(first, last, threads_per_image);
+    if (band_rows == 0) return {};
+    const auto calls = static_cast<double>(divide_up(rows, band_rows) * end.batch.count());
+    const double spill_cycles = kSharedCacheCycles * std::clamp(footprint(first, last, band_rows) / cache_bytes_ - 0.7, 0.0, 1.0);
 
     double cycles = barrier_cycles();
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
-      const auto own_rows = static_cast<double>(step.rows());
-      const double halo =
-          std::max(0.0, static_cast<double>(rows_[index - first].size()) -
-                            own_rows * static_cast<double>(band_rows) / static_cast<double>(rows));
-      cycles += step.cycles * (1 + halo * static_cast<double>(threads_per_image - 1) / own_rows);
-      cycles += kCallCycles * static_cast<double>(bands * end.batch.count());
-      for (const Port& port : step.ports)
-        cycles += chain_.is_ring(port.storage) ? 0 : traffic_cycles(step, port);
+      const int64_t halo = std::max<int64_t>(needed_[index - first].size() - progress_[index - first].size(), 0);
+      cycles += step.cycles * (1 + static_cast<double>(halo * (threads_per_image - 1)) / static_cast<double>(step.rows()));
+      cycles += calls * (kCallCycles + spill_cycles * static_cast<double>(step.weight_bytes));
+      for (const Port& port : step.ports) {
+        cycles += chain_.is_ring(port.storage) ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
+      }
     }
     // The threads finish together only if the bands share out evenly.
-    const int64_t longest =
-        std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
-    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first,
-            band_rows};
+    const int64_t longest = std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
+    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first, band_rows};
   }
 
   Pass chain_pass(int first, int last, int64_t band_rows) {
     chain_.select(first, last);
     const Step& end = plan_.steps[last];
     Pass pass{first, last - first + 1, end.batch.count(), divide_up(end.rows(), band_rows)};
-    pass.rows.resize(pass.bands * pass.steps);
+    const std::span<Range> needed(needed_.data(), pass.steps);
+    const auto trace = [&](int64_t band) {
+      chain_.trace({band * band_rows, std::min(end.rows(), (band + 1) * band_rows)}, needed);
+      return std::any_of(needed.begin(), needed.end(), [](Range range) { return range.end > 0; });
+    };
+    while (pass.lead < pass.bands && trace(-pass.lead - 1)) ++pass.lead;
+
     for (const int ring : chain_.rings()) plan_.storages[ring].ring = 1;
-    for (int64_t band = 0; band < pass.bands; ++band) {
-      chain_.trace({band * band_rows, std::min(end.rows(), (band + 1) * band_rows)},
-                   std::span(pass.rows).subspan(band * pass.steps));
-      for (const int ring : chain_.rings()) {
-        plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.traced_rows(ring));
+    for (int64_t band = -pass.lead; band < pass.bands; ++band) {
+      trace(band);
+      for (int i = 0; i < pass.steps; ++i) {
+        const int64_t rows = plan_.steps[first + i].rows();
+        pass.rows.push_back({std::clamp<int64_t>(needed[i].begin, 0, rows), std::clamp<int64_t>(needed[i].end, 0, rows)});
+        progress_[i] = {pass.rows_of(band - 1, i).end, pass.rows.back().end};
       }
+      chain_.measure_rings(progress_);
+      for (const int ring : chain_.rings()) plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.ring_rows(ring));
     }
     for (const int ring : chain_.rings()) {
       Storage& storage = plan_.storages[ring];
@@ -195,7 +213,8 @@ class Scheduler {
   Chain chain_;
   int threads_;
   double cache_bytes_;
-  std::array<Range, kMaxChain> rows_;
+  std::array<Range, kMaxChain> needed_;
+  std::array<Range, kMaxChain> progress_;
 };
 
 }  // namespace

@@ -93,7 +93,7 @@ View lower_depthwise(Lowering& lowering, const Window& window, View input, const
   Setup setup(lowering, "depthwise", input);
   const FusedEpilogue::Built built = setup.fused.build();
   const kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
-  setup.step.reach = reach_of(conv.y);
+  set_reach(setup.step, conv.y);
   setup.step.weight_bytes = packed->bytes;
   setup.step.run = [conv, packed, owner = built.owner, adds = setup.adds, kernel = kernels.depthwise](
                        const Work& work) { kernel(conv, conv_images(work, adds), work.rows); };
@@ -117,7 +117,7 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
   });
   Setup setup(lowering, taps == 1 ? "pointwise" : "conv", input);
   const DenseConv dense(y_axis(window), x_axis(window), depth, packed, setup.fused.build());
-  setup.step.reach = reach_of(dense.conv.y);
+  set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
   setup.step.weight_bytes = packed->bytes;
   setup.step.scratch_bytes = taps * sizeof(kernels::Run);
@@ -231,9 +231,10 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   setup.step.min_rows = y.stride;
   setup.step.parts = std::ssize(phases[0].weights->panels);
   setup.step.scratch_bytes = y.taps * x.taps * sizeof(kernels::Run);
+  setup.step.has_halo = true;
   setup.step.reach = [y](Range rows) {
-    return clamp_rows(floor_divide(rows.begin + y.pad - (y.taps - 1) * y.dilation + y.stride - 1, y.stride),
-                      floor_divide(rows.end - 1 + y.pad, y.stride) + 1, y.input);
+    return Range{floor_divide(rows.begin + y.pad - (y.taps - 1) * y.dilation + y.stride - 1, y.stride),
+                      floor_divide(rows.end - 1 + y.pad, y.stride) + 1};
   };
   setup.step.run = [=, adds = setup.adds, kernel = kernels.conv](const Work& work) {
     for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {

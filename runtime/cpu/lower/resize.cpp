@@ -60,8 +60,10 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   step.min_rows = std::clamp<int64_t>(2 * output.rows / step.ports[1].rows, 1, 8);
   step.cycles = 3 * lowering.sweep_cycles(fact.shape.count());
   step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
-  step.reach = [y](Range rows) {
-    return Range{y->index[rows.begin * y->taps], y->index[rows.end * y->taps - 1] + 1};
+  step.has_halo = true;
+  step.reach = [y, last = output.rows - 1](Range rows) {
+    const auto taps_of = [&](int64_t row) { return std::span(y->index).subspan(std::clamp<int64_t>(row, 0, last) * y->taps, y->taps); };
+    return Range{taps_of(rows.begin).front(), rows.end > 0 ? taps_of(rows.end - 1).back() + 1 : rows.end};
   };
   step.run = [x, y, channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {
     kernel({kernel_axis(*y), kernel_axis(*x), channels}, work.images[0], work.images[1], work.rows,

@@ -27,17 +27,11 @@ inline kernels::Axis axis_of(const Window& window, int axis) {
 inline kernels::Axis y_axis(const Window& window) { return axis_of(window, window.input.rank() - 2); }
 inline kernels::Axis x_axis(const Window& window) { return axis_of(window, window.input.rank() - 1); }
 
-inline Range clamp_rows(int64_t begin, int64_t end, int64_t rows) {
-  return {std::clamp<int64_t>(begin, 0, rows), std::clamp<int64_t>(end, 0, rows)};
-}
-
-/// A Step's `reach`.
-inline std::function<Range(Range)> reach_of(const kernels::Axis& y) {
-  if (y.taps == 1 && y.stride == 1 && y.pad == 0 && y.input == y.output) return nullptr;
-  return [y](Range rows) {
-    return clamp_rows(rows.begin * y.stride - y.pad,
-                      (rows.end - 1) * y.stride - y.pad + (y.taps - 1) * y.dilation + 1, y.input);
-  };
+inline void set_reach(Step& step, const kernels::Axis& y) {
+  const int64_t span = (y.taps - 1) * y.dilation + 1;
+  step.has_halo = span > y.stride || y.pad != 0 || y.input != y.output * y.stride;
+  if (!step.has_halo && y.stride == 1) return;
+  step.reach = [=](Range rows) { return Range{rows.begin * y.stride - y.pad, (rows.end - 1) * y.stride - y.pad + span}; };
 }
 
 }  // namespace samebit::cpu

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "runtime/cpu/plan.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+/// List scheduling: of the steps that may run, always the one that adds least to the memory in use.
+class Orderer {
+ public:
+  explicit Orderer(const Plan& plan) : plan_(plan), nodes_(plan.steps.size()), uses_(plan.storages.size()) {
+    for (int index = 0; index < std::ssize(plan.steps); ++index) link(index);
+  }
+
+  std::vector<int> run() {
+    std::vector<int> order;
+    std::vector<int> ready;
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      if (nodes_[index].waiting == 0) ready.push_back(index);
+    }
+    while (!ready.empty()) {
+      const auto next = std::min_element(ready.begin(), ready.end(), [&](int a, int b) { return std::pair(growth(a), a) < std::pair(growth(b), b); });
+      const Node& node = nodes_[order.emplace_back(*next)];
+      ready.erase(next);
+      for (const int storage : node.storages) {
+        uses_[storage].alive = true;
+        --uses_[storage].steps_left;
+      }
+      for (const int follower : node.followers) {
+        if (--nodes_[follower].waiting == 0) ready.push_back(follower);
+      }
+    }
+    return order;
+  }
+
+ private:
+  struct Node {
+    std::vector<int> storages;  ///< Each once.
+    std::vector<int> followers;
+    int waiting = 0;
+  };
+  struct Use {
+    int writer = -1;
+    std::vector<int> readers;  ///< Since that writer.
+    int steps_left = 0;
+    bool alive = false;
+  };
+
+  /// Steps that share a storage keep their order, unless both only read it.
+  void link(int index) {
+    const Step& step = plan_.steps[index];
+    Node& node = nodes_[index];
+    const auto wait_for = [&](int earlier) {
+      if (earlier < 0) return;
+      nodes_[earlier].followers.push_back(index);
+      ++node.waiting;
+    };
+    for (int port = 0; port < std::ssize(step.ports); ++port) {
+      const int storage = step.ports[port].storage;
+      if (std::find(node.storages.begin(), node.storages.end(), storage) != node.storages.end()) continue;
+      node.storages.push_back(storage);
+      Use& use = uses_[storage];
+      ++use.steps_left;
+      wait_for(use.writer);
+      if (port < step.writes) {
+        for (const int reader : use.readers) wait_for(reader);
+        use.readers.clear();
+        use.writer = index;
+      } else {
+        use.readers.push_back(index);
+      }
+    }
+  }
+
+  int64_t growth(int index) const {
+    int64_t bytes = 0;
+    for (const int storage : nodes_[index].storages) {
+      if (plan_.storages[storage].kind != Storage::Kind::kArena) continue;
+      const int change = (uses_[storage].alive ? 0 : 1) - (uses_[storage].steps_left == 1 ? 1 : 0);
+      bytes += change * static_cast<int64_t>(plan_.storages[storage].bytes);
+    }
+    return bytes;
+  }
+
+  const Plan& plan_;
+  std::vector<Node> nodes_;
+  std::vector<Use> uses_;
+};
+
+}  // namespace
+
+void order_steps(Plan& plan) {
+  std::vector<Step> ordered;
+  ordered.reserve(plan.steps.size());
+  for (const int index : Orderer(plan).run()) ordered.push_back(std::move(plan.steps[index]));
+  plan.steps = std::move(ordered);
+}
+
+}  // namespace samebit::cpu
