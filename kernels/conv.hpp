@@ -22,17 +22,19 @@ struct Stretch {
   const Run* runs_end;
   int64_t tiles;
   int64_t input_step;
+  int64_t terms;  ///< Of a whole chain.
+  Lookahead& lookahead;
 };
 
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
 template <class S, int kPixels, int kVectors, int kTogether = 1>
 [[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const float* weights, const Epilogue& epilogue,
                                       Destination to, int64_t channels) {
-  using V = typename S::V;
   const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
   for (int64_t t = 0; t + kTogether <= stretch.tiles; t += kTogether, to = to.moved(kTogether * kPixels)) {
     Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();
+    uintptr_t ahead = stretch.lookahead.take(stretch.terms, weights);
     for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
       const float* input[kPixels];
       SAMEBIT_UNROLL
@@ -42,15 +44,13 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
       int64_t next_k = k + stretch.input_step;
       const int64_t end = k + run->length;
       do {
-        V weight[kVectors];
-        SAMEBIT_UNROLL
-        for (int v = 0; v < kVectors; ++v) weight[v] = S::load(row + v * S::kLanes);
-        tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
-          return S::fma(V(input[p % kPixels][p < kPixels ? k : next_k]), weight[v], sum);
-        });
+        tile.add_products(
+            row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
         row += kVectors * S::kLanes;
+        ahead = prefetch_line(ahead);
         ++next_k;
-        if constexpr (kTogether > 1) asm("" : "+r"(next_k));  // Keeps it one register, not eight more pointers.
+        if constexpr (kTogether > 1)
+          asm("" : "+r"(next_k));  // Keeps it one register, not eight more pointers.
       } while (++k != end);
     }
     tile.finish(epilogue, to, last);
@@ -65,6 +65,7 @@ class ConvSweep {
             bool pointwise, Run* runs)
       : conv_(conv),
         input_(images.input),
+        lookahead_(*images.lookahead),
         panel_(panel),
         weights_(weights + panel.offset),
         to_(destination_of(images, top).moved(0, panel.output_channel)),
@@ -96,7 +97,9 @@ class ConvSweep {
   template <int kPixels>
   int64_t run_tiles(int64_t at, int64_t end) const {
     const int64_t step = conv_.x.stride * input_.pixel_stride;
-    Stretch stretch{runs_, runs_ + 1, (end - at) / kPixels, kPixels * step};
+    Stretch stretch{
+        runs_,     runs_ + 1, (end - at) / kPixels, kPixels * step, conv_.y.taps * conv_.x.taps * conv_.depth,
+        lookahead_};
     if (pointwise_) {
       set_run(*runs_, input_.row(top_) + at * step, step, 0, conv_.depth);
     } else {
@@ -107,9 +110,11 @@ class ConvSweep {
       stretch.runs_end = even_tiles > 0 ? even_runs(y, x, step) : ragged_runs(y, x, kPixels);
     }
     if constexpr (kPixels == kFull && kVectors == 1 && S::kRegisters == 32) {
-      // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is late.
+      // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
+      // late.
       if (stretch.tiles > 1) {
-        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_.epilogue, to_.moved(at), panel_.channels);
+        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_.epilogue, to_.moved(at),
+                                                panel_.channels);
         return stretch.tiles / 2 * 2 * kPixels;
       }
     }
@@ -189,6 +194,7 @@ class ConvSweep {
 
   const Conv& conv_;
   const Image& input_;
+  Lookahead& lookahead_;
   const Panel& panel_;
   const float* weights_;
   Destination to_;
@@ -226,6 +232,8 @@ void conv(const Conv& conv, const float* weights, const ConvImages& images, Rang
   };
   const bool pointwise = is_pointwise(conv.y) && is_pointwise(conv.x);
   const int64_t width = conv.x.output;
+  const int64_t terms = conv.y.taps * conv.x.taps * conv.depth;
+  const bool large_weights = conv.panels[panels.end - 1].offset * sizeof(float) > Lookahead::kNextWeightBytes;
   const int64_t block =
       panels.size() == 1 ? INT64_MAX / 2 : block_pixels(conv, panels.size() * conv.panels[0].channels);
 
@@ -237,6 +245,11 @@ void conv(const Conv& conv, const float* weights, const ConvImages& images, Rang
     for (Range pixels; pixels.end < count;) {
       pixels = {pixels.end, count - pixels.end < block + block / 2 ? count : pixels.end + block};
       for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+        if (pixels.begin == 0 && panel + 1 < panels.end && large_weights) {
+          const Panel& next = conv.panels[panel + 1];
+          images.lookahead->put_first(weights + next.offset,
+                                      terms * round_up(next.channels, S::kLanes) * sizeof(float));
+        }
         sweep_panel<S>(conv, weights, images, conv.panels[panel], top, pointwise, pixels, scratch);
       }
     }

@@ -40,9 +40,7 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
   }
 
   for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
-    Destination to = row->to.moved(column.x);
-    to.output_stride *= column.spacing;
-    to.addend_stride *= column.spacing;
+    const Destination to = row->to.moved(column.x).spaced(column.spacing);
     for (int64_t c = channels.begin; c < channels.end; c += S::kLanes) {
       const auto lanes = [&] {
         if constexpr (kGuarded || S::kFreeParts) {

@@ -18,6 +18,11 @@ struct Destination {
     return {output + pixels * output_stride + channels, output_stride,
             addend + pixels * addend_stride + channels, addend_stride, channel + channels};
   }
+
+  /// Every `spacing`-th pixel.
+  SAMEBIT_INLINE Destination spaced(int64_t spacing) const {
+    return {output, output_stride * spacing, addend, addend_stride * spacing, channel};
+  }
 };
 
 /// `addend` stands in for itself, or the output does where there is none, so that pointers stay valid.
@@ -48,6 +53,15 @@ struct Tile {
       SAMEBIT_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[p][v] = V(0.0F);
     }
+  }
+
+  /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`.
+  template <class Factor>
+  SAMEBIT_INLINE void add_products(const float* row, const Factor& factor) {
+    V vectors[kVectors];
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kVectors; ++v) vectors[v] = S::load(row + v * S::kLanes);
+    update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(factor(p)), vectors[v], sum); });
   }
 
   /// Adds the bias, applies the stages and stores. `last` are the lanes of the last vector.

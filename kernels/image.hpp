@@ -6,6 +6,9 @@
 // cannot hand an AVX-512 copy of it to a caller on an older CPU.
 namespace samebit::kernels {
 
+[[gnu::always_inline]] constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+[[gnu::always_inline]] constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
 struct Range {
   int64_t begin = 0;
   int64_t end = 0;

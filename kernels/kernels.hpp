@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/image.hpp"
+#include "kernels/lookahead.hpp"
 #include "kernels/opcode.hpp"
 
 /// What the kernels take, and the table of them that each instruction set fills. Every kernel gives the
@@ -79,6 +80,44 @@ struct Depthwise {
 struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd stage.
+  Lookahead* lookahead;
+};
+
+/// Winograd convolution of a Conv with 3x3 taps. A panel's weights are [position][input channel][lanes].
+struct Winograd {
+  static constexpr int64_t kTile = 4;  ///< Outputs along each axis.
+  static constexpr int64_t kPositions = 36;
+  /// A multiple of the tiles that any instruction set multiplies at once.
+  static constexpr int64_t kTileGroup = 24;
+  int64_t tiles_at_once;  ///< A multiple of kTileGroup.
+
+  /// The floats of each position's matrix. The extra line spreads the positions over the cache's sets.
+  [[gnu::always_inline]] int64_t matrix_floats(int64_t channels) const {
+    return tiles_at_once * round_up(channels, kMaxLanes) + kMaxLanes;
+  }
+  [[gnu::always_inline]] int64_t scratch_floats(int64_t depth, int64_t panel_channels) const {
+    return kPositions * (matrix_floats(depth) + matrix_floats(panel_channels));
+  }
+};
+
+/// A Conv with one panel of at most kMaxChannels, strides of 1 and no addend, with vectors across the pixels.
+/// Its epilogue holds each channel's values kMaxLanes times.
+struct ThinConv {
+  static constexpr int64_t kMaxChannels = 4;
+  static constexpr int64_t kSlack = 8 * kMaxLanes;  ///< How far a tile may run past the last pixel.
+  int64_t rows_at_once;
+
+  [[gnu::always_inline]] static int64_t span(const Axis& axis) {
+    return (axis.taps - 1) * (axis.dilation < 0 ? -axis.dilation : axis.dilation);
+  }
+  /// An odd number of cache lines, which spreads the planes over the cache's sets.
+  [[gnu::always_inline]] int64_t plane_floats(const Conv& conv) const {
+    const int64_t pixels = (rows_at_once + span(conv.y)) * (conv.x.output + span(conv.x));
+    return round_up(pixels + kSlack, kMaxLanes) | kMaxLanes;
+  }
+  [[gnu::always_inline]] int64_t scratch_floats(const Conv& conv) const {
+    return (conv.depth + kMaxChannels) * plane_floats(conv);
+  }
 };
 
 enum class Combine : uint8_t { kSum, kMax, kMin };
@@ -135,6 +174,12 @@ struct Kernels {
   int panel_vectors;  ///< The most vectors in a Panel.
 
   void (*conv)(const Conv&, const float* weights, const ConvImages&, Range rows, Range panels, Run* scratch);
+  void (*thin_conv)(const Conv&, const ThinConv&, const float* weights, const ConvImages&, Range rows,
+                    float* scratch);
+  void (*winograd)(const Conv&, const Winograd&, const float* weights, const ConvImages&, Range rows,
+                   Range panels, float* scratch);
+  /// From a panel's [tap][floats] to its [position][floats].
+  void (*winograd_weights)(float* transformed, const float* panel, int64_t floats);
   void (*depthwise)(const Depthwise&, const ConvImages&, Range rows);
   void (*pool)(const Pool&, const Image& output, const Image& input, Range rows);
   void (*resize)(const Resize&, const Image& output, const Image& input, Range rows, float* scratch);

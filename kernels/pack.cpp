@@ -5,8 +5,6 @@
 namespace samebit::kernels {
 namespace {
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 int64_t width_of(const Kernels& kernels, const Panel& panel) {
   return divide_up(panel.channels, kernels.lanes) * kernels.lanes;
 }
@@ -57,6 +55,15 @@ void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, con
     kernels.copy({packed + panel.offset + tap * depth * width, width, 1},
                  {&rows[tap * width], taps * width, 1}, depth, width);
   }
+}
+
+void pack_winograd(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
+                   int64_t depth) {
+  constexpr int64_t kTaps = 9;
+  const int64_t floats = depth * width_of(kernels, panel);
+  std::vector<float> direct(kTaps * floats);
+  pack_filters(kernels, {.channels = panel.channels}, direct.data(), filters, depth, kTaps);
+  kernels.winograd_weights(packed + panel.offset, direct.data(), floats);
 }
 
 void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels,

@@ -24,6 +24,10 @@ void pack_panel(const Kernels& kernels, const Panel& panel, float* packed, Pixel
 void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
                   int64_t depth, int64_t taps);
 
+/// Packs and transforms a panel of 3x3 filters, for a layout with Winograd::kPositions taps.
+void pack_winograd(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
+                   int64_t depth);
+
 /// Packs [channels][taps] for Depthwise, into `channels` rounded up to whole vectors times `taps` floats.
 void pack_depthwise(const Kernels& kernels, float* packed, const float* weights, int64_t channels,
                     int64_t taps);

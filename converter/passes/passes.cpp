@@ -52,6 +52,7 @@ constexpr Pass kPasses[] = {
     delay_upsampling,
     drop_expands,
     fuse_epilogues,
+    choose_algorithms,
 };
 
 using NodeOrder = std::map<std::string, size_t>;

@@ -36,6 +36,7 @@ void push_through_concats(Editor& editor);
 void fold_affine(Editor& editor);
 void absorb_shuffles(Editor& editor);
 void split_pointwise_convs(Editor& editor);
+void choose_algorithms(Editor& editor);
 /// Returns how many numbers it zeroed.
 int64_t zero_tiny_weights(Editor& editor);
 

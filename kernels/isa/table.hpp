@@ -8,6 +8,8 @@
 #include "kernels/reduce.hpp"
 #include "kernels/resize.hpp"
 #include "kernels/softmax.hpp"
+#include "kernels/thin_conv.hpp"
+#include "kernels/winograd.hpp"
 
 namespace samebit::kernels {
 
@@ -18,6 +20,9 @@ constexpr Kernels make_kernels() {
       .lanes = S::kLanes,
       .panel_vectors = kPanelVectors<S>,
       .conv = conv<S>,
+      .thin_conv = thin_conv<S>,
+      .winograd = winograd<S>,
+      .winograd_weights = winograd_weights<S>,
       .depthwise = depthwise<S>,
       .pool = pool<S>,
       .resize = resize<S>,

@@ -65,8 +65,8 @@ bool Chain::select(int first, int last) {
     Use& written = touch(step, 0, row_bytes_[index][0]);
     const bool in_band = written.in_band && step.rows() % end.rows() == 0;
     if (written.ports > 1 && written.row_bytes == 0) return false;
-    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.is_read && written.first_step >= first &&
-        written.last_step <= last &&  written.row_bytes > 0) {
+    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.is_read &&
+        written.first_step >= first && written.last_step <= last && written.row_bytes > 0) {
       if (!written.ring) rings_.push_back(storage);
       written.ring = true;
     } else if (!in_band) {
@@ -98,8 +98,9 @@ void Chain::trace(Range band, std::span<Range> rows) {
   forget_needs();
   for (int index = last_; index >= first_; --index) {
     const Step& step = plan_.steps[index];
-    const Use& written = uses_[step.ports[0].storage];
+    Use& written = uses_[step.ports[0].storage];
     const int64_t scale = step.rows() / plan_.steps[last_].rows();
+    if (written.ring && step.row_tile > 1) written.needed = whole_tiles(written.needed, step.row_tile);
     rows[index - first_] = written.ring ? written.needed : Range{band.begin * scale, band.end * scale};
     add_reads(step, rows[index - first_]);
   }

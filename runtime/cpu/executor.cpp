@@ -92,25 +92,57 @@ class Executor::Worker {
     const int64_t band = task % pass.bands;
     const int64_t slice = task / pass.bands % pass.slices;
     const int64_t image = task / pass.bands / pass.slices;
+    look_ahead(pass, band, image);
     // A thread that starts here fills its rings band by band, with only the rows that this band needs.
     const bool is_warm = (follows_previous && band > 0) || pass.steps == 1;
     for (int64_t earlier = is_warm ? band : -pass.lead; earlier <= band; ++earlier) {
       for (int i = 0; i < pass.steps; ++i) {
-        const Range rows{std::max(pass.rows_of(band, i).begin, pass.rows_of(earlier - 1, i).end), pass.rows_of(earlier, i).end};
+        const Range rows{std::max(pass.rows_of(band, i).begin, pass.rows_of(earlier - 1, i).end),
+                         pass.rows_of(earlier, i).end};
         if (rows.size() <= 0) continue;
         const int64_t parts = plan_.steps[pass.first_step + i].parts;
-        run_step(pass.first_step + i, image, rows, {parts * slice / pass.slices, parts * (slice + 1) / pass.slices});
+        run_step(pass.first_step + i, image, rows,
+                 {parts * slice / pass.slices, parts * (slice + 1) / pass.slices});
       }
+    }
+  }
+
+  /// Lists what the next band needs from memory, or after the last one, the next weights.
+  void look_ahead(const Pass& pass, int64_t band, int64_t image) {
+    lookahead_.clear();
+    for (const auto& [i, index] : pass.cold_ports) {
+      if (band + 1 == pass.bands) break;
+      const Step& step = plan_.steps[pass.first_step + i];
+      const Port& port = step.ports[index];
+      const auto end_of = [&, i = i, index = index](int64_t of) {
+        const int64_t end = pass.rows_of(of, i).end;
+        return std::clamp<int64_t>(index == 1 && step.reach ? step.reach({end, end}).end : end, 0, port.rows);
+      };
+      const auto* data = static_cast<const std::byte*>(image_of(step, port, image).data);
+      const int64_t row_bytes = port.row_stride * port.element_bytes;
+      const int64_t planes = port.channel_stride > port.row_stride ? port.channels : 1;
+      for (int64_t plane = 0; plane < planes; ++plane, data += port.channel_stride * port.element_bytes) {
+        lookahead_.add(data + end_of(band) * row_bytes, (end_of(band + 1) - end_of(band)) * row_bytes);
+      }
+    }
+    if (band + 1 < pass.bands && (band + 1) * executor_.threads_ % pass.bands != 0) return;
+    size_t room = kernels::Lookahead::kNextWeightBytes;
+    const std::span<const Step> later = std::span(plan_.steps).subspan(pass.first_step + pass.steps);
+    for (const Step& step : later.first(std::min<size_t>(later.size(), 2))) {
+      const size_t bytes = step.weights ? std::min(room, step.weight_bytes) : 0;
+      lookahead_.add(step.weights, bytes);
+      room -= bytes;
     }
   }
 
   void run_step(int index, int64_t image, Range rows, Range parts) {
     if (executor_.failed_.load(std::memory_order_relaxed)) return;
     const Step& step = plan_.steps[index];
-    for (size_t port = 0; port < step.ports.size(); ++port) images_[port] = image_of(step, step.ports[port], image);
+    for (size_t port = 0; port < step.ports.size(); ++port)
+      images_[port] = image_of(step, step.ports[port], image);
     const double start = seconds_.empty() ? 0 : now();
     try {
-      step.run({images_.data(), rows, parts, scratch_});
+      step.run({images_.data(), rows, parts, scratch_, &lookahead_});
     } catch (...) {
       if (executor_.failed_.exchange(true)) return;
       executor_.failure_ = std::current_exception();
@@ -148,6 +180,7 @@ class Executor::Worker {
   std::byte* scratch_;
   std::span<double> seconds_;
   std::array<Image, Step::kMaxPorts> images_;
+  kernels::Lookahead lookahead_;
 };
 
 void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs) {

@@ -25,7 +25,7 @@ void run_now(const Step& step, const Plan& plan) {
       images.push_back({plan.storages[port.storage].constant.as<std::byte>() + offset * port.element_bytes,
                         port.row_stride, port.pixel_stride, port.channel_stride});
     }
-    step.run({images.data(), {0, step.rows()}, {0, step.parts}, nullptr});
+    step.run({images.data(), {0, step.rows()}, {0, step.parts}, nullptr, nullptr});
   } while (next_index(index, step.batch));
 }
 

@@ -19,7 +19,9 @@ class Orderer {
       if (nodes_[index].waiting == 0) ready.push_back(index);
     }
     while (!ready.empty()) {
-      const auto next = std::min_element(ready.begin(), ready.end(), [&](int a, int b) { return std::pair(growth(a), a) < std::pair(growth(b), b); });
+      const auto next = std::min_element(ready.begin(), ready.end(), [&](int a, int b) {
+        return std::pair(growth(a), a) < std::pair(growth(b), b);
+      });
       const Node& node = nodes_[order.emplace_back(*next)];
       ready.erase(next);
       for (const int storage : node.storages) {

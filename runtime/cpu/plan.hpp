@@ -4,14 +4,17 @@
 #include <vector>
 
 #include "kernels/image.hpp"
+#include "kernels/lookahead.hpp"
 #include "runtime/graph/tensor.hpp"
 
 /// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
 /// the steps into passes, and the memory plan places the storages. Nothing decided here changes a bit.
 namespace samebit::cpu {
 
+using kernels::divide_up;
 using kernels::Image;
 using kernels::Range;
+using kernels::round_up;
 
 struct Storage {
   enum class Kind : uint8_t {
@@ -27,6 +30,12 @@ struct Storage {
   int64_t ring = kernels::kNoRing;
   Tensor constant;
 };
+
+inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+inline Range whole_tiles(Range rows, int64_t tile) {
+  return {floor_divide(rows.begin, tile) * tile, floor_divide(rows.end + tile - 1, tile) * tile};
+}
 
 /// How a step sees a tensor: as a batch of images.
 struct Port {
@@ -44,6 +53,7 @@ struct Work {
   Range rows;
   Range parts;
   std::byte* scratch;
+  kernels::Lookahead* lookahead;
 };
 
 /// One kernel over one result.
@@ -58,6 +68,7 @@ struct Step {
   Shape batch;
   int64_t parts = 1;     ///< Independent pieces of each row, such as panels of channels.
   int64_t min_rows = 1;  ///< Fewer in one call would waste the kernel's tiles.
+  int64_t row_tile = 1;  ///< It computes rows in aligned groups of this many, wanted or not.
   /// False where the ports do not say what the step touches, so that it cannot share a pass.
   bool by_rows = true;
   /// The rows of port 1 that some rows of the result need. It never steps back, and goes on past the edges
@@ -67,7 +78,8 @@ struct Step {
   bool has_halo = false;
   std::function<void(const Work&)> run;
 
-  double cycles = 0;  ///< A rough cost, with all data in cache.
+  double cycles = 0;              ///< A rough cost, with all data in cache.
+  const void* weights = nullptr;  ///< If they are in one piece.
   size_t weight_bytes = 0;
   size_t scratch_bytes = 0;
 
@@ -87,7 +99,12 @@ struct Pass {
   /// [lead + band][step]: all the rows that a band needs, including those that it shares with earlier ones.
   std::vector<Range> rows;
 
-  Range rows_of(int64_t band, int step) const { return band < -lead ? Range{} : rows[(lead + band) * steps + step]; }
+  /// Steps and ports whose tensors are too large to be in cache, so that each band prefetches the next one's.
+  std::vector<std::pair<int, int>> cold_ports;
+
+  Range rows_of(int64_t band, int step) const {
+    return band < -lead ? Range{} : rows[(lead + band) * steps + step];
+  }
 
   int64_t tasks() const { return images * slices * bands; }
 };

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "runtime/cpu/chain.hpp"
 #include "runtime/cpu/plan.hpp"
@@ -21,8 +22,6 @@ constexpr double kMemoryCycles = 0.09;
 constexpr double kMinTaskCycles = 4000;
 /// Enough for a fast core to take over most of a slow core's share.
 constexpr int64_t kTasksPerThread = 6;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 double port_bytes(const Step& step, const Port& port) {
   const auto extent = [](int64_t count, int64_t stride) {
@@ -74,7 +73,9 @@ class Scheduler {
   double traffic_cycles(const Step& step, const Port& port) const {
     const double bytes = port_bytes(step, port);
     const double share = bytes / threads_ / cache_bytes_;
-    return bytes * (share < 0.2 ? kSharedCacheCycles / 10 : share * threads_ < 4 ? kSharedCacheCycles : kMemoryCycles);
+    return bytes * (share < 0.2            ? kSharedCacheCycles / 10
+                    : share * threads_ < 4 ? kSharedCacheCycles
+                                           : kMemoryCycles);
   }
 
   double barrier_cycles() const { return threads_ > 1 ? kBarrierCycles * threads_ : 0; }
@@ -94,15 +95,18 @@ class Scheduler {
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
       const int64_t end = needed_[index - first].end;
-      progress_[index - first] = {end - divide_up(step.rows() * band_rows, rows), end};
-      bytes += static_cast<double>(step.weight_bytes);
+      progress_[index - first] = {end - round_up(divide_up(step.rows() * band_rows, rows), step.row_tile),
+                                  end};
+      bytes += static_cast<double>(step.weight_bytes + step.scratch_bytes / 2);
       for (const Port& port : step.ports) {
         if (chain_.is_ring(port.storage)) continue;
-        bytes += port_bytes(step, port) * static_cast<double>(band_rows) / static_cast<double>(rows * step.batch.count());
+        bytes += port_bytes(step, port) * static_cast<double>(band_rows) /
+                 static_cast<double>(rows * step.batch.count());
       }
     }
     chain_.measure_rings(progress_);
-    for (const int ring : chain_.rings()) bytes += static_cast<double>(chain_.row_bytes(ring) * chain_.ring_rows(ring));
+    for (const int ring : chain_.rings())
+      bytes += static_cast<double>(chain_.row_bytes(ring) * chain_.ring_rows(ring));
     return bytes;
   }
 
@@ -110,9 +114,12 @@ class Scheduler {
   int64_t choose_band_rows(int first, int last, int64_t threads_per_image) {
     const int64_t rows = plan_.steps[last].rows();
     int64_t unit = 1;
+    int64_t tile = 1;
     for (const Step& step : std::span(plan_.steps).subspan(first, last - first + 1)) {
       unit = std::max(unit, divide_up(step.min_rows * rows, step.rows()));
+      if (step.rows() == rows) tile = std::min(std::lcm(tile, step.row_tile), rows);
     }
+    unit = round_up(unit, tile);
     const int64_t most = rows / std::max<int64_t>(threads_per_image, 2) / unit;
     if (most < 1) return 0;
     const double smallest = footprint(first, last, unit);
@@ -133,21 +140,27 @@ class Scheduler {
     const int64_t band_rows = choose_band_rows(first, last, threads_per_image);
     if (band_rows == 0) return {};
     const auto calls = static_cast<double>(divide_up(rows, band_rows) * end.batch.count());
-    const double spill_cycles = kSharedCacheCycles * std::clamp(footprint(first, last, band_rows) / cache_bytes_ - 0.7, 0.0, 1.0);
+    const double spill_cycles =
+        kSharedCacheCycles * std::clamp(footprint(first, last, band_rows) / cache_bytes_ - 0.7, 0.0, 1.0);
 
     double cycles = barrier_cycles();
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
-      const int64_t halo = std::max<int64_t>(needed_[index - first].size() - progress_[index - first].size(), 0);
-      cycles += step.cycles * (1 + static_cast<double>(halo * (threads_per_image - 1)) / static_cast<double>(step.rows()));
+      const int64_t halo =
+          std::max<int64_t>(needed_[index - first].size() - progress_[index - first].size(), 0);
+      cycles += step.cycles *
+                (1 + static_cast<double>(halo * (threads_per_image - 1)) / static_cast<double>(step.rows()));
       cycles += calls * (kCallCycles + spill_cycles * static_cast<double>(step.weight_bytes));
       for (const Port& port : step.ports) {
-        cycles += chain_.is_ring(port.storage) ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
+        cycles +=
+            chain_.is_ring(port.storage) ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
       }
     }
     // The threads finish together only if the bands share out evenly.
-    const int64_t longest = std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
-    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first, band_rows};
+    const int64_t longest =
+        std::min(rows, divide_up(divide_up(rows, band_rows), threads_per_image) * band_rows);
+    return {cycles * static_cast<double>(longest * threads_per_image) / static_cast<double>(rows), first,
+            band_rows};
   }
 
   Pass chain_pass(int first, int last, int64_t band_rows) {
@@ -166,18 +179,42 @@ class Scheduler {
       trace(band);
       for (int i = 0; i < pass.steps; ++i) {
         const int64_t rows = plan_.steps[first + i].rows();
-        pass.rows.push_back({std::clamp<int64_t>(needed[i].begin, 0, rows), std::clamp<int64_t>(needed[i].end, 0, rows)});
+        pass.rows.push_back(
+            {std::clamp<int64_t>(needed[i].begin, 0, rows), std::clamp<int64_t>(needed[i].end, 0, rows)});
         progress_[i] = {pass.rows_of(band - 1, i).end, pass.rows.back().end};
       }
       chain_.measure_rings(progress_);
-      for (const int ring : chain_.rings()) plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.ring_rows(ring));
+      for (const int ring : chain_.rings())
+        plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.ring_rows(ring));
     }
     for (const int ring : chain_.rings()) {
       Storage& storage = plan_.storages[ring];
       storage.kind = Storage::Kind::kRing;
       storage.bytes = chain_.row_bytes(ring) * storage.ring;
     }
+    find_cold_ports(pass);
     return pass;
+  }
+
+  void find_cold_ports(Pass& pass) const {
+    constexpr int64_t kMaxPlanes = 4;
+    std::vector<int> seen;  // The first step that uses a storage is the furthest down the image.
+    for (int i = 0; i < pass.steps; ++i) {
+      const Step& step = plan_.steps[pass.first_step + i];
+      for (int index = 0; index < std::ssize(step.ports); ++index) {
+        const Port& port = step.ports[index];
+        const bool has_rows = port.row_stride > 0 && port.row_stride <= 4 * port.width * port.channels &&
+                              (port.channel_stride <= port.row_stride || port.channels <= kMaxPlanes);
+        const Storage& storage = plan_.storages[port.storage];
+        if (!has_rows || storage.kind == Storage::Kind::kRing ||
+            static_cast<double>(storage.bytes) < cache_bytes_ / 4 ||
+            std::count(seen.begin(), seen.end(), port.storage) > 0) {
+          continue;
+        }
+        seen.push_back(port.storage);
+        pass.cold_ports.emplace_back(i, index);
+      }
+    }
   }
 
   Pass alone_pass(int index) const {
@@ -198,7 +235,9 @@ class Scheduler {
       pass.bands = even_share(std::min(wanted, units));
       pass.slices = pass.bands % threads_ == 0 ? 1 : even_share(std::min(wanted / pass.bands, step.parts));
     }
-    const int64_t granule = units >= 8 * pass.bands || step.ports[0].width == 1 ? step.min_rows : 1;
+    const int64_t granule = units >= 8 * pass.bands || step.ports[0].width == 1
+                                ? step.min_rows
+                                : std::min(step.row_tile, step.rows());
     const auto edge = [&](int64_t band) {
       return band == pass.bands ? step.rows() : step.rows() / granule * band / pass.bands * granule;
     };

@@ -38,6 +38,7 @@ using RoiAlign = fb::RoiAlignT;
 using Switch = fb::SwitchT;
 using Merge = fb::MergeT;
 
+using fb::Algorithm;
 using fb::AspectPolicy;
 using fb::Border;
 using fb::Combine;

@@ -5,6 +5,7 @@
 #include "runtime/primitives/chains.hpp"
 #include "runtime/primitives/strided.hpp"
 #include "runtime/primitives/window.hpp"
+#include "runtime/primitives/winograd.hpp"
 
 namespace samebit::rules {
 namespace {
@@ -205,13 +206,23 @@ void run_convolution(const Window& window, bool transposed, int64_t groups, cons
 
 Outline infer(const op::Conv& conv, const Inputs& in) {
   in.expect(2, 1);
-  return infer_convolution(conv, in, 2);
+  Outline outline = infer_convolution(conv, in, 2);
+  require(conv.algorithm == op::Algorithm::Direct ||
+              (conv.algorithm == op::Algorithm::Winograd && in.float_type() == DataType::kFloat32 &&
+               allows_winograd(conv, in.shape(1, window_rank(conv.strides), "the weights"))),
+          "its algorithm is unknown, or does not fit its type, kernel, strides or groups");
+  return outline;
 }
 
-int64_t scratch(const op::Conv&, const Call& call) { return HalfChains::scratch(call); }
+int64_t scratch(const op::Conv& conv, const Call& call) {
+  if (conv.algorithm == op::Algorithm::Winograd) return winograd_scratch_bytes(call.inputs[1].shape);
+  return HalfChains::scratch(call);
+}
 
 void run(const op::Conv& conv, const Call& call) {
-  run_convolution(window_of(conv, call.inputs[0].shape, call.inputs[1].shape), false, conv.groups, call);
+  const Window window = window_of(conv, call.inputs[0].shape, call.inputs[1].shape);
+  if (conv.algorithm == op::Algorithm::Direct) return run_convolution(window, false, conv.groups, call);
+  run_winograd(window, call.inputs[0], call.inputs[1], call.optional(2), call.outputs[0], call.scratch);
 }
 
 Outline infer(const op::ConvTranspose& conv, const Inputs& in) {

@@ -3,12 +3,15 @@
 #include "kernels/pack.hpp"
 #include "runtime/cpu/lower/epilogue.hpp"
 #include "runtime/cpu/lower/window.hpp"
+#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 namespace {
 
 /// Enough for six full tiles, so that a ragged one at the end costs little.
 constexpr int64_t kMinPixels = 48;
+
+constexpr int64_t kThinScratchFloats = 48 << 10;
 
 bool is_finite(const Tensor& weights) {
   // An infinite exponent carries into the sign bit.
@@ -52,21 +55,57 @@ struct Setup {
   }
 };
 
-/// A Conv for the kernel, with all that it points to.
+/// A Conv for the kernels, with all that it points to.
 struct DenseConv {
   kernels::Conv conv;
+  std::optional<kernels::ThinConv> thin;
   std::shared_ptr<const PackedWeights> weights;
   std::shared_ptr<const void> epilogue_owner;
   Tensor zeros;
 
-  DenseConv(const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
-            std::shared_ptr<const PackedWeights> packed, const FusedEpilogue::Built& built)
-      : weights(std::move(packed)),
-        epilogue_owner(built.owner),
+  /// Its channels are those of `pixels` neighbouring pixels of the result.
+  DenseConv(const kernels::Kernels& kernels, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
+            std::shared_ptr<const PackedWeights> packed, const Setup& setup, int64_t pixels = 1)
+      : conv{y, x, depth, packed->panels.data()},
+        weights(std::move(packed)),
         zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
-    conv = {y, x, depth, weights->panels.data(), zeros.as<float>(), built.epilogue};
+    if (!setup.adds && is_thin(kernels)) {
+      // Enough rows to fill a tile, and to copy each input row about once, as far as the cache allows.
+      const int64_t filling = divide_up(kernels::ThinConv::kSlack * 2, x.output);
+      const int64_t fitting = kThinScratchFloats / (depth * x.output) - kernels::ThinConv::span(y);
+      thin = {std::min(y.output, std::max(filling, std::min(fitting, 4 * kernels::ThinConv::span(y))))};
+    }
+    const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
+    conv.zeros = zeros.as<float>();
+    conv.epilogue = built.epilogue;
+    epilogue_owner = built.owner;
   }
+
+  /// Whether so few lanes would be busy across the channels that it pays to transpose the input.
+  bool is_thin(const kernels::Kernels& kernels) const {
+    const int64_t channels = conv.panels[0].channels;
+    const int64_t taps = conv.y.taps * conv.x.taps;
+    return weights->panels.size() == 1 && channels <= kernels::ThinConv::kMaxChannels && taps > 0 &&
+           channels * (taps > 1 ? 2 : 4) <= kernels.lanes && conv.y.stride == 1 && conv.x.stride == 1 &&
+           conv.x.output >= kernels.lanes && kernels::ThinConv::span(conv.x) <= conv.x.output &&
+           kernels::ThinConv::span(conv.y) <= conv.y.output;
+  }
+
   int64_t floats() const { return static_cast<int64_t>(weights->bytes / sizeof(float)); }
+
+  size_t scratch_bytes() const {
+    return thin ? thin->scratch_floats(conv) * sizeof(float)
+                : conv.y.taps * conv.x.taps * sizeof(kernels::Run);
+  }
+
+  void run(const kernels::Kernels& kernels, const kernels::ConvImages& images, Range rows,
+           const Work& work) const {
+    if (thin)
+      return kernels.thin_conv(conv, *thin, weights->data(), images, rows,
+                               reinterpret_cast<float*>(work.scratch));
+    kernels.conv(conv, weights->data(), images, rows, work.parts,
+                 reinterpret_cast<kernels::Run*>(work.scratch));
+  }
 };
 
 View lower_depthwise(Lowering& lowering, const Window& window, View input, const Tensor& weights) {
@@ -94,6 +133,7 @@ View lower_depthwise(Lowering& lowering, const Window& window, View input, const
   const FusedEpilogue::Built built = setup.fused.build();
   const kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
   set_reach(setup.step, conv.y);
+  setup.step.weights = packed->data();
   setup.step.weight_bytes = packed->bytes;
   setup.step.run = [conv, packed, owner = built.owner, adds = setup.adds, kernel = kernels.depthwise](
                        const Work& work) { kernel(conv, conv_images(work, adds), work.rows); };
@@ -116,16 +156,66 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
     return result;
   });
   Setup setup(lowering, taps == 1 ? "pointwise" : "conv", input);
-  const DenseConv dense(y_axis(window), x_axis(window), depth, packed, setup.fused.build());
+  const DenseConv dense(kernels, y_axis(window), x_axis(window), depth, packed, setup);
+  if (dense.thin) {
+    setup.step.kernel = "thin conv";
+    setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
+  }
   set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
+  setup.step.weights = packed->data();
   setup.step.weight_bytes = packed->bytes;
-  setup.step.scratch_bytes = taps * sizeof(kernels::Run);
-  setup.step.run = [dense, adds = setup.adds, kernel = kernels.conv](const Work& work) {
-    kernel(dense.conv, dense.weights->data(), conv_images(work, adds), work.rows, work.parts,
-           reinterpret_cast<kernels::Run*>(work.scratch));
+  setup.step.scratch_bytes = dense.scratch_bytes();
+  setup.step.run = [dense, &kernels, adds = setup.adds](const Work& work) {
+    dense.run(kernels, conv_images(work, adds), work.rows, work);
   };
-  return setup.finish(lowering, dense.floats());
+  return setup.finish(lowering, dense.floats() / (dense.thin ? 3 : 1));
+}
+
+View lower_winograd(Lowering& lowering, const Window& window, const View& input, const Tensor& weights) {
+  using kernels::Winograd;
+  const kernels::Kernels& kernels = lowering.kernels();
+  const int64_t depth = weights.shape[1];
+  const auto packed = lowering.packed(lowering.input(1), 0, [&] {
+    kernels::PanelLayout layout =
+        kernels::lay_out_panels(kernels, 1, Winograd::kPositions, depth, weights.shape[0]);
+    PackedWeights result(std::move(layout.panels), layout.floats);
+    for (const kernels::Panel& panel : result.panels) {
+      kernels::pack_winograd(kernels, panel, result.data(),
+                             weights.as<float>() + panel.output_channel * depth * 9, depth);
+    }
+    return result;
+  });
+  Setup setup(lowering, "winograd", input);
+  const FusedEpilogue::Built built = setup.fused.build();
+  const Tensor zeros = Tensor::zeros(DataType::kFloat32, {depth});
+  const kernels::Conv conv{y_axis(window),        x_axis(window),    depth,
+                           packed->panels.data(), zeros.as<float>(), built.epilogue};
+
+  // The weights are read once per group of tiles, so those that come from far away want larger groups.
+  const size_t cache = level2_cache_bytes();
+  const Winograd tiling{Winograd::kTileGroup * (packed->bytes <= cache / 2   ? 1
+                                                : packed->bytes <= 8 * cache ? 2
+                                                                             : 4)};
+  Step& step = setup.step;
+  step.row_tile = Winograd::kTile * conv.y.dilation;
+  step.min_rows = step.row_tile * divide_up(tiling.tiles_at_once * 2 / 3,
+                                            divide_up(conv.x.output, Winograd::kTile) * conv.y.dilation);
+  step.has_halo = true;
+  step.reach = [y = conv.y, tile = step.row_tile](Range rows) {
+    const Range whole = whole_tiles(rows, tile);
+    return Range{whole.begin - y.pad, whole.end - y.pad + 2 * y.dilation};
+  };
+  step.parts = std::ssize(packed->panels);
+  step.weight_bytes = packed->bytes;
+  step.scratch_bytes = tiling.scratch_floats(depth, conv.panels[0].channels) * sizeof(float);
+  step.run = [conv, tiling, packed, built, zeros, adds = setup.adds,
+              kernel = kernels.winograd](const Work& work) {
+    kernel(conv, tiling, packed->data(), conv_images(work, adds), work.rows, work.parts,
+           reinterpret_cast<float*>(work.scratch));
+  };
+  const int64_t transforms = 16 * (depth + weights.shape[0]);
+  return setup.finish(lowering, static_cast<int64_t>(packed->bytes / sizeof(float)) / 16 + transforms);
 }
 
 /// The outputs of a transposed convolution that lie `offset` past a multiple of the stride. They are a plain
@@ -179,8 +269,6 @@ PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights,
   return result;
 }
 
-int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
-
 }  // namespace
 
 View lower(Lowering& lowering, const op::Conv& conv) {
@@ -191,6 +279,7 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   if ((window.pad_begin != no_padding || window.pad_end != no_padding) && !is_finite(weights)) return {};
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
+  if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, window, input, weights);
   if (conv.groups > 1 && weights.shape[1] == 1 && y_axis(window).taps <= kernels::Depthwise::kMaxRows) {
     return lower_depthwise(lowering, window, input, weights);
   }
@@ -213,7 +302,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       tiles_row && conv.groups == 1 && !setup.adds && setup.step.ports[0].pixel_stride == weights.shape[1];
   const int64_t pixels = wide ? x.stride : 1;
   const int64_t x_phases = wide ? 1 : std::min(x.stride, x.output);
-  const FusedEpilogue::Built built = setup.fused.build(pixels);
+
   std::vector<DenseConv> phases;
   for (int64_t py = 0; py < std::min(y.stride, y.output); ++py) {
     for (int64_t px = 0; px < x_phases; ++px) {
@@ -223,30 +312,32 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       const auto packed = lowering.packed(lowering.input(1), variant, [&] {
         return pack_phase(kernels, weights, conv.groups, down, across, pixels);
       });
-      phases.emplace_back(down.axis, across.axis, weights.shape[0] / conv.groups, packed, built);
+      phases.emplace_back(kernels, down.axis, across.axis, weights.shape[0] / conv.groups, packed, setup,
+                          pixels);
+      setup.step.scratch_bytes = std::max(setup.step.scratch_bytes, phases.back().scratch_bytes());
       setup.step.weight_bytes += packed->bytes;
     }
   }
 
   setup.step.min_rows = y.stride;
   setup.step.parts = std::ssize(phases[0].weights->panels);
-  setup.step.scratch_bytes = y.taps * x.taps * sizeof(kernels::Run);
+
   setup.step.has_halo = true;
   setup.step.reach = [y](Range rows) {
     return Range{floor_divide(rows.begin + y.pad - (y.taps - 1) * y.dilation + y.stride - 1, y.stride),
-                      floor_divide(rows.end - 1 + y.pad, y.stride) + 1};
+                 floor_divide(rows.end - 1 + y.pad, y.stride) + 1};
   };
-  setup.step.run = [=, adds = setup.adds, kernel = kernels.conv](const Work& work) {
+  setup.step.run = [=, &kernels, adds = setup.adds](const Work& work) {
     for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {
       for (int64_t px = 0; px < x_phases; ++px) {
         const auto phase_of = [&](const Image& image) {
           return Image{image.row(row) + px * image.pixel_stride, 0, image.pixel_stride * x.stride, 1};
         };
         const DenseConv& phase = phases[row % y.stride * x_phases + px];
-        kernel(phase.conv, phase.weights->data(),
-               {phase_of(work.images[0]), work.images[1], adds ? phase_of(work.images[2]) : Image{}},
-               {row / y.stride, row / y.stride + 1}, work.parts,
-               reinterpret_cast<kernels::Run*>(work.scratch));
+        phase.run(kernels,
+                  {phase_of(work.images[0]), work.images[1], adds ? phase_of(work.images[2]) : Image{},
+                   work.lookahead},
+                  {row / y.stride, row / y.stride + 1}, work);
       }
     }
   };

@@ -122,15 +122,18 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
   return Stage{.kind = Kind::kAffine, .scale = *values, .shift = *shift};
 }
 
-FusedEpilogue::Built FusedEpilogue::build(int64_t pixels) const {
-  const int64_t length = (pixels * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
+FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const {
+  const int64_t length = (pixels * repeats * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
   const auto is_per_channel = [](const Stage& stage) { return !stage.scale.empty(); };
   const Tensor arrays = Tensor::zeros(
       DataType::kFloat32, {1 + 2 * std::count_if(stages_.begin(), stages_.end(), is_per_channel), length});
   float* next = arrays.as<float>();
   const auto store = [&](const Channels& values) -> const float* {
     if (values.empty()) return nullptr;
-    for (int64_t p = 0; p < pixels; ++p) std::copy(values.begin(), values.end(), next + p * values.size());
+    float* to = next;
+    for (int64_t p = 0; p < pixels; ++p) {
+      for (const float value : values) to = std::fill_n(to, repeats, value);
+    }
     return std::exchange(next, next + length);
   };
   Built built{{store(bias_)}, arrays.owner};

@@ -21,8 +21,8 @@ class FusedEpilogue {
     kernels::Epilogue epilogue;
     std::shared_ptr<const void> owner;  ///< Of what the epilogue points to.
   };
-  /// For a kernel whose channels are those of `pixels` neighbouring pixels.
-  Built build(int64_t pixels = 1) const;
+  /// For a kernel whose channels are those of `pixels` neighbouring pixels, each value `repeats` times.
+  Built build(int64_t pixels = 1, int64_t repeats = 1) const;
 
  private:
   using Channels = std::vector<float>;
@@ -46,7 +46,7 @@ class FusedEpilogue {
 
 /// The images of a step whose ports are the output, the input and, if `adds`, the addend.
 inline kernels::ConvImages conv_images(const Work& work, bool adds) {
-  return {work.images[0], work.images[1], adds ? work.images[2] : Image{}};
+  return {work.images[0], work.images[1], adds ? work.images[2] : Image{}, work.lookahead};
 }
 
 }  // namespace samebit::cpu

@@ -73,6 +73,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const kernels::PanelLayout layout = kernels::lay_out_panels(kernels, 1, 1, depth, channels);
   const ValueId right_value = lowering.input(flip ? 0 : 1);
   View packed;
+  const void* constant_weights = nullptr;
   if (const Tensor* matrix = one_matrix ? lowering.constant(right_value) : nullptr) {
     const auto weights = lowering.packed(right_value, flip ? 1 : 0, [&] {
       PackedWeights result({}, layout.floats);
@@ -81,6 +82,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                   depth);
       return result;
     });
+    constant_weights = weights->data();
     packed = lowering.constant_view({right.type, {1, layout.floats}, weights->data(), weights});
   } else {
     packed = pack_at_run_time(lowering, right, layout);
@@ -99,6 +101,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   step.ports.back().row_stride = 0;  // Even if there is just one row, it is not a row of the product.
   require_pixels(step, 48);
   step.parts = std::ssize(layout.panels);
+  step.weights = constant_weights;
   step.weight_bytes = layout.floats * sizeof(float);
   step.scratch_bytes = sizeof(kernels::Run);
   step.cycles = static_cast<double>(output.shape.count() / channels) *
