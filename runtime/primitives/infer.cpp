@@ -44,6 +44,9 @@ void check_precision(const Layer& layer) {
   require(layer.precision == Precision::kFp32 || can_lower(layer.primitive), "cannot have the precision ",
           name_of(layer.precision));
   require(layer.precision != Precision::kFp16Math || layer.block > 0, "fp16-math needs a block length");
+  const op::Conv* conv = layer.as<op::Conv>();
+  require(layer.precision != Precision::kFp16Math || !conv || conv->algorithm == op::Algorithm::Direct,
+          "fp16-math needs the direct algorithm");
 }
 
 bool is_dead(const Layer& layer, Reads reads) {

@@ -91,6 +91,29 @@ TEST_CASE("the square windows of real networks") {
   });
 }
 
+TEST_CASE("3x3 convolution, directly and by Winograd, over several groups of tiles") {
+  check_trials(60, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const ValueId x =
+        strided_input(trial, {dice.among({1, 1, 2}), dice.extent(18), dice.extent(21), dice.extent(34)});
+    const Sliding window{
+        {3, 3}, {1, 1}, {dice.among({1, 1, 2, 3}), dice.among({1, 1, 2, 4})}, dice.list(4, 2, 4)};
+    const int64_t channels = dice.extent(trial.shape(x).count() > 3000 ? 9 : 70);
+    finish(trial, conv(trial, x, channels, dice.one_in(2) ? Sliding::square(3) : window));
+  });
+}
+
+TEST_CASE("convolution to a few channels of wide images") {
+  check_trials(50, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const ValueId x = strided_input(trial, {1, dice.extent(18), dice.extent(20), dice.between(16, 50)});
+    Sliding window = window_over(trial, x);
+    const bool transposed = dice.one_in(3);
+    if (!transposed) window.strides = {1, 1};
+    finish(trial, (transposed ? conv_transpose : conv)(trial, x, dice.between(1, 4), window, 1));
+  });
+}
+
 TEST_CASE("pointwise convolution") {
   check_trials(80, [](Trial& trial) {
     const ValueId x = images(trial, trial.dice.extent(20));

@@ -27,6 +27,20 @@ TEST_CASE("hard-swish and hard-sigmoid are found in every order") {
   CHECK(net.after({net.apply(kDivide, x, 6)}) == "(multiply,divide)");
 }
 
+TEST_CASE("Winograd is chosen only where it saves time") {
+  const auto chosen = [](const Shape& input, int64_t channels, int64_t kernel, int64_t groups = 1) {
+    Net net;
+    net.after({net.conv(net.input(input), channels, kernel, groups)}, {choose_algorithms});
+    return net.result().graph.layers[0].as<op::Conv>()->algorithm == op::Algorithm::Winograd;
+  };
+  CHECK(chosen({1, 8, 10, 10}, 8, 3));
+  CHECK_FALSE(chosen({1, 8, 10, 10}, 8, 1));
+  CHECK_FALSE(chosen({1, 16, 10, 10}, 16, 3, 2));
+  CHECK_FALSE(chosen({1, 3, 10, 10}, 16, 3));
+  CHECK_FALSE(chosen({1, 8, 3, 3}, 8, 3));    // One output in a tile of sixteen.
+  CHECK_FALSE(chosen({1, 80, 6, 6}, 80, 3));  // Many weights for one tile.
+}
+
 TEST_CASE("bounds become one clamp") {
   Net net;
   const ValueId x = net.input({50});

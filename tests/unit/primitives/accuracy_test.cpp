@@ -94,6 +94,20 @@ TEST_CASE("convolution and its transpose are close to float64") {
   }
 }
 
+TEST_CASE("Winograd convolution is close to the direct one in float64") {
+  std::mt19937 random(11);
+  for (int trial = 0; trial < 20; ++trial) {
+    op::Conv conv = {{}, {1, 1}, picks(random, 2, 1, 3), picks(random, 4, 0, 3)};
+    const Tensor x = noise(with_channels(2, 5, picks(random, 2, 7, 14)), random);
+    const Tensor w = noise({3, 5, 3, 3}, random);
+    const Tensor bias = noise({3}, random);
+    const auto wide = [](const Tensor& narrow) { return converted(narrow, DataType::kFloat64); };
+    const Tensor exact = run(conv, {wide(x), wide(w), wide(bias)});
+    conv.algorithm = op::Algorithm::Winograd;
+    CHECK(distance(run(conv, {x, w, bias}), exact) < 1e-5);
+  }
+}
+
 TEST_CASE("a deformable convolution with no offsets has the bits of a plain one") {
   std::mt19937 random(4);
   const op::Conv conv = {{}, {2, 1}, {1, 2}, {1, 0, 2, 1}, op::Padding::Explicit, 2};

@@ -99,8 +99,11 @@ Sliding Sliding::square(int64_t taps, int64_t stride, int64_t dilation) {
 }
 
 ValueId conv(Trial& trial, ValueId x, int64_t channels, const Sliding& window, int64_t groups) {
-  const op::Conv primitive{
-      {}, window.strides, window.dilations, window.pads, any_padding(trial.dice, window), groups};
+  op::Conv primitive{{},    window.strides, window.dilations, window.pads, any_padding(trial.dice, window),
+                     groups};
+  if (window.kernel == Ints{3, 3} && window.strides == Ints{1, 1} && groups == 1 && trial.dice.one_in(2)) {
+    primitive.algorithm = op::Algorithm::Winograd;
+  }
   return convolve(trial, primitive, x, {channels, trial.shape(x)[1] / groups}, window, channels);
 }
 
