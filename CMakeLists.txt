@@ -5,6 +5,7 @@ option(SAMEBIT_CONVERTER "Build the ONNX converter" ON)
 option(SAMEBIT_TOOLS "Build the samebit command" ${SAMEBIT_CONVERTER})
 option(SAMEBIT_PYTHON "Build the Python package" OFF)
 option(SAMEBIT_TESTS "Build the tests" OFF)
+option(SAMEBIT_PRECOMPILE "Precompile headers: faster from scratch, but ccache cannot store the objects" OFF)
 option(SAMEBIT_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

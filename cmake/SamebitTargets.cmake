@@ -16,3 +16,11 @@ endfunction()
 function(samebit_optimize_lightly target)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
+
+# Most of a small file's compile time goes to these headers.
+function(samebit_precompile target)
+  if(SAMEBIT_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <numeric>
+                              <optional> <set> <span> <string> <variant> <vector> <runtime/graph/graph.hpp>)
+  endif()
+endfunction()

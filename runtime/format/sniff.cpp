@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "runtime/graph/failure.hpp"
+
 namespace samebit {
 namespace {
 
@@ -139,10 +141,9 @@ std::optional<std::string> describe_foreign_file(std::span<const std::byte> byte
   const std::string_view head(reinterpret_cast<const char*>(bytes.data()),
                               std::min(bytes.size(), kHeadBytes));
   if (head.empty()) return "an empty file";
-  if (head.starts_with("SBIT")) return std::string(kSbitPhrase) + ", already converted; use `samebit run`";
+  if (head.starts_with("SBIT")) return text(kSbitPhrase, ", already converted; use `samebit run`");
   if (const char* phrase = describe_other(head)) return phrase;
-  if (looks_like_onnx(head))
-    return std::string(kOnnxPhrase) + "; turn it into a .sbit file with `samebit convert`";
+  if (looks_like_onnx(head)) return text(kOnnxPhrase, "; turn it into a .sbit file with `samebit convert`");
   return std::nullopt;
 }
 
