@@ -4,6 +4,13 @@
 
 #include "kernels/simd/batch.hpp"
 
+// xsimd 8.1 divides floats with a refined reciprocal estimate, even on 64-bit Arm. Its `/` goes through this.
+template <>
+[[gnu::always_inline]] inline xsimd::batch<float, xsimd::neon64>&
+xsimd::batch<float, xsimd::neon64>::operator/=(const batch& other) noexcept {
+  return *this = vdivq_f32(*this, other);
+}
+
 namespace samebit::kernels {
 
 struct Neon : Batch<xsimd::neon64> {
@@ -30,6 +37,7 @@ struct Neon : Batch<xsimd::neon64> {
   }
 
   static V fma(V a, V b, V c) { return vfmaq_f32(c, a, b); }
+  static V sqrt(V x) { return vsqrtq_f32(x); }  // xsimd's is an estimate too.
   static V abs(V x) { return vabsq_f32(x); }
   static V floor(V x) { return vrndmq_f32(x); }
   static V ceil(V x) { return vrndpq_f32(x); }
