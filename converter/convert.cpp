@@ -4,7 +4,7 @@
 #include "converter/import_graph.hpp"
 #include "converter/importers/table.hpp"
 #include "converter/onnx/reader.hpp"
-#include "converter/passes/passes.hpp"
+#include "converter/precision/apply.hpp"
 #include "converter/signature.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
@@ -42,7 +42,7 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
              importers::kNewestOpset, ", so validate the result"));
   }
   record_image_format(options, conversion);
-  if (options.optimize) optimize(conversion);
+  optimize_with_precisions(model, options, conversion);
   return conversion;
 }
 

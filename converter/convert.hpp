@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "converter/precision/plan.hpp"
 #include "runtime/graph/graph.hpp"
 
 namespace samebit {
@@ -27,6 +28,8 @@ struct ConvertOptions {
 
   /// False leaves out the graph passes, to tell a fault in one from a fault elsewhere.
   bool optimize = true;
+
+  PrecisionPlan precision;
 };
 
 struct Conversion {

@@ -12,6 +12,7 @@
 #include "tools/command_line.hpp"
 #include "tools/commands/flags.hpp"
 #include "tools/files/model_file.hpp"
+#include "tools/tune/report.hpp"
 
 namespace nb = nanobind;
 
@@ -114,23 +115,48 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
   return list;
 }
 
-nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target,
-                        const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
-                        const std::vector<std::string>& outputs, const std::vector<float>& mean,
-                        const std::vector<float>& deviation, bool bgr, const std::string& layout,
-                        bool optimize) {
-  ConvertOptions options{.outputs = outputs,
-                         .mean = mean,
-                         .std = deviation,
-                         .bgr = bgr,
-                         .channels_last = parse_layout(layout),
-                         .optimize = optimize};
+ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
+                            const std::vector<std::string>& outputs, const std::vector<float>& mean,
+                            const std::vector<float>& deviation, bool bgr, const std::string& layout) {
+  ConvertOptions options{
+      .outputs = outputs, .mean = mean, .std = deviation, .bgr = bgr, .channels_last = parse_layout(layout)};
   for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
+  return options;
+}
+
+nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, ConvertOptions options,
+                        bool optimize, const nb::bytes& plan, const std::string& precision,
+                        const std::vector<std::string>& layers) {
+  options.optimize = optimize;
+  options.precision = parse_precisions(from_bytes(plan), precision, layers);
   size_t bytes = 0;
   const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
     return convert_to_file(from, to, options, bytes);
   });
   return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
+}
+
+nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb::bytes& plan,
+                     const ConvertOptions& options, const std::vector<nb::bytes>& inputs,
+                     const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
+                     const std::string& lowest, int threads) {
+  tuning::Request request{.model = from_bytes(source),
+                          .conversion = options,
+                          .kinds = kinds,
+                          .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
+                          .lowest = parse_precision("lowest", lowest),
+                          .session = {threads},
+                          .output = from_bytes(target),
+                          .plan_output = from_bytes(plan)};
+  for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
+  // Between runs, Ctrl-C gets its turn.
+  request.progress = [](std::string_view, size_t, size_t) {
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
+  const tuning::Outcome outcome = without_gil([&] { return tuning::tune(request); });
+  return nb::make_tuple(to_str(outcome.unmet), to_list(outcome.warnings),
+                        to_str(tuning::report_json(outcome).dump()));
 }
 
 int run_command(const std::vector<nb::bytes>& words) {
@@ -152,10 +178,13 @@ void define_module(nb::module_& module) {
       .def("create_session", [](const Model& model, int threads, const std::string& isa) {
         return without_gil([&] { return unwrap(Session::create(model, {threads, parse_isa(isa)})); });
       });
+  const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   nb::class_<Session>(module, "Session").def("run", run_session);
 
   module.def("open_model", open_model);
+  module.def("convert_options", make_options);
   module.def("convert", convert_model);
+  module.def("tune", tune_model);
   module.def("run_command", run_command);
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& candidates) {
     return did_you_mean(name, candidates);

@@ -1,4 +1,4 @@
-// convert_and_digest IN.onnx OUT.sbit [ISA THREADS INPUT.pb...]
+// convert_and_digest [PATTERN=PRECISION...] IN.onnx OUT.sbit [ISA THREADS INPUT.pb...]
 //
 // Converts a model and, given inputs, runs the written file and prints its digest. Unlike the samebit
 // command it links no other library, so a cross-build of it needs no packages for the target.
@@ -10,6 +10,7 @@
 #include "converter/writer.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/mapped_file.hpp"
+#include "runtime/primitives/precision.hpp"
 #include "samebit/session.hpp"
 #include "tools/digest.hpp"
 
@@ -23,8 +24,14 @@ Isa find_isa(const std::string& name) {
   fail(ErrorCode::kInvalidArgument, "unknown instruction set ", name);
 }
 
-void convert_and_digest(const std::vector<std::string>& arguments) {
-  const std::vector<std::byte> bytes = write_graph(convert(arguments.at(0), {}).graph);
+void convert_and_digest(std::vector<std::string> arguments) {
+  ConvertOptions conversion;
+  for (; !arguments.at(0).ends_with(".onnx"); arguments.erase(arguments.begin())) {
+    const size_t split = arguments[0].rfind('=');
+    conversion.precision.rules.push_back(
+        {arguments[0].substr(0, split), precision_named(arguments[0].substr(split + 1)).value()});
+  }
+  const std::vector<std::byte> bytes = write_graph(convert(arguments.at(0), conversion).graph);
   std::ofstream file(arguments.at(1), std::ios::binary);
   file.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
   require(file.flush().good(), arguments[1], " cannot be written");

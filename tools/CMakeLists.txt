@@ -16,8 +16,8 @@ target_link_libraries(samebit_tools
   PUBLIC samebit_converter
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 
-# These two instantiate large header-only libraries, and run once per command.
-set_source_files_properties(command_line.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These instantiate large header-only libraries, and run once per command.
+set_source_files_properties(command_line.cpp files/plan_file.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
                             SAMEBIT_VERSION="${PROJECT_VERSION}")
 

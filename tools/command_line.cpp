@@ -17,6 +17,7 @@
 namespace samebit {
 namespace {
 
+constexpr int kGoalMissed = 1;
 constexpr int kBadUsageOrInput = 2;
 
 /// Adds a subcommand that calls `action` with its flags, and returns both for the flags to be declared.
@@ -59,9 +60,7 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print the result as JSON"); }
 
-void add_convert(CLI::App& app) {
-  auto [command, flags] =
-      add_command(app, "convert", "Turn an ONNX model into a .sbit file", convert_command);
+void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_option("model", flags.model, "The ONNX model")->type_name("IN.onnx")->required();
   command.add_option("-o,--output", flags.output, "The file to write")->type_name("OUT.sbit")->required();
   add_input_shapes(command, flags.input_shapes);
@@ -75,6 +74,46 @@ void add_convert(CLI::App& app) {
   command.add_option("--layout", flags.layout, "Where an image's channels go; default: by the input's shape")
       ->type_name("nchw|nhwc");
   command.add_flag("--no-optimize", flags.no_optimize, "Leave out the graph passes, to isolate a fault");
+}
+
+void add_convert(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "convert", "Turn an ONNX model into a .sbit file", convert_command);
+  add_conversion_flags(command, flags);
+  command.add_option("--precision", flags.precision, "Of every layer: fp32 (default), fp16 or fp16-math")
+      ->type_name("P");
+  command
+      .add_option("--layer", flags.layers, "Override it by node glob, tensor name or op:Type; the last wins")
+      ->type_name("PATTERN=P")
+      ->allow_extra_args(false);
+  command.add_option("--plan", flags.plan, "Read precisions from a file; the two flags above apply on top")
+      ->type_name("PLAN.json");
+}
+
+void add_tune(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "tune", "Convert with as much fp16 as an accuracy budget allows", tune_command);
+  add_conversion_flags(command, flags.conversion);
+  command.add_option("-i,--input", flags.inputs, "Samples: tensors, images or folders of them")
+      ->type_name("[NAME=]FILE")
+      ->required();
+  command.add_option("--plan-out", flags.plan_output, "Also write the plan, to edit for convert --plan")
+      ->type_name("PLAN.json");
+  command.add_option("--max-error", flags.max_error, "Of each output against fp32; default: 0.01")
+      ->type_name("E");
+  command.add_option("--min-agreement", flags.min_agreement, "The share of labels that must stay")
+      ->type_name("A");
+  command.add_option("--max-keypoint-shift", flags.max_keypoint_shift, "In the input's pixels")
+      ->type_name("PIXELS");
+  command.add_option("--kind", flags.kinds, "Say what an output holds, where the guess is wrong")
+      ->type_name("[OUTPUT=]KIND")
+      ->allow_extra_args(false);
+  command
+      .add_option("--lowest,--precision", flags.lowest,
+                  "The lowest precision to use: fp16 (default) or fp16-math")
+      ->type_name("P");
+  add_session_flags(command, flags.session);
+  add_json(command, flags.json);
 }
 
 void add_inspect(CLI::App& app) {
@@ -131,6 +170,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_inspect(app);
   add_run(app);
   add_bench(app);
+  add_tune(app);
   app.add_subcommand("operators", "List the ONNX operators that convert")->callback(operators_command);
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
@@ -152,6 +192,8 @@ int run_command_line(const std::vector<std::string>& arguments) {
   try {
     parse_and_run(arguments);
     return 0;
+  } catch (const GoalMissed&) {
+    return kGoalMissed;
   } catch (...) {
     print_message("error", current_error().message);
     return kBadUsageOrInput;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
 #include "tools/output/table.hpp"
 
 namespace samebit {
@@ -24,6 +25,7 @@ std::string layer_operators(const Layer& layer) {
 }
 
 std::string layer_precision(const Layer& layer, std::span<const Fact> facts) {
+  if (layer.precision != Precision::kFp32) return name_of(layer.precision);
   const DataType type = facts[layer.outputs.front()].type;
   return is_float(type) ? text("fp", size_of(type) * 8) : name_of(type);
 }

@@ -13,7 +13,7 @@ namespace samebit {
 std::string layer_name(const Layer& layer);
 /// The types of the ONNX nodes that it does the work of, such as "Conv+BatchNormalization+Relu".
 std::string layer_operators(const Layer& layer);
-/// "fp32", "fp16" or "fp64", or the type's own name for a layer that gives no floats.
+/// That of a lowered layer. Else "fp32", "fp16" or "fp64" by its output's type, or that type's own name.
 std::string layer_precision(const Layer& layer, std::span<const Fact> facts);
 
 /// Such as "[1, 3, ?, ?]".

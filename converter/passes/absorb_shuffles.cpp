@@ -2,6 +2,7 @@
 
 #include "converter/passes/editing/selection.hpp"
 #include "converter/passes/passes.hpp"
+#include "converter/precision/fences.hpp"
 
 namespace samebit::passes {
 namespace {
@@ -44,7 +45,7 @@ bool works_by_channel(const Editor& editor, const Layer& layer) {
   if (layer.as<op::Conv>()) {
     return layer.as<op::Conv>()->groups == channels && editor.fact(layer.inputs[1]).shape[0] == channels;
   }
-  return layer.as<op::Pool>() || layer.as<op::Elementwise>();
+  return layer.as<op::Pool>() || (layer.as<op::Elementwise>() && !precision::is_fence(layer));
 }
 
 /// The layer with its parameters picked, so that its output channel i is the present channel `channels[i]`.

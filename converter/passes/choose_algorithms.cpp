@@ -38,7 +38,7 @@ bool pays(const op::Conv& conv, const Shape& weights, const Shape& output) {
 void choose_algorithms(Editor& editor) {
   editor.for_each_layer([&](const Layer& layer) {
     const op::Conv* conv = layer.as<op::Conv>();
-    if (!conv || layer.precision == Precision::kFp16Math || !editor.is_static(layer.inputs[1])) return;
+    if (!conv || !editor.is_static(layer.inputs[1])) return;
     const Fact& weights = editor.fact(layer.inputs[1]);
     const Fact result = infer_primitive(layer, editor.facts())[0];
     if (weights.type != DataType::kFloat32 || !weights.is_fixed() || !allows_winograd(*conv, weights.shape) ||

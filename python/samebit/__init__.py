@@ -3,6 +3,7 @@
 from samebit import _native
 from samebit._convert import convert
 from samebit._errors import (
+    BudgetError,
     ConversionWarning,
     Error,
     FileError,
@@ -22,10 +23,12 @@ from samebit._options import (
     set_default_logger_severity,
 )
 from samebit._session import InferenceSession, NodeArg
+from samebit._tune import tune
 
 __version__ = _native.version
 
 __all__ = [
+    "BudgetError",
     "ConversionWarning",
     "Error",
     "ExecutionMode",
@@ -44,4 +47,5 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",
+    "tune",
 ]

@@ -2,10 +2,12 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
+
+Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
 
 
 def convert(
@@ -19,6 +21,9 @@ def convert(
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
+    precision: Precision | None = None,
+    layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
+    plan: str | os.PathLike[str] | None = None,
 ) -> None:
     """Converts an ONNX file to a .sbit file, with the same bytes as `samebit convert` writes.
 
@@ -33,23 +38,42 @@ def convert(
         bgr: Whether the model takes blue first.
         layout: Where an image's channels go. By default the input's shape decides.
         optimize: False leaves out the graph passes.
+        precision: Of every layer that no rule matches. By default the plan's, or else fp32.
+        layers: Precisions by node-name glob, tensor name or "op:Type". The last rule that matches wins.
+        plan: A JSON file of precisions, such as `tune` writes. `precision` and `layers` apply on top of it.
     """
-    shapes = [(name, _extents(name, shape)) for name, shape in (input_shapes or {}).items()]
+    rules = layers.items() if isinstance(layers, Mapping) else layers
     found, notes = _native.convert(
         os.fsencode(model),
         os.fsencode(output),
-        shapes,
-        [outputs] if isinstance(outputs, str) else list(outputs),
-        [float(value) for value in mean],
-        [float(value) for value in std],
-        bgr,
-        layout or "",
+        conversion_options(input_shapes, outputs, mean, std, bgr, layout),
         optimize,
+        os.fsencode(plan or ""),
+        precision or "",
+        [f"{pattern}={chosen}" for pattern, chosen in rules],
     )
     for note in notes:
         logging.getLogger("samebit").info(note)
     for message in found:
         warnings.warn(message, ConversionWarning, stacklevel=2)
+
+
+def conversion_options(
+    input_shapes: Mapping[str, Sequence[int | None]] | None,
+    outputs: Sequence[str],
+    mean: Sequence[float],
+    std: Sequence[float],
+    bgr: bool,
+    layout: str | None,
+) -> _native.ConvertOptions:
+    return _native.convert_options(
+        [(name, _extents(name, shape)) for name, shape in (input_shapes or {}).items()],
+        [outputs] if isinstance(outputs, str) else list(outputs),
+        [float(value) for value in mean],
+        [float(value) for value in std],
+        bgr,
+        layout or "",
+    )
 
 
 def _extents(name: str, shape: Sequence[int | None]) -> list[int]:

@@ -29,5 +29,9 @@ class OutOfMemoryError(Error, MemoryError):
     """The model or its tensors do not fit in memory."""
 
 
+class BudgetError(Error):
+    """An accuracy budget that allows no layer below fp32."""
+
+
 class ConversionWarning(UserWarning):
     """Something in an ONNX model that its owner should look into."""

@@ -8,6 +8,8 @@ TensorInfo: TypeAlias = tuple[str, str, list[int] | None]
 
 version: str
 
+class ConvertOptions: ...
+
 class Session:
     def run(self, inputs: Sequence[NDArray[Any]], /) -> list[NDArray[Any]]: ...
 
@@ -17,17 +19,36 @@ class Model:
     def create_session(self, threads: int, isa: str, /) -> Session: ...
 
 def open_model(path: bytes, /) -> tuple[Model, list[str]]: ...
-def convert(
-    source: bytes,
-    target: bytes,
+def convert_options(
     input_shapes: Sequence[tuple[str, Sequence[int]]],
     outputs: Sequence[str],
     mean: Sequence[float],
     std: Sequence[float],
     bgr: bool,
     layout: str,
+    /,
+) -> ConvertOptions: ...
+def convert(
+    source: bytes,
+    target: bytes,
+    options: ConvertOptions,
     optimize: bool,
+    plan: bytes,
+    precision: str,
+    layers: Sequence[str],
     /,
 ) -> tuple[list[str], list[str]]: ...
+def tune(
+    source: bytes,
+    target: bytes,
+    plan: bytes,
+    options: ConvertOptions,
+    inputs: Sequence[bytes],
+    kinds: Sequence[str],
+    limits: Sequence[str],
+    lowest: str,
+    threads: int,
+    /,
+) -> tuple[str, list[str], str]: ...
 def run_command(arguments: Sequence[bytes], /) -> int: ...
 def did_you_mean(name: str, candidates: Sequence[str], /) -> str: ...

@@ -1,10 +1,9 @@
-#include <algorithm>
 #include <cstring>
 
 #include "runtime/format/reader.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
-#include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/infer.hpp"
 #include "runtime/session/internals.hpp"
 #include "runtime/session/model_state.hpp"
@@ -18,19 +17,6 @@ TensorInfo describe(const std::string& name, const Fact& fact) {
   return info;
 }
 
-std::vector<Tensor> fold_constants(const Graph& graph) {
-  std::vector<Tensor> constants;
-  constants.reserve(graph.values.size());
-  for (const Value& value : graph.values) constants.push_back(value.constant);
-  for (const Layer& layer : graph.layers) {
-    const std::vector<ValueId> reads = layer.reads();
-    if (std::all_of(reads.begin(), reads.end(), [&](ValueId value) { return bool(constants[value]); })) {
-      evaluate_layer(layer, constants);
-    }
-  }
-  return constants;
-}
-
 }  // namespace
 
 LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
@@ -42,7 +28,7 @@ LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
   }
   for (const GraphOutput& output : graph.outputs)
     outputs.push_back(describe(output.name, facts[output.value]));
-  constants = fold_constants(graph);
+  constants = evaluate_constants(graph);
   segments = split_into_segments(graph, constants);
 }
 

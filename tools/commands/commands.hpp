@@ -1,10 +1,14 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <vector>
 
 /// The subcommands, each with its flags as they were typed. They print their results, and throw Failure.
 namespace samebit {
+
+/// Thrown by a command that has said which validation or budget was not met. The exit status is then 1.
+struct GoalMissed : std::exception {};
 
 struct SessionFlags {
   std::string threads;
@@ -22,6 +26,9 @@ struct ConvertFlags {
   std::string layout;
   bool bgr = false;
   bool no_optimize = false;
+  std::string precision;
+  std::vector<std::string> layers;
+  std::string plan;
 };
 void convert_command(const ConvertFlags& flags);
 
@@ -52,6 +59,20 @@ struct BenchFlags {
   bool json = false;
 };
 void bench_command(const BenchFlags& flags);
+
+struct TuneFlags {
+  ConvertFlags conversion;
+  std::vector<std::string> inputs;
+  std::string plan_output;
+  std::string max_error;
+  std::string min_agreement;
+  std::string max_keypoint_shift;
+  std::vector<std::string> kinds;
+  std::string lowest = "fp16";
+  SessionFlags session;
+  bool json = false;
+};
+void tune_command(const TuneFlags& flags);
 
 void operators_command();
 

@@ -1,34 +1,17 @@
 #include "runtime/graph/failure.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/flags.hpp"
+#include "tools/files/atomic_file.hpp"
 #include "tools/files/model_file.hpp"
 #include "tools/output/table.hpp"
 #include "tools/output/terminal.hpp"
 
 namespace samebit {
-namespace {
-
-std::vector<float> parse_channels(std::string_view flag, const std::string& list) {
-  std::vector<float> values;
-  for (const std::string& part : split_list(list))
-    values.push_back(static_cast<float>(parse_number(flag, part)));
-  return values;
-}
-
-}  // namespace
 
 void convert_command(const ConvertFlags& flags) {
-  ConvertOptions options{.mean = parse_channels("--mean", flags.mean),
-                         .std = parse_channels("--std", flags.std),
-                         .bgr = flags.bgr,
-                         .channels_last = parse_layout(flags.layout),
-                         .optimize = !flags.no_optimize};
-  for (const std::string& argument : flags.input_shapes)
-    options.input_shapes.push_back(parse_input_shape(argument));
-  for (const std::string& list : flags.outputs) {
-    for (const std::string& name : split_list(list)) options.outputs.push_back(name);
-  }
-
+  const ConvertOptions options = parse_convert_flags(flags);
+  if (is_same_file(flags.plan, flags.output))
+    fail(ErrorCode::kInvalidArgument, flags.output, ": this is the plan itself; name another file to write");
   size_t bytes = 0;
   const Conversion conversion = convert_to_file(flags.model, flags.output, options, bytes);
   print_messages("note", conversion.notes);

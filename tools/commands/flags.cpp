@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/files/plan_file.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/output/table.hpp"
 
@@ -18,6 +20,13 @@ std::optional<Number> parse_all(std::string_view digits) {
   const char* end = digits.data() + digits.size();
   const std::from_chars_result result = std::from_chars(digits.data(), end, number);
   return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+std::vector<float> parse_channels(std::string_view flag, const std::string& list) {
+  std::vector<float> values;
+  for (const std::string& part : split_list(list))
+    values.push_back(static_cast<float>(parse_number(flag, part)));
+  return values;
 }
 
 }  // namespace
@@ -98,6 +107,42 @@ std::optional<bool> parse_layout(const std::string& layout) {
   if (name != "nchw" && name != "nhwc")
     fail(ErrorCode::kInvalidArgument, "\"", layout, "\" is not a layout (nchw, nhwc)");
   return name == "nhwc";
+}
+
+Precision parse_precision(std::string_view where, const std::string& name) {
+  const std::vector<std::string> words = split_list(lower_case(name));
+  std::string word = words.size() == 1 ? words[0] : "";
+  std::replace(word.begin(), word.end(), '_', '-');
+  if (const std::optional<Precision> precision = precision_named(word)) return *precision;
+  fail(ErrorCode::kInvalidArgument, where, ": \"", name, "\" is not a precision (fp32, fp16, fp16-math)");
+}
+
+PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
+                               const std::vector<std::string>& rules) {
+  PrecisionPlan plan = plan_path.empty() ? PrecisionPlan() : read_plan(plan_path);
+  if (!fallback.empty()) plan.fallback = parse_precision("--precision", fallback);
+  for (const std::string& rule : rules) {
+    const size_t split = rule.rfind('=');
+    if (split == rule.npos)
+      fail(ErrorCode::kInvalidArgument, "--layer ", rule, ": write PATTERN=PRECISION, such as 'head/*=fp32'");
+    plan.rules.push_back({rule.substr(0, split), parse_precision("--layer " + rule, rule.substr(split + 1))});
+  }
+  return plan;
+}
+
+ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
+  ConvertOptions options{.mean = parse_channels("--mean", flags.mean),
+                         .std = parse_channels("--std", flags.std),
+                         .bgr = flags.bgr,
+                         .channels_last = parse_layout(flags.layout),
+                         .optimize = !flags.no_optimize,
+                         .precision = parse_precisions(flags.plan, flags.precision, flags.layers)};
+  for (const std::string& argument : flags.input_shapes)
+    options.input_shapes.push_back(parse_input_shape(argument));
+  for (const std::string& list : flags.outputs) {
+    for (const std::string& name : split_list(list)) options.outputs.push_back(name);
+  }
+  return options;
 }
 
 SessionOptions parse_session_flags(const SessionFlags& flags) {

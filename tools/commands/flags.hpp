@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/graph/shape.hpp"
+#include "converter/convert.hpp"
 #include "samebit/session.hpp"
 #include "tools/commands/commands.hpp"
 
@@ -32,6 +32,12 @@ std::vector<std::optional<Shape>> apply_input_shapes(std::span<const TensorInfo>
 Isa parse_isa(const std::string& name);
 /// Whether "nchw" or "nhwc" puts channels last. Empty text leaves it open.
 std::optional<bool> parse_layout(const std::string& layout);
+/// In any letter case. `where` begins the message.
+Precision parse_precision(std::string_view where, const std::string& name);
+/// `--plan`, then `--precision` and each `--layer PATTERN=P` on top of it. Any may be empty.
+PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
+                               const std::vector<std::string>& rules);
+ConvertOptions parse_convert_flags(const ConvertFlags& flags);
 SessionOptions parse_session_flags(const SessionFlags& flags);
 
 }  // namespace samebit

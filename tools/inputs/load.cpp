@@ -76,25 +76,8 @@ std::vector<Item> parse_file(const MappedFile& file) {
   }
 }
 
-/// Names and paths may both hold "=", so what exists decides where to split.
-std::pair<std::optional<size_t>, std::string> split_argument(std::span<const TensorInfo> inputs,
-                                                             const std::string& argument) {
-  for (size_t split = argument.rfind('='); split != argument.npos && split > 0;
-       split = argument.rfind('=', split - 1)) {
-    const std::optional<size_t> input = position_of(inputs, argument.substr(0, split));
-    if (input) return {input, argument.substr(split + 1)};
-  }
-  std::error_code ignored;
-  const size_t split = argument.find('=');
-  if (split == argument.npos || std::filesystem::exists(argument, ignored) ||
-      !std::filesystem::exists(argument.substr(split + 1), ignored)) {
-    return {std::nullopt, argument};
-  }
-  return {find_input(inputs, argument.substr(0, split)), argument.substr(split + 1)};
-}
-
 std::vector<Item> read_argument(std::span<const TensorInfo> inputs, const std::string& argument) {
-  const auto named = split_argument(inputs, argument);
+  const auto named = split_input_argument(inputs, argument);
   const std::optional<size_t> wanted = named.first;
   const std::string& path = named.second;
   const MappedFile file = map_file(path);
@@ -137,6 +120,23 @@ Tensor fit_tensor(Tensor tensor, const TensorInfo& input, std::vector<std::strin
 }
 
 }  // namespace
+
+// Names and paths may both hold "=", so what exists decides where to split.
+std::pair<std::optional<size_t>, std::string> split_input_argument(std::span<const TensorInfo> inputs,
+                                                                   const std::string& argument) {
+  for (size_t split = argument.rfind('='); split != argument.npos && split > 0;
+       split = argument.rfind('=', split - 1)) {
+    const std::optional<size_t> input = position_of(inputs, argument.substr(0, split));
+    if (input) return {input, argument.substr(split + 1)};
+  }
+  std::error_code ignored;
+  const size_t split = argument.find('=');
+  if (split == argument.npos || std::filesystem::exists(argument, ignored) ||
+      !std::filesystem::exists(argument.substr(split + 1), ignored)) {
+    return {std::nullopt, argument};
+  }
+  return {find_input(inputs, argument.substr(0, split)), argument.substr(split + 1)};
+}
 
 std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
                                 std::vector<std::string>& warnings) {

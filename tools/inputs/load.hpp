@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/graph/tensor.hpp"
@@ -15,6 +17,10 @@ namespace samebit {
 /// to the first that is still free. float64 is narrowed and a missing batch axis added, each with a warning.
 std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
                                 std::vector<std::string>& warnings);
+
+/// The input that `[NAME=]FILE` names, if any, and the file.
+std::pair<std::optional<size_t>, std::string> split_input_argument(std::span<const TensorInfo> inputs,
+                                                                   const std::string& argument);
 
 /// The position of the input called `name`, where an empty name means the only one. Fails with near names.
 size_t find_input(std::span<const TensorInfo> inputs, const std::string& name);

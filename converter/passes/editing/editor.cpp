@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "converter/precision/fences.hpp"
+
 namespace samebit::passes {
 namespace {
+
+using precision::is_fence;
 
 /// Numbers the values in the order of their first use, and drops the rest.
 void compact_values(Graph& graph) {
@@ -76,7 +80,7 @@ std::vector<Layer> Editor::sorted_layers() const {
 
 void Editor::for_each_layer(const std::function<void(const Layer&)>& visit) {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead) continue;
+    if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead || is_fence(*slots_[slot])) continue;
     const size_t first_added = slots_.size();
     visit(*slots_[slot]);
     // A change that was refused or given up leaves behind the layers that were added for it.
@@ -105,7 +109,8 @@ std::optional<std::vector<Tensor>> Editor::parameters(const Layer& layer) const 
 }
 
 const Layer* Editor::producer(ValueId value) const {
-  return position(value) == kNoSlot ? nullptr : slots_[position(value)];
+  const Layer* layer = position(value) == kNoSlot ? nullptr : slots_[position(value)];
+  return layer && is_fence(*layer) ? nullptr : layer;
 }
 
 std::vector<const Layer*> Editor::readers(ValueId value) const {

@@ -13,12 +13,13 @@
 
 namespace samebit::passes {
 
-/// A graph that is open for a pass to change. It keeps three promises so that passes need not:
+/// A graph that is open for a pass to change. It keeps four promises so that passes need not:
 ///
 /// - A value always holds the same numbers, rounding aside. So its facts and its ONNX name stay true, and
 ///   other numbers take a new value.
 /// - A change that would alter the runs in which a value is dead is refused.
 /// - A layer that nothing reads disappears at once, so counts of readers are exact.
+/// - A fence between precisions (converter/precision/fences.hpp) is neither visited nor given as a producer.
 ///
 /// References to layers last as long as the editor, and show the layer as it was. References to facts,
 /// extents and constants last until the next `add...`.

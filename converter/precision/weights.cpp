@@ -1,0 +1,84 @@
+#include "converter/precision/weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "converter/precision/roles.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+
+namespace samebit::precision {
+namespace {
+
+std::string too_large(const std::string& what, float magnitude) {
+  if (std::isfinite(round_to_half(magnitude))) return "";
+  return text("its ", what, " reaches ", double{magnitude}, ", beyond fp16's largest number, 65504");
+}
+
+std::string misfit_in_expression(const Expression& expression) {
+  for (const Instruction& step : expression) {
+    const uint8_t arguments[] = {step.a, step.b, step.c};
+    for (int i = 0; i < arity(step.opcode); ++i) {
+      const float magnitude = std::abs(as_float_constant(expression[arguments[i]]).value_or(0));
+      if (magnitude == 0 || !std::isfinite(magnitude)) continue;
+      if (round_to_half(magnitude) == 0) return text("its constant ", double{magnitude}, " is zero in fp16");
+      // A bound that no fp16 number reaches may as well be infinite.
+      const bool is_bound =
+          step.opcode == Opcode::kClamp || step.opcode == Opcode::kMin || step.opcode == Opcode::kMax;
+      if (std::string cause = too_large("constant", magnitude); !is_bound && !cause.empty()) return cause;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+float largest_magnitude(const Tensor& tensor) {
+  if (!tensor || tensor.type != DataType::kFloat32) return 0;
+  // Magnitudes order as their bits do.
+  constexpr int32_t kInfinity = 0x7F800000;
+  int32_t largest = 0;
+  for (const float x : std::span(tensor.as<float>(), tensor.count())) {
+    const int32_t bits = std::bit_cast<int32_t>(x) & INT32_MAX;
+    largest = std::max(largest, bits < kInfinity ? bits : 0);
+  }
+  return std::bit_cast<float>(largest);
+}
+
+std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
+                   std::span<const Tensor> constants) {
+  const bool has_bias = is_one_of<op::Conv, op::ConvTranspose>(layer.primitive) && layer.inputs.size() > 2;
+  for (const ValueId value : data_reads(layer)) {
+    const float magnitude = largest_magnitude(constants[value]);
+    const std::string& name = graph.values[value].name;
+    const std::string what = name.empty() ? "weight (after folding)" : text("weight \"", name, "\"");
+    if (std::string cause = too_large(what, magnitude); !cause.empty()) return cause;
+    // A bias that small is lost in the output's rounding anyway.
+    if (magnitude > 0 && magnitude < kSmallestNormalHalf && !(has_bias && value == layer.inputs[2])) {
+      return text("its ", what, " is at most ", double{magnitude}, ", below fp16's normal numbers");
+    }
+  }
+  return precision == Precision::kFp16Math && layer.as<op::Elementwise>()
+             ? misfit_in_expression(layer.expression)
+             : "";
+}
+
+void narrow_weights(Graph& graph) {
+  std::vector<bool> needed_wide(graph.values.size());
+  for (const GraphOutput& output : graph.outputs) needed_wide[output.value] = true;
+  for (const Layer& layer : graph.layers) {
+    size_t index = 0;
+    for (const auto* list : {&layer.inputs, &layer.operands}) {
+      for (const ValueId value : *list) {
+        if (!rounds_read(layer, index++) && value != kAbsent) needed_wide[value] = true;
+      }
+    }
+  }
+  for (size_t id = 0; id < graph.values.size(); ++id) {
+    Tensor& constant = graph.values[id].constant;
+    if (constant && constant.type == DataType::kFloat32 && !needed_wide[id])
+      constant = narrowed_to_half(constant);
+  }
+}
+
+}  // namespace samebit::precision

@@ -1,0 +1,89 @@
+import json
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebit import _native
+from samebit._convert import conversion_options
+from samebit._errors import BudgetError, ConversionWarning
+
+Sample: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Mapping[str, NDArray[Any]]
+
+
+def tune(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    inputs: Sample | Iterable[Sample],
+    *,
+    plan_out: str | os.PathLike[str] | None = None,
+    max_error: float | None = None,
+    min_agreement: float | None = None,
+    max_keypoint_shift: float | None = None,
+    lowest: Literal["fp16", "fp16-math"] = "fp16",
+    kinds: Mapping[str, str] | None = None,
+    threads: int = 0,
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    outputs: Sequence[str] = (),
+    mean: Sequence[float] = (),
+    std: Sequence[float] = (),
+    bgr: bool = False,
+    layout: Literal["nchw", "nhwc"] | None = None,
+) -> dict[str, Any]:
+    """Converts an ONNX file with as many layers below fp32 as the budget allows, as `samebit tune` does.
+
+    The arguments from `input_shapes` on are those of `convert`.
+
+    Args:
+        model: The ONNX file.
+        output: The .sbit file to write.
+        inputs: One sample or several: each a file, a folder of files, an array, or arrays by input name.
+        plan_out: Where to write the plan, which `convert` takes as `plan`.
+        max_error: For each output, the largest difference from fp32 over fp32's largest magnitude.
+        min_agreement: The share of labels that must stay the same.
+        max_keypoint_shift: In the input's pixels.
+        lowest: The lowest precision to use.
+        kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
+        threads: By default, as many as the process may use.
+
+    Returns:
+        What `samebit tune --json` prints.
+
+    Raises:
+        BudgetError: The budget allows no layer below fp32. Nothing is written.
+    """
+    samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
+    limits = (max_error, min_agreement, max_keypoint_shift)
+    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+        unmet, found, report = _native.tune(
+            os.fsencode(model),
+            os.fsencode(output),
+            os.fsencode(plan_out or ""),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
+            [_as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            [f"{name}={kind}" for name, kind in (kinds or {}).items()],
+            ["" if limit is None else repr(float(limit)) for limit in limits],
+            lowest,
+            threads,
+        )
+    for message in found:
+        warnings.warn(message, ConversionWarning, stacklevel=2)
+    if unmet:
+        raise BudgetError(unmet)
+    result: dict[str, Any] = json.loads(report)
+    return result
+
+
+def _as_file(sample: Any, spare: Path) -> bytes:
+    if isinstance(sample, str | os.PathLike):
+        return os.fsencode(sample)
+    if isinstance(sample, Mapping):
+        np.savez(spare, **sample)
+    else:
+        np.savez(spare, sample)
+    return os.fsencode(spare)

@@ -1,0 +1,134 @@
+#include "tools/files/plan_file.hpp"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "runtime/graph/near_name.hpp"
+#include "runtime/platform/mapped_file.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/files/bytes.hpp"
+#include "tools/output/json.hpp"
+#include "tools/output/table.hpp"
+
+namespace samebit {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kExample =
+    R"({"default": "fp16", "layers": [{"match": "head/*", "precision": "fp32"}]})";
+
+template <class... Parts>
+void expect(bool condition, const Parts&... parts) {
+  if (!condition) fail(ErrorCode::kInvalidArgument, parts...);
+}
+
+/// Windows PowerShell writes UTF-16. JSON's own escapes stand for its units, so they need no decoding.
+std::string as_narrow_text(Bytes bytes) {
+  const std::string_view start = as_text(bytes).substr(0, 2);
+  const bool has_mark = start == "\xFF\xFE" || start == "\xFE\xFF";
+  if (!has_mark && (start.size() < 2 || (start[0] == 0) == (start[1] == 0)))
+    return std::string(as_text(bytes));
+  std::string narrow;
+  for (size_t at = has_mark ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    const uint64_t unit = read_unsigned(bytes, at, 2, start[0] == '\xFE' || start[0] == 0);
+    char escape[8];
+    std::snprintf(escape, sizeof escape, "\\u%04x", static_cast<unsigned>(unit));
+    narrow += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : escape;
+  }
+  return narrow;
+}
+
+json parse(const std::string& source) {
+  // Of two equal keys the parser would keep the last, without a word.
+  std::vector<std::set<std::string>> keys;
+  const auto check = [&](int depth, json::parse_event_t event, json& parsed) {
+    expect(depth < 16, "it is nested too deeply to be a plan");
+    if (event == json::parse_event_t::object_start) keys.emplace_back();
+    if (event == json::parse_event_t::object_end) keys.pop_back();
+    if (event == json::parse_event_t::key) {
+      expect(keys.back().insert(lower_case(parsed.get<std::string>())).second, "the key ", parsed.dump(),
+             " is there twice");
+    }
+    return true;
+  };
+  try {
+    return json::parse(source, check, true, true);
+  } catch (const json::exception& error) {
+    const std::string_view message = error.what();
+    fail(ErrorCode::kInvalidArgument, message.substr(message.find("] ") + 2), "\nA plan is JSON, such as ",
+         kExample);
+  }
+}
+
+/// The members, under keys in lower case.
+std::map<std::string, json> members_of(const json& object, const std::string& where,
+                                       const std::vector<std::string>& known) {
+  expect(object.is_object(), where, " is not an object. A plan looks like ", kExample);
+  std::map<std::string, json> members;
+  for (auto member = object.begin(); member != object.end(); ++member) {
+    const std::string key = lower_case(member.key());
+    expect(std::count(known.begin(), known.end(), key) == 1, where, " has the key \"", member.key(),
+           "\", which is none of ", join(known, ", "), did_you_mean(key, known));
+    members[key] = member.value();
+  }
+  return members;
+}
+
+Precision precision_in(const json& value, const std::string& where) {
+  return parse_precision(where, value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+void read_entry(const json& entry, const std::string& where, PrecisionPlan& plan) {
+  auto members = members_of(entry, where, {"match", "precision", "why"});
+  for (const char* key : {"match", "precision"}) expect(members.contains(key), where, " lacks \"", key, "\"");
+  const Precision precision = precision_in(members["precision"], where);
+  const json patterns = members["match"].is_array() ? members["match"] : json::array({members["match"]});
+  expect(!patterns.empty(), where, " matches nothing: its \"match\" is empty");
+  for (const json& pattern : patterns) {
+    expect(pattern.is_string(), where, " matches ", pattern.dump(), ", but a pattern goes in quotes");
+    plan.rules.push_back({pattern.get<std::string>(), precision});
+  }
+}
+
+PrecisionPlan plan_of(const json& root) {
+  auto members = members_of(root, "the plan", {"default", "layers", "block", "why"});
+  PrecisionPlan plan;
+  if (members.contains("default")) plan.fallback = precision_in(members["default"], "\"default\"");
+  if (members.contains("block")) {
+    const json& block = members["block"];
+    expect(block.is_number_integer() && block >= 1 && block <= UINT16_MAX, "\"block\" is ", block.dump(),
+           ", but is a whole number from 1 to ", UINT16_MAX);
+    plan.block = block.get<uint16_t>();
+  }
+  const json entries = members.contains("layers") ? members["layers"] : json::array();
+  expect(entries.is_array(), "\"layers\" is not a list. A plan looks like ", kExample);
+  for (size_t i = 0; i < entries.size(); ++i)
+    read_entry(entries[i], text("entry ", i + 1, " of \"layers\""), plan);
+  return plan;
+}
+
+}  // namespace
+
+PrecisionPlan read_plan(const std::string& path) {
+  const MappedFile file = map_file(path);
+  try {
+    return plan_of(parse(as_narrow_text(file.bytes)));
+  } catch (const Failure& failure) {
+    fail(failure.error().code, path, ": ", failure.what());
+  }
+}
+
+std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries) {
+  Json layers = Json::array();
+  for (const PlanEntry& entry : entries) {
+    layers.push_back(
+        Json::object({{"match", entry.patterns.size() == 1 ? Json(entry.patterns[0]) : Json(entry.patterns)},
+                      {"precision", name_of(entry.precision)},
+                      {"why", entry.why}}));
+  }
+  return Json::object({{"default", name_of(fallback)}, {"layers", layers}}).dump();
+}
+
+}  // namespace samebit

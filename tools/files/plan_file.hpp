@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "converter/precision/plan.hpp"
+
+/// The JSON form of a precision plan, which people edit. docs/precision.md describes it.
+namespace samebit {
+
+PrecisionPlan read_plan(const std::string& path);
+
+/// One entry of a plan's "layers": a rule for each pattern, and the reason for them.
+struct PlanEntry {
+  std::vector<std::string> patterns;
+  Precision precision;
+  std::string why;
+};
+
+std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries);
+
+}  // namespace samebit

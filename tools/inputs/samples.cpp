@@ -1,0 +1,84 @@
+#include "tools/inputs/samples.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "runtime/graph/failure.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/inputs/load.hpp"
+#include "tools/output/table.hpp"
+
+namespace samebit {
+namespace {
+
+namespace fs = std::filesystem;
+using Files = std::vector<std::string>;
+
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
+
+Files files_at(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  const Files known = {".npy", ".npz", ".pb", ".png", ".jpg", ".jpeg"};
+  Files files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    const bool is_hidden = entry.path().filename().string().starts_with('.');
+    if (!is_hidden && std::count(known.begin(), known.end(), extension_of(entry.path())) > 0)
+      files.push_back(entry.path().string());
+  }
+  if (error) fail(ErrorCode::kIo, path, ": ", error.message());
+  if (files.empty())
+    fail(ErrorCode::kInvalidArgument, path, ": this folder has no file that ends in ", join(known, ", "));
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+std::vector<Files> split_into_samples(std::span<const TensorInfo> inputs, const Files& arguments) {
+  std::map<size_t, Files> named;
+  Files unnamed;
+  for (const std::string& argument : arguments) {
+    const auto [input, path] = split_input_argument(inputs, argument);
+    const bool is_named = input && inputs.size() > 1;
+    for (const std::string& file : files_at(path)) {
+      (is_named ? named[*input] : unnamed).push_back(input ? text(inputs[*input].name, "=", file) : file);
+    }
+  }
+
+  std::vector<Files> samples;
+  size_t room = 0;
+  for (const std::string& file : unnamed) {
+    const bool is_whole = extension_of(file) == ".npz";
+    if (room == 0 || is_whole) {
+      samples.emplace_back();
+      room = is_whole ? 1 : std::max<size_t>(inputs.size() - named.size(), 1);
+    }
+    samples.back().push_back(file);
+    --room;
+  }
+  size_t count = samples.size();
+  for (const auto& [input, files] : named) count = std::max(count, files.size());
+  samples.resize(count);
+  for (const auto& [input, files] : named) {
+    if (files.size() != 1 && files.size() != count) {
+      fail(ErrorCode::kInvalidArgument, "input \"", inputs[input].name, "\" has ", files.size(),
+           " files for ", count, " samples; give it one for each, or one for all");
+    }
+    for (size_t i = 0; i < count; ++i) samples[i].push_back(files[i % files.size()]);
+  }
+  return samples;
+}
+
+std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const Files& arguments, Files& warnings) {
+  std::vector<Tensor> tensors = load_inputs(inputs, arguments, warnings);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i]) continue;
+    fail(ErrorCode::kInvalidArgument, "the sample of ", join(arguments, ", "), " lacks input \"",
+         inputs[i].name, "\", ", describe(inputs[i]));
+  }
+  return tensors;
+}
+
+}  // namespace samebit

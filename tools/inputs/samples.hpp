@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/tensor.hpp"
+
+namespace samebit {
+
+/// Sorts the arguments of `--input [NAME=]FILE` into those of each sample, without reading the files.
+///
+/// A folder stands for its tensor and image files, in the order of their names. A .npz file without NAME is
+/// a sample by itself, and other files without one fill the remaining inputs in turn. The n-th file of a
+/// NAME belongs to the n-th sample; if it is the only one, to all.
+std::vector<std::vector<std::string>> split_into_samples(std::span<const TensorInfo> inputs,
+                                                         const std::vector<std::string>& arguments);
+
+/// `load_inputs`, for a sample that must have every input.
+std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
+                                std::vector<std::string>& warnings);
+
+}  // namespace samebit

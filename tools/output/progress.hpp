@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace samebit {
+
+/// Shows on standard error how far long work has come: on a terminal as one line that is gone at the end,
+/// and elsewhere as a line for each stage.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  /// `stage` is printed as it is, so it holds no name from a model.
+  void show(std::string_view stage, size_t done, size_t total);
+
+ private:
+  bool on_terminal_;
+  std::string stage_;
+};
+
+}  // namespace samebit

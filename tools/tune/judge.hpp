@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "samebit/session.hpp"
+#include "tools/validate/measures.hpp"
+
+namespace samebit::tuning {
+
+/// One tensor for each input of the model.
+using Sample = std::vector<Tensor>;
+
+/// How a graph does on some samples. Each must meet the budget by itself.
+struct Score {
+  double load = 0;   ///< The largest share of any limit that is used: above 1, the budget is broken.
+  double harm = 0;   ///< Grows with every output's difference, and adds up over layers much as variance does.
+  size_t worst = 0;  ///< The sample with that load,
+  std::string excess;  ///< and what breaks the budget there, if anything does.
+};
+
+/// Holds lowered graphs against the outputs of the fp32 one.
+class Judge {
+ public:
+  /// An output that no limit of `budget` applies to gets the default ones. `kinds` are as for `--kind`.
+  Judge(const Graph& graph, std::span<const Sample> samples, const validation::Budget& budget,
+        const std::vector<std::string>& kinds, const SessionOptions& options);
+
+  /// Against `share` of each limit.
+  Score score(const Graph& graph, std::span<const size_t> samples, double share) const;
+  /// For each output, over all of `samples`.
+  std::vector<validation::Measures> measure(const Graph& graph, std::span<const size_t> samples) const;
+
+  const std::vector<validation::Reading>& readings() const { return readings_; }
+  const std::vector<validation::Budget>& budgets() const { return budgets_; }
+
+ private:
+  template <class Visit>
+  void compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice, Visit visit) const;
+
+  std::span<const Sample> samples_;
+  SessionOptions options_;
+  std::vector<std::vector<Tensor>> references_;  ///< By sample, then by output.
+  std::vector<validation::Reading> readings_;
+  std::vector<validation::Budget> budgets_;  ///< By output, with only the limits that apply to it.
+};
+
+}  // namespace samebit::tuning

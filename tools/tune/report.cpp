@@ -1,0 +1,91 @@
+#include "tools/tune/report.hpp"
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/output/table.hpp"
+
+namespace samebit::tuning {
+namespace {
+
+using namespace validation;
+
+std::string with_limit(const std::optional<double>& value, const std::optional<double>& limit,
+                       std::string (*format)(double)) {
+  return value ? format(*value) + (limit ? text(" (", format(*limit), ")") : "") : "";
+}
+
+/// The measures that an output of its kind has.
+Budget reached(const OutputResult& output) {
+  Budget figures;
+  if (output.reading.kind != Kind::kLabels) figures.max_error = output.measures.error;
+  if (output.measures.choices > 0) figures.min_agreement = output.measures.agreement();
+  if (output.measures.keypoints > 0) figures.max_keypoint_shift = output.measures.shift;
+  return figures;
+}
+
+Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+std::string report_text(const Request& request, const Outcome& outcome) {
+  std::string report;
+  if (!outcome.kept.empty()) {
+    std::vector<Row> rows;
+    for (const KeptLayer& layer : outcome.kept)
+      rows.push_back({layer.name, layer.operators, name_of(layer.precision), layer.why});
+    report += text("Layers that stay above ", name_of(request.lowest), ":\n", format_table("<<<<", rows));
+  }
+
+  std::vector<Row> rows = {{"Output", "Read as", "Error", "Agreement", "Keypoint shift"}};
+  for (const OutputResult& output : outcome.outputs) {
+    const Budget figures = reached(output);
+    rows.push_back({output.name, name_of(output.reading.kind),
+                    with_limit(figures.max_error, output.budget.max_error, format_error),
+                    with_limit(figures.min_agreement, output.budget.min_agreement, format_share),
+                    with_limit(figures.max_keypoint_shift, output.budget.max_keypoint_shift, format_error)});
+  }
+  report += text("Against fp32 on ", outcome.samples, outcome.samples == 1 ? " sample" : " samples", " (",
+                 outcome.held_back == 0 ? "none" : text(outcome.held_back),
+                 " held back), with the limits in brackets:\n", format_table("<<<<<", rows));
+
+  std::vector<std::string> counts;
+  for (const auto& [precision, count] : outcome.layers)
+    counts.push_back(text(count, " ", name_of(precision)));
+  report += text(
+      "Wrote ", request.output, ": ", format_amount(static_cast<int64_t>(outcome.bytes), "B"), ", ",
+      format_fixed(100.0 * static_cast<double>(outcome.bytes) / static_cast<double>(outcome.fp32_bytes), 0),
+      "% of the fp32 size; layers: ", counts.empty() ? "none on float32" : join(counts, ", "), "\n");
+  return request.plan_output.empty() ? report : text(report, "Wrote ", request.plan_output, "\n");
+}
+
+Json report_json(const Outcome& outcome) {
+  Json layers = Json::object({});
+  for (const auto& [precision, count] : outcome.layers) layers.set(name_of(precision), count);
+  Json kept = Json::array();
+  for (const KeptLayer& layer : outcome.kept) {
+    kept.push_back(
+        Json::object({{"name", layer.name}, {"precision", name_of(layer.precision)}, {"why", layer.why}}));
+  }
+  Json outputs = Json::array();
+  for (const OutputResult& output : outcome.outputs) {
+    const Budget figures = reached(output);
+    outputs.push_back(
+        Json::object({{"name", output.name},
+                      {"kind", name_of(output.reading.kind)},
+                      {"error", optional_json(figures.max_error)},
+                      {"agreement", optional_json(figures.min_agreement)},
+                      {"keypoint_shift", optional_json(figures.max_keypoint_shift)},
+                      {"max_error", optional_json(output.budget.max_error)},
+                      {"min_agreement", optional_json(output.budget.min_agreement)},
+                      {"max_keypoint_shift", optional_json(output.budget.max_keypoint_shift)}}));
+  }
+  return Json::object({{"samples", outcome.samples},
+                       {"held_back", outcome.held_back},
+                       {"fp32_bytes", outcome.fp32_bytes},
+                       {"bytes", outcome.bytes},
+                       {"layers", layers},
+                       {"kept", kept},
+                       {"outputs", outputs}});
+}
+
+}  // namespace samebit::tuning

@@ -1,0 +1,126 @@
+#include "tools/tune/search.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <queue>
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+
+namespace samebit::tuning {
+namespace {
+
+/// A few layers do most of the harm, so this many halvings, of two runs each, single them out.
+constexpr size_t kMostHalvings = 48;
+/// Of the raised units, this many are tried lower again, one by one.
+constexpr size_t kMostRetries = 40;
+
+void set(std::span<Unit> units, std::span<const size_t> chosen, Precision precision) {
+  for (const size_t index : chosen) units[index].precision = precision;
+}
+
+/// Neighbouring units, and the harm of lowering them alone.
+struct Group {
+  double harm;
+  size_t begin, end;
+
+  bool operator<(const Group& other) const {
+    return std::pair(harm, begin) < std::pair(other.harm, other.begin);
+  }
+};
+
+}  // namespace
+
+/// Halves the most harmful group again and again. The units of a group that is left share its harm.
+std::vector<double> Search::measure_harms(std::vector<Unit> units, std::span<const size_t> candidates,
+                                          Precision target, const Score& all) const {
+  const std::string stage = text("Measuring each layer's effect in ", name_of(target));
+  const size_t halvings = std::min(kMostHalvings, candidates.size() - 1);
+  std::vector<double> harms(units.size());
+  std::priority_queue<Group> groups;
+  const auto add = [&](const Group& group) {
+    for (size_t i = group.begin; i < group.end; ++i)
+      harms[candidates[i]] = group.harm / static_cast<double>(group.end - group.begin);
+    if (group.end - group.begin > 1) groups.push(group);
+  };
+  add({all.harm, 0, candidates.size()});
+  for (size_t done = 0; done < halvings; ++done) {
+    progress_(stage, done, halvings);
+    const Group whole = groups.top();
+    groups.pop();
+    const size_t middle = (whole.begin + whole.end) / 2;
+    for (const auto& [begin, end] : {std::pair(whole.begin, middle), std::pair(middle, whole.end)}) {
+      for (Unit& unit : units) unit.precision = Precision::kFp32;
+      set(units, candidates.subspan(begin, end - begin), target);
+      add({judge_.score(with_precisions(graph_, units), {&all.worst, 1}, 1).harm, begin, end});
+    }
+  }
+  return harms;
+}
+
+/// Takes units from the precision just above `target` to it.
+void Search::step_down(std::vector<Unit>& units, Precision target) {
+  const Precision above = target == Precision::kFp16 ? Precision::kFp32 : Precision::kFp16;
+  std::vector<size_t> order;
+  std::vector<size_t> eligible;
+  for (size_t index = 0; index < units.size(); ++index) {
+    if (units[index].floor < target) continue;
+    eligible.push_back(index);
+    if (units[index].precision == above) order.push_back(index);
+  }
+  if (order.empty()) return;
+  set(units, order, target);
+  const Score all = score(units);
+  if (all.load <= 1) return;
+
+  if (!harms_.contains(target)) harms_[target] = measure_harms(units, eligible, target, all);
+  const std::vector<double>& harms = harms_[target];
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return harms[a] / units[a].gain > harms[b] / units[b].gain; });
+
+  // Raising all of them is known to do, and raising none is known not to.
+  const std::string stage = text("Choosing the layers that stay ", name_of(above));
+  const size_t probes = std::bit_width(order.size());
+  size_t done = 0;
+  const auto raise_first = [&](size_t count) {
+    set(units, order, target);
+    set(units, std::span(order).first(count), above);
+  };
+  size_t enough = order.size();
+  for (size_t too_few = 0; enough - too_few > 1;) {
+    progress_(stage, done++, probes + std::min(enough, kMostRetries));
+    const size_t middle = (too_few + enough) / 2;
+    raise_first(middle);
+    (score(units).load <= 1 ? enough : too_few) = middle;
+  }
+  raise_first(enough);
+  order.resize(enough);
+
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return units[a].gain > units[b].gain; });
+  for (size_t i = 0; i < order.size(); ++i) {
+    Unit& unit = units[order[i]];
+    unit.why =
+        text("in ", name_of(target), " it is among the layers that add the most error for what they save");
+    if (i >= kMostRetries) continue;
+    progress_(stage, probes + i, probes + std::min(enough, kMostRetries));
+    unit.precision = target;
+    const Score tried = score(units);
+    if (tried.load <= 1) continue;
+    unit.precision = above;
+    unit.why = text("in ", name_of(target), " it brings ", tried.excess);
+  }
+}
+
+void Search::choose(std::vector<Unit>& units, std::span<const size_t> samples, double share) {
+  samples_ = samples;
+  share_ = share;
+  for (Unit& unit : units) unit.precision = Precision::kFp32;
+  step_down(units, Precision::kFp16);
+  step_down(units, Precision::kFp16Math);
+  for (Unit& unit : units) {
+    if (unit.precision == unit.floor) unit.why = unit.why_floor;
+  }
+}
+
+}  // namespace samebit::tuning

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string_view>
+
+#include "tools/tune/judge.hpp"
+#include "tools/tune/units.hpp"
+
+namespace samebit::tuning {
+
+/// Called with what is being done, and how many of about how many steps are over.
+using Progress = std::function<void(std::string_view stage, size_t done, size_t total)>;
+
+/// Chooses the units' precisions. The number of runs is bounded and no clock is read, so the same samples
+/// give the same choice on every machine.
+class Search {
+ public:
+  Search(const Graph& graph, const Judge& judge, Progress progress)
+      : graph_(graph), judge_(judge), progress_(std::move(progress)) {}
+
+  /// Lowers as much as keeps `samples` within `share` of the budget. Later calls reuse what the first one
+  /// learnt about each unit, unless `forget` came between.
+  void choose(std::vector<Unit>& units, std::span<const size_t> samples, double share);
+  void forget() { harms_.clear(); }
+
+ private:
+  void step_down(std::vector<Unit>& units, Precision target);
+  std::vector<double> measure_harms(std::vector<Unit> units, std::span<const size_t> candidates,
+                                    Precision target, const Score& all) const;
+  Score score(std::span<const Unit> units) const {
+    return judge_.score(with_precisions(graph_, units), samples_, share_);
+  }
+
+  const Graph& graph_;
+  const Judge& judge_;
+  Progress progress_;
+  std::span<const size_t> samples_;
+  double share_ = 1;
+  std::map<Precision, std::vector<double>> harms_;  ///< By unit.
+};
+
+}  // namespace samebit::tuning

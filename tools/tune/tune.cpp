@@ -1,0 +1,204 @@
+#include "tools/tune/tune.hpp"
+
+#include <algorithm>
+
+#include "converter/onnx/reader.hpp"
+#include "converter/precision/roles.hpp"
+#include "converter/writer.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/float_mode.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/files/atomic_file.hpp"
+#include "tools/inputs/samples.hpp"
+#include "tools/layer_summary.hpp"
+#include "tools/tune/ranges.hpp"
+
+namespace samebit::tuning {
+namespace {
+
+/// Every fourth sample is held back.
+constexpr size_t kHoldBackEvery = 4;
+/// The search aims this far below each limit, to leave room for other inputs. It aims lower by the same
+/// factor whenever the converted model does worse than the search expected.
+constexpr double kAim = 0.9;
+
+void check_paths(const Request& request) {
+  const std::string& plan = request.plan_output;
+  for (const std::string& path : {request.output, plan}) {
+    if (is_same_file(path, request.model))
+      fail(ErrorCode::kInvalidArgument, path, ": this is the ONNX model itself; name another file to write");
+  }
+  if (plan == request.output || is_same_file(plan, request.output)) {
+    fail(ErrorCode::kInvalidArgument, plan, ": the model and the plan need a file each");
+  }
+}
+
+std::vector<Sample> load_samples(const Graph& graph, const Request& request,
+                                 std::vector<std::string>& warnings) {
+  const Model model = Internals::make_model(graph);
+  std::vector<Sample> samples;
+  std::vector<std::string> found;
+  for (const std::vector<std::string>& files : split_into_samples(model.inputs(), request.inputs)) {
+    samples.push_back(load_sample(model.inputs(), files, found));
+  }
+  if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
+  for (const std::string& warning : found) {
+    if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
+  }
+  return samples;
+}
+
+class Tuner {
+ public:
+  explicit Tuner(const Request& request) : request_(request), source_(onnx::read_model(request.model)) {
+    Conversion conversion = convert(source_, request.conversion);
+    graph_ = std::move(conversion.graph);
+    outcome_.warnings = std::move(conversion.warnings);
+    ConvertOptions unoptimized = request.conversion;
+    unoptimized.optimize = false;
+    imported_ = convert(source_, unoptimized).graph;
+    samples_ = load_samples(graph_, request, outcome_.warnings);
+    for (size_t i = 0; i < samples_.size(); ++i)
+      ((i + 1) % kHoldBackEvery == 0 ? held_back_ : seen_).push_back(i);
+  }
+
+  Outcome run() && {
+    const Judge judge(graph_, samples_, request_.budget, request_.kinds, request_.session);
+    Ranges ranges(graph_, request_.lowest == Precision::kFp16Math);
+    measure_ranges(ranges, seen_);
+    units_ = find_units(graph_, ranges.elements(), request_.lowest);
+    ranges.protect(units_);
+
+    Search search(graph_, judge, request_.progress);
+    Graph tuned = fit(judge, search);
+    if (const Score check = held_back_.empty() ? Score() : judge.score(tuned, held_back_, 1);
+        check.load > 1) {
+      outcome_.warnings.push_back(text(
+          "a sample that was held back showed ", check.excess,
+          ". The plan was fitted to all samples instead; others may break the budget too, so give more"));
+      measure_ranges(ranges, held_back_);
+      ranges.protect(units_);
+      for (const size_t sample : std::exchange(held_back_, {})) seen_.push_back(sample);
+      tuned = fit(judge, search);
+    }
+
+    const auto is_lowered = [](const Unit& unit) { return unit.precision != Precision::kFp32; };
+    if (std::none_of(units_.begin(), units_.end(), is_lowered)) {
+      // The search always measures the unit with the most gain, so its reason has figures.
+      const auto best = std::max_element(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
+        return std::pair(a.floor != Precision::kFp32, a.gain) <
+               std::pair(b.floor != Precision::kFp32, b.gain);
+      });
+      if (best != units_.end() && best->floor != Precision::kFp32) {
+        outcome_.unmet = text("the budget allows no layer below fp32. For ",
+                              graph_.layers[best->layers[0]].label(), ", ", best->why);
+        return std::move(outcome_);
+      }
+      outcome_.warnings.emplace_back("no layer of this model is safe in fp16, whatever the budget");
+    }
+    describe(judge, tuned);
+    write(tuned);
+    return std::move(outcome_);
+  }
+
+ private:
+  void measure_ranges(Ranges& ranges, std::span<const size_t> samples) const {
+    for (size_t i = 0; i < samples.size(); ++i) {
+      request_.progress("Measuring each layer's range", i, samples.size());
+      ranges.add_sample(samples_[samples[i]], request_.session);
+    }
+  }
+
+  Graph convert_with_plan() const {
+    ConvertOptions options = request_.conversion;
+    options.precision.fallback = request_.lowest;
+    for (const PlanEntry& entry : plan_entries(graph_, imported_, units_, request_.lowest)) {
+      for (const std::string& pattern : entry.patterns)
+        options.precision.rules.push_back({pattern, entry.precision});
+    }
+    return convert(source_, options).graph;
+  }
+
+  /// Searches on the hardest samples only, and adds one whenever the converted model fails on it.
+  Graph fit(const Judge& judge, Search& search) {
+    for (Unit& unit : units_) unit.precision = unit.floor;
+    std::vector<size_t> hardest = {
+        seen_.size() == 1 ? seen_[0] : judge.score(with_precisions(graph_, units_), seen_, 1).worst};
+    for (double aim = kAim;;) {
+      search.choose(units_, hardest, aim);
+      request_.progress("Checking the converted model", 0, 1);
+      Graph tuned = convert_with_plan();
+      const Score score = judge.score(tuned, seen_, (1 + kAim) / 2);
+      if (score.load <= 1) return tuned;
+      if (std::count(hardest.begin(), hardest.end(), score.worst) == 0) {
+        hardest.push_back(score.worst);
+        // Far off the mark, this sample shows a harm that the others did not.
+        if (score.load > 2) search.forget();
+      } else if ((aim *= aim) < 0.1) {
+        for (Unit& unit : units_) {
+          if (unit.precision != Precision::kFp32)
+            unit.why = "once converted, the lowered model had " + score.excess;
+          unit.precision = Precision::kFp32;
+        }
+        return graph_;
+      }
+    }
+  }
+
+  void describe(const Judge& judge, const Graph& tuned) {
+    outcome_.samples = samples_.size();
+    outcome_.held_back = held_back_.size();
+    const std::vector<precision::Role> roles = precision::layer_roles(tuned);
+    for (size_t index = 0; index < roles.size(); ++index) {
+      if (roles[index] == precision::Role::kData || roles[index] == precision::Role::kCoordinates)
+        ++outcome_.layers[tuned.layers[index].precision];
+    }
+    for (const Unit& unit : units_) {
+      const Layer& layer = graph_.layers[unit.layers[0]];
+      if (unit.precision != request_.lowest)
+        outcome_.kept.push_back({layer_name(layer), layer_operators(layer), unit.precision, unit.why});
+    }
+    std::vector<size_t> all = seen_;
+    all.insert(all.end(), held_back_.begin(), held_back_.end());
+    const std::vector<validation::Measures> measures = judge.measure(tuned, all);
+    for (size_t i = 0; i < measures.size(); ++i) {
+      outcome_.outputs.push_back(
+          {graph_.outputs[i].name, judge.readings()[i], judge.budgets()[i], measures[i]});
+    }
+  }
+
+  void write(const Graph& tuned) {
+    const std::vector<std::byte> bytes = write_graph(tuned);
+    outcome_.fp32_bytes = write_graph(graph_).size();
+    outcome_.bytes = bytes.size();
+    AtomicFile model(request_.output, {bytes});
+    if (!request_.plan_output.empty()) {
+      const std::string plan =
+          plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest));
+      AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}).commit();
+    }
+    model.commit();
+  }
+
+  const Request& request_;
+  const onnx::Model source_;
+  Graph graph_;  ///< In fp32.
+  Graph imported_;
+  std::vector<Sample> samples_;
+  std::vector<size_t> seen_;
+  std::vector<size_t> held_back_;
+  std::vector<Unit> units_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome tune(const Request& request) {
+  if (request.lowest == Precision::kFp32)
+    fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16 or fp16-math");
+  check_paths(request);
+  const DefaultFloatMode float_mode;
+  return Tuner(request).run();
+}
+
+}  // namespace samebit::tuning

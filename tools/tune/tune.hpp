@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "converter/convert.hpp"
+#include "tools/tune/search.hpp"
+
+namespace samebit::tuning {
+
+struct Request {
+  std::string model;
+  ConvertOptions conversion;        ///< Without precisions.
+  std::vector<std::string> inputs;  ///< As for `--input`.
+  std::vector<std::string> kinds;   ///< As for `--kind`.
+  validation::Budget budget;
+  Precision lowest = Precision::kFp16;
+  SessionOptions session;
+  std::string output;
+  std::string plan_output;  ///< May be empty.
+  Progress progress = [](std::string_view, size_t, size_t) {};
+};
+
+struct OutputResult {
+  std::string name;
+  validation::Reading reading;
+  validation::Budget budget;
+  validation::Measures measures;  ///< Of the written model, over all samples.
+};
+
+/// A layer, or a few that share nodes, above the lowest precision.
+struct KeptLayer {
+  std::string name;
+  std::string operators;
+  Precision precision;
+  std::string why;
+};
+
+struct Outcome {
+  std::string
+      unmet;  ///< Why the budget allows no layer lower. Nothing was written then, and the rest is unset.
+  std::vector<std::string> warnings;
+  size_t samples = 0;
+  size_t held_back = 0;  ///< Of these, the ones that only checked the result.
+  size_t fp32_bytes = 0;
+  size_t bytes = 0;
+  std::map<Precision, size_t> layers;  ///< How many of those with float32 data have each precision.
+  std::vector<KeptLayer> kept;
+  std::vector<OutputResult> outputs;
+};
+
+/// Lowers as much of the model as the budget allows, and writes it and its plan. Throws Failure.
+Outcome tune(const Request& request);
+
+}  // namespace samebit::tuning
