@@ -26,6 +26,9 @@ struct Stretch {
   Lookahead& lookahead;
 };
 
+/// A chain this long hides a trip to memory for the tile's destination, and the cost of asking for it.
+inline constexpr int64_t kLongChain = 48;
+
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
 template <class S, int kPixels, int kVectors, int kTogether = 1>
 [[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const float* weights, const Epilogue& epilogue,
@@ -34,6 +37,7 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
   for (int64_t t = 0; t + kTogether <= stretch.tiles; t += kTogether, to = to.moved(kTogether * kPixels)) {
     Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();
+    if (kVectors > 1 && stretch.terms >= kLongChain) tile.prefetch(to);
     uintptr_t ahead = stretch.lookahead.take(stretch.terms, weights);
     for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
       const float* input[kPixels];

@@ -55,6 +55,17 @@ struct Tile {
     }
   }
 
+  SAMEBIT_INLINE static void prefetch(const Destination& to) {
+    constexpr int kLineFloats = Lookahead::kLine / sizeof(float);
+    for (int p = 0; p < kPixels; ++p) {
+      SAMEBIT_UNROLL
+      for (int i = 0; i < kVectors * S::kLanes; i += kLineFloats) {
+        __builtin_prefetch(to.output + p * to.output_stride + i, 1, 2);
+        __builtin_prefetch(to.addend + p * to.addend_stride + i, 0, 2);
+      }
+    }
+  }
+
   /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`.
   template <class Factor>
   SAMEBIT_INLINE void add_products(const float* row, const Factor& factor) {

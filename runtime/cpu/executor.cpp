@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <numeric>
+#include <thread>
 
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
@@ -17,6 +18,11 @@ constexpr uint64_t kOneFromFront = uint64_t{1} << 32;
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// The first task of a thread's share.
+int64_t share_edge(const Pass& pass, int thread, int threads) {
+  return divide_up(pass.tasks() * thread, threads);
 }
 
 /// Takes a task from one end of a thread's share. Returns -1 if it is empty.
@@ -57,13 +63,16 @@ class Executor::Worker {
         scratch_(executor.thread_memory_.memory().get() + shift_ + plan.ring_bytes),
         seconds_(thread == 0 ? seconds : std::span<double>()) {}
 
-  void run() {
+  /// Returns the time that it spent on anything but long waits.
+  double run() {
     const DefaultFloatMode mode;
+    const double begin = now();
     for (size_t index = 0; index < plan_.passes.size(); ++index) {
       const double start = seconds_.empty() ? 0 : now();
       run_pass(index);
       if (!seconds_.empty()) share_out(plan_.passes[index], now() - start);
     }
+    return now() - begin - stalled_;
   }
 
  private:
@@ -85,14 +94,29 @@ class Executor::Worker {
         if (count > 0) done.fetch_add(count, std::memory_order_release);
       }
     }
-    for (unsigned spins = 0; done.load(std::memory_order_acquire) < tasks; ++spins) relax(spins);
+    wait_for(done, tasks);
+  }
+
+  void wait_for(const std::atomic<uint64_t>& done, uint64_t tasks) {
+    // Some microseconds: most waits are for the end of one short task on another core.
+    constexpr int kSpins = 1000;
+    const auto is_over = [&] { return done.load(std::memory_order_acquire) >= tasks; };
+    for (int i = 0; i < kSpins; ++i) {
+      if (is_over()) return;
+      relax();
+    }
+    const double start = now();
+    while (!is_over()) std::this_thread::yield();
+    const double waited = now() - start;
+    if (waited > Team::kLongWait) stalled_ += waited;
   }
 
   void run_task(const Pass& pass, int64_t task, bool follows_previous) {
     const int64_t band = task % pass.bands;
     const int64_t slice = task / pass.bands % pass.slices;
     const int64_t image = task / pass.bands / pass.slices;
-    look_ahead(pass, band, image);
+    look_ahead(pass, band, image,
+               band + 1 == pass.bands || task + 1 == share_edge(pass, thread_ + 1, executor_.threads_));
     // A thread that starts here fills its rings band by band, with only the rows that this band needs.
     const bool is_warm = (follows_previous && band > 0) || pass.steps == 1;
     for (int64_t earlier = is_warm ? band : -pass.lead; earlier <= band; ++earlier) {
@@ -108,10 +132,10 @@ class Executor::Worker {
   }
 
   /// Lists what the next band needs from memory, or after the last one, the next weights.
-  void look_ahead(const Pass& pass, int64_t band, int64_t image) {
+  void look_ahead(const Pass& pass, int64_t band, int64_t image, bool is_last) {
     lookahead_.clear();
     for (const auto& [i, index] : pass.cold_ports) {
-      if (band + 1 == pass.bands) break;
+      if (is_last) break;
       const Step& step = plan_.steps[pass.first_step + i];
       const Port& port = step.ports[index];
       const auto end_of = [&, i = i, index = index](int64_t of) {
@@ -125,7 +149,7 @@ class Executor::Worker {
         lookahead_.add(data + end_of(band) * row_bytes, (end_of(band + 1) - end_of(band)) * row_bytes);
       }
     }
-    if (band + 1 < pass.bands && (band + 1) * executor_.threads_ % pass.bands != 0) return;
+    if (!is_last) return;
     size_t room = kernels::Lookahead::kNextWeightBytes;
     const std::span<const Step> later = std::span(plan_.steps).subspan(pass.first_step + pass.steps);
     for (const Step& step : later.first(std::min<size_t>(later.size(), 2))) {
@@ -181,11 +205,12 @@ class Executor::Worker {
   std::span<double> seconds_;
   std::array<Image, Step::kMaxPorts> images_;
   kernels::Lookahead lookahead_;
+  double stalled_ = 0;
 };
 
 void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs) {
   std::byte* arena = arena_.reserve(plan.arena_bytes);
-  std::byte* rings = thread_memory_.reserve(threads_ * (plan.ring_bytes + plan.scratch_bytes));
+  std::byte* rings = thread_memory_.reserve(most_threads_ * (plan.ring_bytes + plan.scratch_bytes));
   addresses_.clear();
   for (const Storage& storage : plan.storages) {
     switch (storage.kind) {
@@ -199,11 +224,12 @@ void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::spa
     }
   }
 
-  const size_t needed = plan.passes.size() * (threads_ + 1);
+  const size_t needed = plan.passes.size() * (most_threads_ + 1);
   if (counters_.size() < needed) counters_ = std::vector<Counter>(needed);
   for (size_t pass = 0; pass < plan.passes.size(); ++pass) {
-    const auto tasks = static_cast<uint64_t>(plan.passes[pass].tasks());
-    const auto edge = [&](int thread) { return (tasks * thread + threads_ - 1) / threads_; };
+    const auto edge = [&](int thread) {
+      return static_cast<uint64_t>(share_edge(plan.passes[pass], thread, threads_));
+    };
     for (int thread = 0; thread < threads_; ++thread) {
       counter(pass, thread).store(edge(thread) << 32 | edge(thread + 1), std::memory_order_relaxed);
     }
@@ -215,15 +241,24 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
                    std::span<double> seconds) {
   failed_ = false;
   failed_layer_ = -1;
-  prepare(plan, inputs, outputs);
   const auto is_shared = [](const Pass& pass) { return pass.tasks() > 1; };
-  if (threads_ > 1 && std::any_of(plan.passes.begin(), plan.passes.end(), is_shared)) {
+  const double start = now();
+  threads_ = std::any_of(plan.passes.begin(), plan.passes.end(), is_shared) ? team_.size(start) : 1;
+  prepare(plan, inputs, outputs);
+  if (threads_ == 1) {
+    Worker(*this, plan, 0, seconds).run();
+  } else {
     prepare_threads_for_fork();
+    double busy = 0;
     // If OpenMP gives fewer threads than asked for, those that it gives take the missing ones' shares.
 #pragma omp parallel num_threads(threads_)
-    Worker(*this, plan, omp_get_thread_num(), seconds).run();
-  } else {
-    Worker(*this, plan, 0, seconds).run();
+    {
+      const double own = Worker(*this, plan, omp_get_thread_num(), seconds).run();
+      if (omp_get_thread_num() == 0) busy = own;
+    }
+    const double end = now();
+    const double stalled = end - start - busy;
+    team_.report(end, end - start, stalled > Team::kLongWait ? stalled : 0);
   }
   if (failed_) std::rethrow_exception(failure_);
 }

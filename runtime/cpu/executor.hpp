@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/cpu/plan.hpp"
+#include "runtime/cpu/team.hpp"
 
 namespace samebit::cpu {
 
@@ -27,7 +28,7 @@ class Buffer {
 /// not when all threads arrive, so one that has lost its core between tasks holds up no pass.
 class Executor {
  public:
-  explicit Executor(int threads) : threads_(threads) {}
+  explicit Executor(int threads) : most_threads_(threads), team_(threads) {}
 
   /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
   /// of each step.
@@ -50,7 +51,9 @@ class Executor {
     return counters_[pass * (threads_ + 1) + thread].value;
   }
 
-  int threads_;
+  int most_threads_;
+  Team team_;
+  int threads_ = 1;  ///< In the present run.
   Buffer arena_;
   Buffer thread_memory_;
   std::vector<std::byte*> addresses_;  ///< Of each storage; for a ring, in the first thread's memory.

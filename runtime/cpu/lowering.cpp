@@ -35,7 +35,7 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   Plan plan = Lowering(job, kernels, weights).run();
   order_steps(plan);
   schedule(plan, threads);
-  plan_memory(plan);
+  plan_memory(plan, threads);
   return plan;
 }
 

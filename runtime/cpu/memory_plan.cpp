@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "runtime/cpu/plan.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -15,7 +15,8 @@ struct Block {
 size_t padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 /// Largest first, each at the lowest offset that is free for its whole life. Returns the bytes used.
-size_t place(std::vector<Block> blocks) {
+/// Blocks of up to `owned_bytes` share memory only if they have the same size.
+size_t place(std::vector<Block> blocks, size_t owned_bytes) {
   std::sort(blocks.begin(), blocks.end(), [](const Block& a, const Block& b) {
     return a.storage->bytes != b.storage->bytes ? a.storage->bytes > b.storage->bytes : a.storage < b.storage;
   });
@@ -25,7 +26,9 @@ size_t place(std::vector<Block> blocks) {
     const size_t bytes = padded(block.storage->bytes);
     size_t offset = 0;
     for (const Block& other : placed) {
-      if (other.last_pass < block.first_pass || other.first_pass > block.last_pass) continue;
+      const bool may_share =
+          other.storage->bytes > owned_bytes || other.storage->bytes == block.storage->bytes;
+      if (may_share && (other.last_pass < block.first_pass || other.first_pass > block.last_pass)) continue;
       if (offset + bytes <= other.storage->place) break;
       offset = std::max(offset, other.storage->place + padded(other.storage->bytes));
     }
@@ -40,7 +43,7 @@ size_t place(std::vector<Block> blocks) {
 
 }  // namespace
 
-void plan_memory(Plan& plan) {
+void plan_memory(Plan& plan, int threads) {
   std::vector<Block> lives(plan.storages.size());
   for (int index = 0; index < std::ssize(plan.passes); ++index) {
     const Pass& pass = plan.passes[index];
@@ -58,8 +61,11 @@ void plan_memory(Plan& plan) {
     std::erase_if(blocks, [&](const Block& block) { return !block.storage || block.storage->kind != kind; });
     return blocks;
   };
-  plan.arena_bytes = place(of_kind(Storage::Kind::kArena));
-  plan.ring_bytes = place(of_kind(Storage::Kind::kRing));
+  // Each thread's share of a small tensor stays in its own cache. A tensor of another size in the same place
+  // would be shared out differently, and its lines would have to change cores.
+  plan.arena_bytes =
+      place(of_kind(Storage::Kind::kArena), threads > 1 ? threads * level2_cache_bytes() / 2 : 0);
+  plan.ring_bytes = place(of_kind(Storage::Kind::kRing), 0);
 }
 
 }  // namespace samebit::cpu

@@ -125,6 +125,6 @@ void order_steps(Plan& plan);
 void schedule(Plan& plan, int threads);
 
 /// Places the arena and ring storages, so that those which are never alive together share memory.
-void plan_memory(Plan& plan);
+void plan_memory(Plan& plan, int threads);
 
 }  // namespace samebit::cpu

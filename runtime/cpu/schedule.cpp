@@ -13,15 +13,22 @@ namespace {
 
 // The cost model is in cycles. It only has to rank groupings; a poor guess costs speed, never bits.
 constexpr int kMaxChain = 24;
-constexpr double kBarrierCycles = 700;
+constexpr double kBarrierCycles = 2500;
 constexpr double kCallCycles = 250;
 /// Per byte, to or from the shared cache, and memory.
 constexpr double kSharedCacheCycles = 0.03;
 constexpr double kMemoryCycles = 0.09;
-/// Below this, handing a task to another core costs about what it saves.
-constexpr double kMinTaskCycles = 4000;
+/// Per byte of the rows on either side of the edge between two threads' shares, where a window crosses it.
+/// The cores' prefetchers run over the edge, and take lines from each other.
+constexpr double kEdgeCycles = 0.2;
+constexpr int64_t kEdgeRows = 8;
+
+constexpr double kMinSharedCycles = 8000;
+constexpr double kMinSharedBytes = 24 << 10;
+/// A task that another core takes over brings its data along, so tasks are not made shorter than this.
+constexpr double kTaskCycles = 40000;
 /// Enough for a fast core to take over most of a slow core's share.
-constexpr int64_t kTasksPerThread = 6;
+constexpr double kTasksPerThread = 6;
 
 double port_bytes(const Step& step, const Port& port) {
   const auto extent = [](int64_t count, int64_t stride) {
@@ -51,7 +58,7 @@ class Scheduler {
     std::vector<Choice> best(count + 1);
     best[0].cycles = 0;
     for (int last = 0; last < count; ++last) {
-      best[last + 1] = {best[last].cycles + alone_cycles(plan_.steps[last]), last};
+      best[last + 1] = {best[last].cycles + alone_cycles(last), last};
       for (int first = last - 1; first >= 0 && last - first < kMaxChain; --first) {
         if (!chain_.select(first, last)) continue;
         Choice choice = chain_choice(first, last);
@@ -73,16 +80,37 @@ class Scheduler {
   double traffic_cycles(const Step& step, const Port& port) const {
     const double bytes = port_bytes(step, port);
     const double share = bytes / threads_ / cache_bytes_;
-    return bytes * (share < 0.2            ? kSharedCacheCycles / 10
+    return bytes * (share < 0.2            ? kSharedCacheCycles / (threads_ > 1 ? 1 : 10)
                     : share * threads_ < 4 ? kSharedCacheCycles
                                            : kMemoryCycles);
   }
 
+  /// Whether an earlier port of the step, or of the few before it from `first` on, has the same elements.
+  bool is_repeat(int first, int index, const Port& port) const {
+    for (int earlier = std::max(first, index - 4); earlier <= index; ++earlier) {
+      for (const Port& other : plan_.steps[earlier].ports) {
+        if (&other == &port) return false;
+        if (other.storage == port.storage && other.offset == port.offset) return true;
+      }
+    }
+    return false;
+  }
+
+  /// The cost of reading a halo that other threads wrote.
+  double edge_cycles(const Step& step) const {
+    if (!step.has_halo || threads_ <= step.batch.count()) return 0;
+    const Port& input = step.ports[1];
+    const double share = static_cast<double>(kEdgeRows * threads_) / static_cast<double>(input.rows);
+    return kEdgeCycles * port_bytes(step, input) * std::min(share, 1.0);
+  }
+
   double barrier_cycles() const { return threads_ > 1 ? kBarrierCycles * threads_ : 0; }
 
-  double alone_cycles(const Step& step) const {
-    double cycles = step.cycles + barrier_cycles();
-    for (const Port& port : step.ports) cycles += traffic_cycles(step, port);
+  double alone_cycles(int index) const {
+    const Step& step = plan_.steps[index];
+    double cycles = step.cycles + barrier_cycles() + edge_cycles(step);
+    for (const Port& port : step.ports)
+      cycles += is_repeat(index, index, port) ? 0 : traffic_cycles(step, port);
     return cycles;
   }
 
@@ -120,17 +148,19 @@ class Scheduler {
       if (step.rows() == rows) tile = std::min(std::lcm(tile, step.row_tile), rows);
     }
     unit = round_up(unit, tile);
-    const int64_t most = rows / std::max<int64_t>(threads_per_image, 2) / unit;
-    if (most < 1) return 0;
+    const int64_t share = round_up(divide_up(rows, std::max<int64_t>(threads_per_image, 2)), tile);
+    if (share >= rows || share * (threads_per_image > 1 ? 3 : 1) < unit) return 0;
+    unit = std::min(unit, share);
     const double smallest = footprint(first, last, unit);
     if (smallest > 4 * cache_bytes_) return 0;
 
     // The footprint grows about linearly with the band. Aim at half the cache, to leave room for conflicts.
     const double growth = std::max(footprint(first, last, 2 * unit) - smallest, 1.0);
     const auto fitting = static_cast<int64_t>(1 + (cache_bytes_ / 2 - smallest) / growth);
-    int64_t bands = divide_up(rows, unit * std::clamp<int64_t>(fitting, 1, most));
-    bands = divide_up(bands, threads_per_image) * threads_per_image;
-    return divide_up(divide_up(rows, bands), unit) * unit;
+    const int64_t band_rows = unit * std::max<int64_t>(fitting, 1);
+    if (band_rows + unit > share) return share;
+    const int64_t bands = round_up(divide_up(rows, band_rows), threads_per_image);
+    return round_up(divide_up(rows, bands), rows / unit >= 8 * threads_per_image ? unit : tile);
   }
 
   Choice chain_choice(int first, int last) {
@@ -150,10 +180,11 @@ class Scheduler {
           std::max<int64_t>(needed_[index - first].size() - progress_[index - first].size(), 0);
       cycles += step.cycles *
                 (1 + static_cast<double>(halo * (threads_per_image - 1)) / static_cast<double>(step.rows()));
+      if (step.has_halo && !chain_.is_ring(step.ports[1].storage)) cycles += edge_cycles(step);
       cycles += calls * (kCallCycles + spill_cycles * static_cast<double>(step.weight_bytes));
       for (const Port& port : step.ports) {
-        cycles +=
-            chain_.is_ring(port.storage) ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
+        const bool is_cached = chain_.is_ring(port.storage) || is_repeat(first, index, port);
+        cycles += is_cached ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
       }
     }
     // The threads finish together only if the bands share out evenly.
@@ -220,29 +251,39 @@ class Scheduler {
   Pass alone_pass(int index) const {
     const Step& step = plan_.steps[index];
     Pass pass{index, 1, step.batch.count()};
-    const int64_t worthwhile =
-        static_cast<int64_t>(std::min(step.cycles / kMinTaskCycles, 1e6)) / threads_ * threads_;
-    const int64_t tasks = threads_ == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, threads_ * kTasksPerThread);
-    const int64_t wanted = divide_up(tasks, pass.images);
-    const int64_t units = std::max<int64_t>(step.rows() / step.min_rows, 1);
+    // Even a short step is shared if its tensors are: fetching them from other cores would cost more.
+    double bytes = 0;
+    for (const Port& port : step.ports) bytes += port_bytes(step, port);
+    const bool is_shared = threads_ > 1 && (step.cycles > kMinSharedCycles || bytes > kMinSharedBytes);
+    const auto per_thread =
+        static_cast<int64_t>(std::clamp(step.cycles / threads_ / kTaskCycles, 1.0, kTasksPerThread));
+    const int64_t wanted = divide_up(is_shared ? threads_ * per_thread : 1, pass.images);
+    const int64_t units = std::max<int64_t>(step.rows() / step.min_rows, splits_thinly(step) ? threads_ : 1);
 
-    // Each band reads all the weights, and each slice all the input: repeat the smaller.
-    const double input_bytes = step.ports.size() > 1 ? port_bytes(step, step.ports[1]) : 0;
-    if (static_cast<double>(step.weight_bytes) > input_bytes) {
+    // Bands leave each row on the core that has it. But each band reads all the weights, so slices win where
+    // those are much the larger.
+    if (static_cast<double>(step.weight_bytes) > 4 * bytes ||
+        (step.min_rows >= step.rows() && step.parts >= threads_ && !step.weights)) {
       pass.slices = even_share(std::min(wanted, step.parts));
       pass.bands = even_share(std::min(wanted / pass.slices, units));
     } else {
       pass.bands = even_share(std::min(wanted, units));
       pass.slices = pass.bands % threads_ == 0 ? 1 : even_share(std::min(wanted / pass.bands, step.parts));
     }
-    const int64_t granule = units >= 8 * pass.bands || step.ports[0].width == 1
-                                ? step.min_rows
-                                : std::min(step.row_tile, step.rows());
+    const int64_t granule =
+        units >= 8 * pass.bands || (step.ports[0].width == 1 && step.rows() / step.min_rows >= pass.bands)
+            ? step.min_rows
+            : std::min(step.row_tile, step.rows());
     const auto edge = [&](int64_t band) {
       return band == pass.bands ? step.rows() : step.rows() / granule * band / pass.bands * granule;
     };
     for (int64_t band = 0; band < pass.bands; ++band) pass.rows.push_back({edge(band), edge(band + 1)});
     return pass;
+  }
+
+  /// Whether a band for each thread is tolerable, though it may be shorter than the kernel likes.
+  bool splits_thinly(const Step& step) const {
+    return step.rows() * 3 >= step.min_rows * threads_ && step.rows() >= step.row_tile * threads_;
   }
 
   /// Rounds a count of tasks down to one that the threads share evenly.

@@ -2,7 +2,6 @@
 
 #include <omp.h>
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -74,13 +73,7 @@ size_t level2_cache_bytes() {
   return bytes;
 }
 
-void relax(unsigned spins) {
-  // Some microseconds: most waits are for the end of one short task on another core.
-  constexpr unsigned kPatience = 500;
-  if (spins > kPatience) {
-    sched_yield();
-    return;
-  }
+void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)

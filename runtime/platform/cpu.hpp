@@ -14,8 +14,8 @@ int usable_cores();
 /// The size of one core's L2 cache, or a modest guess.
 size_t level2_cache_bytes();
 
-/// Waits for a moment in a spin loop. `spins` counts the calls so far; long waits give up the core.
-void relax(unsigned spins);
+/// Waits for a moment in a spin loop.
+void relax();
 
 /// Lets a child of fork() start threads of its own. Call it before the first parallel region.
 void prepare_threads_for_fork();

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+
+namespace samebit::cpu {
+
+/// Decides how many threads a run uses. Where there are fewer free cores than threads, every wait for a
+/// thread that is off its core lasts a time slice, which can be far longer than the run. So after repeated
+/// long waits the team is halved for a while. Times are in seconds.
+class Team {
+ public:
+  /// A wait this long is a lost core rather than an uneven share of work.
+  static constexpr double kLongWait = 0.5e-3;
+
+  explicit Team(int threads) : full_(threads), size_(threads) {}
+
+  int size(double now) {
+    if (size_ < full_ && now >= restore_at_) size_ = full_;
+    return size_;
+  }
+
+  /// `stalled` is the part of the run that the calling thread spent in long waits.
+  void report(double now, double elapsed, double stalled) {
+    debt_ = std::max(0.0, debt_ + stalled - kToleratedShare * elapsed);
+    if (debt_ < kMaxDebt) return;
+    // Stay small for longer each time that the full team fails again soon.
+    pause_ = now - restore_at_ < pause_ + elapsed ? std::min(2 * pause_, kLongestPause) : kShortestPause;
+    restore_at_ = now + std::max(pause_, 4 * elapsed);
+    size_ = std::max(1, size_ / 2);
+    debt_ = 0;
+  }
+
+ private:
+  static constexpr double kToleratedShare = 0.25;
+  static constexpr double kMaxDebt = 10e-3;
+  static constexpr double kShortestPause = 0.1;
+  static constexpr double kLongestPause = 1.0;
+
+  int full_;
+  int size_;
+  double debt_ = 0;
+  double pause_ = 0;
+  double restore_at_ = 0;
+};
+
+}  // namespace samebit::cpu
