@@ -19,6 +19,10 @@ inline Trial sample_network(Numbers numbers = Numbers::kPlain) {
   linear.interpolation = op::Interpolation::Linear;
   y = trial.layer(linear, {y, kAbsent, trial.constant(Tensor::list<float>({1, 1, 1.7F, 1.7F}))});
   trial.output(stem);
+  op::Conv tiled{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}};
+  tiled.algorithm = op::Algorithm::Winograd;
+  trial.output(trial.layer(tiled, {stem, trial.weights({7, 20, 3, 3})}));
+  trial.output(conv(trial, stem, 2, Sliding::square(3)));
   trial.output(trial.layer(op::Softmax{{}, 1}, {y}));
   trial.output(trial.layer(op::ArgMax{{}, 1}, {y}));
   trial.output(trial.layer(op::MatMul{}, {y, transpose(trial, y, {0, 1, 3, 2})}));

@@ -171,7 +171,7 @@ TEST_CASE("a failed run names its cause and leaves the session usable") {
   Trial trial = sample_network();
   const ValueId indices = trial.input(Tensor::list<int64_t>({2, 0}));
   const ValueId chosen =
-      trial.layer(op::Gather{{}, op::Indexing::Slices, 1}, {trial.graph.outputs[1].value, indices});
+      trial.layer(op::Gather{{}, op::Indexing::Slices, 1}, {trial.graph.outputs[3].value, indices});
   trial.output(conv(trial, chosen, 9, {{3, 3}, {1, 1}, {2, 2}, {0, 1, 0, 1}}));
   const Model model = Internals::make_model(trial.graph);
   const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
