@@ -13,6 +13,8 @@
 #include "tools/commands/flags.hpp"
 #include "tools/files/model_file.hpp"
 #include "tools/tune/report.hpp"
+#include "tools/validate/report/reports.hpp"
+#include "tools/validate/validate.hpp"
 
 namespace nb = nanobind;
 
@@ -136,6 +138,34 @@ nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, Conver
   return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
 }
 
+/// Between the steps of long work, Ctrl-C gets its turn.
+void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/) {
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions options,
+                         const std::string& precision, const std::vector<std::string>& layers,
+                         const std::vector<nb::bytes>& inputs, const std::vector<std::string>& kinds,
+                         const std::vector<std::string>& limits, int threads, const std::string& isa) {
+  const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
+  options.precision = parse_precisions(path(6), precision, layers);
+  validation::Request request{.onnx = path(0),
+                              .model = path(1),
+                              .conversion = options,
+                              .reference = path(2),
+                              .save_reference = path(3),
+                              .report = path(4),
+                              .python = path(5),
+                              .kinds = kinds,
+                              .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
+                              .session = {threads, parse_isa(isa)},
+                              .progress = check_signals};
+  for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
+  const validation::Findings findings = without_gil([&] { return validation::validate(request); });
+  return nb::make_tuple(to_str(report_json(findings).dump()), to_str(report_text(findings, false)));
+}
+
 nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb::bytes& plan,
                      const ConvertOptions& options, const std::vector<nb::bytes>& inputs,
                      const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
@@ -149,11 +179,7 @@ nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb:
                           .output = from_bytes(target),
                           .plan_output = from_bytes(plan)};
   for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
-  // Between runs, Ctrl-C gets its turn.
-  request.progress = [](std::string_view, size_t, size_t) {
-    const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  };
+  request.progress = check_signals;
   const tuning::Outcome outcome = without_gil([&] { return tuning::tune(request); });
   return nb::make_tuple(to_str(outcome.unmet), to_list(outcome.warnings),
                         to_str(tuning::report_json(outcome).dump()));
@@ -184,6 +210,7 @@ void define_module(nb::module_& module) {
   module.def("open_model", open_model);
   module.def("convert_options", make_options);
   module.def("convert", convert_model);
+  module.def("validate", validate_model);
   module.def("tune", tune_model);
   module.def("run_command", run_command);
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& candidates) {

@@ -21,6 +21,19 @@ set_source_files_properties(command_line.cpp files/plan_file.cpp output/json.cpp
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
                             SAMEBIT_VERSION="${PROJECT_VERSION}")
 
+# The float64 evaluator and the comparisons pass over every element of every tensor.
+file(GLOB hot_sources validate/float64/*.cpp validate/comparison.cpp validate/measures.cpp validate/widen.cpp)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+
+# Files that the command carries, each as a string literal in embedded/NAME.inc.
+foreach(path ../python/samebit/_reference.py validate/report/page.css validate/report/page.js)
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} content)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+target_include_directories(samebit_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(samebit main.cpp)
 samebit_configure(samebit)
 target_link_libraries(samebit PRIVATE samebit_tools)

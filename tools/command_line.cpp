@@ -62,7 +62,6 @@ void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, 
 
 void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_option("model", flags.model, "The ONNX model")->type_name("IN.onnx")->required();
-  command.add_option("-o,--output", flags.output, "The file to write")->type_name("OUT.sbit")->required();
   add_input_shapes(command, flags.input_shapes);
   command.add_option("--outputs", flags.outputs, "ONNX tensors to make the outputs")
       ->type_name("A,B")
@@ -76,10 +75,11 @@ void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_flag("--no-optimize", flags.no_optimize, "Leave out the graph passes, to isolate a fault");
 }
 
-void add_convert(CLI::App& app) {
-  auto [command, flags] =
-      add_command(app, "convert", "Turn an ONNX model into a .sbit file", convert_command);
-  add_conversion_flags(command, flags);
+void add_output(CLI::App& command, ConvertFlags& flags) {
+  command.add_option("-o,--output", flags.output, "The file to write")->type_name("OUT.sbit")->required();
+}
+
+void add_precision_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_option("--precision", flags.precision, "Of every layer: fp32 (default), fp16 or fp16-math")
       ->type_name("P");
   command
@@ -90,17 +90,8 @@ void add_convert(CLI::App& app) {
       ->type_name("PLAN.json");
 }
 
-void add_tune(CLI::App& app) {
-  auto [command, flags] =
-      add_command(app, "tune", "Convert with as much fp16 as an accuracy budget allows", tune_command);
-  add_conversion_flags(command, flags.conversion);
-  command.add_option("-i,--input", flags.inputs, "Samples: tensors, images or folders of them")
-      ->type_name("[NAME=]FILE")
-      ->required();
-  command.add_option("--plan-out", flags.plan_output, "Also write the plan, to edit for convert --plan")
-      ->type_name("PLAN.json");
-  command.add_option("--max-error", flags.max_error, "Of each output against fp32; default: 0.01")
-      ->type_name("E");
+void add_budget_flags(CLI::App& command, BudgetFlags& flags, const char* about_error) {
+  command.add_option("--max-error", flags.max_error, about_error)->type_name("E");
   command.add_option("--min-agreement", flags.min_agreement, "The share of labels that must stay")
       ->type_name("A");
   command.add_option("--max-keypoint-shift", flags.max_keypoint_shift, "In the input's pixels")
@@ -108,6 +99,48 @@ void add_tune(CLI::App& app) {
   command.add_option("--kind", flags.kinds, "Say what an output holds, where the guess is wrong")
       ->type_name("[OUTPUT=]KIND")
       ->allow_extra_args(false);
+}
+
+void add_convert(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "convert", "Turn an ONNX model into a .sbit file", convert_command);
+  add_output(command, flags);
+  add_conversion_flags(command, flags);
+  add_precision_flags(command, flags);
+}
+
+void add_validate(CLI::App& app) {
+  auto [command, flags] = add_command(
+      app, "validate", "Compare with ONNX Runtime, and name the layer at fault", validate_command);
+  command.add_option("--model", flags.model, "The converted file; default: convert with the flags below")
+      ->type_name("MODEL.sbit");
+  command.add_option("-i,--input", flags.inputs, "Tensors, images or folders of them; default: seeded noise")
+      ->type_name("[NAME=]FILE");
+  command.add_option("--reference", flags.reference, "Stored results, in place of ONNX Runtime")
+      ->type_name("DIR");
+  command.add_option("--save-reference", flags.save_reference, "Store ONNX Runtime's results")
+      ->type_name("DIR");
+  command.add_option("--report", flags.report, "Also write a page with plots and pictures")
+      ->type_name("OUT.html");
+  command.add_flag("--all-layers", flags.all_layers, "List every layer, not only those that stand out");
+  add_budget_flags(command, flags.budget, "Of each output against the reference");
+  add_session_flags(command, flags.session);
+  add_json(command, flags.json);
+  add_conversion_flags(command, flags.conversion);
+  add_precision_flags(command, flags.conversion);
+}
+
+void add_tune(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "tune", "Convert with as much fp16 as an accuracy budget allows", tune_command);
+  add_output(command, flags.conversion);
+  add_conversion_flags(command, flags.conversion);
+  command.add_option("-i,--input", flags.inputs, "Samples: tensors, images or folders of them")
+      ->type_name("[NAME=]FILE")
+      ->required();
+  command.add_option("--plan-out", flags.plan_output, "Also write the plan, to edit for convert --plan")
+      ->type_name("PLAN.json");
+  add_budget_flags(command, flags.budget, "Of each output against fp32; default: 0.01");
   command
       .add_option("--lowest,--precision", flags.lowest,
                   "The lowest precision to use: fp16 (default) or fp16-math")
@@ -170,6 +203,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_inspect(app);
   add_run(app);
   add_bench(app);
+  add_validate(app);
   add_tune(app);
   app.add_subcommand("operators", "List the ONNX operators that convert")->callback(operators_command);
   try {

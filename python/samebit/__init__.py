@@ -24,6 +24,7 @@ from samebit._options import (
 )
 from samebit._session import InferenceSession, NodeArg
 from samebit._tune import tune
+from samebit._validate import Validation, validate
 
 __version__ = _native.version
 
@@ -43,9 +44,11 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "UnsupportedError",
+    "Validation",
     "convert",
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",
     "tune",
+    "validate",
 ]

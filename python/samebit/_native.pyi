@@ -38,6 +38,18 @@ def convert(
     layers: Sequence[str],
     /,
 ) -> tuple[list[str], list[str]]: ...
+def validate(
+    paths: Sequence[bytes],  # ONNX, .sbit, reference, reference to save, report, Python and plan; or empty.
+    options: ConvertOptions,
+    precision: str,
+    layers: Sequence[str],
+    inputs: Sequence[bytes],
+    kinds: Sequence[str],
+    limits: Sequence[str],
+    threads: int,
+    isa: str,
+    /,
+) -> tuple[str, str]: ...
 def tune(
     source: bytes,
     target: bytes,

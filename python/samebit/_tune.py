@@ -65,7 +65,7 @@ def tune(
             os.fsencode(output),
             os.fsencode(plan_out or ""),
             conversion_options(input_shapes, outputs, mean, std, bgr, layout),
-            [_as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in limits],
             lowest,
@@ -79,7 +79,7 @@ def tune(
     return result
 
 
-def _as_file(sample: Any, spare: Path) -> bytes:
+def as_file(sample: Any, spare: Path) -> bytes:
     if isinstance(sample, str | os.PathLike):
         return os.fsencode(sample)
     if isinstance(sample, Mapping):

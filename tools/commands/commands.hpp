@@ -60,14 +60,32 @@ struct BenchFlags {
 };
 void bench_command(const BenchFlags& flags);
 
-struct TuneFlags {
-  ConvertFlags conversion;
-  std::vector<std::string> inputs;
-  std::string plan_output;
+struct BudgetFlags {
   std::string max_error;
   std::string min_agreement;
   std::string max_keypoint_shift;
   std::vector<std::string> kinds;
+};
+
+struct ValidateFlags {
+  ConvertFlags conversion;
+  std::string model;
+  std::vector<std::string> inputs;
+  std::string reference;
+  std::string save_reference;
+  std::string report;
+  BudgetFlags budget;
+  SessionFlags session;
+  bool all_layers = false;
+  bool json = false;
+};
+void validate_command(const ValidateFlags& flags);
+
+struct TuneFlags {
+  ConvertFlags conversion;
+  std::vector<std::string> inputs;
+  std::string plan_output;
+  BudgetFlags budget;
   std::string lowest = "fp16";
   SessionFlags session;
   bool json = false;

@@ -29,4 +29,6 @@ Image turn_upright(Image image, Bytes exif);
 Image decode_png(Bytes bytes);
 Image decode_jpeg(Bytes bytes);
 
+std::vector<uint8_t> encode_png(const Image& image);
+
 }  // namespace samebit

@@ -1,4 +1,5 @@
-// libpng's simplified interface is not used: it applies gamma, and takes 16-bit samples as linear light.
+// libpng's simplified interface is not used for reading: it applies gamma, and takes 16-bit samples as linear
+// light.
 #include <png.h>
 
 #include <algorithm>
@@ -83,5 +84,19 @@ class PngReader {
 }  // namespace
 
 Image decode_png(Bytes bytes) { return PngReader(bytes).read(); }
+
+std::vector<uint8_t> encode_png(const Image& image) {
+  png_image png{.version = PNG_IMAGE_VERSION,
+                .width = static_cast<png_uint_32>(image.width),
+                .height = static_cast<png_uint_32>(image.height),
+                .format = PNG_FORMAT_RGB};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::vector<uint8_t> bytes(size);
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.rgb.data(), 0, nullptr) == 0) {
+    fail(ErrorCode::kInternal, "a PNG image cannot be encoded: ", std::string(png.message));
+  }
+  bytes.resize(size);
+  return bytes;
+}
 
 }  // namespace samebit

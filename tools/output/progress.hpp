@@ -1,16 +1,20 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
 namespace samebit {
 
+/// Called with what is being done, and how many of about how many steps are over.
+using Progress = std::function<void(std::string_view stage, size_t done, size_t total)>;
+
 /// Shows on standard error how far long work has come: on a terminal as one line that is gone at the end,
 /// and elsewhere as a line for each stage.
 class ProgressLine {
  public:
-  ProgressLine();
+  explicit ProgressLine(bool terminal_only = false);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -20,6 +24,7 @@ class ProgressLine {
 
  private:
   bool on_terminal_;
+  bool terminal_only_;
   std::string stage_;
 };
 

@@ -4,13 +4,11 @@
 #include <map>
 #include <string_view>
 
+#include "tools/output/progress.hpp"
 #include "tools/tune/judge.hpp"
 #include "tools/tune/units.hpp"
 
 namespace samebit::tuning {
-
-/// Called with what is being done, and how many of about how many steps are over.
-using Progress = std::function<void(std::string_view stage, size_t done, size_t total)>;
 
 /// Chooses the units' precisions. The number of runs is bounded and no clock is read, so the same samples
 /// give the same choice on every machine.

@@ -89,7 +89,7 @@ std::optional<int64_t> count_near_ties(const std::vector<int64_t>& ours, const s
   const Rows rows(scores, resolve_axis(reading.axis, scores.shape.rank()));
   const bool is_mask = reading.kind == Kind::kMask;
   if (!is_mask && rows.count() != std::ssize(ours)) return std::nullopt;
-  const double near = kNearTie * largest_finite(rows.elements);
+  const double near = kTieMargin * largest_finite(rows.elements);
   int64_t count = 0;
   for (int64_t i = 0; i < std::ssize(ours); ++i) {
     if (ours[i] == theirs[i]) continue;

@@ -16,7 +16,7 @@ namespace samebit::validation {
 double error_of(const Tensor& actual, const Tensor& reference);
 
 /// A changed choice was a near-tie if the reference's two scores differ by at most this share of its largest.
-inline constexpr double kNearTie = 1e-3;
+inline constexpr double kTieMargin = 1e-3;
 /// How many of the best classes are compared.
 inline constexpr int kTopClasses = 5;
 

@@ -1,0 +1,102 @@
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebit import _native
+from samebit._convert import Precision, conversion_options
+from samebit._tune import Sample, as_file
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Outputs: TypeAlias = NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What `validate` found. It is true if the model passed, and prints as the command's report."""
+
+    passed: bool
+    verdict: str
+    verdict_kind: str
+    first_bad_layer: str | None
+    json: dict[str, Any] = field(repr=False)  # All that `samebit validate --json` prints.
+    text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return "".join(f"warning: {warning}\n" for warning in self.json["warnings"]) + self.text
+
+
+def validate(
+    onnx: FilePath,
+    inputs: Sample | Iterable[Sample] = (),
+    *,
+    model: FilePath | None = None,
+    reference: FilePath | Outputs | None = None,
+    save_reference: FilePath | None = None,
+    report: FilePath | None = None,
+    kinds: Mapping[str, str] | None = None,
+    max_error: float | None = None,
+    min_agreement: float | None = None,
+    max_keypoint_shift: float | None = None,
+    threads: int = 0,
+    isa: str = "auto",
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    outputs: Sequence[str] = (),
+    mean: Sequence[float] = (),
+    std: Sequence[float] = (),
+    bgr: bool = False,
+    layout: Literal["nchw", "nhwc"] | None = None,
+    precision: Precision | None = None,
+    layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
+    plan: FilePath | None = None,
+) -> Validation:
+    """Compares samebit with ONNX Runtime layer by layer, as `samebit validate` does.
+
+    A model that fails is a result, not an exception. The arguments from `input_shapes` on are those of
+    `convert`, for when no `model` is given.
+
+    Args:
+        onnx: The ONNX file.
+        inputs: One sample or several: files, folders, arrays, or dicts of arrays by name. By default, noise.
+        model: The .sbit file to examine. By default the ONNX file is converted.
+        reference: In place of ONNX Runtime: a folder, or your framework's outputs for one sample.
+        save_reference: A folder to store ONNX Runtime's results in.
+        report: An HTML file to write.
+        kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
+        max_error: Like the next two, a limit that every output with that measure must keep.
+        threads: By default, as many as the process may use.
+        isa: The kernels to examine.
+    """
+    samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
+    rules = layers.items() if isinstance(layers, Mapping) else layers
+    limits = (max_error, min_agreement, max_keypoint_shift)
+    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+        if isinstance(reference, list | tuple):
+            reference = {f"output_{number}": array for number, array in enumerate(reference)}
+        stored = None if reference is None else as_file(reference, Path(folder, "reference.npz"))
+        paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
+        found, text = _native.validate(
+            [os.fsencode(path or "") for path in paths],
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
+            precision or "",
+            [f"{pattern}={chosen}" for pattern, chosen in rules],
+            [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            [f"{name}={kind}" for name, kind in (kinds or {}).items()],
+            ["" if limit is None else repr(float(limit)) for limit in limits],
+            threads,
+            isa,
+        )
+    result = json.loads(found)
+    return Validation(
+        result["passed"], result["verdict"], result["verdict_kind"], result["first_bad_layer"], result, text
+    )

@@ -1,0 +1,41 @@
+#include "tools/validate/validate.hpp"
+
+#include "runtime/graph/failure.hpp"
+#include "tools/commands/commands.hpp"
+#include "tools/commands/flags.hpp"
+#include "tools/output/progress.hpp"
+#include "tools/output/terminal.hpp"
+#include "tools/validate/report/reports.hpp"
+
+namespace samebit {
+namespace {
+
+validation::Findings find(const ValidateFlags& flags) {
+  ProgressLine line(/*terminal_only=*/true);
+  return validation::validate(
+      {.onnx = flags.conversion.model,
+       .model = flags.model,
+       .conversion = parse_convert_flags(flags.conversion),
+       .inputs = flags.inputs,
+       .reference = flags.reference,
+       .save_reference = flags.save_reference,
+       .report = flags.report,
+       .kinds = flags.budget.kinds,
+       .budget = validation::parse_budget(flags.budget.max_error, flags.budget.min_agreement,
+                                          flags.budget.max_keypoint_shift),
+       .session = parse_session_flags(flags.session),
+       .progress = [&](std::string_view stage, size_t done, size_t total) {
+         line.show(stage, done, total);
+       }});
+}
+
+}  // namespace
+
+void validate_command(const ValidateFlags& flags) {
+  const validation::Findings findings = find(flags);
+  print_messages("warning", findings.warnings);
+  print_result(flags.json ? report_json(findings).dump() : report_text(findings, flags.all_layers));
+  if (!findings.passed()) throw GoalMissed();
+}
+
+}  // namespace samebit

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/validate/measures.hpp"
+
+/// What a validation finds. The reports show nothing else.
+namespace samebit::validation {
+
+enum class Status {
+  kRight,
+  kUnchecked,         ///< The float64 evaluator does not cover it, and no reference speaks against it.
+  kBothDepart,        ///< samebit and the reference agree with each other, but not with float64.
+  kReferenceDeparts,  ///< samebit agrees with float64, and the reference does not.
+  kDiffers,           ///< samebit and the reference differ, and there is no evaluator to say who is right.
+  kOverflow,
+  kWrong,
+};
+/// Such as "reference departs".
+const char* name_of(Status status);
+
+/// One deployed layer, along with those before it whose results are no ONNX tensor.
+struct LayerFinding {
+  std::string name;  ///< The ONNX node that names it.
+  std::string operators;
+  std::vector<std::string> nodes;
+  std::string tensor;
+  Shape shape;
+  Precision precision = Precision::kFp32;
+
+  // Errors, relative to the tensor's largest value.
+  std::optional<double> drift;            ///< Of the whole run so far, against the reference.
+  std::optional<double> own_error;        ///< When fed the reference's inputs, against float64.
+  std::optional<double> reference_error;  ///< The reference's own, against float64.
+  std::optional<double> explicable;       ///< The most that rounding can explain.
+  /// The largest ratio of an element's own error to what rounding can explain there. Above 1 is a fault.
+  std::optional<double> excess;
+  double own_norm = 0;  ///< The norm of the own error over that of the result.
+
+  Status status = Status::kRight;
+  std::string note;
+  std::string culprit;  ///< The node to blame, if the status is a fault.
+};
+
+struct OutputFinding {
+  std::string name;
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  Reading reading;
+  Measures measures;
+};
+
+/// From the most harmless on.
+enum class VerdictKind {
+  kMatches,
+  kRounding,
+  kNearTie,
+  kOtherReference,
+  kPreprocessing,
+  kReferenceDeparts,
+  kLayerDiffers,
+  kOverflow,
+  kOtherWeights,
+  kLayerWrong,
+};
+/// Such as "near_tie".
+const char* name_of(VerdictKind kind);
+
+struct Verdict {
+  VerdictKind kind = VerdictKind::kMatches;
+  std::string words = "matches";
+  std::optional<std::string> layer;  ///< Where it starts.
+  std::vector<std::string> details;  ///< The evidence, and what to do.
+
+  bool is_fault() const { return kind > VerdictKind::kNearTie; }
+};
+
+/// The one input whose layers and pictures are shown: the first with the gravest verdict.
+struct Exhibit {
+  std::string label;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;     ///< In the order of Findings::outputs,
+  std::vector<Tensor> references;  ///< as are these.
+  std::optional<ImageFormat> format;
+  std::vector<LayerFinding> layers;
+};
+
+struct Findings {
+  std::string onnx_path;
+  std::string model_path;  ///< Empty where the model was converted for the occasion.
+  std::string reference;   ///< Such as "ONNX Runtime 1.24.1".
+  std::string device;      ///< Such as "avx2, 4 threads".
+  int64_t samples = 0;
+  int64_t examined = 0;  ///< The samples that were followed layer by layer.
+
+  Verdict verdict;
+  std::vector<std::string> unmet;  ///< The limits that outputs break.
+  std::vector<std::string> raise;  ///< The lowered layers to make fp32, the likeliest first.
+  std::vector<OutputFinding> outputs;
+  Exhibit exhibit;
+  std::vector<std::string> warnings;
+
+  bool passed() const { return !verdict.is_fault() && unmet.empty(); }
+};
+
+}  // namespace samebit::validation

@@ -1,0 +1,74 @@
+#include "tools/validate/reference/child_process.hpp"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "runtime/graph/failure.hpp"
+
+namespace samebit::validation {
+
+ChildProcess::ChildProcess(const std::vector<std::string>& command) {
+  // A socket, since writing to a pipe whose reader has ended would raise a signal.
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    fail(ErrorCode::kIo, command[0], " cannot be started: ", std::generic_category().message(errno));
+  }
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  pid_t process = 0;
+  if (posix_spawnp(&process, words[0], &actions, nullptr, words.data(), environ) == 0) process_ = process;
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  socket_ = ends[0];
+}
+
+ChildProcess::~ChildProcess() {
+  shutdown(socket_, SHUT_RDWR);
+  close(socket_);
+  while (process_ > 0 && waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void ChildProcess::send(const std::string& message) const {
+  for (size_t sent = 0; sent < message.size();) {
+    const ssize_t count = ::send(socket_, message.data() + sent, message.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return;
+    sent += count < 0 ? 0 : count;
+  }
+}
+
+std::optional<std::string> ChildProcess::read_line() const {
+  for (std::string line;;) {
+    char c = 0;
+    const ssize_t count = read(socket_, &c, 1);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return std::nullopt;
+    if (c == '\n') return line;
+    line += c;
+  }
+}
+
+std::string make_unique_folder(const std::string& prefix) {
+  // Unlike mkdtemp, this leaves the permissions to the umask, since the folder may be there to stay.
+  for (std::random_device random;;) {
+    const std::string path = text(prefix, random());
+    if (mkdir(path.c_str(), 0777) == 0) return path;
+    if (errno != EEXIST)
+      fail(ErrorCode::kIo, path, " cannot be made: ", std::generic_category().message(errno));
+  }
+}
+
+}  // namespace samebit::validation

@@ -1,0 +1,118 @@
+#include "tools/validate/reference/onnxruntime.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "tools/files/npy.hpp"
+#include "tools/output/json.hpp"
+#include "tools/output/table.hpp"
+
+namespace samebit::validation {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Built in, so that the command needs only a Python that has onnxruntime.
+constexpr const char* kScript =
+#include "embedded/_reference.py.inc"
+    ;
+
+std::string from_environment(const char* name, const std::string& otherwise) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): samebit sets no variable.
+  return value != nullptr && *value != 0 ? value : otherwise;
+}
+
+std::vector<std::string> pythons_to_try(const std::string& asked) {
+  const std::string chosen = asked.empty() ? from_environment("SAMEBIT_PYTHON", "") : asked;
+  if (!chosen.empty()) return {chosen};
+  const std::string cache =
+      from_environment("SAMEBIT_CACHE", from_environment("HOME", "") + "/.cache/samebit");
+  return {"python3", cache + "/venv/bin/python"};
+}
+
+void remove_folder(const std::string& path) {
+  std::error_code ignored;
+  if (!path.empty()) fs::remove_all(path, ignored);
+}
+
+/// Beside its final place, so that it can appear there whole.
+std::string make_working_folder(const std::string& keep_at) {
+  if (keep_at.empty()) return make_unique_folder(from_environment("TMPDIR", "/tmp") + "/samebit-");
+  std::error_code error;
+  const bool is_free =
+      !fs::exists(keep_at, error) || (fs::is_directory(keep_at, error) && fs::is_empty(keep_at, error));
+  if (!is_free && Provenance::read(keep_at).runtime.empty()) {
+    fail(ErrorCode::kInvalidArgument, "--save-reference: ", keep_at,
+         " holds something other than a saved reference; name a new or empty folder");
+  }
+  const std::string parent = fs::path(keep_at).parent_path().string();
+  make_folder(parent);
+  return make_unique_folder(parent + "/.samebit-");
+}
+
+}  // namespace
+
+OnnxRuntime::OnnxRuntime(const std::string& onnx_path, const std::string& python, const std::string& keep_at,
+                         int threads)
+    : onnx_path_(onnx_path),
+      keep_at_(keep_at.empty() ? ""
+                               : (fs::weakly_canonical(fs::absolute(keep_at)) / "").parent_path().string()),
+      folder_(make_working_folder(keep_at_)) {
+  const std::vector<std::string> pythons = pythons_to_try(python);
+  for (const std::string& program : pythons) {
+    process_ = std::make_unique<ChildProcess>(
+        std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
+    name_ = process_->read_line().value_or("");
+    if (name_.starts_with("ONNX Runtime")) return;
+  }
+  remove_folder(folder_);
+  fail(ErrorCode::kUnsupported, "validation needs ONNX Runtime, which ", join(pythons, " or "),
+       " cannot import.\nInstall it with `pip install onnxruntime`, or set SAMEBIT_PYTHON to a Python that "
+       "has "
+       "it.\nWithout Python, give --reference DIR, saved by --save-reference DIR on another machine.");
+}
+
+OnnxRuntime::~OnnxRuntime() {
+  process_.reset();
+  remove_folder(folder_);
+}
+
+Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
+  if (keep_at_.empty()) remove_folder(latest_);
+  const std::string name = text("test_data_set_", request.run);
+  latest_ = text(folder_, "/", name);
+  make_folder(latest_);
+  std::vector<std::string> inputs;
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    inputs.push_back(request.inputs[i].name);
+    write_npy(text(latest_, "/input_", i, ".npy"), request.tensors[i].view()).commit();
+  }
+  const Json message = Json::object({{"folder", name},
+                                     {"inputs", inputs},
+                                     {"outputs", request.outputs},
+                                     {"others", request.others},
+                                     {"with_layers", request.with_layers}});
+  // An empty line ends it.
+  process_->send(message.dump() + "\n");
+  const std::string answer = process_->read_line().value_or("");
+  if (answer == "done") return ReferenceRun(latest_, request.outputs);
+  if (answer.starts_with("refused "))
+    return Error{ErrorCode::kUnsupported, answer.substr(answer.find(' ') + 1)};
+  fail(ErrorCode::kIo, name_, " gave no reference: ", answer.empty() ? "its process ended" : answer);
+}
+
+void OnnxRuntime::save() {
+  Provenance{name_, digest_of_file(onnx_path_)}.write(folder_);
+  const std::string aside = folder_ + "-old";
+  std::error_code error;
+  fs::rename(keep_at_, aside, error);
+  fs::rename(folder_, keep_at_, error);
+  if (error) {
+    std::error_code ignored;
+    fs::rename(aside, keep_at_, ignored);
+    fail(ErrorCode::kIo, keep_at_, " cannot be written: ", error.message());
+  }
+  remove_folder(aside);
+}
+
+}  // namespace samebit::validation

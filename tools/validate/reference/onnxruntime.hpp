@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "samebit/result.hpp"
+#include "tools/validate/reference/child_process.hpp"
+#include "tools/validate/reference/stored.hpp"
+
+namespace samebit::validation {
+
+/// ONNX Runtime in a Python process, which runs python/samebit/_reference.py and answers in files.
+class OnnxRuntime {
+ public:
+  /// An empty `python` has one looked for. With `keep_at`, the runs stay and `save` puts them there.
+  OnnxRuntime(const std::string& onnx_path, const std::string& python, const std::string& keep_at,
+              int threads);
+  OnnxRuntime(const OnnxRuntime&) = delete;
+  OnnxRuntime& operator=(const OnnxRuntime&) = delete;
+  ~OnnxRuntime();
+
+  /// Such as "ONNX Runtime 1.24.1".
+  const std::string& name() const { return name_; }
+
+  struct Request {
+    int64_t run = 0;
+    std::span<const TensorInfo> inputs;
+    std::span<const Tensor> tensors;
+    std::vector<std::string> outputs;  ///< All of the ONNX model's own.
+    std::vector<std::string> others;   ///< Further tensors to give.
+    bool with_layers = false;
+  };
+  /// Valid until the next run. An error is ONNX Runtime's refusal, in its own words.
+  Result<ReferenceRun> run(const Request& request);
+
+  void save();
+
+ private:
+  std::string onnx_path_;
+  std::string keep_at_;
+  std::string folder_;
+  std::string latest_;
+  std::string name_;
+  std::unique_ptr<ChildProcess> process_;
+};
+
+}  // namespace samebit::validation

@@ -1,0 +1,127 @@
+#include "tools/validate/reference/stored.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "converter/onnx/reader.hpp"
+#include "runtime/platform/mapped_file.hpp"
+#include "tools/digest.hpp"
+#include "tools/files/npy.hpp"
+#include "tools/files/npz.hpp"
+#include "tools/validate/samples.hpp"
+
+namespace samebit::validation {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kProvenanceFile = "/reference.txt";
+/// Marks a run whose tensor_N.pb files are complete, even if the model has none.
+constexpr const char* kLayersMarker = "with_layers";
+
+std::vector<NamedArray> read_arrays(const std::string& path) {
+  const MappedFile file = map_file(path);
+  try {
+    if (is_npy(file.bytes)) return {{"", parse_npy(file.bytes)}};
+    if (as_text(file.bytes).starts_with("PK")) return parse_npz(file.bytes);
+    const onnx::NamedTensor tensor = onnx::parse_tensor(file.bytes, file.owner);
+    return {{tensor.name, tensor.value}};
+  } catch (const Failure& failure) {
+    fail(failure.error().code, path, ": ", failure.what());
+  }
+}
+
+/// File names cannot hold all that tensor names can, so only letters and digits count.
+std::string letters_of(std::string name) {
+  std::erase_if(name, [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0; });
+  return name;
+}
+
+std::optional<std::string> output_called(const std::string& label, const std::vector<std::string>& outputs) {
+  if (std::find(outputs.begin(), outputs.end(), label) != outputs.end()) return label;
+  for (const std::string& output : outputs) {
+    if (letters_of(output) == letters_of(label)) return output;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (label == text("output_", i) || label == text("arr_", i)) return outputs[i];
+  }
+  return std::nullopt;
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+}  // namespace
+
+ReferenceRun::ReferenceRun(const std::string& path, const std::vector<std::string>& outputs) {
+  std::vector<NamedArray> unplaced;
+  const bool is_single = !is_folder(path);
+  for (const std::string& file : is_single ? std::vector{path} : list_folder(path)) {
+    const std::string stem = fs::path(file).stem().string();
+    has_layers_ = has_layers_ || stem == kLayersMarker;
+    if (!is_single && !file.ends_with(".pb") && !file.ends_with(".npy") && !file.ends_with(".npz")) continue;
+    if (!is_single && stem.starts_with("input") && !output_called(stem, outputs)) {
+      input_files_.push_back(file);
+      continue;
+    }
+    for (NamedArray& array : read_arrays(file)) {
+      const bool is_pb = file.ends_with(".pb");
+      const bool is_named = std::find(outputs.begin(), outputs.end(), array.name) != outputs.end();
+      const std::string& label = array.name.empty() || (is_pb && !is_named) ? stem : array.name;
+      if (is_pb && stem.starts_with("tensor_")) {
+        files_[array.name] = file;
+      } else if (const std::optional<std::string> output = output_called(label, outputs)) {
+        held_[*output] = array.tensor;
+      } else {
+        unplaced.push_back({label, array.tensor});
+      }
+    }
+  }
+  if (held_.empty() && outputs.size() == 1 && unplaced.size() == 1) unplaced[0].name = outputs[0];
+  for (const NamedArray& array : unplaced) held_.emplace(array.name, array.tensor);
+}
+
+Tensor ReferenceRun::find(const std::string& name) const {
+  if (const auto held = held_.find(name); held != held_.end()) return held->second;
+  const auto file = files_.find(name);
+  return file == files_.end() ? Tensor() : read_arrays(file->second).at(0).tensor;
+}
+
+void ReferenceRun::forget_layers() {
+  files_.clear();
+  has_layers_ = false;
+}
+
+std::vector<std::string> list_runs(const std::string& path) {
+  std::vector<std::string> runs = is_folder(path) ? list_folder(path) : std::vector<std::string>();
+  std::erase_if(runs, [](const std::string& run) {
+    return !fs::path(run).filename().string().starts_with("test_data_set") || !is_folder(run);
+  });
+  return runs.empty() ? std::vector{path} : runs;
+}
+
+Provenance Provenance::read(const std::string& folder) {
+  const Result<MappedFile> file = capture([&] { return map_file(folder + kProvenanceFile); });
+  const std::string lines(file ? as_text(file->bytes) : "");
+  const size_t end = lines.find("\nmodel ");
+  if (end == lines.npos) return {};
+  const std::string rest = lines.substr(end + std::string_view("\nmodel ").size());
+  return {lines.substr(0, end), rest.substr(0, rest.find('\n'))};
+}
+
+void Provenance::write(const std::string& folder) const {
+  const std::string lines = text(runtime, "\nmodel ", model, "\n");
+  AtomicFile(folder + kProvenanceFile, {std::as_bytes(std::span(lines))}).commit();
+}
+
+std::string digest_of_file(const std::string& path) {
+  const MappedFile file = map_file(path);
+  const int64_t size = std::ssize(file.bytes);
+  const TensorView view{DataType::kUint8, {&size, 1}, file.bytes.data()};
+  return digest_of({&view, 1});
+}
+
+}  // namespace samebit::validation

@@ -1,0 +1,89 @@
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/validate/report/reports.hpp"
+
+namespace samebit::validation {
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json to_json(const OutputFinding& output) {
+  const Measures& m = output.measures;
+  Json json = Json::object({{"name", output.name},
+                            {"dtype", name_of(output.type)},
+                            {"shape", output.shape},
+                            {"kind", name_of(output.reading.kind)},
+                            {"kind_reason", output.reading.reason},
+                            {"error", m.error},
+                            {"absolute", m.absolute},
+                            {"relative", m.relative},
+                            {"cosine", m.cosine}});
+  if (m.choices > 0) {
+    json.set("agreement", m.agreement());
+    json.set("changed", m.changed);
+    json.set("near_ties", or_null(m.near_ties));
+  }
+  if (m.top_classes > 0)
+    json.set("top_5", static_cast<double>(m.top_kept) / static_cast<double>(m.top_classes));
+  if (!m.overlaps.empty()) {
+    Json iou = Json::object({});
+    for (const auto& [label, overlap] : m.overlaps) {
+      iou.set(text(label), static_cast<double>(overlap.both) / static_cast<double>(overlap.either));
+    }
+    json.set("iou", iou);
+  }
+  if (m.keypoints > 0) {
+    json.set("keypoint_shift", m.shift);
+    json.set("mean_keypoint_shift", m.total_shift / static_cast<double>(m.keypoints));
+  }
+  return json;
+}
+
+Json to_json(const LayerFinding& layer) {
+  return Json::object({{"name", layer.name},
+                       {"operators", layer.operators},
+                       {"nodes", layer.nodes},
+                       {"tensor", layer.tensor},
+                       {"shape", layer.shape},
+                       {"precision", name_of(layer.precision)},
+                       {"drift", or_null(layer.drift)},
+                       {"own_error", or_null(layer.own_error)},
+                       {"explicable", or_null(layer.explicable)},
+                       {"excess", or_null(layer.excess)},
+                       {"reference_error", or_null(layer.reference_error)},
+                       {"status", name_of(layer.status)},
+                       {"note", layer.note}});
+}
+
+template <class Item>
+Json to_json(const std::vector<Item>& items) {
+  Json json = Json::array();
+  for (const Item& item : items) json.push_back(to_json(item));
+  return json;
+}
+
+}  // namespace
+
+Json report_json(const Findings& findings) {
+  const Verdict& verdict = findings.verdict;
+  const bool is_near_tie = verdict.kind == VerdictKind::kNearTie;
+  return Json::object({{"passed", findings.passed()},
+                       {"verdict", verdict.words},
+                       {"verdict_kind", name_of(verdict.kind)},
+                       {"first_bad_layer", is_near_tie ? Json() : or_null(verdict.layer)},
+                       {"near_tie", is_near_tie ? or_null(verdict.layer) : Json()},
+                       {"details", advice(findings)},
+                       {"raise", findings.raise},
+                       {"warnings", findings.warnings},
+                       {"reference", findings.reference},
+                       {"inputs", findings.samples},
+                       {"inputs_examined", findings.examined},
+                       {"input_shown", findings.exhibit.label},
+                       {"outputs", to_json(findings.outputs)},
+                       {"layers", to_json(findings.exhibit.layers)}});
+}
+
+}  // namespace samebit::validation

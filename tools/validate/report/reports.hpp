@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/output/json.hpp"
+#include "tools/validate/findings.hpp"
+
+namespace samebit::validation {
+
+/// With `all_layers`, lists every layer, and not only those that stand out.
+std::string report_text(const Findings& findings, bool all_layers);
+Json report_json(const Findings& findings);
+/// One page that needs no other file.
+std::string report_html(const Findings& findings);
+
+// What the text and the page both say.
+
+/// The verdict's details, the limits that are not met, and the layers to raise.
+std::vector<std::string> advice(const Findings& findings);
+/// The measures that suit the output's kind, such as "agreement 99.98%; 12 of 65536 pixels changed".
+std::string summarize_output(const OutputFinding& output);
+/// How many layers were held against float64, and why the others were not.
+std::string summarize_layers(const Findings& findings);
+/// `format_error`, or a dash.
+std::string format_figure(const std::optional<double>& figure);
+
+}  // namespace samebit::validation

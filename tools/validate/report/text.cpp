@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <set>
+
+#include "converter/precision/plan.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/output/table.hpp"
+#include "tools/validate/report/reports.hpp"
+
+namespace samebit::validation {
+namespace {
+
+std::string counted(int64_t count, const char* noun) { return text(count, " ", noun, count == 1 ? "" : "s"); }
+
+/// A rule of `--layer` that matches this name alone, quoted for a shell.
+std::string layer_flag(const std::string& name) {
+  std::string pattern;
+  for (const char c : escape_pattern(name)) pattern += c == '\'' ? "'\\''" : std::string(1, c);
+  return text("--layer '", pattern, "=fp32'");
+}
+
+std::string summarize_choices(const OutputFinding& output) {
+  const Measures& measures = output.measures;
+  const bool is_classes = output.reading.kind == Kind::kClasses;
+  std::string words =
+      text(is_classes ? "top-1 agreement " : "agreement ", format_share(measures.agreement()));
+  if (measures.changed > 0) {
+    words += text(", ", measures.changed, " of ", measures.choices, " changed");
+    if (measures.near_ties) words += text(", ", *measures.near_ties, " of them near-ties");
+  }
+  if (is_classes)
+    return text(words, "; top-", kTopClasses, " keeps ", measures.top_kept, " of ", measures.top_classes);
+  double lowest = 1;
+  int64_t worst = 0;
+  for (const auto& [label, overlap] : measures.overlaps) {
+    const double iou = static_cast<double>(overlap.both) / static_cast<double>(overlap.either);
+    worst = iou < lowest ? label : worst;
+    lowest = std::min(lowest, iou);
+  }
+  return lowest == 1 ? words : text(words, "; lowest IoU ", format_share(lowest), ", of class ", worst);
+}
+
+Row layer_row(const LayerFinding& layer) {
+  return {layer.name,
+          layer.operators,
+          name_of(layer.precision),
+          format_figure(layer.drift),
+          format_figure(layer.own_error),
+          format_figure(layer.explicable),
+          format_figure(layer.reference_error),
+          name_of(layer.status)};
+}
+
+std::string layer_table(const std::vector<LayerFinding>& layers, bool all) {
+  constexpr size_t kMostListed = 10;
+  std::vector<Row> rows{
+      {"Layer", "Operators", "Precision", "Drift", "Own error", "Explicable", "Reference", "Status"}};
+  size_t left_out = 0;
+  for (const LayerFinding& layer : layers) {
+    if (!all && layer.status == Status::kRight) continue;
+    if (all || rows.size() <= kMostListed) {
+      rows.push_back(layer_row(layer));
+    } else {
+      ++left_out;
+    }
+  }
+  if (rows.size() == 1) return "";
+  return format_table("<<<>>>><", rows) +
+         (left_out > 0 ? text("  and ", left_out, " more; --all-layers lists all\n") : "");
+}
+
+}  // namespace
+
+std::string format_figure(const std::optional<double>& figure) {
+  return figure ? format_error(*figure) : "-";
+}
+
+std::vector<std::string> advice(const Findings& findings) {
+  std::vector<std::string> lines = findings.verdict.details;
+  if (findings.samples > 1 && findings.verdict.kind != VerdictKind::kMatches) {
+    lines.push_back(text("Seen on ", findings.exhibit.label, "."));
+  }
+  for (const std::string& limit : findings.unmet) lines.push_back(text("Over budget: ", limit, "."));
+  if (findings.raise.empty()) return lines;
+  std::vector<std::string> flags(findings.raise.size());
+  std::transform(findings.raise.begin(), findings.raise.end(), flags.begin(), layer_flag);
+  lines.push_back(text("Raise these layers, or let `samebit tune` choose: ", join(flags, " ")));
+  return lines;
+}
+
+std::string summarize_output(const OutputFinding& output) {
+  const Measures& measures = output.measures;
+  if (measures.choices > 0) return summarize_choices(output);
+  if (measures.keypoints == 0) return "";
+  const std::string count = counted(measures.keypoints, "keypoint");
+  if (measures.shift == 0) return text("none of ", count, " moved");
+  return text("shift of at most ", format_error(measures.shift), " pixels, and ",
+              format_error(measures.total_shift / static_cast<double>(measures.keypoints)),
+              " on average over ", count);
+}
+
+std::string summarize_layers(const Findings& findings) {
+  const std::vector<LayerFinding>& layers = findings.exhibit.layers;
+  std::set<std::string> reasons;
+  int64_t right = 0;
+  int64_t unchecked = 0;
+  for (const LayerFinding& layer : layers) {
+    right += layer.status == Status::kRight;
+    unchecked += layer.status == Status::kUnchecked;
+    if (layer.status == Status::kUnchecked && reasons.size() < 5) reasons.insert(layer.note);
+  }
+  std::string words =
+      text(right, " of ", layers.size(), " agree with float64, within what rounding explains");
+  if (unchecked > 0) {
+    words += text("; ", unchecked, " could not be held against it (",
+                  join({reasons.begin(), reasons.end()}, "; "), ")");
+  }
+  return words;
+}
+
+std::string report_text(const Findings& findings, bool all_layers) {
+  std::string report = text("Reference: ", findings.reference, "\nInput: ",
+                            findings.samples == 1 ? findings.exhibit.label
+                                                  : text(findings.samples, ", of which ", findings.examined,
+                                                         " followed layer by layer"),
+                            "\nOutputs:\n");
+  std::vector<Row> rows{{"Name", "Read as", "Error", "Absolute", "Relative", "Cosine", ""}};
+  for (const OutputFinding& output : findings.outputs) {
+    const Measures& m = output.measures;
+    Row row{output.name,
+            name_of(output.reading.kind),
+            format_error(m.error),
+            format_error(m.absolute),
+            format_error(m.relative),
+            format_fixed(m.cosine, 6),
+            summarize_output(output)};
+    if (output.reading.kind == Kind::kLabels) std::fill(row.begin() + 2, row.end() - 1, "-");
+    rows.push_back(row);
+  }
+  report += text(format_table("<<>>>><", rows), "Layers: ", summarize_layers(findings), "\n",
+                 layer_table(findings.exhibit.layers, all_layers), "Verdict: ", findings.verdict.words, "\n");
+  for (const std::string& line : advice(findings)) report += text("  ", line, "\n");
+  return report;
+}
+
+}  // namespace samebit::validation

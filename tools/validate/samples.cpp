@@ -1,0 +1,131 @@
+#include "tools/validate/samples.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "runtime/platform/mapped_file.hpp"
+#include "tools/inputs/cast.hpp"
+#include "tools/inputs/image_input.hpp"
+#include "tools/inputs/load.hpp"
+#include "tools/inputs/noise.hpp"
+#include "tools/inputs/samples.hpp"
+#include "tools/output/table.hpp"
+#include "tools/validate/widen.hpp"
+
+namespace samebit::validation {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// For an extent that nothing fixes. Every usual stride divides it.
+constexpr int64_t kNoiseExtent = 128;
+
+std::optional<Image> read_image(const std::string& path) {
+  // Whatever is wrong with a file, load_inputs says it best.
+  Result<std::optional<Image>> image = capture([&]() -> std::optional<Image> {
+    const MappedFile file = map_file(path);
+    if (as_text(file.bytes).starts_with("\x89PNG")) return decode_png(file.bytes);
+    if (as_text(file.bytes).starts_with("\xFF\xD8")) return decode_jpeg(file.bytes);
+    return std::nullopt;
+  });
+  return image ? *std::move(image) : std::nullopt;
+}
+
+Tensor fit_image(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings) {
+  const Shape shape = input.shape ? Shape(*input.shape) : Shape();
+  const std::optional<bool> channels_last = has_channels_last(shape);
+  if (!channels_last) return image_to_tensor(image, input, warnings);
+  const int rows = shape.rank() - (*channels_last ? 3 : 2);
+  const Size size{shape[rows] == kDynamic ? image.height : shape[rows],
+                  shape[rows + 1] == kDynamic ? image.width : shape[rows + 1]};
+  if (size.height == image.height && size.width == image.width)
+    return image_to_tensor(image, input, warnings);
+  warnings.push_back(
+      text("images are stretched to ", size.width, "x", size.height, " by ", interpolations()[0].name));
+  return image_to_tensor(resized(Picture::of(image), size, interpolations()[0]).rounded(), input, warnings);
+}
+
+Tensor noise_for(const TensorInfo& input, const std::optional<Shape>& given, uint32_t seed) {
+  if (!given) {
+    fail(ErrorCode::kInvalidArgument, "input \"", input.name,
+         "\" has no stated shape; give --input or --input-shape");
+  }
+  Shape shape = *given;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == kDynamic) shape[axis] = axis == 0 ? 1 : kNoiseExtent;
+  }
+  const Tensor noise = make_noise(input.type, shape, seed);
+  if (!input.image || !is_float(input.type) || !has_channels_last(shape)) return noise;
+  // It spans what pixels span.
+  const ImageFormat format = *format_of(noise, input.image);
+  std::vector<double> values = widen(noise);
+  for (double& x : values) x = ((x + 1) * 127.5 - format.mean[0]) / format.std[0];
+  return cast(Tensor::of(shape, values), input.type);
+}
+
+}  // namespace
+
+std::vector<std::string> list_folder(const std::string& folder) {
+  const auto key = [](const std::string& name) {
+    std::string padded;
+    for (size_t i = 0, end = 0; i < name.size(); i = end) {
+      end = std::max(i + 1, std::min(name.size(), name.find_first_not_of("0123456789", i)));
+      const bool is_number = std::isdigit(static_cast<unsigned char>(name[i])) != 0;
+      padded += std::string(is_number && end - i < 20 ? 20 - (end - i) : 0, '0') + name.substr(i, end - i);
+    }
+    return padded;
+  };
+  std::error_code error;
+  std::vector<std::pair<std::string, std::string>> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with('.')) entries.emplace_back(key(name), entry.path().string());
+  }
+  if (error) fail(ErrorCode::kIo, folder, ": ", error.message());
+  std::sort(entries.begin(), entries.end());
+  std::vector<std::string> paths;
+  paths.reserve(entries.size());
+  for (auto& entry : entries) paths.push_back(std::move(entry.second));
+  return paths;
+}
+
+Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
+                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   std::vector<std::string>& warnings) {
+  Sample sample{files.empty() ? "seeded noise" : join(files, ", ")};
+  if (files.empty()) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      std::optional<Shape> shape(inputs[i].shape);
+      for (const auto& [name, given] : shapes) shape = find_input(inputs, name) == i ? given : shape;
+      sample.inputs.push_back(noise_for(inputs[i], shape, static_cast<uint32_t>(i)));
+      warnings.push_back(text("no --input was given, so \"", inputs[i].name,
+                              "\" is seeded noise of the shape ", sample.inputs[i].shape,
+                              "; a real input proves more"));
+    }
+    return sample;
+  }
+  std::vector<std::string> others;
+  Tensor from_image;
+  for (const std::string& file : files) {
+    const auto [input, path] = split_input_argument(inputs, file);
+    const bool is_placed = input || inputs.size() == 1;
+    const std::optional<Image> image = is_placed && !from_image ? read_image(path) : std::nullopt;
+    if (!image) {
+      others.push_back(file);
+      continue;
+    }
+    sample.picture = Picture::of(*image);
+    sample.picture_input = input.value_or(0);
+    from_image = fit_image(*image, inputs[sample.picture_input], warnings);
+  }
+  std::vector<TensorInfo> free(inputs.begin(), inputs.end());
+  if (from_image) free.erase(free.begin() + static_cast<int64_t>(sample.picture_input));
+  sample.inputs = load_sample(free, others, warnings);
+  if (from_image)
+    sample.inputs.insert(sample.inputs.begin() + static_cast<int64_t>(sample.picture_input), from_image);
+
+  return sample;
+}
+
+}  // namespace samebit::validation

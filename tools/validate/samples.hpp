@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/validate/pictures.hpp"
+
+namespace samebit::validation {
+
+/// The `[NAME=]FILE` arguments that make up one run. Only they are held, so any number of runs fit in memory.
+using SampleFiles = std::vector<std::string>;
+
+struct Sample {
+  std::string label;
+  std::vector<Tensor> inputs;
+  std::optional<Picture> picture;  ///< The first image file, at its own size,
+  size_t picture_input = 0;        ///< and the input that it went to.
+};
+
+/// Stretches an image to the size of its input. With no files, the inputs are seeded noise, of the `shapes`
+/// that name them.
+Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
+                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   std::vector<std::string>& warnings);
+
+/// The visible entries of a folder, in the order of their names, with numbers in them taken by value.
+std::vector<std::string> list_folder(const std::string& folder);
+
+}  // namespace samebit::validation

@@ -1,0 +1,363 @@
+#include "tools/validate/validate.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "converter/onnx/reader.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/files/atomic_file.hpp"
+#include "tools/inputs/cast.hpp"
+#include "tools/inputs/load.hpp"
+#include "tools/inputs/samples.hpp"
+#include "tools/output/table.hpp"
+#include "tools/validate/float64/evaluator.hpp"
+#include "tools/validate/reference/onnxruntime.hpp"
+#include "tools/validate/report/reports.hpp"
+#include "tools/validate/verdict.hpp"
+#include "tools/validate/widen.hpp"
+
+namespace samebit::validation {
+namespace {
+
+/// What a file with lowered layers must keep, unless the user sets a budget.
+const Budget kLoweredBudget{1e-2, 0.99};
+/// What rounding alone may do between two frameworks in float32.
+const Budget kFrameworkBudget{1e-3, 0.999};
+
+template <class Items>
+std::vector<std::string> names_of(const Items& items) {
+  std::vector<std::string> names;
+  for (const auto& item : items) names.push_back(item.name);
+  return names;
+}
+
+/// The ONNX model, converted to the inputs and outputs that the deployed file has.
+Graph convert_alike(const onnx::Model& onnx, const Graph& deployed, const Request& request) {
+  ConvertOptions options{.outputs = names_of(deployed.outputs)};
+  for (const GraphInput& input : deployed.inputs) {
+    if (input.shape && input.shape->rank() > 0) options.input_shapes.emplace_back(input.name, *input.shape);
+  }
+  Result<Conversion> alike = capture([&] { return convert(onnx, options); });
+  if (alike && alike->graph.inputs.size() == deployed.inputs.size()) return std::move(alike->graph);
+  const Graph plain = convert(onnx, {}).graph;
+  const auto signature = [](const Graph& graph) {
+    std::vector<std::string> inputs;
+    for (const GraphInput& input : graph.inputs)
+      inputs.push_back(text("\"", input.name, "\" ", input.shape.value_or(Shape())));
+    return text("takes ", join(inputs, ", "), " and gives \"", join(names_of(graph.outputs), "\", \""), "\"");
+  };
+  fail(ErrorCode::kInvalidArgument, request.model, " was not converted from ", request.onnx, ": it ",
+       signature(deployed), ", and the ONNX model ", signature(plain));
+}
+
+Model open_model(const Request& request, const onnx::Model& onnx, std::vector<std::string>& warnings) {
+  if (!request.model.empty()) return unwrap(Model::open(request.model));
+  Conversion conversion = convert(onnx, request.conversion);
+  warnings = conversion.warnings;
+  return Internals::make_model(std::move(conversion.graph));
+}
+
+Shape without_ones(const Shape& shape) {
+  Shape rest;
+  for (const int64_t extent : shape) {
+    if (extent != 1) rest.push_back(extent);
+  }
+  return rest;
+}
+
+class Validator {
+ public:
+  explicit Validator(const Request& request)
+      : request_(request),
+        onnx_(onnx::read_model(request.onnx)),
+        model_(open_model(request, onnx_, findings_.warnings)),
+        graph_(Internals::graph(model_)),
+        fresh_(request.model.empty() ? Graph() : convert_alike(onnx_, graph_, request)),
+        session_(unwrap(Session::create(model_, request.session))),
+        subject_{onnx_, graph_, request.model.empty() ? graph_ : fresh_, session_.options()},
+        is_lowered_(std::any_of(graph_.layers.begin(), graph_.layers.end(),
+                                [](const Layer& layer) { return layer.precision != Precision::kFp32; })) {}
+
+  Findings run() {
+    findings_.onnx_path = request_.onnx;
+    findings_.model_path = request_.model;
+    const int threads = subject_.options.threads;
+    findings_.device =
+        text(name_of(subject_.options.isa), ", ", threads, threads == 1 ? " thread" : " threads");
+    std::vector<SampleFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
+    const std::vector<std::string> runs = open_reference(samples.size());
+    samples.resize(std::max({samples.size(), runs.size(), size_t{1}}));
+    findings_.samples = std::ssize(samples);
+    for (size_t i = 0; i < samples.size(); ++i)
+      validate_sample(static_cast<int64_t>(i), samples[i], runs.empty() ? "" : runs[i]);
+    if (!request_.save_reference.empty()) onnxruntime_->save();
+    conclude();
+    return std::move(findings_);
+  }
+
+ private:
+  std::vector<std::string> open_reference(size_t samples) {
+    if (request_.reference.empty()) {
+      onnxruntime_.emplace(request_.onnx, request_.python, request_.save_reference, subject_.options.threads);
+      findings_.reference = onnxruntime_->name();
+      return {};
+    }
+    const Provenance provenance = Provenance::read(request_.reference);
+    findings_.reference =
+        request_.reference + (provenance.runtime.empty() ? "" : text(" (", provenance.runtime, ")"));
+    referee_.has_other_model = !provenance.model.empty() && provenance.model != digest_of_file(request_.onnx);
+    if (referee_.has_other_model) warn(text(request_.reference, " was saved from another ONNX file"));
+    std::vector<std::string> runs = list_runs(request_.reference);
+    if (samples != 0 && samples != runs.size()) {
+      fail(ErrorCode::kInvalidArgument, "--input gives ", samples, " inputs, and ", request_.reference,
+           " has results for ", runs.size(),
+           "; give it one folder test_data_set_N for each, in the same order");
+    }
+    return runs;
+  }
+
+  void warn(const std::string& warning) {
+    if (std::count(findings_.warnings.begin(), findings_.warnings.end(), warning) == 0)
+      findings_.warnings.push_back(warning);
+  }
+
+  Sample load(const SampleFiles& files) {
+    std::vector<std::string> warnings;
+    Sample sample = read_sample(model_.inputs(), files, request_.conversion.input_shapes, warnings);
+    for (const std::string& warning : warnings) warn(warning);
+    return sample;
+  }
+
+  /// Takes the inputs from a stored run, unless the user gave some.
+  Sample load_with(ReferenceRun& reference, const SampleFiles& files, const std::string& path) {
+    if (files.empty() && reference.input_files().empty() && !graph_.inputs.empty()) {
+      fail(ErrorCode::kInvalidArgument, path,
+           " holds no input_N.pb or input.npy; give the reference's input as --input");
+    }
+    Sample sample = load(files.empty() ? reference.input_files() : files);
+    if (files.empty()) sample.label = path;
+    if (files.empty() || !reference.has_layers()) return sample;
+    const std::vector<Tensor> theirs = load(reference.input_files()).inputs;
+    if (!std::equal(theirs.begin(), theirs.end(), sample.inputs.begin(), std::mem_fn(&Tensor::same_bits))) {
+      warn("--input is not the input that the reference was saved with");
+      reference.forget_layers();
+    }
+    return sample;
+  }
+
+  ReferenceRun ask_onnxruntime(int64_t number, const Sample& sample, bool with_layers) {
+    std::vector<std::string> others = with_layers ? tensors_to_examine(subject_) : std::vector<std::string>();
+    for (const GraphOutput& output : graph_.outputs) others.push_back(output.name);
+    for (const Reading& reading : readings_) others.push_back(reading.scores);
+    const std::vector<std::string> outputs = names_of(onnx_.graph.outputs);
+    const float64::Evaluator evaluator(onnx_);
+    std::set<std::string> taken(outputs.begin(), outputs.end());
+    std::erase_if(others, [&](const std::string& name) {
+      return !evaluator.producer(name) || !taken.insert(name).second;
+    });
+    Result<ReferenceRun> run =
+        onnxruntime_->run({number, model_.inputs(), sample.inputs, outputs, others, with_layers});
+    return run ? *std::move(run) : evaluate_instead(sample, run.error().message);
+  }
+
+  ReferenceRun evaluate_instead(const Sample& sample, const std::string& refusal) {
+    const auto given = [&](const std::string& name) {
+      for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+        if (graph_.inputs[i].name == name) return sample.inputs[i];
+      }
+      return Tensor();
+    };
+    const std::string words = text(onnxruntime_->name(), " refuses the model: ", refusal);
+    if (!request_.save_reference.empty()) fail(ErrorCode::kUnsupported, words);
+    const float64::Evaluation exact = float64::Evaluator(onnx_).evaluate(names_of(graph_.outputs), given, {});
+    if (!exact.obstacle.empty()) {
+      fail(ErrorCode::kUnsupported, words, "\nNor can float64 stand in (", exact.obstacle,
+           "); give --reference");
+    }
+    warn(words);
+    findings_.reference = "a float64 evaluation, in place of ONNX Runtime";
+    ReferenceRun run;
+    for (size_t i = 0; i < exact.arrays.size(); ++i) {
+      std::vector<double> values;
+      for (const float64::Number& x : exact.arrays[i].numbers) values.push_back(x.value);
+      run.hold(graph_.outputs[i].name, cast(Tensor::of(exact.arrays[i].shape, values), exact.arrays[i].type));
+    }
+    return run;
+  }
+
+  /// Null for an output that the reference lacks. A framework may leave out the batch axis.
+  std::vector<Tensor> outputs_in(const ReferenceRun& reference, const std::vector<Tensor>& outputs) {
+    std::vector<Tensor> references;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::string& name = graph_.outputs[i].name;
+      Tensor& theirs = references.emplace_back(reference.find(name));
+      if (!theirs) {
+        warn(text("the reference has no output \"", name, "\", so that is not compared"));
+        continue;
+      }
+      if (!reference.has_layers() && without_ones(theirs.shape) == without_ones(outputs[i].shape))
+        theirs.shape = outputs[i].shape;
+      const std::vector<double> values = widen(theirs);
+      if (values.size() > 1 && std::equal(values.begin() + 1, values.end(), values.begin())) {
+        warn(text("the reference's output \"", name, "\" is ", values[0],
+                  " everywhere, so a match there proves nothing; give an input that the model responds to"));
+      }
+    }
+    if (std::none_of(references.begin(), references.end(), [](const Tensor& tensor) { return !!tensor; })) {
+      fail(ErrorCode::kInvalidArgument, request_.reference, " holds none of the outputs \"",
+           join(names_of(graph_.outputs), "\", \""), "\"; name each file after its output, or output_N.npy");
+    }
+    return references;
+  }
+
+  void validate_sample(int64_t number, const SampleFiles& files, const std::string& stored) {
+    request_.progress("input", number, findings_.samples);
+    ReferenceRun reference =
+        stored.empty() ? ReferenceRun() : ReferenceRun(stored, names_of(onnx_.graph.outputs));
+    const Sample sample = stored.empty() ? load(files) : load_with(reference, files, stored);
+    std::vector<Tensor> outputs;
+    for (const TensorView& view : unwrap(session_.run(views_of(sample.inputs))))
+      outputs.push_back(Tensor::borrow(view).clone());
+    if (number == 0) begin_outputs(sample, outputs);
+    if (stored.empty()) reference = ask_onnxruntime(number, sample, number == 0);
+
+    const std::vector<Tensor> references = outputs_in(reference, outputs);
+    std::vector<Measures> measures(outputs.size());
+    double error = 0;
+    bool is_finite_output = true;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!references[i]) continue;
+      measures[i] = measure(outputs[i], references[i], readings_[i], picture_size(sample.inputs),
+                            reference.find(readings_[i].scores));
+      findings_.outputs[i].measures.add(measures[i]);
+      is_compared_[i] = true;
+      error = std::max(error, measures[i].error);
+      is_finite_output = is_finite_output && is_finite(outputs[i]);
+    }
+    // The layers are followed for the first input, and for any other that does not match, until a fault is
+    // found.
+    if (number > 0 && ((error <= kMatchingError && is_finite_output) || findings_.verdict.is_fault())) return;
+    if (number > 0 && stored.empty()) reference = ask_onnxruntime(number, sample, true);
+    const auto progress = [&](std::string_view stage, size_t done, size_t total) {
+      request_.progress(text("input ", number + 1, " of ", findings_.samples, ", ", stage), done, total);
+    };
+    Examination examination = examine(subject_, sample.inputs, outputs, reference, progress);
+    ++findings_.examined;
+
+    std::optional<Verdict> verdict = find_fault(examination, referee_, error <= kMatchingError);
+    if (!verdict && error <= kMatchingError) verdict.emplace();
+    if (!verdict && reference.has_layers()) verdict = explain_by_rounding(examination, error, is_lowered_);
+    if (!verdict) verdict = explain_without_layers(examination, sample, references, measures);
+    if (number > 0 && verdict->kind <= findings_.verdict.kind) return;
+    findings_.verdict = *verdict;
+    findings_.exhibit = {sample.label, sample.inputs, outputs,
+                         references,   std::nullopt,  std::move(examination.layers)};
+    if (!sample.inputs.empty()) findings_.exhibit.format = model_.inputs()[sample.picture_input].image;
+    if (!sample.inputs.empty())
+      std::swap(findings_.exhibit.inputs[0], findings_.exhibit.inputs[sample.picture_input]);
+  }
+
+  void begin_outputs(const Sample& sample, const std::vector<Tensor>& outputs) {
+    readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds);
+    is_compared_.resize(outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      findings_.outputs.push_back({graph_.outputs[i].name, outputs[i].type, outputs[i].shape, readings_[i]});
+    }
+  }
+
+  /// With only outputs to go by, rounding, near-ties and another input can be told apart only by degree.
+  Verdict explain_without_layers(Examination& examination, const Sample& sample,
+                                 const std::vector<Tensor>& references,
+                                 const std::vector<Measures>& measures) {
+    double error = 0;
+    double relative = 0;
+    bool is_close = true;
+    bool choices_agree = true;
+    for (size_t i = 0; i < measures.size(); ++i) {
+      error = std::max(error, readings_[i].kind == Kind::kLabels ? 0 : measures[i].error);
+      relative = std::max(
+          relative, readings_[i].kind == Kind::kLabels ? 1 - measures[i].agreement() : measures[i].relative);
+      is_close = is_close && broken_limit(measures[i], readings_[i], kFrameworkBudget).empty();
+      choices_agree =
+          choices_agree && (!references[i] || (measures[i].choices > 0 && measures[i].agreement() >= 0.999));
+    }
+    if (is_close && error > kMatchingError) return explain_by_rounding({}, error, is_lowered_);
+    examination.near_tie = examination.any_choice;
+    if (is_close) return explain_by_rounding(examination, error, is_lowered_);
+    int tried = 0;
+    const std::optional<Slip> slip =
+        find_slip(model_, session_, sample, references, request_.progress, tried);
+    const bool is_explicable = is_lowered_ ? relative < 0.1 : choices_agree && examination.near_tie;
+    return slip || !is_explicable ? explain_by_reference(examination, slip, tried)
+                                  : explain_by_rounding(examination, error, is_lowered_);
+  }
+
+  void conclude() {
+    for (size_t i = is_compared_.size(); i-- > 0;) {
+      if (is_compared_[i] && findings_.exhibit.references[i]) continue;
+      const auto offset = static_cast<int64_t>(i);
+      findings_.outputs.erase(findings_.outputs.begin() + offset);
+      findings_.exhibit.outputs.erase(findings_.exhibit.outputs.begin() + offset);
+      findings_.exhibit.references.erase(findings_.exhibit.references.begin() + offset);
+    }
+    const Budget& budget = request_.budget.empty() && is_lowered_ ? kLoweredBudget : request_.budget;
+    for (const OutputFinding& output : findings_.outputs) {
+      const std::string broken = broken_limit(output.measures, output.reading, budget);
+      if (!broken.empty()) findings_.unmet.push_back(text("output \"", output.name, "\" has ", broken));
+    }
+    const VerdictKind kind = findings_.verdict.kind;
+    if (kind == VerdictKind::kOverflow || (kind == VerdictKind::kRounding && !findings_.unmet.empty())) {
+      findings_.raise = layers_to_raise(findings_.exhibit.layers, findings_.verdict);
+    }
+    for (const LayerFinding& layer : findings_.exhibit.layers) {
+      if (layer.status != Status::kBothDepart) continue;
+      warn(text("at \"", layer.name,
+                "\", samebit and the reference agree with each other but not with float64: ", layer.note));
+    }
+  }
+
+  const Request& request_;
+  Findings findings_;
+  onnx::Model onnx_;
+  Model model_;
+  const Graph& graph_;
+  Graph fresh_;
+  Session session_;
+  Subject subject_;
+  bool is_lowered_;
+  std::optional<OnnxRuntime> onnxruntime_;
+  Referee referee_{"ONNX Runtime"};
+  std::vector<Reading> readings_;
+  std::vector<bool> is_compared_;
+};
+
+}  // namespace
+
+Findings validate(const Request& request) {
+  if (!request.reference.empty() && !request.save_reference.empty()) {
+    fail(ErrorCode::kInvalidArgument,
+         "--reference reads a reference and --save-reference makes one; give only one");
+  }
+  const ConvertOptions& c = request.conversion;
+  const bool converts = !c.outputs.empty() || !c.mean.empty() || !c.std.empty() || c.bgr || c.channels_last ||
+                        !c.optimize || c.precision.fallback != Precision::kFp32 || !c.precision.rules.empty();
+  if (converts && !request.model.empty()) {
+    fail(ErrorCode::kInvalidArgument,
+         "--model is converted already; give flags such as --mean and --precision to "
+         "`samebit convert`, or leave --model out");
+  }
+  for (const std::string& model : {request.onnx, request.model}) {
+    if (is_same_file(model, request.report)) {
+      fail(ErrorCode::kInvalidArgument, request.report,
+           ": this is the model itself; name another file for the report");
+    }
+  }
+  Findings findings = Validator(request).run();
+  if (!request.report.empty()) {
+    const std::string page = report_html(findings);
+    AtomicFile(request.report, {std::as_bytes(std::span(page))}).commit();
+  }
+  return findings;
+}
+
+}  // namespace samebit::validation

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/validate/examination.hpp"
+#include "tools/validate/preprocessing.hpp"
+
+/// Turns evidence into plain words.
+namespace samebit::validation {
+
+/// Outputs match if none has a larger error.
+inline constexpr double kMatchingError = 1e-4;
+
+/// Who computed the reference.
+struct Referee {
+  std::string name;              ///< Such as "ONNX Runtime".
+  bool has_other_model = false;  ///< It is known to have run another ONNX file.
+};
+
+/// The gravest fault among the layers, if there is one.
+std::optional<Verdict> find_fault(const Examination& examination, const Referee& referee, bool outputs_match);
+
+/// For sound layers whose outputs differ from a reference that had the same input.
+Verdict explain_by_rounding(const Examination& examination, double error, bool is_lowered);
+
+/// For sound layers whose outputs differ from a reference of unknown making.
+Verdict explain_by_reference(const Examination& examination, const std::optional<Slip>& slip, int tried);
+
+/// The lowered layers that overflow, and then those that add the most error.
+std::vector<std::string> layers_to_raise(const std::vector<LayerFinding>& layers, const Verdict& verdict);
+
+}  // namespace samebit::validation
