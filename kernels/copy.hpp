@@ -73,12 +73,15 @@ void transpose_thin(float* to, const float* from, int64_t plane_stride, int64_t 
     const int64_t p = std::min(next, pixels - S::kLanes);
     typename S::V sources[kCount];
     SAMEBIT_UNROLL
-    for (int v = 0; v < kCount; ++v) sources[v] = S::load(from + (kInterleave ? p : p * kCount) + v * from_step);
+    for (int v = 0; v < kCount; ++v)
+      sources[v] = S::load(from + (kInterleave ? p : p * kCount) + v * from_step);
     [&]<int... kVector>(std::integer_sequence<int, kVector...>) SAMEBIT_INLINE_LAMBDA {
       (S::store(to + (kInterleave ? p * kCount : p) + kVector * to_step,
-                shuffled<S, kCount, kInterleave, kVector>(sources, sources[0], std::make_integer_sequence<int, S::kLanes>{})),
+                shuffled<S, kCount, kInterleave, kVector>(sources, sources[0],
+                                                          std::make_integer_sequence<int, S::kLanes>{})),
        ...);
-    }(std::make_integer_sequence<int, kCount>{});
+    }
+    (std::make_integer_sequence<int, kCount>{});
   }
 }
 
@@ -89,9 +92,12 @@ void change_layout(Pixels output, Pixels input, int64_t pixels, int64_t channels
   const int64_t pixel_stride = (kInterleave ? output : input).pixel_stride;
   if constexpr (S::kLanes > 1) {
     if (pixel_stride == channels && pixels >= S::kLanes) {
-      if (channels == 2) return transpose_thin<S, 2, kInterleave>(output.data, input.data, plane_stride, pixels);
-      if (channels == 3) return transpose_thin<S, 3, kInterleave>(output.data, input.data, plane_stride, pixels);
-      if (channels == 4) return transpose_thin<S, 4, kInterleave>(output.data, input.data, plane_stride, pixels);
+      if (channels == 2)
+        return transpose_thin<S, 2, kInterleave>(output.data, input.data, plane_stride, pixels);
+      if (channels == 3)
+        return transpose_thin<S, 3, kInterleave>(output.data, input.data, plane_stride, pixels);
+      if (channels == 4)
+        return transpose_thin<S, 4, kInterleave>(output.data, input.data, plane_stride, pixels);
     }
   }
   if (kInterleave) {
@@ -126,24 +132,6 @@ void copy(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
       for (int64_t c = 0; c < channels; ++c)
         copy_element(advance(output, p, c).data, advance(input, p, c).data);
     }
-  }
-}
-
-template <class S>
-void gather_channels(Pixels output, Pixels input, int64_t pixels, int64_t channels, const int32_t* index) {
-  constexpr int kPixels = 4;  // Each index is loaded once for this many.
-  int64_t p = 0;
-  for (; p + kPixels <= pixels; p += kPixels) {
-    for (int64_t c = 0; c < channels; ++c) {
-      const int64_t from = index[c];
-      SAMEBIT_UNROLL
-      for (int i = 0; i < kPixels; ++i)
-        copy_element(advance(output, p + i).data + c, advance(input, p + i).data + from);
-    }
-  }
-  for (; p < pixels; ++p) {
-    for (int64_t c = 0; c < channels; ++c)
-      copy_element(advance(output, p).data + c, advance(input, p).data + index[c]);
   }
 }
 

@@ -139,10 +139,19 @@ struct ResizeAxis {
   const float* weight;
 };
 
+/// One tap of linear resizing along x, for a vector of outputs that spans several thin pixels.
+struct alignas(64) LaneTaps {
+  int32_t lane[kMaxLanes];  ///< Of the vector at `offset` in the input row.
+  float weight[kMaxLanes];
+};
+
 /// Channels are contiguous. Scratch holds two output rows, each rounded up to kMaxLanes.
 struct Resize {
   ResizeAxis y, x;
   int64_t channels;
+  /// Null, or two of each per vector of an output row. Then y is linear too, and input rows are dense.
+  const LaneTaps* lane_taps;
+  const int64_t* lane_offsets;
 };
 
 /// An instruction of a float32 expression. A bool is 0 or 1, and kCast copies.

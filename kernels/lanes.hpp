@@ -7,6 +7,7 @@
 
 /// Tiles live in registers only if every loop over them is unrolled and every helper inlined.
 #define SAMEBIT_UNROLL _Pragma("GCC unroll 64")
+#define SAMEBIT_UNROLL_FEW _Pragma("GCC unroll 4")
 #define SAMEBIT_INLINE [[gnu::always_inline]] inline
 #define SAMEBIT_INLINE_LAMBDA __attribute__((always_inline))
 

@@ -36,6 +36,19 @@ void resize_row(const Resize& resize, float* to, int64_t to_stride, const float*
 }
 
 template <class S>
+void resize_thin_row(const Resize& resize, float* to, const float* from) {
+  const LaneTaps* taps = resize.lane_taps;
+  const int64_t* offsets = resize.lane_offsets;
+  for (const float* end = to + resize.x.output * resize.channels; to < end;
+       to += S::kLanes, taps += 2, offsets += 2) {
+    const auto tap = [&](int i) SAMEBIT_INLINE_LAMBDA {
+      return S::permute(S::load(from + offsets[i]), S::load(taps[i].lane));
+    };
+    S::store(to, S::fma(tap(1), S::load(taps[1].weight), tap(0) * S::load(taps[0].weight)));
+  }
+}
+
+template <class S>
 void resize(const Resize& resize, const Image& output, const Image& input, Range rows, float* scratch) {
   if (!resize.y.weight) {
     for (int64_t y = rows.begin; y < rows.end; ++y) {
@@ -58,7 +71,11 @@ void resize(const Resize& resize, const Image& output, const Image& input, Range
     const int last = index[0] == index[1] ? 0 : 1;
     for (int i = 0; i <= last; ++i) {
       if (kept_row[i] == index[i]) continue;
-      resize_row<S>(resize, kept[i], channels, input.row(index[i]), input.pixel_stride);
+      if (resize.lane_taps) {
+        resize_thin_row<S>(resize, kept[i], input.row(index[i]));
+      } else {
+        resize_row<S>(resize, kept[i], channels, input.row(index[i]), input.pixel_stride);
+      }
       kept_row[i] = index[i];
     }
     float* to = output.row(y);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "kernels/math.hpp"
 #include "kernels/reduce.hpp"
 
@@ -55,23 +57,33 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
 }
 
 /// Pixels that are contiguous, a vector of them at a time. The output is not the input.
-template <class S>
-void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels) {
+/// kChannels is 0, or the number of channels, so that the few of a mask stay in registers.
+template <class S, int kChannels = 0>
+void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t any_channels) {
   using V = typename S::V;
+  if constexpr (kChannels == 0 && S::kLanes > 1) {
+    if (!log && any_channels == 2) return softmax_planes<S, 2>(log, output, input, pixels, any_channels);
+    if (!log && any_channels == 4) return softmax_planes<S, 4>(log, output, input, pixels, any_channels);
+  }
+  const int64_t channels = kChannels > 0 ? kChannels : any_channels;
   for_each_vector<S>(pixels, [&](int64_t p, auto lanes) {
     const auto from = [&](int64_t c) { return lanes.load(input.data + c * input.channel_stride + p); };
     const auto to = [&](int64_t c) { return output.data + c * output.channel_stride + p; };
     V top = from(0);
+    SAMEBIT_UNROLL_FEW
     for (int64_t c = 1; c < channels; ++c) top = S::maximum(top, from(c));
 
     const auto sum_of = [&](auto term_at) SAMEBIT_INLINE_LAMBDA {
       V sums[kSumLanes];
-      for (int64_t c = 0; c < channels; ++c) {
-        const V term = term_at(c);
-        sums[c % kSumLanes] = c < kSumLanes ? term : sums[c % kSumLanes] + term;
-      }
-      for (int64_t half = kSumLanes / 2; half > 0; half /= 2) {
-        for (int64_t c = 0; c < half && c + half < channels; ++c) sums[c] = sums[c] + sums[c + half];
+      SAMEBIT_UNROLL
+      for (int c = 0; c < kSumLanes; ++c) sums[c] = V(-0.0F);
+      SAMEBIT_UNROLL_FEW
+      for (int64_t c = 0; c < channels; ++c) sums[c % kSumLanes] = sums[c % kSumLanes] + term_at(c);
+      // The tree, without the lanes that stayed empty.
+      SAMEBIT_UNROLL
+      for (int partner = kSumLanes - 1; partner > 0; --partner) {
+        const int c = partner - static_cast<int>(std::bit_floor(static_cast<unsigned>(partner)));
+        if (partner < channels) sums[c] = sums[c] + sums[partner];
       }
       return sums[0];
     };
@@ -83,8 +95,10 @@ void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64
     const auto rest = [&](int64_t c) { return unless_one<S>(lanes.load(to(c))); };
 
     const V last = log ? math::softmax_log<S>(sum, sum_of(rest)) : V(1.0F) / sum;
-    for (int64_t c = 0; c < channels; ++c)
+    SAMEBIT_UNROLL_FEW
+    for (int64_t c = 0; c < channels; ++c) {
       lanes.store(to(c), log ? from(c) - top - last : lanes.load(to(c)) * last);
+    }
   });
 }
 

@@ -4,6 +4,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/depthwise.hpp"
 #include "kernels/elementwise.hpp"
+#include "kernels/gather.hpp"
 #include "kernels/pool.hpp"
 #include "kernels/reduce.hpp"
 #include "kernels/resize.hpp"

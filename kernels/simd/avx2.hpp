@@ -53,6 +53,8 @@ struct Avx2 : Batch<xsimd::avx2> {
   static Int bits(V x) { return _mm256_castps_si256(x); }
   static V from_bits(Int x) { return _mm256_castsi256_ps(x); }
 
+  static V permute(V x, Int index) { return _mm256_permutevar8x32_ps(x, index); }
+
   template <class Combine>
   [[gnu::always_inline]] static float fold(V x, Combine combine) {
     x = combine(x, _mm256_permute2f128_ps(x, x, 1));

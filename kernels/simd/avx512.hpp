@@ -45,6 +45,8 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static Int bits(V x) { return _mm512_castps_si512(x); }
   static V from_bits(Int x) { return _mm512_castsi512_ps(x); }
 
+  static V permute(V x, Int index) { return _mm512_permutexvar_ps(index, x); }
+
   template <class Combine>
   [[gnu::always_inline]] static float fold(V x, Combine combine) {
     x = combine(x, _mm512_shuffle_f32x4(x, x, 0x4E));

@@ -16,6 +16,7 @@ struct Batch {
   static constexpr int kLanes = V::size;
 
   static V load(const float* from) { return V::load_unaligned(from); }
+  static Int load(const int32_t* from) { return Int::load_unaligned(from); }
   static void store(float* to, V x) { x.store_unaligned(to); }
 
   static V sqrt(V x) { return xsimd::sqrt(x); }

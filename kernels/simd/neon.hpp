@@ -52,6 +52,11 @@ struct Neon : Batch<xsimd::neon64> {
   static Int bits(V x) { return vreinterpretq_s32_f32(x); }
   static V from_bits(Int x) { return vreinterpretq_f32_s32(x); }
 
+  static V permute(V x, Int index) {
+    const int32x4_t bytes = vmlaq_n_s32(vdupq_n_s32(0x03020100), index, 0x04040404);
+    return vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), vreinterpretq_u8_s32(bytes)));
+  }
+
   template <class Combine>
   [[gnu::always_inline]] static float fold(V x, Combine combine) {
     x = combine(x, vextq_f32(x, x, 2));

@@ -62,6 +62,10 @@ struct Scalar {
   static V from_bits(Int x) { return std::bit_cast<V>(x); }
   static V to_float(Int x) { return static_cast<V>(x); }
 
+  /// Lane i is lane index[i] of x.
+  static V permute(V x, Int /*index*/) { return x; }
+  static Int load(const int32_t* from) { return *from; }
+
   /// Combines each lane of the lower half with its partner in the upper half, until one is left.
   template <class Combine>
   static float fold(V x, Combine /*combine*/) {

@@ -29,6 +29,35 @@ kernels::ResizeAxis kernel_axis(const ResizeTaps& taps) {
           taps.weight.empty() ? nullptr : taps.weight.data()};
 }
 
+/// Linear resizing along x with whole vectors, for pixels that fill only a part of one.
+struct ThinTaps {
+  std::vector<kernels::LaneTaps> taps;
+  std::vector<int64_t> offsets;
+};
+
+/// Empty unless each tap of each vector of outputs lies within one vector of the input.
+ThinTaps thin_taps(const ResizeTaps& x, const Port& input, int64_t lanes) {
+  const int64_t channels = input.channels;
+  const int64_t floats = std::ssize(x.index) / 2 * channels;
+  if (channels * 2 > lanes || input.pixel_stride != channels || input.width * channels < lanes) return {};
+  ThinTaps thin;
+  for (int64_t first = 0; first < floats; first += lanes) {
+    for (const int tap : {0, 1}) {
+      const int64_t offset =
+          std::min(x.index[first / channels * 2 + tap] * channels, input.width * channels - lanes);
+      kernels::LaneTaps& taps = thin.taps.emplace_back();
+      thin.offsets.push_back(offset);
+      for (int64_t i = first; i < std::min(first + lanes, floats); ++i) {
+        const int64_t lane = x.index[i / channels * 2 + tap] * channels + i % channels - offset;
+        if (lane >= lanes) return {};
+        taps.lane[i - first] = static_cast<int32_t>(lane);
+        taps.weight[i - first] = x.weight[i / channels * 2 + tap];
+      }
+    }
+  }
+  return thin;
+}
+
 }  // namespace
 
 View lower(Lowering& lowering, const op::Resize& resize) {
@@ -62,12 +91,17 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
   step.has_halo = true;
   step.reach = [y, last = output.rows - 1](Range rows) {
-    const auto taps_of = [&](int64_t row) { return std::span(y->index).subspan(std::clamp<int64_t>(row, 0, last) * y->taps, y->taps); };
+    const auto taps_of = [&](int64_t row) {
+      return std::span(y->index).subspan(std::clamp<int64_t>(row, 0, last) * y->taps, y->taps);
+    };
     return Range{taps_of(rows.begin).front(), rows.end > 0 ? taps_of(rows.end - 1).back() + 1 : rows.end};
   };
-  step.run = [x, y, channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {
-    kernel({kernel_axis(*y), kernel_axis(*x), channels}, work.images[0], work.images[1], work.rows,
-           reinterpret_cast<float*>(work.scratch));
+  const bool both_linear = !x->weight.empty() && !y->weight.empty();
+  step.run = [x, y, thin = both_linear ? thin_taps(*x, step.ports[1], lowering.kernels().lanes) : ThinTaps{},
+              channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {
+    kernel({kernel_axis(*y), kernel_axis(*x), channels, thin.taps.empty() ? nullptr : thin.taps.data(),
+            thin.offsets.data()},
+           work.images[0], work.images[1], work.rows, reinterpret_cast<float*>(work.scratch));
   };
   lowering.add(std::move(step));
   return result;
