@@ -10,30 +10,39 @@ namespace samebit::kernels {
 
 SAMEBIT_INLINE void copy_element(float* to, const float* from) { std::memcpy(to, from, sizeof(float)); }
 
+/// Up to a vector's worth of rows and of columns. Out of line, or GCC keeps all 32 addresses on the stack.
+template <class S, bool kWhole>
+[[gnu::noinline]] void transpose_block(float* to, int64_t to_stride, const float* from, int64_t from_stride,
+                                       int64_t rows, int64_t columns) {
+  const Partial<S> read(kWhole ? S::kLanes : columns);
+  const Partial<S> written(kWhole ? S::kLanes : rows);
+  typename S::V block[S::kLanes];
+  SAMEBIT_UNROLL
+  for (int i = 0; i < S::kLanes; ++i) {
+    block[i] = read.load(from);
+    from += kWhole || i + 1 < rows ? from_stride : 0;
+  }
+  S::transpose(block);
+  SAMEBIT_UNROLL
+  for (int i = 0; i < S::kLanes; ++i, to += to_stride) {
+    if (kWhole || i < columns) written.store(to, block[i]);
+  }
+}
+
 /// to[column * to_stride + row] = from[row * from_stride + column].
 template <class S>
 void transpose(float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows,
                int64_t columns) {
-  constexpr int kLanes = S::kLanes;
   // Walks a strip of rows at a time, so that both sides use whole cache lines while they are in L1.
   constexpr int64_t kStrip = 64;
   for (int64_t strip = 0; strip < rows; strip += kStrip) {
-    for (int64_t column = 0; column < columns; column += kLanes) {
-      const int64_t width = columns - column;
-      for (int64_t row = strip; row < std::min(rows, strip + kStrip); row += kLanes) {
-        const int64_t height = rows - row;
-        const Partial<S> read(width);
-        const Partial<S> written(height);
-        typename S::V block[kLanes];
-        SAMEBIT_UNROLL
-        for (int i = 0; i < kLanes; ++i) {
-          block[i] = i < height ? read.load(from + (row + i) * from_stride + column) : typename S::V(0.0F);
-        }
-        S::transpose(block);
-        SAMEBIT_UNROLL
-        for (int i = 0; i < kLanes; ++i) {
-          if (i < width) written.store(to + (column + i) * to_stride + row, block[i]);
-        }
+    for (int64_t column = 0; column < columns; column += S::kLanes) {
+      for (int64_t row = strip; row < std::min(rows, strip + kStrip); row += S::kLanes) {
+        const bool whole = S::kLanes == 1 || (rows - row >= S::kLanes && columns - column >= S::kLanes);
+        (whole ? transpose_block<S, true>
+               : transpose_block<S, false>)(to + column * to_stride + row, to_stride,
+                                            from + row * from_stride + column, from_stride, rows - row,
+                                            columns - column);
       }
     }
   }

@@ -5,7 +5,10 @@
 namespace samebit::cpu {
 namespace {
 
-/// The bytes per row, if the port's images and rows cut the whole storage into consecutive pieces; else 0.
+Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
+
+}  // namespace
+
 size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& storage) {
   if (port.row_stride <= 0 || port.pixel_stride < 0 || port.channel_stride < 0) return 0;
   const int64_t last =
@@ -20,10 +23,6 @@ size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& stora
              ? port.row_stride * port.element_bytes
              : 0;
 }
-
-Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
-
-}  // namespace
 
 Chain::Chain(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
   for (int index = 0; index < std::ssize(plan.steps); ++index) {

@@ -7,6 +7,9 @@
 
 namespace samebit::cpu {
 
+/// The bytes per row, if the port's images and rows cut the whole storage into consecutive pieces; else 0.
+size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& storage);
+
 /// Works out whether consecutive steps can run band by band, and which rows each must then compute.
 ///
 /// A storage that only the chain touches becomes a ring, and a thread that starts in the middle of an image

@@ -44,6 +44,7 @@ std::byte* Buffer::reserve(size_t bytes) {
     memory_.reset();
     memory_ = allocate_aligned(bytes);
     bytes_ = bytes;
+    prefault(memory_.get(), bytes);
   }
   return memory_.get();
 }

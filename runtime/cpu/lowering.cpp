@@ -34,6 +34,7 @@ void run_now(const Step& step, const Plan& plan) {
 Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads) {
   Plan plan = Lowering(job, kernels, weights).run();
   order_steps(plan);
+  align_rows(plan);
   schedule(plan, threads);
   plan_memory(plan, threads);
   return plan;

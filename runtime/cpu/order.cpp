@@ -89,9 +89,27 @@ class Orderer {
   std::vector<Use> uses_;
 };
 
+/// A layer can be needed for its shape alone.
+void drop_unread_steps(Plan& plan) {
+  std::vector<bool> is_read(plan.storages.size());
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    const auto reads = step->ports.begin() + step->writes;
+    const auto matters = [&](const Port& port) {
+      return is_read[port.storage] || plan.storages[port.storage].kind != Storage::Kind::kArena;
+    };
+    if (std::none_of(step->ports.begin(), reads, matters)) {
+      step->run = nullptr;
+      continue;
+    }
+    std::for_each(reads, step->ports.end(), [&](const Port& port) { is_read[port.storage] = true; });
+  }
+  std::erase_if(plan.steps, [](const Step& step) { return !step.run; });
+}
+
 }  // namespace
 
 void order_steps(Plan& plan) {
+  drop_unread_steps(plan);
   std::vector<Step> ordered;
   ordered.reserve(plan.steps.size());
   for (const int index : Orderer(plan).run()) ordered.push_back(std::move(plan.steps[index]));

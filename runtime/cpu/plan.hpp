@@ -118,8 +118,13 @@ struct Plan {
   size_t scratch_bytes = 0;
 };
 
-/// Reorders independent steps so that large tensors are used up soon after they are made.
+/// Drops the steps whose results nothing reads, and reorders independent ones so that large tensors are used
+/// up soon after they are made.
 void order_steps(Plan& plan);
+
+/// Where a tensor is an image to some steps and a list of pixels to others, as in a vision transformer, gives
+/// them all the image's rows, so that they can share a pass.
+void align_rows(Plan& plan);
 
 /// Groups the steps into passes, and turns storages that never leave one into rings.
 void schedule(Plan& plan, int threads);

@@ -9,6 +9,7 @@
 
 #include "kernels/kernels.hpp"
 #include "runtime/graph/tensor.hpp"
+#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 
@@ -21,7 +22,9 @@ struct PackedWeights {
   PackedWeights(std::vector<kernels::Panel> layout, int64_t floats)
       : panels(std::move(layout)),
         memory(allocate_aligned(floats * sizeof(float))),
-        bytes(floats * sizeof(float)) {}
+        bytes(floats * sizeof(float)) {
+    prefault(memory.get(), bytes);
+  }
   float* data() const { return reinterpret_cast<float*>(memory.get()); }
 };
 

@@ -2,10 +2,13 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <string>
 
 namespace samebit {
@@ -71,6 +74,15 @@ size_t level2_cache_bytes() {
     return static_cast<size_t>(kilobytes > 0 ? std::clamp(kilobytes, 128L, 2048L) : 256L) << 10;
   }();
   return bytes;
+}
+
+void prefault([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#if defined(MADV_POPULATE_WRITE)
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  // Only a hint: kernels before Linux 5.14 refuse it.
+  if (bytes >= 8 * page && std::align(page, page, memory, bytes))
+    madvise(memory, bytes / page * page, MADV_POPULATE_WRITE);
+#endif
 }
 
 void relax() {

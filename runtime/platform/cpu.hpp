@@ -14,6 +14,9 @@ int usable_cores();
 /// The size of one core's L2 cache, or a modest guess.
 size_t level2_cache_bytes();
 
+/// Maps the pages of memory that is about to be written, all at once, which is quicker than a fault for each.
+void prefault(void* memory, size_t bytes);
+
 /// Waits for a moment in a spin loop.
 void relax();
 

@@ -86,6 +86,21 @@ void grow(Trial& trial, const Shape& input, int64_t layers, decltype(&image_laye
   trial.output(values.back());
 }
 
+TEST_CASE("an image and its list of pixels share a pass") {
+  Trial trial(1);
+  const int64_t side = 96;
+  const auto reshape = [&](ValueId x, const Ints& shape) {
+    return trial.layer(op::Reshape{}, {x, trial.constant(Tensor::list(shape))});
+  };
+  const ValueId wide = trial.layer(op::MatMul{}, {trial.input({1, side * side, 4}), trial.weights({4, 64})});
+  const ValueId image = reshape(transpose(trial, wide, {0, 2, 1}), {1, 64, side, side});
+  const ValueId mixed =
+      trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}, {}, 64}, {image, trial.weights({64, 1, 3, 3})});
+  const ValueId pixels = transpose(trial, reshape(mixed, {1, 64, side * side}), {0, 2, 1});
+  trial.output(trial.layer(op::MatMul{}, {pixels, trial.weights({64, 4})}));
+  CHECK(check_runners(trial).arena_bytes < side * side * 64);
+}
+
 TEST_CASE("small graphs of every kind of layer") {
   const auto build = [](Trial& trial) {
     const Shape input = trial.dice.shape(trial.dice.between(2, 4), 3000);
