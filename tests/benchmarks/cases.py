@@ -115,11 +115,11 @@ class Case:
     def __init__(self, model: Model, scratch: Path) -> None:
         self.model = model
         self.scratch = scratch
-        source = model.onnx.read_bytes()
+        proto = onnx.load(model.onnx)  # With any external data, so that the copies below stand alone.
+        source = proto.SerializeToString()
         key = hashlib.sha256(source + repr((model.tensor.shape, CACHE_REVISION)).encode()).hexdigest()[:12]
         self.cache: Path = harness.CACHE / "bench" / f"{model.name}-{key}"
 
-        proto = onnx.load_from_string(source)
         constants = {tensor.name for tensor in proto.graph.initializer}
         (entry,) = (entry for entry in proto.graph.input if entry.name not in constants)
         entry.CopyFrom(
