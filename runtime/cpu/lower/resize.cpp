@@ -11,7 +11,7 @@ bool fits_kernel(const ResizeTaps& taps) {
   for (size_t i = taps.taps; i < taps.index.size(); ++i) {
     if (taps.index[i] < taps.index[i - taps.taps]) return false;
   }
-  return taps.outside.empty();
+  return true;
 }
 
 /// An axis that is left alone is a nearest one to the kernel.
@@ -64,6 +64,8 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   const Fact& fact = lowering.results()[0];
   const bool linear = resize.interpolation == op::Interpolation::Linear && !resize.antialias;
   if (!is_float_image(fact) || !(linear || resize.interpolation == op::Interpolation::Nearest)) return {};
+  // The region of a crop need not be known until the model runs.
+  if (resize.coordinates == op::Coordinates::TfCropAndResize) return {};
   const std::vector<ResizeTaps> taps = resize_taps(resize, lowering.input_tensors(), fact.shape);
   const int rank = fact.shape.rank();
   // The channels are the second axis, or the last in a graph that is channels-last itself.
