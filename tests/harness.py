@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ CACHE = Path(os.environ.get("SAMEBIT_CACHE", Path.home() / ".cache/samebit"))
 FIGURE = ROOT / "examples/figure"
 TOLERANCE = 3e-4
 TIMEOUT_SECONDS = 900
+os.environ.setdefault("SAMEBIT_PYTHON", sys.executable)  # Where `samebit validate` finds ONNX Runtime.
 
 
 def samebit(*arguments, status=0, prefix=(), **options):
@@ -102,6 +104,15 @@ def run_onnxruntime(model, inputs):
         inputs = {entry.name: value for entry, value in zip(session.get_inputs(), inputs, strict=True)}
     names = [entry.name for entry in session.get_outputs()]
     return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def validate(*arguments, status=0, **options):
+    """What `samebit validate --json` prints."""
+    done = samebit("validate", *arguments, "--json", status=None, **options)
+    assert done.returncode in ((0, 1) if status is None else (status,)), done.stderr + done.stdout[:2000]
+    found = json.loads(done.stdout)
+    assert found["passed"] == (done.returncode == 0)
+    return found
 
 
 def error(actual, reference):

@@ -50,18 +50,24 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def check(case):
+def with_constant_axes(case):
+    """The model and its inputs, with the axes, which decide a rank, as initializers."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    ((given, expected),) = case.data_sets
+    ((given, _),) = case.data_sets
     inputs = {value.name: as_array(array) for value, array in zip(model.graph.input, given, strict=True)}
-    if case.name in AS_ONNXRUNTIME:
-        expected = harness.run_onnxruntime(model, inputs).values()
     for node in model.graph.node:
         if re.fullmatch(r"Reduce\w+|Squeeze|Unsqueeze", node.op_type):
             for axes in set(node.input[1:]) & set(inputs):
                 model.graph.initializer.append(numpy_helper.from_array(inputs.pop(axes), axes))
+    return model, inputs
 
+
+def check(case):
+    model, inputs = with_constant_axes(case)
+    ((_, expected),) = case.data_sets
+    if case.name in AS_ONNXRUNTIME:
+        expected = harness.run_onnxruntime(model, inputs).values()
     outputs = harness.convert_and_run(model, inputs).arrays
     for actual, reference in zip(outputs, map(as_array, expected), strict=True):
         assert (actual.dtype, actual.shape) == (reference.dtype, reference.shape)

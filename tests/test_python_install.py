@@ -15,13 +15,16 @@ assert samebit.__file__.startswith(sys.prefix)
 assert all((importlib.resources.files(samebit) / name).is_file() for name in ("py.typed", "_native.pyi"))
 samebit.convert(sys.argv[1], "python.sbit")
 session = samebit.InferenceSession("python.sbit")
+assert samebit.validate(sys.argv[1], model="python.sbit").verdict == "matches"
 numpy.save("mask.npy", session.run(["mask"], {"image": numpy.ones((1, 3, 32, 32), "float32")})[0])
 """
 
 
 @pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
-def test_installed_package_converts_and_runs(route, figure, tmp_path):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def test_installed_package_converts_runs_and_validates(route, figure, tmp_path):
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "SAMEBIT_PYTHON")
+    }
     # With the release preset's settings, ccache has nearly every object already.
     environment |= {
         "CMAKE_CXX_COMPILER_LAUNCHER": harness.require("ccache", "run ./dev test"),
@@ -46,6 +49,11 @@ def test_installed_package_converts_and_runs(route, figure, tmp_path):
     call(programs / "samebit", "convert", model, "-o", "command.sbit")
     printed = call(programs / "samebit", "run", figure, "--input", picture, "-o", "out")
     assert harness.run(figure, [picture]).digest in printed
+    validation = [programs / "samebit", "validate", model, "--model", figure, "--input", picture]
+    refused = subprocess.run(validation, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert refused.returncode == 2 and "pip install onnxruntime" in refused.stderr
+    call(programs / "pip", "install", "onnxruntime")
+    assert "Verdict: matches" in call(*validation)
     call(programs / "python", "-c", SCRIPT, model)
     assert (tmp_path / "python.sbit").read_bytes() == (tmp_path / "command.sbit").read_bytes()
     mask = harness.run(figure, [np.ones((1, 3, 32, 32), "float32")]).outputs["mask"]

@@ -63,7 +63,9 @@ def open_session(model: Path, others: tuple[str, ...], threads: int) -> Any:
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(model.parent))
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(model.parent)
+    )
     # Protobuf merges messages that follow each other, so this adds to ModelProto.graph.output.
     outputs = field(7, b"".join(field(12, field(1, name.encode())) for name in others))
     source = model.read_bytes() + outputs if others else str(model)

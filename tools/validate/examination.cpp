@@ -95,8 +95,8 @@ class Examiner {
       check_passed_on(output);
       const int start = overflow_[output.value];
       if (start != kNoLayer && !result_.overflow) result_.overflow = layer_name(graph_.layers[start]);
-      is_as_planned = is_as_planned &&
-                      (producers_[output.value] == kNoLayer || error_of(own_[output.value], outputs[i]) == 0);
+      is_as_planned =
+          is_as_planned && (producers_[output.value] == kNoLayer || own_[output.value].same_bits(outputs[i]));
     }
     if (!is_as_planned && !has_fault()) blame_plan(inputs);
     return std::move(result_);
@@ -275,14 +275,14 @@ class Examiner {
     if (std::exchange(has_blamed_, true)) return;
     const Blame found = blame(graph_, layers, finding.name, fed_, subject_.fresh, subject_.options);
     finding.culprit = found.node;
-    finding.note += text(". ", found.cause);
+    finding.cause = found.cause;
     result_.other_weights = found.other_weights;
     for (const int index : layers) {
       for (const Origin& origin : graph_.layers[index].origins) {
         for (const onnx::Node* node : nodes) {
           if (node->label() != origin.node || node->type == origin.type || origin.type == "Cast") continue;
           finding.culprit = origin.node;
-          finding.note +=
+          finding.cause +=
               text(" The node is a ", node->type, " in the ONNX file, and was a ", origin.type, ".");
           return;
         }
@@ -310,8 +310,9 @@ class Examiner {
         layer_name(layer), layer_operators(layer), {layer_name(layer)}, names_[layer.outputs[0]]};
     finding.status = Status::kWrong;
     finding.culprit = finding.name;
-    finding.note =
-        "it is right when run alone, and gives other bits within the whole model. This is a fault in "
+    finding.note = "it is right when run alone, and gives other bits within the whole model";
+    finding.cause =
+        "This is a fault in "
         "samebit's "
         "planner or kernels: please report it, and try another --isa or --threads 1 meanwhile.";
     result_.layers.push_back(std::move(finding));

@@ -41,6 +41,7 @@ struct LayerFinding {
 
   Status status = Status::kRight;
   std::string note;
+  std::string cause;    ///< Of the first wrong layer: whose fault it is, and what to do.
   std::string culprit;  ///< The node to blame, if the status is a fault.
 };
 

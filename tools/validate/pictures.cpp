@@ -32,7 +32,12 @@ double weigh(const Interpolation& how, double distance, double stretch) {
 std::vector<std::pair<int64_t, double>> taps_at(int64_t x, int64_t from, int64_t to,
                                                 const Interpolation& how) {
   const double step = static_cast<double>(from) / static_cast<double>(to);
-  const double centre = (static_cast<double>(x) + (how.from_corner ? 0 : 0.5)) * step;
+  double centre = (static_cast<double>(x) + (how.from_corner ? 0 : 0.5)) * step;
+  if (how.radius == 0 && !how.from_corner) {
+    // Pillow adds up its steps, and their rounding settles a centre that falls on an edge.
+    centre = step / 2;
+    for (int64_t i = 0; i < x; ++i) centre += step;
+  }
   if (how.radius == 0) return {{std::min(static_cast<int64_t>(centre), from - 1), 1}};
   const double stretch = how.antialias ? std::max(step, 1.0) : 1;
   const auto reach = static_cast<int64_t>(how.radius * stretch) + 2;
@@ -44,7 +49,8 @@ std::vector<std::pair<int64_t, double>> taps_at(int64_t x, int64_t from, int64_t
     taps.emplace_back(std::clamp<int64_t>(i, 0, from - 1), weight);
     total += weight;
   }
-  for (auto& tap : taps) tap.second /= total;
+  // Pillow's weights have 22 bits, which settles the sums that fall on a half.
+  for (auto& tap : taps) tap.second = std::round(tap.second / total * 0x1p22) / 0x1p22;
   return taps;
 }
 

@@ -147,7 +147,7 @@ class Search {
         source_(sample.picture.value_or(fitted_)),
         progress_(progress) {}
 
-  /// Takes the single best change, as long as one halves the difference or rounds off a close match.
+  /// Takes the single best change, for as long as one brings the outputs closer.
   std::optional<Slip> run() {
     const bool is_resized =
         source_.size.height != fitted_.size.height || source_.size.width != fitted_.size.width;
@@ -165,7 +165,7 @@ class Search {
       }
       if (best == start) break;
     }
-    if (best == Recipe{} || !(difference(best) * 10 < before)) return std::nullopt;
+    if (best == Recipe{} || !(difference(best) * 5 < before)) return std::nullopt;
     return describe(best, before);
   }
 

@@ -19,7 +19,7 @@ struct Slip {
 };
 
 /// Prepares the sample's picture in the usual other ways, and returns the one that brings the outputs at
-/// least ten times closer to `references`, some of which may be null. Counts the ways in `tried`.
+/// least five times closer to `references`, some of which may be null. Counts the ways in `tried`.
 std::optional<Slip> find_slip(const Model& model, Session& session, const Sample& sample,
                               const std::vector<Tensor>& references, const Progress& progress, int& tried);
 

@@ -11,14 +11,13 @@ namespace {
 std::string quoted(const std::string& name) { return text("\"", name, "\""); }
 
 std::string evidence(const LayerFinding& layer, const std::string& subject, std::optional<double> error) {
-  std::string words =
-      text(layer.operators, " ", quoted(layer.name), ", which gives ", quoted(layer.tensor), ": ");
+  std::string words = text("In ", quoted(layer.tensor), " (", layer.operators, "), ");
   if (error && layer.explicable) {
     words +=
         text(subject, " has an error of ", format_error(*error),
              " against float64, where rounding explains at most ", format_error(*layer.explicable), "; ");
   }
-  return text(words, layer.note, layer.note.ends_with('.') ? "" : ".");
+  return text(words, layer.note, ".");
 }
 
 Verdict overflow_at(const std::string& layer, std::string detail) {
@@ -69,7 +68,8 @@ std::optional<Verdict> find_fault(const Examination& examination, const Referee&
     Verdict verdict{VerdictKind::kLayerWrong,
                     text("layer ", quoted(layer->culprit), " is wrong"),
                     layer->culprit,
-                    {evidence(*layer, "it", layer->own_error)}};
+                    {evidence(*layer, "samebit", layer->own_error)}};
+    if (!layer->cause.empty()) verdict.details.push_back(layer->cause);
     if (examination.other_weights) {
       verdict.kind = VerdictKind::kOtherWeights;
       verdict.words =

@@ -28,8 +28,16 @@ std::string full_type(const onnx::Node& node) {
   return node.domain.empty() ? node.type : text(node.domain, ".", node.type);
 }
 
-/// Holds a result to what its type can hold, and returns the largest finite size that it had.
-double fit_to_type(Array& array) {
+double peak_of(const Array& array) {
+  double peak = 0;
+  if (!is_float(array.type)) return peak;
+  for (const Number& x : array.numbers)
+    peak = std::isfinite(x.value) ? std::max(peak, std::abs(x.value)) : peak;
+  return peak;
+}
+
+/// Holds a result to what its type can hold.
+void fit_to_type(Array& array) {
   if (!is_float(array.type)) {
     const double levels = std::ldexp(1, static_cast<int>(8 * size_of(array.type)));
     const double low = array.type >= DataType::kUint8 ? 0 : -levels / 2;
@@ -38,21 +46,17 @@ double fit_to_type(Array& array) {
       if (!(x.value >= std::max(low, -0x1p53) && x.value < std::min(low + levels, 0x1p53)))
         x.slack = kInfinity;
     }
-    return 0;
+    return;
   }
   const bool is_half = array.type == DataType::kFloat16;
   const double limit = is_half ? 65520 : array.type == DataType::kFloat32 ? 0x1.ffffffp127 : kInfinity;
   const bool rounds = array.type == DataType::kFloat32 && array.count() <= kMostExtents;
-  double peak = 0;
   for (Number& x : array.numbers) {
-    const double size = std::abs(x.value);
-    if (size < kInfinity) peak = std::max(peak, size);
     if (is_half) x = Rounding::half_storage().round(x);
-    if (size >= limit) x.value *= kInfinity;
+    if (std::abs(x.value) >= limit) x.value *= kInfinity;
     if (rounds) x.value = static_cast<float>(x.value);
     if (std::isnan(x.slack)) x.slack = kInfinity;
   }
-  return peak;
 }
 
 }  // namespace
@@ -70,7 +74,7 @@ class Evaluator::Walk {
     }
     for (const onnx::Node* node : result.nodes) {
       try {
-        result.peak = std::max(result.peak, run(*node));
+        run(*node);
       } catch (const Failure& failure) {
         fail(ErrorCode::kUnsupported, node->type, " \"", node->label(), "\": ", failure.what());
       } catch (const std::logic_error&) {
@@ -79,6 +83,7 @@ class Evaluator::Walk {
       }
     }
     for (const std::string& name : wanted) result.arrays.push_back(array(name));
+    result.peak = peak_;
   }
 
  private:
@@ -132,10 +137,12 @@ class Evaluator::Walk {
     evaluator_.shapes_[name] = source->second.shape;
     Array& loaded = arrays_[name] = Array(source->second);
     narrow(loaded);
+    if (rounding_.narrows && !evaluator_.initializers_.contains(name))
+      peak_ = std::max(peak_, peak_of(loaded));
     return loaded;
   }
 
-  double run(const onnx::Node& node) {
+  void run(const onnx::Node& node) {
     const auto opset = evaluator_.model_.opsets.find("");
     Call call{node, opset == evaluator_.model_.opsets.end() ? 0 : opset->second, {}, rounding_};
     Array hollow;
@@ -147,23 +154,23 @@ class Evaluator::Walk {
     for (const std::string& name : node.inputs) {
       if (!name.empty() && !takes_known_shape(node) && --readers_[name] == 0) arrays_.erase(name);
     }
-    double peak = 0;
     for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
       const std::string& name = node.outputs[i];
       if (node.inputs.empty()) {
         narrow(results[i]);
       } else {
-        peak = std::max(peak, fit_to_type(results[i]));
+        peak_ = std::max(peak_, peak_of(results[i]));
+        fit_to_type(results[i]);
       }
       evaluator_.shapes_[name] = results[i].shape;
       if (!sources_.contains(name)) arrays_[name] = std::move(results[i]);
     }
-    return peak;
   }
 
   Evaluator& evaluator_;
   const Given& given_;
   Rounding rounding_;
+  double peak_ = 0;
   std::unordered_map<std::string, int> readers_;
   std::unordered_map<std::string, Tensor> sources_;
   std::unordered_map<std::string, Shape> shapes_;  ///< Those that were known when the walk was planned.

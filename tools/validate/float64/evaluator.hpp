@@ -14,7 +14,7 @@ struct Evaluation {
   std::vector<Array> arrays;             ///< Empty if `obstacle` is not.
   std::string obstacle;                  ///< Why there is no result, such as "no evaluator for LRN".
   std::vector<const onnx::Node*> nodes;  ///< Those that it took.
-  double peak = 0;                       ///< The largest finite result of any of them.
+  double peak = 0;  ///< The largest finite number that any of them gave, or had to narrow.
 };
 
 /// Evaluates parts of a model's main graph. The model must outlive it.

@@ -171,8 +171,10 @@ Arrays softmax(const Call& call) {
     for (size_t i = 0; i < y.size(); ++i) y[i] = exponential(shifted(i));
     const Number total = sum(r, y);
     const Number logarithm = through(total, [](double v) { return std::log(v); });
-    for (size_t i = 0; i < y.size(); ++i)
+    for (size_t i = 0; i < y.size(); ++i) {
       y[i] = is_log ? r.subtract(shifted(i), logarithm) : r.divide(y[i], total);
+      if (!is_log && y[i].slack > 1) y[i].slack = 1;
+    }
   };
   if (call.opset < 13) return only(along_trailing(call[0], call.axis(1), map));
   return only(along(call[0], call.axis(-1), call[0].shape[call.axis(-1)], map));

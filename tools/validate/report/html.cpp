@@ -81,14 +81,13 @@ std::string layer_table(const std::vector<LayerFinding>& layers) {
   for (size_t i = 0; i < layers.size(); ++i) {
     const LayerFinding& layer = layers[i];
     const char* style = layer.status > Status::kBothDepart ? "fault" : layer.note.empty() ? "" : "noted";
-    html +=
-        text("<tr id=layer", i, " class='", style, "'><td class=number data-key=", i, ">", i + 1,
-             "</td><td class=name title='", escaped(join(layer.nodes, "\n")), "'>", escaped(layer.name),
-             "</td>", cell(layer.operators, "operators"), cell(text(layer.shape), "tight"),
-             cell(name_of(layer.precision), "tight"), figure_cell(layer.drift), figure_cell(layer.own_error),
-             figure_cell(layer.explicable), figure_cell(layer.reference_error),
-             "<td data-key=", static_cast<int>(layer.status), ">", name_of(layer.status), "<small>",
-             escaped(layer.note.substr(0, layer.note.find(". "))), "</small></td></tr>\n");
+    html += text("<tr id=layer", i, " class='", style, "'><td class=number data-key=", i, ">", i + 1,
+                 "</td><td class=name title='", escaped(join(layer.nodes, "\n")), "'>", escaped(layer.name),
+                 "</td>", cell(layer.operators, "operators"), cell(text(layer.shape), "tight"),
+                 cell(name_of(layer.precision), "tight"), figure_cell(layer.drift),
+                 figure_cell(layer.own_error), figure_cell(layer.explicable),
+                 figure_cell(layer.reference_error), "<td data-key=", static_cast<int>(layer.status), ">",
+                 name_of(layer.status), "<small>", escaped(layer.note), "</small></td></tr>\n");
   }
   return html + "</tbody></table></div>";
 }

@@ -25,8 +25,14 @@ std::string height_of(double error) {
 
 std::string plot_errors(const Findings& findings) {
   const std::vector<LayerFinding>& layers = findings.exhibit.layers;
-  if (layers.empty()) return "";
-  const double step = kWidth / static_cast<double>(layers.size());
+  // Exact layers, such as those of shape arithmetic, would only tear the lines.
+  std::vector<size_t> shown;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const bool is_exact = layers[i].drift.value_or(0) == 0 && layers[i].own_error.value_or(0) == 0;
+    if (!is_exact || layers[i].status != Status::kRight) shown.push_back(i);
+  }
+  if (shown.empty()) return "";
+  const double step = kWidth / static_cast<double>(shown.size());
   const auto place = [&](size_t i, double part) {
     return format_fixed(kLeft + (static_cast<double>(i) + part) * step, 1);
   };
@@ -39,11 +45,11 @@ std::string plot_errors(const Findings& findings) {
   std::string band;
   std::string drift;
   std::string marks;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    const LayerFinding& layer = layers[i];
+  for (size_t i = 0; i < shown.size(); ++i) {
+    const LayerFinding& layer = layers[shown[i]];
     const std::string limit = height_of(layer.explicable.value_or(0));
     band += text("V", limit, "H", place(i, 1));
-    if (layer.drift) drift += text(place(i, 0.5), ",", height_of(*layer.drift), " ");
+    if (layer.drift > 0) drift += text(place(i, 0.5), ",", height_of(*layer.drift), " ");
     const auto dot = [&](const std::optional<double>& error, const char* style, bool is_fault) {
       if (!error || *error == 0) return std::string();
       return text("<circle class='", style, is_fault ? " fault" : "", "' cx=", place(i, 0.5),
@@ -54,14 +60,15 @@ std::string plot_errors(const Findings& findings) {
                   " />");
     };
     const bool departs = layer.status == Status::kReferenceDeparts;
-    marks += text("<a href='#layer", i, "'><title>", escaped(layer.name), " (", escaped(layer.operators),
-                  ")\ndrift ", format_figure(layer.drift), ", own error ", format_figure(layer.own_error),
-                  "</title><rect class=column x=", place(i, 0), " y=", kTop, " width=", format_fixed(step, 2),
-                  " height=", kHeight, " />", dot(layer.reference_error, "theirs", departs),
-                  dot(layer.own_error, "ours", layer.status > Status::kReferenceDeparts), "</a>");
-    if (i % ((layers.size() + 99) / 100 * 10) == 0) {
-      grid += text("<text x=", place(i, 0.5), " y=", kTop + kHeight + 18, " text-anchor=middle>", i + 1,
-                   "</text>");
+    marks +=
+        text("<a href='#layer", shown[i], "'><title>", escaped(layer.name), " (", escaped(layer.operators),
+             ")\ndrift ", format_figure(layer.drift), ", own error ", format_figure(layer.own_error),
+             "</title><rect class=column x=", place(i, 0), " y=", kTop, " width=", format_fixed(step, 2),
+             " height=", kHeight, " />", dot(layer.reference_error, "theirs", departs),
+             dot(layer.own_error, "ours", layer.status > Status::kReferenceDeparts), "</a>");
+    if (i % ((shown.size() + 99) / 100 * 10) == 0) {
+      grid += text("<text x=", place(i, 0.5), " y=", kTop + kHeight + 18, " text-anchor=middle>",
+                   shown[i] + 1, "</text>");
     }
   }
   return text(
