@@ -174,6 +174,12 @@ def test_a_weight_that_does_not_fit_is_reported_and_kept(scale, words, tmp_path)
     assert (tmp_path / "half.sbit").read_bytes() == harness.convert(model, tmp_path).read_bytes()
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("Add", "fp16"), ("Mul", "fp32")])
+def test_tiny_numbers_matter_as_factors_but_not_as_a_bias(kind, expected, tmp_path):
+    model = chain((kind, "layer", "tiny"), constants={"tiny": noise(6) * 1e-7})
+    assert precisions(harness.convert(model, tmp_path, "--precision", "fp16")) == {"layer": expected}
+
+
 def test_a_constant_that_fp16_math_would_lose_keeps_its_layer_in_fp16(tmp_path):
     model = harness.save_model(chain(("Add", "add", "eps"), constants={"eps": np.float32(1e-12)}), tmp_path)
     done = harness.samebit("convert", model, "-o", tmp_path / "half.sbit", "--precision", "fp16-math")

@@ -31,6 +31,29 @@ std::string misfit_in_expression(const Expression& expression) {
   return "";
 }
 
+/// Whether the constant is a bias: several numbers that are only added. One number may be an epsilon.
+bool is_bias(const Layer& layer, ValueId value, const Tensor& constant) {
+  if (is_one_of<op::Conv, op::ConvTranspose>(layer.primitive) && layer.inputs.size() > 2 &&
+      value == layer.inputs[2])
+    return true;
+  const auto loads_it = [&](const Instruction& step) {
+    if (step.opcode != Opcode::kInput) return false;
+    return step.a > 0 ? layer.operands[step.a - 1] == value
+                      : layer.as<op::Elementwise>() && layer.inputs[0] == value;
+  };
+  const auto only_adds_it = [&](const Instruction& step) {
+    const uint8_t arguments[] = {step.a, step.b, step.c};
+    const int factors = step.opcode == Opcode::kAdd   ? 0
+                        : step.opcode == Opcode::kFma ? 2
+                                                      : arity(step.opcode);
+    return std::none_of(arguments, arguments + factors,
+                        [&](uint8_t i) { return loads_it(layer.expression[i]); });
+  };
+  const Expression& steps = layer.expression;
+  return constant.count() > 1 && std::any_of(steps.begin(), steps.end(), loads_it) &&
+         std::all_of(steps.begin(), steps.end(), only_adds_it);
+}
+
 }  // namespace
 
 float largest_magnitude(const Tensor& tensor) {
@@ -47,14 +70,13 @@ float largest_magnitude(const Tensor& tensor) {
 
 std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
                    std::span<const Tensor> constants) {
-  const bool has_bias = is_one_of<op::Conv, op::ConvTranspose>(layer.primitive) && layer.inputs.size() > 2;
   for (const ValueId value : data_reads(layer)) {
     const float magnitude = largest_magnitude(constants[value]);
     const std::string& name = graph.values[value].name;
     const std::string what = name.empty() ? "weight (after folding)" : text("weight \"", name, "\"");
     if (std::string cause = too_large(what, magnitude); !cause.empty()) return cause;
     // A bias that small is lost in the output's rounding anyway.
-    if (magnitude > 0 && magnitude < kSmallestNormalHalf && !(has_bias && value == layer.inputs[2])) {
+    if (magnitude > 0 && magnitude < kSmallestNormalHalf && !is_bias(layer, value, constants[value])) {
       return text("its ", what, " is at most ", double{magnitude}, ", below fp16's normal numbers");
     }
   }
