@@ -2,9 +2,9 @@
 
 import onnx
 import pytest
-from exports.catalogue import EXPORTS
 
 import harness
+from exports.catalogue import EXPORTS
 
 # Rounding can change a near-tie in an argmax or in PointRend's pick of points.
 LEAST_AGREEMENT = 0.999

@@ -28,6 +28,7 @@ def test_installed_package_converts_runs_and_validates(route, figure, tmp_path):
     # With the release preset's settings, ccache has nearly every object already.
     environment |= {
         "CMAKE_CXX_COMPILER_LAUNCHER": harness.require("ccache", "run ./dev test"),
+        "CXX": os.environ.get("CXX", "c++"),
         "SKBUILD_CMAKE_DEFINE": "SAMEBIT_WERROR=ON",
     }
 
