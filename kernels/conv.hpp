@@ -1,13 +1,16 @@
 #pragma once
 
-#include "kernels/epilogue.hpp"
+#include "kernels/half_math.hpp"
 
 /// Convolution as a matrix product. A tile holds a few pixels by a panel of output channels; for each term
 /// of the chain it broadcasts one input per pixel and loads one row of weights.
 namespace samebit::kernels {
 
+/// Emulation is bound by its arithmetic with any tile, so it takes the one that is least code.
 template <class S>
-inline constexpr int kPanelVectors = S::kRegisters == 32 ? 4 : 3;
+inline constexpr int kPanelVectors = kIsEmulated<S>                        ? 1
+                                     : S::kRegisters == 32 && !HalfMath<S> ? 4
+                                                                           : 3;
 
 /// As many as leave registers for a row of weights and one input. Beyond eight, x86 runs out of registers
 /// for the pixels' addresses; eight sums also just cover the latency of two multiply-add units.
@@ -16,7 +19,7 @@ constexpr int tile_pixels(int vectors) {
   return std::min(Run::kMaxPixels, (S::kRegisters - 1 - vectors) / vectors / 2 * 2);
 }
 
-/// Consecutive tiles that share their runs, each `input_step` floats further along the input.
+/// Consecutive tiles that share their runs, each `input_step` elements further along the input.
 struct Stretch {
   const Run* runs;
   const Run* runs_end;
@@ -26,12 +29,49 @@ struct Stretch {
   Lookahead& lookahead;
 };
 
+/// The same tiles in fp16-math. A block may span several runs, and a run several blocks.
+template <class S, int kPixels, int kVectors>
+[[gnu::noinline]] void multiply_blocks(const Stretch& stretch, const Half* weights, const Conv& conv,
+                                       Destination to, int64_t channels) {
+  using Element = typename S::Element;
+  for (int64_t t = 0; t < stretch.tiles; ++t, to = to.moved(kPixels)) {
+    Tile<S, kPixels, kVectors> tile;
+    tile.clear();
+    BlockSums<S, kPixels, kVectors> sums;
+    int64_t group_end = 0;
+    int64_t block_end = 0;
+    for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+      const Element* input[kPixels];
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const Element*>(run->input[p]);
+      const Half* row = weights + run->first_term * kVectors * S::kLanes;
+      int64_t k = t * stretch.input_step;
+      for (int64_t term = run->first_term, end = term + run->length; term < end;) {
+        if (block_end > 0 && term >= block_end) sums.add(tile);
+        while (term >= block_end) {
+          if (block_end == group_end) group_end += conv.blocks.group;
+          block_end = std::min(block_end + conv.blocks.length, group_end);
+        }
+        const int64_t count = std::min(end, block_end) - term;
+        const int64_t stop = k + count;
+        do {
+          tile.add_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p][k]; });
+          row += kVectors * S::kLanes;
+        } while (++k != stop);
+        term += count;
+      }
+    }
+    sums.add(tile);
+    sums.finish(conv.epilogue, to, channels);
+  }
+}
+
 /// A chain this long hides a trip to memory for the tile's destination, and the cost of asking for it.
 inline constexpr int64_t kLongChain = 48;
 
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
 template <class S, int kPixels, int kVectors, int kTogether = 1>
-[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const float* weights, const Epilogue& epilogue,
+[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const void* weights, const Conv& conv,
                                       Destination to, int64_t channels) {
   const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
   for (int64_t t = 0; t + kTogether <= stretch.tiles; t += kTogether, to = to.moved(kTogether * kPixels)) {
@@ -39,39 +79,47 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
     tile.clear();
     if (kVectors > 1 && stretch.terms >= kLongChain) tile.prefetch(to);
     uintptr_t ahead = stretch.lookahead.take(stretch.terms, weights);
-    for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
-      const float* input[kPixels];
-      SAMEBIT_UNROLL
-      for (int p = 0; p < kPixels; ++p) input[p] = run->input[p];
-      const float* row = weights + run->first_term * kVectors * S::kLanes;
-      int64_t k = t * stretch.input_step;
-      int64_t next_k = k + stretch.input_step;
-      const int64_t end = k + run->length;
-      do {
-        tile.add_products(
-            row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
-        row += kVectors * S::kLanes;
-        ahead = prefetch_line(ahead);
-        ++next_k;
-        if constexpr (kTogether > 1)
-          asm("" : "+r"(next_k));  // Keeps it one register, not eight more pointers.
-      } while (++k != end);
-    }
-    tile.finish(epilogue, to, last);
+    const auto multiply = [&](const auto* panel) SAMEBIT_INLINE_LAMBDA {
+      for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+        const float* input[kPixels];
+        SAMEBIT_UNROLL
+        for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const float*>(run->input[p]);
+        const auto* row = panel + run->first_term * kVectors * S::kLanes;
+        int64_t k = t * stretch.input_step;
+        int64_t next_k = k + stretch.input_step;
+        const int64_t end = k + run->length;
+        do {
+          tile.add_products(
+              row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
+          row += kVectors * S::kLanes;
+          ahead = prefetch_line(ahead);
+          ++next_k;
+          if constexpr (kTogether > 1)
+            asm("" : "+r"(next_k));  // Keeps it one register, not eight more pointers.
+        } while (++k != end);
+      }
+    };
+    conv.weight_format == Format::kHalf ? multiply(static_cast<const Half*>(weights))
+                                        : multiply(static_cast<const float*>(weights));
+    tile.finish(conv.epilogue, to, last);
   }
+}
+
+SAMEBIT_INLINE const void* weights_of(const Conv& conv, const void* weights, const Panel& panel) {
+  return static_cast<const std::byte*>(weights) + panel.offset * bytes_of(conv.weight_format);
 }
 
 /// One panel over a line of output pixels that starts at row `top` and may span several rows.
 template <class S, int kVectors>
 class ConvSweep {
  public:
-  ConvSweep(const Conv& conv, const float* weights, const ConvImages& images, const Panel& panel, int64_t top,
+  ConvSweep(const Conv& conv, const void* weights, const ConvImages& images, const Panel& panel, int64_t top,
             bool pointwise, Run* runs)
       : conv_(conv),
         input_(images.input),
         lookahead_(*images.lookahead),
         panel_(panel),
-        weights_(weights + panel.offset),
+        weights_(weights_of(conv, weights, panel)),
         to_(destination_of(images, top).moved(0, panel.output_channel)),
         top_(top),
         pointwise_(pointwise),
@@ -94,6 +142,7 @@ class ConvSweep {
   }
 
  private:
+  using Element = typename S::Element;
   static constexpr int kFull = tile_pixels<S>(kVectors);
   static constexpr int kHalf = kFull / 2;
 
@@ -105,7 +154,7 @@ class ConvSweep {
         runs_,     runs_ + 1, (end - at) / kPixels, kPixels * step, conv_.y.taps * conv_.x.taps * conv_.depth,
         lookahead_};
     if (pointwise_) {
-      set_run(*runs_, input_.row(top_) + at * step, step, 0, conv_.depth);
+      set_run(*runs_, input_.row<Element>(top_) + at * step, step, 0, conv_.depth);
     } else {
       const int64_t y = top_ + at / conv_.x.output;
       const int64_t x = at % conv_.x.output;
@@ -113,20 +162,24 @@ class ConvSweep {
       stretch.tiles = std::clamp<int64_t>(even_tiles, 1, stretch.tiles);
       stretch.runs_end = even_tiles > 0 ? even_runs(y, x, step) : ragged_runs(y, x, kPixels);
     }
-    if constexpr (kPixels == kFull && kVectors == 1 && S::kRegisters == 32) {
+    if constexpr (kPixels == kFull && kVectors == 1 && S::kRegisters == 32 && !HalfMath<S>) {
       // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
       // late.
       if (stretch.tiles > 1) {
-        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_.epilogue, to_.moved(at),
-                                                panel_.channels);
+        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
         return stretch.tiles / 2 * 2 * kPixels;
       }
     }
-    multiply_tiles<S, kPixels, kVectors>(stretch, weights_, conv_.epilogue, to_.moved(at), panel_.channels);
+    if constexpr (HalfMath<S>) {
+      multiply_blocks<S, kPixels, kVectors>(stretch, static_cast<const Half*>(weights_), conv_, to_.moved(at),
+                                            panel_.channels);
+    } else {
+      multiply_tiles<S, kPixels, kVectors>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
+    }
     return stretch.tiles * kPixels;
   }
 
-  void set_run(Run& run, const float* first, int64_t step, int64_t first_term, int64_t length) const {
+  void set_run(Run& run, const Element* first, int64_t step, int64_t first_term, int64_t length) const {
     SAMEBIT_UNROLL
     for (int p = 0; p < kFull; ++p) run.input[p] = first + panel_.input_channel + p * step;
     run.first_term = first_term;
@@ -151,7 +204,7 @@ class ConvSweep {
     for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
       const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
       if (!is_inside(row, conv_.y.input)) continue;
-      const float* pixels = input_.row(row);
+      const Element* pixels = input_.row<Element>(row);
       const Run* row_start = run;
       for (int64_t kx = 0; kx < conv_.x.taps; ++kx) {
         const int64_t column = x * conv_.x.stride - conv_.x.pad + kx * conv_.x.dilation;
@@ -170,6 +223,7 @@ class ConvSweep {
   /// For a tile that crosses a border or the end of a row: one run per tap, with zeros for the padding.
   Run* ragged_runs(int64_t y, int64_t x, int pixels) const {
     const Axis across = conv_.x;
+    const void* zeros = conv_.zeros;
     const int64_t pixel_stride = input_.pixel_stride;
     for (int p = 0; p < pixels; ++y, x = 0) {
       const int count = static_cast<int>(std::min<int64_t>(pixels - p, across.output - x));
@@ -177,12 +231,12 @@ class ConvSweep {
       for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
         const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
         const bool inside = is_inside(row, conv_.y.input);
-        const float* line = inside ? input_.row(row) + panel_.input_channel : nullptr;
+        const Element* line = inside ? input_.row<Element>(row) + panel_.input_channel : nullptr;
         const int64_t width = inside ? across.input : 0;
         for (int64_t kx = 0; kx < across.taps; ++kx, ++run) {
           int64_t column = x * across.stride - across.pad + kx * across.dilation;
           for (int i = 0; i < count; ++i, column += across.stride) {
-            run->input[p + i] = is_inside(column, width) ? line + column * pixel_stride : conv_.zeros;
+            run->input[p + i] = is_inside(column, width) ? line + column * pixel_stride : zeros;
           }
         }
       }
@@ -200,7 +254,7 @@ class ConvSweep {
   const Image& input_;
   Lookahead& lookahead_;
   const Panel& panel_;
-  const float* weights_;
+  const void* weights_;
   Destination to_;
   int64_t top_;
   bool pointwise_;
@@ -208,7 +262,7 @@ class ConvSweep {
 };
 
 template <class S, int kVectors = kPanelVectors<S>>
-SAMEBIT_INLINE void sweep_panel(const Conv& conv, const float* weights, const ConvImages& images,
+SAMEBIT_INLINE void sweep_panel(const Conv& conv, const void* weights, const ConvImages& images,
                                 const Panel& panel, int64_t top, bool pointwise, Range pixels, Run* runs) {
   if constexpr (kVectors > 1) {
     if (panel.channels <= (kVectors - 1) * S::kLanes) {
@@ -229,7 +283,7 @@ SAMEBIT_INLINE int64_t block_pixels(const Conv& conv, int64_t output_channels) {
 }
 
 template <class S>
-void conv(const Conv& conv, const float* weights, const ConvImages& images, Range rows, Range panels,
+void conv(const Conv& conv, const void* weights, const ConvImages& images, Range rows, Range panels,
           Run* scratch) {
   const auto is_pointwise = [](const Axis& axis) {
     return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.input == axis.output;
@@ -237,7 +291,8 @@ void conv(const Conv& conv, const float* weights, const ConvImages& images, Rang
   const bool pointwise = is_pointwise(conv.y) && is_pointwise(conv.x);
   const int64_t width = conv.x.output;
   const int64_t terms = conv.y.taps * conv.x.taps * conv.depth;
-  const bool large_weights = conv.panels[panels.end - 1].offset * sizeof(float) > Lookahead::kNextWeightBytes;
+  const size_t weight_size = bytes_of(conv.weight_format);
+  const bool large_weights = conv.panels[panels.end - 1].offset * weight_size > Lookahead::kNextWeightBytes;
   const int64_t block =
       panels.size() == 1 ? INT64_MAX / 2 : block_pixels(conv, panels.size() * conv.panels[0].channels);
 
@@ -251,8 +306,8 @@ void conv(const Conv& conv, const float* weights, const ConvImages& images, Rang
       for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
         if (pixels.begin == 0 && panel + 1 < panels.end && large_weights) {
           const Panel& next = conv.panels[panel + 1];
-          images.lookahead->put_first(weights + next.offset,
-                                      terms * round_up(next.channels, S::kLanes) * sizeof(float));
+          images.lookahead->put_first(weights_of(conv, weights, next),
+                                      terms * round_up(next.channels, S::kLanes) * weight_size);
         }
         sweep_panel<S>(conv, weights, images, conv.panels[panel], top, pointwise, pixels, scratch);
       }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/epilogue.hpp"
+#include "kernels/half_math.hpp"
 
 /// Depthwise convolution. A tile is one vector of channels at a few pixels that are one dilation apart, so
 /// each input is loaded once per row of the window and serves all the taps that it is under.
@@ -8,10 +8,11 @@ namespace samebit::kernels {
 
 /// What one row of outputs reads and writes.
 struct DepthwiseRow {
-  const float* input[Depthwise::kMaxRows];  ///< The rows of the window that are inside the input.
+  const void* input[Depthwise::kMaxRows];  ///< The rows of the window that are inside the input.
   int64_t first_tap_row;
   int64_t tap_rows;
   int64_t pixel_stride;
+  Format format;
   Destination to;
 };
 
@@ -28,6 +29,7 @@ struct DepthwiseColumn {
 template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
 [[gnu::noinline]] void depthwise_tiles(const Depthwise& conv, const DepthwiseColumn& column, Range channels) {
   using V = typename S::V;
+  using Element = typename S::Element;
   const Axis& across = conv.x;
   const int64_t left = column.x * across.stride - across.pad;
   const int64_t pixel_stride = column.rows->pixel_stride;
@@ -49,11 +51,12 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
           return Whole<S>{};
         }
       }();
-      const float* weights = conv.weights + (c * conv.y.taps + row->first_tap_row * S::kLanes) * across.taps;
+      const Element* weights = static_cast<const Element*>(conv.weights) +
+                               (c * conv.y.taps + row->first_tap_row * S::kLanes) * across.taps;
       Tile<S, kPixels, 1> tile;
       tile.clear();
-      for (int64_t ky = 0; ky < row->tap_rows; ++ky) {
-        const float* input = row->input[ky] + left * pixel_stride + c;
+      const auto add_row = [&](const auto* input) SAMEBIT_INLINE_LAMBDA {
+        input += left * pixel_stride + c;
         if constexpr (kTaps == 0) {
           for (int64_t kx = 0; kx < across.taps; ++kx, weights += S::kLanes) {
             tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
@@ -76,8 +79,23 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
             });
           }
         }
+      };
+      if constexpr (HalfMath<S>) {
+        BlockSums<S, kPixels, 1> sums;
+        for (int64_t ky = 0; ky < row->tap_rows; ++ky) {
+          if (ky > 0 && conv.block_starts >> (row->first_tap_row + ky) & 1) sums.add(tile);
+          add_row(static_cast<const Element*>(row->input[ky]));
+        }
+        sums.add(tile);
+        sums.finish(conv.epilogue, to.moved(0, c), std::min<int64_t>(channels.end - c, S::kLanes));
+      } else {
+        if (row->format == Format::kHalf) {
+          for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const Half*>(row->input[ky]));
+        } else {
+          for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const float*>(row->input[ky]));
+        }
+        tile.finish(conv.epilogue, to.moved(0, c), lanes);
       }
-      tile.finish(conv.epilogue, to.moved(0, c), lanes);
     }
   }
 }
@@ -133,7 +151,7 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
 template <class S>
 void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
   auto run = depthwise_rows<S, 0, 1>;
-  if constexpr (S::kLanes > 1) {
+  if constexpr (S::kLanes > 1 && !kIsEmulated<S>) {
     const Axis& across = conv.x;
     if (across.taps == 3 && across.stride == 1) run = depthwise_rows<S, 3, 1>;
     if (across.taps == 3 && across.stride == 2) run = depthwise_rows<S, 3, 2>;
@@ -152,10 +170,11 @@ void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
       row->tap_rows = 0;
       row->to = destination_of(images, y);
       row->pixel_stride = images.input.pixel_stride;
+      row->format = images.input.format;
       for (int64_t ky = 0; ky < conv.y.taps; ++ky) {
         const int64_t from = y * conv.y.stride - conv.y.pad + ky * conv.y.dilation;
         if (from < 0) ++row->first_tap_row;
-        if (is_inside(from, conv.y.input)) row->input[row->tap_rows++] = images.input.row(from);
+        if (is_inside(from, conv.y.input)) row->input[row->tap_rows++] = images.input.address(from);
       }
     }
     run(conv, table, row);

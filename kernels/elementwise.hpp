@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/convert.hpp"
+#include "kernels/half_math.hpp"
 #include "kernels/math.hpp"
 
 /// Runs an expression one operation at a time over blocks that stay in L1.
@@ -8,23 +9,35 @@ namespace samebit::kernels {
 
 /// The result of an operation over the current block.
 struct Register {
-  const float* data;
+  const void* data;
   int64_t mask;  ///< 0 where one vector serves the whole block, and else -1.
 };
 
 template <class S, class Function>
-SAMEBIT_INLINE void map_block(float* to, Register a, Register b, Register c, int64_t count,
+SAMEBIT_INLINE void map_block(typename S::Element* to, Register a, Register b, Register c, int64_t count,
                               const Function& function) {
+  const auto at = [](Register from, int64_t i) SAMEBIT_INLINE_LAMBDA {
+    return static_cast<const typename S::Element*>(from.data) + (i & from.mask);
+  };
   // Loads that `function` ignores are dropped by the compiler.
   for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    lanes.store(to + i, function(lanes.load(a.data + (i & a.mask)), lanes.load(b.data + (i & b.mask)),
-                                 lanes.load(c.data + (i & c.mask))));
+    lanes.store(to + i, function(lanes.load(at(a, i)), lanes.load(at(b, i)), lanes.load(at(c, i))));
   });
+}
+
+template <class S, class Function>
+SAMEBIT_INLINE typename S::V in_float32(typename S::V x, const Function& function) {
+  if constexpr (HalfMath<S>) {
+    return S::narrow(function(S::widen(x, 0)), function(S::widen(x, 1)));
+  } else {
+    return function(x);
+  }
 }
 
 /// Keep `has_kernel` in step with this.
 template <class S>
-void apply_operation(Opcode opcode, float* to, Register a, Register b, Register c, int64_t count) {
+void apply_operation(Opcode opcode, typename S::Element* to, Register a, Register b, Register c,
+                     int64_t count) {
   using V = typename S::V;
   const V zero(0.0F);
   const V one(1.0F);
@@ -33,6 +46,11 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
     return map_block<S>(to, a, b, c, count,                                  \
                         [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) \
                             SAMEBIT_INLINE_LAMBDA { return result; })
+
+#define SAMEBIT_FUNCTION(name, function)                                    \
+  SAMEBIT_CASE(name, in_float32<S>(x, [](auto wide) SAMEBIT_INLINE_LAMBDA { \
+                 return math::function<WideOf<S>>(wide);                    \
+               }))
   switch (opcode) {
     SAMEBIT_CASE(kCast, x);
     SAMEBIT_CASE(kAdd, x + y);
@@ -50,12 +68,12 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
     SAMEBIT_CASE(kCeil, S::ceil(x));
     SAMEBIT_CASE(kRound, S::round(x));
     SAMEBIT_CASE(kSqrt, S::sqrt(x));
-    SAMEBIT_CASE(kExp, math::exp<S>(x));
-    SAMEBIT_CASE(kLog, math::log<S>(x));
-    SAMEBIT_CASE(kTanh, math::tanh<S>(x));
-    SAMEBIT_CASE(kErf, math::erf<S>(x));
-    SAMEBIT_CASE(kSigmoid, math::sigmoid<S>(x));
-    SAMEBIT_CASE(kHardSwish, math::hard_swish<S>(x));
+    SAMEBIT_FUNCTION(kExp, exp);
+    SAMEBIT_FUNCTION(kLog, log);
+    SAMEBIT_FUNCTION(kTanh, tanh);
+    SAMEBIT_FUNCTION(kErf, erf);
+    SAMEBIT_FUNCTION(kSigmoid, sigmoid);
+    SAMEBIT_FUNCTION(kHardSwish, hard_swish);
     SAMEBIT_CASE(kEqual, S::select(x == y, one, zero));
     SAMEBIT_CASE(kLess, S::select(x < y, one, zero));
     SAMEBIT_CASE(kLessEqual, S::select(x <= y, one, zero));
@@ -67,18 +85,38 @@ void apply_operation(Opcode opcode, float* to, Register a, Register b, Register 
     SAMEBIT_CASE(kSelect, S::select(x == zero, z, y));
     default: return;
   }
+#undef SAMEBIT_FUNCTION
 #undef SAMEBIT_CASE
 }
 
+/// With the bits of fp16 arithmetic. float32 has over twice its precision, so only a multiply-add can tell
+/// two roundings from one.
 template <class S>
-void elementwise(const Program& program, Pixels output, const Pixels* inputs, int64_t pixels,
+void apply_rounded(Opcode opcode, typename S::Element* to, Register a, Register b, Register c,
+                   int64_t count) {
+  if constexpr (HalfMath<S>) {
+    apply_operation<S>(opcode, to, a, b, c, count);
+  } else if (opcode == Opcode::kFma) {
+    map_block<S>(to, a, b, c, count,
+                 [](auto x, auto y, auto z) SAMEBIT_INLINE_LAMBDA { return Emulated<S>::fma(x, y, z); });
+  } else {
+    apply_operation<S>(opcode, to, a, b, c, count);
+    round_floats<S>(to, to, count);
+  }
+}
+
+template <class S>
+void elementwise(const Program& program, const Line& output, const Line* inputs, int64_t pixels,
                  int64_t channels, float* scratch) {
+  using Element = typename S::Element;
   // A block is whole pixels, and whole vectors if it can be; or else a piece of one pixel.
   const int64_t block_channels = std::min(channels, Program::kBlock);
   int64_t block_pixels = Program::kBlock / block_channels;
   if (block_pixels > S::kLanes) block_pixels -= block_pixels % S::kLanes;
-  const auto is_contiguous = [&](const Pixels& line) {
-    return line.channel_stride == 1 && (block_pixels == 1 || line.pixel_stride == channels);
+  const auto holds_lanes = [](const Line& line) { return bytes_of(line.format) == sizeof(Element); };
+  const auto is_like_block = [&](const Line& line) {
+    return holds_lanes(line) && line.channel_stride == 1 &&
+           (block_pixels == 1 || line.pixel_stride == channels);
   };
 
   Register registers[Program::kMaxOperations];
@@ -89,29 +127,34 @@ void elementwise(const Program& program, Pixels output, const Pixels* inputs, in
       const bool first_block = p == 0 && c == 0;
       for (int i = 0; i < program.count; ++i) {
         const Operation& operation = program.operations[i];
-        float* block = scratch + i * Program::kBlock;
+        auto* block = reinterpret_cast<Element*>(scratch + i * Program::kBlock);
         registers[i] = {block, -1};
         if (operation.opcode == Opcode::kConstant) {
           if (first_block) S::store(block, typename S::V(operation.constant));
           registers[i].mask = 0;
         } else if (operation.opcode == Opcode::kInput) {
-          const Pixels from = advance(inputs[operation.a], p, c);
-          if (is_contiguous(from)) {
+          const Line from = inputs[operation.a].moved(p, c);
+          if (is_like_block(from)) {
             registers[i].data = from.data;
-          } else if (from.channel_stride == 0 && (from.pixel_stride == 0 || height == 1)) {
-            S::store(block, typename S::V(*from.data));
+          } else if (holds_lanes(from) && from.channel_stride == 0 &&
+                     (from.pixel_stride == 0 || height == 1)) {
+            S::store(block, typename S::V(*static_cast<const Element*>(from.data)));
             registers[i].mask = 0;
           } else if (first_block || from.pixel_stride != 0 || width != channels) {
             // Otherwise every block holds the same whole pixels, and the first copy still serves.
-            copy<S>({block, width, 1}, from, height, width);
+            convert<WideOf<S>>({block, width, 1, kFormatOf<S>}, from, height, width);
           }
         } else {
           const bool last = i + 1 == program.count;
-          const Pixels to = advance(output, p, c);
-          apply_operation<S>(operation.opcode, last && is_contiguous(to) ? to.data : block,
-                             registers[operation.a], registers[operation.b], registers[operation.c],
-                             height * width);
-          if (last && !is_contiguous(to)) copy<S>(to, {block, width, 1}, height, width);
+          const Line to = output.moved(p, c);
+          const bool in_place = last && is_like_block(to);
+          Element* results = in_place ? static_cast<Element*>(to.data) : block;
+          (program.rounds ? apply_rounded<S> : apply_operation<S>)(operation.opcode, results,
+                                                                   registers[operation.a],
+                                                                   registers[operation.b],
+                                                                   registers[operation.c], height * width);
+          if (last && (!in_place || to.format == Format::kRounded))
+            convert<WideOf<S>>(to, {results, width, 1, kFormatOf<S>}, height, width);
         }
       }
     }

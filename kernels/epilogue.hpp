@@ -1,34 +1,50 @@
 #pragma once
 
+#include "kernels/half.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/lanes.hpp"
 #include "kernels/math.hpp"
 
 namespace samebit::kernels {
 
-/// Where a tile's first pixel and channel go.
+/// Where a tile's first pixel and channel go. The addresses are of channel 0, and the strides in bytes.
 struct Destination {
-  float* output;
+  std::byte* output;
   int64_t output_stride;
-  const float* addend;
-  int64_t addend_stride;
-  int64_t channel;
+  const std::byte* addend = nullptr;
+  int64_t addend_stride = 0;
+  int64_t channel = 0;
+  Format output_format = Format::kFloat;
+  Format addend_format = Format::kFloat;
 
   SAMEBIT_INLINE Destination moved(int64_t pixels, int64_t channels = 0) const {
-    return {output + pixels * output_stride + channels, output_stride,
-            addend + pixels * addend_stride + channels, addend_stride, channel + channels};
+    return {output + pixels * output_stride,
+            output_stride,
+            addend + pixels * addend_stride,
+            addend_stride,
+            channel + channels,
+            output_format,
+            addend_format};
   }
 
   /// Every `spacing`-th pixel.
   SAMEBIT_INLINE Destination spaced(int64_t spacing) const {
-    return {output, output_stride * spacing, addend, addend_stride * spacing, channel};
+    return {output,  output_stride * spacing, addend,       addend_stride * spacing,
+            channel, output_format,           addend_format};
   }
 };
 
 /// `addend` stands in for itself, or the output does where there is none, so that pointers stay valid.
 SAMEBIT_INLINE Destination destination_of(const ConvImages& images, int64_t y) {
-  const Image& addend = images.addend.data ? images.addend : images.output;
-  return {images.output.row(y), images.output.pixel_stride, addend.row(y), addend.pixel_stride, 0};
+  const Image& output = images.output;
+  const Image& addend = images.addend.data ? images.addend : output;
+  return {output.address(y),
+          output.pixel_stride * bytes_of(output.format),
+          addend.address(y),
+          addend.pixel_stride * bytes_of(addend.format),
+          0,
+          output.format,
+          addend.format};
 }
 
 /// Accumulators for kPixels pixels by kVectors vectors of channels.
@@ -57,18 +73,20 @@ struct Tile {
 
   SAMEBIT_INLINE static void prefetch(const Destination& to) {
     constexpr int kLineFloats = Lookahead::kLine / sizeof(float);
+    const int64_t output_size = bytes_of(to.output_format);
+    const int64_t addend_size = bytes_of(to.addend_format);
     for (int p = 0; p < kPixels; ++p) {
       SAMEBIT_UNROLL
       for (int i = 0; i < kVectors * S::kLanes; i += kLineFloats) {
-        __builtin_prefetch(to.output + p * to.output_stride + i, 1, 2);
-        __builtin_prefetch(to.addend + p * to.addend_stride + i, 0, 2);
+        __builtin_prefetch(to.output + p * to.output_stride + (to.channel + i) * output_size, 1, 2);
+        __builtin_prefetch(to.addend + p * to.addend_stride + (to.channel + i) * addend_size, 0, 2);
       }
     }
   }
 
   /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`.
   template <class Factor>
-  SAMEBIT_INLINE void add_products(const float* row, const Factor& factor) {
+  SAMEBIT_INLINE void add_products(const auto* row, const Factor& factor) {
     V vectors[kVectors];
     SAMEBIT_UNROLL
     for (int v = 0; v < kVectors; ++v) vectors[v] = S::load(row + v * S::kLanes);
@@ -89,10 +107,7 @@ struct Tile {
         if (stage->kind == Stage::Kind::kAtLeast) continue;
         update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_most(x, V(stage->high)); });
       } else if (stage->kind == Stage::Kind::kAdd) {
-        update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
-          const float* from = to.addend + p * to.addend_stride + v * S::kLanes;
-          return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
-        });
+        to.addend_format == Format::kHalf ? add<Half>(to, last) : add<float>(to, last);
       } else if (stage->kind == Stage::Kind::kHardSwish) {
         update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return math::hard_swish<S>(x); });
       } else if (stage->kind == Stage::Kind::kPrelu) {
@@ -106,10 +121,28 @@ struct Tile {
       }
     }
 
-    float* output = to.output;
+    if (to.output_format == Format::kHalf) return store<Half>(to, last);
+    if (to.output_format == Format::kRounded)
+      update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
+    store<float>(to, last);
+  }
+
+  template <class T, class Lanes>
+  SAMEBIT_INLINE void add(const Destination& to, Lanes last) {
+    const std::byte* first = to.addend + to.channel * sizeof(T);
+    update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
+      const T* from = reinterpret_cast<const T*>(first + p * to.addend_stride) + v * S::kLanes;
+      return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
+    });
+  }
+
+  template <class T, class Lanes>
+  SAMEBIT_INLINE void store(const Destination& to, Lanes last) const {
+    std::byte* pixel = to.output + to.channel * sizeof(T);
     const int64_t stride = to.output_stride;
     SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p, output += stride) {
+    for (int p = 0; p < kPixels; ++p, pixel += stride) {
+      T* output = reinterpret_cast<T*>(pixel);
       SAMEBIT_UNROLL
       for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, sums[p][v]);
       last.store(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1]);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 // Code here is also compiled with each instruction set's flags. It is always inlined, so that the linker
@@ -23,6 +24,37 @@ struct Pixels {
   int64_t channel_stride;
 };
 
+/// How memory holds a float32 tensor. Writing to the last two rounds to fp16.
+enum class Format : uint8_t {
+  kFloat,
+  kRounded,  ///< fp16 numbers, in 32 bits.
+  kHalf,
+};
+
+[[gnu::always_inline]] constexpr int64_t bytes_of(Format format) { return format == Format::kHalf ? 2 : 4; }
+
+/// Pixels of any format.
+struct Line {
+  void* data;
+  int64_t pixel_stride;
+  int64_t channel_stride;
+  Format format = Format::kFloat;
+
+  [[gnu::always_inline]] Line moved(int64_t pixels, int64_t channels) const {
+    const int64_t offset = (pixels * pixel_stride + channels * channel_stride) * bytes_of(format);
+    return {static_cast<std::byte*>(data) + offset, pixel_stride, channel_stride, format};
+  }
+  [[gnu::always_inline]] Pixels floats() const {
+    return {static_cast<float*>(data), pixel_stride, channel_stride};
+  }
+
+  [[gnu::always_inline]] bool is_planar() const { return channel_stride != 1 && pixel_stride == 1; }
+  /// Floats with no gaps, that are planar if this line is.
+  [[gnu::always_inline]] Line dense_like(void* memory, int64_t pixels, int64_t channels) const {
+    return is_planar() ? Line{memory, 1, pixels} : Line{memory, channels, 1};
+  }
+};
+
 inline constexpr int64_t kNoRing = INT64_MAX;
 
 /// Rows of pixels. Between layers that run band by band, only the latest `ring` rows exist.
@@ -32,6 +64,7 @@ struct Image {
   int64_t pixel_stride = 0;
   int64_t channel_stride = 0;
   int64_t ring = kNoRing;
+  Format format = Format::kFloat;
 
   [[gnu::always_inline]] int64_t slot(int64_t y) const { return y < ring ? y : y % ring; }
 
@@ -41,6 +74,13 @@ struct Image {
   }
 
   [[gnu::always_inline]] Pixels pixels(int64_t y) const { return {row(y), pixel_stride, channel_stride}; }
+
+  [[gnu::always_inline]] std::byte* address(int64_t y) const {
+    return static_cast<std::byte*>(data) + slot(y) * row_stride * bytes_of(format);
+  }
+  [[gnu::always_inline]] Line line(int64_t y) const {
+    return {address(y), pixel_stride, channel_stride, format};
+  }
 
   /// Where the rows from `y` on stop being one evenly spaced line of pixels; at most `limit`.
   [[gnu::always_inline]] int64_t line_end(int64_t y, int64_t limit, int64_t width) const {

@@ -9,7 +9,7 @@
 
 /// What the kernels take, and the table of them that each instruction set fills. Every kernel gives the
 /// bits of its primitive's reference (but for which NaN), and touches no element outside its tensors.
-/// Scratch memory is aligned to 64 bytes.
+/// Scratch memory is aligned to 64 bytes. Images hold 32-bit floats, unless a kernel says otherwise.
 namespace samebit::kernels {
 
 inline constexpr int kMaxLanes = 16;
@@ -50,6 +50,12 @@ struct Panel {
   int64_t offset;  ///< Into the packed weights.
 };
 
+/// How fp16-math cuts a chain: into groups of `group` terms, and each group into blocks of at most `length`.
+struct Blocks {
+  int64_t group = 0;
+  int64_t length = 0;
+};
+
 /// Dense, grouped and pointwise convolution, and the matrix product. Padded taps are skipped, so with
 /// padding the weights must be finite. Channels are contiguous.
 struct Conv {
@@ -58,12 +64,14 @@ struct Conv {
   const Panel* panels;
   const float* zeros;  ///< `depth` of them.
   Epilogue epilogue;
+  Format weight_format = Format::kFloat;  ///< kHalf in fp16-math.
+  Blocks blocks = {};
 };
 
 /// Where a tile of pixels finds `length` consecutive terms of its chains. Conv's scratch holds one per tap.
 struct Run {
   static constexpr int kMaxPixels = 8;
-  const float* input[kMaxPixels];
+  const void* input[kMaxPixels];
   int64_t first_term;
   int64_t length;
 };
@@ -73,10 +81,13 @@ struct Depthwise {
   static constexpr int kMaxRows = 32;  ///< Of the window.
   Axis y, x;
   int64_t channels;
-  const float* weights;
+  const void* weights;  ///< In the kernels' `format`.
   Epilogue epilogue;
+  uint32_t block_starts = 0;  ///< In fp16-math, a bit for each row of the window that starts a block.
 };
 
+/// The output and the addend may have any format. So may the input of Winograd and, outside fp16-math, of
+/// Depthwise; every other is in the kernels' `format`.
 struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd stage.
@@ -145,7 +156,8 @@ struct alignas(64) LaneTaps {
   float weight[kMaxLanes];
 };
 
-/// Channels are contiguous. Scratch holds two output rows, each rounded up to kMaxLanes.
+/// Channels are contiguous. Scratch holds two output rows, each rounded up to kMaxLanes. If `y` is linear,
+/// the output may have any format.
 struct Resize {
   ResizeAxis y, x;
   int64_t channels;
@@ -168,6 +180,8 @@ struct Program {
   static constexpr int kMaxOperations = 65;
   const Operation* operations;
   int count;
+  bool rounds =
+      false;  ///< After every operation, as in fp16-math. The inputs and constants are fp16 numbers.
 };
 
 /// The length of the blocks, and the number of lanes, in the definition of a sum.
@@ -180,9 +194,12 @@ inline constexpr int64_t kAxisScratch = 4096;
 
 struct Kernels {
   int lanes;
-  int panel_vectors;  ///< The most vectors in a Panel.
+  int panel_vectors;               ///< The most vectors in a Panel.
+  Format format = Format::kFloat;  ///< Of a lane.
+  /// The same, but that `conv` and `depthwise` compute in fp16, and `elementwise` may.
+  const Kernels* half_math = nullptr;
 
-  void (*conv)(const Conv&, const float* weights, const ConvImages&, Range rows, Range panels, Run* scratch);
+  void (*conv)(const Conv&, const void* weights, const ConvImages&, Range rows, Range panels, Run* scratch);
   void (*thin_conv)(const Conv&, const ThinConv&, const float* weights, const ConvImages&, Range rows,
                     float* scratch);
   void (*winograd)(const Conv&, const Winograd&, const float* weights, const ConvImages&, Range rows,
@@ -194,17 +211,19 @@ struct Kernels {
   void (*resize)(const Resize&, const Image& output, const Image& input, Range rows, float* scratch);
 
   /// Channel strides are 1, or 0 in an input. The output may be one of the inputs.
-  void (*elementwise)(const Program&, Pixels output, const Pixels* inputs, int64_t pixels, int64_t channels,
-                      float* scratch);
+  void (*elementwise)(const Program&, const Line& output, const Line* inputs, int64_t pixels,
+                      int64_t channels, float* scratch);
   /// Moves any four-byte elements, between any strides.
   void (*copy)(Pixels output, Pixels input, int64_t pixels, int64_t channels);
+  /// Copies float32 elements between any strides and formats. The output may be the input.
+  void (*convert)(const Line& output, const Line& input, int64_t pixels, int64_t channels);
   /// Output channel c is input channel index[c]. Channels are contiguous.
   void (*gather_channels)(Pixels output, Pixels input, int64_t pixels, int64_t channels,
                           const int32_t* index);
   void (*canonicalize_nans)(float* data, int64_t count);
 
   /// One result per pixel, divided by `divisor` unless that is 1.
-  void (*reduce)(Combine, Pixels output, Pixels input, int64_t pixels, int64_t channels, float divisor,
+  void (*reduce)(Combine, Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
                  float* scratch);
   void (*softmax)(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels, float* scratch);
   /// The first of the largest; one index per pixel, contiguous. There are fewer than 2^24 channels.
@@ -220,6 +239,8 @@ extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
 #elif defined(__aarch64__)
 extern const Kernels kNeonKernels;
+/// The same, with native fp16-math. Only a CPU that has it may call this.
+const Kernels& neon_half_kernels();
 #endif
 
 }  // namespace samebit::kernels

@@ -16,8 +16,8 @@ namespace samebit::kernels {
 /// Reads and writes all the lanes of a vector.
 template <class S>
 struct Whole {
-  typename S::V load(const float* from) const { return S::load(from); }
-  void store(float* to, typename S::V x) const { S::store(to, x); }
+  typename S::V load(const auto* from) const { return S::load(from); }
+  void store(auto* to, typename S::V x) const { S::store(to, x); }
 };
 
 /// Reads and writes the first lanes of a vector.
@@ -26,8 +26,8 @@ struct Partial {
   typename S::Part part;
 
   explicit Partial(int64_t lanes) : part(S::first(lanes)) {}
-  SAMEBIT_INLINE typename S::V load(const float* from) const { return S::load(from, part); }
-  SAMEBIT_INLINE void store(float* to, typename S::V x) const { S::store(to, x, part); }
+  SAMEBIT_INLINE typename S::V load(const auto* from) const { return S::load(from, part); }
+  SAMEBIT_INLINE void store(auto* to, typename S::V x) const { S::store(to, x, part); }
 };
 
 /// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail. Capture by
@@ -39,8 +39,9 @@ SAMEBIT_INLINE void for_each_vector(int64_t count, const Body& body) {
   if (S::kLanes > 1 && i < count) body(i, Partial<S>(count - i));
 }
 
+/// Either side may be Half.
 template <class S>
-SAMEBIT_INLINE void copy_floats(float* to, const float* from, int64_t count) {
+SAMEBIT_INLINE void copy_floats(auto* to, const auto* from, int64_t count) {
   for_each_vector<S>(count, [&](int64_t i, auto lanes) { lanes.store(to + i, lanes.load(from + i)); });
 }
 

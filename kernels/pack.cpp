@@ -10,11 +10,12 @@ int64_t width_of(const Kernels& kernels, const Panel& panel) {
 }
 
 /// Copies into rows of `width` floats. Idle lanes are zeroed, since a stray subnormal in one could stall.
-void pack_rows(const Kernels& kernels, float* rows, int64_t width, Pixels from, int64_t count,
-               int64_t channels) {
-  kernels.copy({rows, width, 1}, from, count, channels);
+void pack_rows(const Kernels& kernels, void* memory, int64_t width, const Line& from, int64_t count,
+               int64_t channels, Format format = Format::kFloat) {
+  const Line rows{memory, width, 1, format};
+  kernels.convert(rows, from, count, channels);
   float zero = 0;
-  if (channels < width) kernels.copy({rows + channels, width, 1}, {&zero, 0, 0}, count, width - channels);
+  if (channels < width) kernels.convert(rows.moved(0, channels), {&zero, 0, 0}, count, width - channels);
 }
 
 }  // namespace
@@ -39,14 +40,16 @@ PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps,
   return layout;
 }
 
-void pack_panel(const Kernels& kernels, const Panel& panel, float* packed, Pixels weights, int64_t terms) {
-  pack_rows(kernels, packed + panel.offset, width_of(kernels, panel), weights, terms, panel.channels);
+void pack_panel(const Kernels& kernels, const Panel& panel, void* packed, Format format, const Line& weights,
+                int64_t terms) {
+  pack_rows(kernels, static_cast<std::byte*>(packed) + panel.offset * bytes_of(format),
+            width_of(kernels, panel), weights, terms, panel.channels, format);
 }
 
 void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,
                   int64_t depth, int64_t taps) {
-  const Pixels terms{const_cast<float*>(filters), 1, depth * taps};
-  if (taps == 1) return pack_panel(kernels, panel, packed, terms, depth);
+  const Line terms{const_cast<float*>(filters), 1, depth * taps};
+  if (taps == 1) return pack_panel(kernels, panel, packed, Format::kFloat, terms, depth);
   // Transposing first, and then moving whole rows, keeps both steps in vectors.
   const int64_t width = width_of(kernels, panel);
   std::vector<float> rows(depth * taps * width);

@@ -18,7 +18,8 @@ PanelLayout lay_out_panels(const Kernels& kernels, int64_t groups, int64_t taps,
                            int64_t channels);
 
 /// Packs a panel of a matrix. In `weights`, pixels are the terms and channels are the panel's.
-void pack_panel(const Kernels& kernels, const Panel& panel, float* packed, Pixels weights, int64_t terms);
+void pack_panel(const Kernels& kernels, const Panel& panel, void* packed, Format format, const Line& weights,
+                int64_t terms);
 
 /// Packs a panel from its filters, [channel][depth][tap].
 void pack_filters(const Kernels& kernels, const Panel& panel, float* packed, const float* filters,

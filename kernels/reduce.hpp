@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "kernels/copy.hpp"
+#include "kernels/half.hpp"
 
 /// Reductions along the channels, in the sixteen lanes and the tree that define a sum.
 namespace samebit::kernels {
@@ -58,7 +59,7 @@ class LaneSums {
 };
 
 template <class S, Combine kHow>
-float reduce_contiguous(const float* values, int64_t count) {
+float reduce_contiguous(const auto* values, int64_t count) {
   if (count <= kSumBlock) {
     return LaneSums<S, kHow>::reduce(count, [&](int64_t i, auto lanes) { return lanes.load(values + i); });
   }
@@ -73,7 +74,7 @@ float reduce_contiguous(const float* values, int64_t count) {
 }
 
 template <class S, Combine kHow>
-SAMEBIT_INLINE void combine_floats(float* sums, const float* values, int64_t count) {
+SAMEBIT_INLINE void combine_floats(float* sums, const auto* values, int64_t count) {
   for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     lanes.store(sums + i, combine<S, kHow>(lanes.load(sums + i), lanes.load(values + i)));
   });
@@ -81,7 +82,7 @@ SAMEBIT_INLINE void combine_floats(float* sums, const float* values, int64_t cou
 
 /// Reduces `count` planes of `width` floats, `stride` apart, into the start of `sums` [kSumLanes][width].
 template <class S, Combine kHow>
-void reduce_planes(float* sums, const float* planes, int64_t stride, int64_t count, int64_t width) {
+void reduce_planes(float* sums, const auto* planes, int64_t stride, int64_t count, int64_t width) {
   // Planes that touch are taken sixteen at a time, which fills the vectors however narrow they are.
   const int64_t together = stride == width ? kSumLanes : 1;
   for (int64_t i = 0; i < count; i += together) {
@@ -99,11 +100,13 @@ void reduce_planes(float* sums, const float* planes, int64_t stride, int64_t cou
   }
 }
 
-template <class S, Combine kHow>
-void reduce_as(Pixels output, Pixels input, int64_t pixels, int64_t channels, float divisor, float* scratch) {
+template <class S, Combine kHow, class T>
+void reduce_as(Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
+               float* scratch) {
+  const auto* values = static_cast<const T*>(input.data);
   if (input.channel_stride == 1) {
     for (int64_t p = 0; p < pixels; ++p) {
-      const float result = reduce_contiguous<S, kHow>(advance(input, p).data, channels);
+      const float result = reduce_contiguous<S, kHow>(values + p * input.pixel_stride, channels);
       *advance(output, p).data = divisor == 1 ? result : result / divisor;
     }
     return;
@@ -111,7 +114,7 @@ void reduce_as(Pixels output, Pixels input, int64_t pixels, int64_t channels, fl
   constexpr int64_t kWidth = kAxisScratch / kSumLanes;
   for (int64_t p = 0; p < pixels; p += kWidth) {
     const int64_t width = std::min(kWidth, pixels - p);
-    reduce_planes<S, kHow>(scratch, input.data + p, input.channel_stride, channels, width);
+    reduce_planes<S, kHow>(scratch, values + p, input.channel_stride, channels, width);
     for_each_vector<S>(width, [&](int64_t i, auto lanes) {
       const auto result = lanes.load(scratch + i);
       lanes.store(output.data + p + i, divisor == 1 ? result : result / typename S::V(divisor));
@@ -119,12 +122,17 @@ void reduce_as(Pixels output, Pixels input, int64_t pixels, int64_t channels, fl
   }
 }
 
+template <class S, class T>
+auto reducer(Combine how) {
+  return how == Combine::kSum   ? reduce_as<S, Combine::kSum, T>
+         : how == Combine::kMax ? reduce_as<S, Combine::kMax, T>
+                                : reduce_as<S, Combine::kMin, T>;
+}
+
 template <class S>
-void reduce(Combine how, Pixels output, Pixels input, int64_t pixels, int64_t channels, float divisor,
+void reduce(Combine how, Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
             float* scratch) {
-  const auto run = how == Combine::kSum   ? reduce_as<S, Combine::kSum>
-                   : how == Combine::kMax ? reduce_as<S, Combine::kMax>
-                                          : reduce_as<S, Combine::kMin>;
+  const auto run = input.format == Format::kHalf ? reducer<S, Half>(how) : reducer<S, float>(how);
   run(output, input, pixels, channels, divisor, scratch);
 }
 

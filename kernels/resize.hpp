@@ -1,7 +1,9 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
+#include "kernels/half.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/lanes.hpp"
 
@@ -9,12 +11,13 @@
 /// along y.
 namespace samebit::kernels {
 
-template <class S>
-SAMEBIT_INLINE void blend(float* to, const float* a, const float* b, const float* weights, int64_t count) {
+template <class S, bool kRounds = false>
+SAMEBIT_INLINE void blend(auto* to, const float* a, const float* b, const float* weights, int64_t count) {
   const typename S::V first(weights[0]);
   const typename S::V second(weights[1]);
   for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    lanes.store(to + i, S::fma(lanes.load(b + i), second, lanes.load(a + i) * first));
+    const auto x = S::fma(lanes.load(b + i), second, lanes.load(a + i) * first);
+    lanes.store(to + i, kRounds ? S::round_to_half(x) : x);
   });
 }
 
@@ -78,10 +81,16 @@ void resize(const Resize& resize, const Image& output, const Image& input, Range
       }
       kept_row[i] = index[i];
     }
-    float* to = output.row(y);
     const int64_t length = output.pixel_stride == channels ? floats : channels;
-    for (int64_t i = 0; i < floats; i += length, to += output.pixel_stride) {
-      blend<S>(to, kept[0] + i, kept[last] + i, resize.y.weight + 2 * y, length);
+    const auto blend_row = [&](auto* to, auto rounds) SAMEBIT_INLINE_LAMBDA {
+      for (int64_t i = 0; i < floats; i += length, to += output.pixel_stride) {
+        blend<S, decltype(rounds)::value>(to, kept[0] + i, kept[last] + i, resize.y.weight + 2 * y, length);
+      }
+    };
+    switch (output.format) {
+      case Format::kFloat: blend_row(output.row(y), std::false_type{}); break;
+      case Format::kRounded: blend_row(output.row(y), std::true_type{}); break;
+      case Format::kHalf: blend_row(output.row<Half>(y), std::false_type{}); break;
     }
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/convert.hpp"
 #include "kernels/epilogue.hpp"
 
 /// Convolution to very few channels, where vectors across them would be mostly idle. Some rows of the input
@@ -96,12 +96,16 @@ void thin_conv(const Conv& conv, const ThinConv& thin, const float* weights, con
       for (int64_t p = 0; p < pixels; p += 2 * S::kLanes) {
         float* at = sums + c * planes.stride + p;
         Tile<S, 2, 1>{{{S::load(at)}, {S::load(at + S::kLanes)}}}.finish(
-            conv.epilogue, {at, S::kLanes, at, 0, c * kMaxLanes}, Whole<S>{});
+            conv.epilogue,
+            {.output = reinterpret_cast<std::byte*>(at - c * kMaxLanes),
+             .output_stride = S::kLanes * sizeof(float),
+             .channel = c * kMaxLanes},
+            Whole<S>{});
       }
     }
     for (int64_t y = some.begin; y < some.end; ++y) {
-      copy<S>(images.output.pixels(y), {sums + (y - top) * planes.width, 1, planes.stride}, conv.x.output,
-              channels);
+      convert<S>(images.output.line(y), {sums + (y - top) * planes.width, 1, planes.stride}, conv.x.output,
+                 channels);
     }
   }
 }

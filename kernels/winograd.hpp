@@ -46,7 +46,9 @@ class WinogradRows {
       for (int64_t t = 0; t < count; ++t) {
         while (!touches_rows(at.y)) at.y = next_start(at.y, conv_.y);
         corners[t] = at;
-        transform_input(at, inputs_ + t * input_stride_);
+        float* to = inputs_ + t * input_stride_;
+        images_.input.format == Format::kHalf ? transform_input<Half>(at, to)
+                                              : transform_input<float>(at, to);
         at.x = next_start(at.x, conv_.x);
         if (at.x >= conv_.x.output) at = {next_start(at.y, conv_.y), 0};
       }
@@ -78,16 +80,18 @@ class WinogradRows {
     return skipped < Winograd::kTile && top + skipped * conv_.y.dilation < rows_.end;
   }
 
+  template <class T>
   void transform_input(Corner corner, float* to) const {
-    const float* pixels[6][6];
+    const auto* zeros = reinterpret_cast<const T*>(conv_.zeros);
+    const T* pixels[6][6];
     for (int y = 0; y < 6; ++y) {
       const int64_t row = corner.y - conv_.y.pad + y * conv_.y.dilation;
-      const float* line = is_inside(row, conv_.y.input) ? images_.input.row(row) : nullptr;
+      const T* line = is_inside(row, conv_.y.input) ? images_.input.row<T>(row) : nullptr;
       const int64_t width = line ? conv_.x.input : 0;
       SAMEBIT_UNROLL
       for (int x = 0; x < 6; ++x) {
         const int64_t column = corner.x - conv_.x.pad + x * conv_.x.dilation;
-        pixels[y][x] = is_inside(column, width) ? line + column * images_.input.pixel_stride : conv_.zeros;
+        pixels[y][x] = is_inside(column, width) ? line + column * images_.input.pixel_stride : zeros;
       }
     }
     const int64_t stride = input_floats_;

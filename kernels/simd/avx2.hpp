@@ -35,6 +35,33 @@ struct Avx2 : Batch<xsimd::avx2> {
     if (part & 1) _mm_store_ss(to, rest);
   }
 
+  static V load(const Half* from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+  }
+  static void store(Half* to, V x) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), narrow(x)); }
+  [[gnu::always_inline]] static V load(const Half* from, Part part) {
+    if (part >= kLanes) return load(from);
+    __m128i x = _mm_cvtsi32_si128(part & 1 ? static_cast<int>(from[part - 1]) : 0);
+    if (part & 2) x = _mm_unpacklo_epi32(_mm_loadu_si32(from + (part & 4)), x);
+    if (part & 4) x = _mm_unpacklo_epi64(_mm_loadu_si64(from), x);
+    return _mm256_cvtph_ps(x);
+  }
+  [[gnu::always_inline]] static void store(Half* to, V x, Part part) {
+    if (part >= kLanes) return store(to, x);
+    __m128i rest = narrow(x);
+    if (part & 4) {
+      _mm_storeu_si64(to, rest);
+      rest = _mm_srli_si128(rest, 8);
+    }
+    if (part & 2) {
+      _mm_storeu_si32(to + (part & 4), rest);
+      rest = _mm_srli_si128(rest, 4);
+    }
+    if (part & 1) to[part - 1] = static_cast<Half>(_mm_extract_epi16(rest, 0));
+  }
+  static __m128i narrow(V x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+  static V round_to_half(V x) { return _mm256_cvtph_ps(narrow(x)); }
+
   static V fma(V a, V b, V c) { return _mm256_fmadd_ps(a, b, c); }
   static V abs(V x) { return _mm256_andnot_ps(V(-0.0F), x); }
   static V floor(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEG_INF); }

@@ -24,7 +24,20 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static V load(const float* from, Part part) { return _mm512_maskz_loadu_ps(part, from); }
   static void store(float* to, V x, Part part) { _mm512_mask_storeu_ps(to, part, x); }
 
+  static V load(const Half* from) { return _mm512_cvtph_ps(_mm256_loadu_epi16(from)); }
+  static void store(Half* to, V x) { _mm256_storeu_epi16(to, narrow(x)); }
+  static V load(const Half* from, Part part) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(part, from)); }
+  static void store(Half* to, V x, Part part) { _mm256_mask_storeu_epi16(to, part, narrow(x)); }
+  static __m256i narrow(V x) { return _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+  static V round_to_half(V x) { return _mm512_cvtph_ps(narrow(x)); }
+
   static V fma(V a, V b, V c) { return _mm512_fmadd_ps(a, b, c); }
+  /// Of the two neighbours of an inexact result, the one whose last bit is set.
+  static V fma_to_odd(V a, V b, V c) {
+    const __m512 down = _mm512_fmadd_round_ps(a, b, c, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    const __m512 up = _mm512_fmadd_round_ps(a, b, c, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+    return _mm512_mask_mov_ps(up, _mm512_test_epi32_mask(bits(down), _mm512_set1_epi32(1)), down);
+  }
   static V abs(V x) { return _mm512_abs_ps(x); }
   static V floor(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF); }
   static V ceil(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_POS_INF); }

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <xsimd/xsimd.hpp>
 
+#include "kernels/half.hpp"
+
 namespace samebit::kernels {
 
 /// The lane operations (see scalar.hpp) that xsimd gives with the same bits on every architecture. Each
@@ -11,6 +13,7 @@ namespace samebit::kernels {
 template <class Arch>
 struct Batch {
   using V = xsimd::batch<float, Arch>;
+  using Element = float;
   using Int = xsimd::batch<int32_t, Arch>;
   using Mask = xsimd::batch_bool<float, Arch>;
   static constexpr int kLanes = V::size;

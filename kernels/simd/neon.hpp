@@ -36,6 +36,34 @@ struct Neon : Batch<xsimd::neon64> {
     if (part > 2) vst1q_lane_f32(to + 2, x, 2);
   }
 
+  static V load(const Half* from) { return load(from, kLanes); }
+  static void store(Half* to, V x) { store(to, x, kLanes); }
+  [[gnu::always_inline]] static V load(const Half* from, Part part) {
+    return vcvt_f32_f16(load_halves(from, part));
+  }
+  [[gnu::always_inline]] static void store(Half* to, V x, Part part) {
+    store_halves(to, vcvt_f16_f32(x), part);
+  }
+  static V round_to_half(V x) { return vcvt_f32_f16(vcvt_f16_f32(x)); }
+
+  [[gnu::always_inline]] static float16x4_t load_halves(const Half* from, Part part) {
+    uint64_t bits = 0;
+    if (part >= kLanes) {
+      __builtin_memcpy(&bits, from, sizeof(bits));
+    } else {
+      while (part-- > 0) bits = bits << 16 | static_cast<uint16_t>(from[part]);
+    }
+    return vcreate_f16(bits);
+  }
+  [[gnu::always_inline]] static void store_halves(Half* to, float16x4_t x, Part part) {
+    if (part >= kLanes) {
+      __builtin_memcpy(to, &x, sizeof(x));
+      return;
+    }
+    uint64_t bits = vget_lane_u64(vreinterpret_u64_f16(x), 0);
+    for (; part > 0; --part, bits >>= 16) *to++ = static_cast<Half>(bits & 0xFFFF);
+  }
+
   static V fma(V a, V b, V c) { return vfmaq_f32(c, a, b); }
   static V sqrt(V x) { return vsqrtq_f32(x); }  // xsimd's is an estimate too.
   static V abs(V x) { return vabsq_f32(x); }

@@ -15,6 +15,8 @@ namespace samebit::kernels {
 /// from overflowing, whatever the input, since that is undefined on one lane.
 struct Scalar {
   using V = float;
+  /// What a lane is in memory.
+  using Element = float;
   using Int = int32_t;
   using Mask = bool;
   /// Names the first lanes of a vector, for a tail that must not touch memory beyond it.
@@ -31,6 +33,15 @@ struct Scalar {
   static void store(float* to, V x, Part part) {
     if (part) *to = x;
   }
+
+  /// Halves are widened as they are loaded, and rounded to nearest even as they are stored.
+  [[gnu::noinline]] static V load(const Half* from) { return samebit::to_float(*from); }
+  [[gnu::noinline]] static void store(Half* to, V x) { *to = to_half(x); }
+  static V load(const Half* from, Part part) { return part ? load(from) : 0.0F; }
+  static void store(Half* to, V x, Part part) {
+    if (part) store(to, x);
+  }
+  [[gnu::noinline]] static V round_to_half(V x) { return samebit::to_float(to_half(x)); }
 
   static V fma(V a, V b, V c) { return __builtin_fmaf(a, b, c); }
   static V sqrt(V x) { return __builtin_sqrtf(x); }

@@ -187,8 +187,12 @@ class Executor::Worker {
         offset += image % step.batch[axis] * port.batch_strides[axis];
       }
     }
-    return {data + offset * port.element_bytes, port.row_stride, port.pixel_stride, port.channel_stride,
-            storage.ring};
+    return {data + offset * port.element_bytes,
+            port.row_stride,
+            port.pixel_stride,
+            port.channel_stride,
+            storage.ring,
+            port.format};
   }
 
   /// Scales this thread's times for a pass's steps so that they add up to the time of the pass.

@@ -36,6 +36,7 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   order_steps(plan);
   align_rows(plan);
   schedule(plan, threads);
+  choose_formats(plan, kernels);
   plan_memory(plan, threads);
   return plan;
 }
@@ -46,15 +47,16 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
       weights_(weights),
       facts_(job.facts.begin(), job.facts.end()),
       stands_for_(job.facts.size()),
-      is_rounded_(job.facts.size()),
+      is_rounded_(find_rounded_values(job)),
       views_(job.facts.size()),
       concat_of_(job.facts.size()) {
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
   for (const int index : job.layers) {
     const Layer& layer = job.graph.layers[index];
-    if (!layer.as<op::Concat>() || !layer.expression.empty() || layer.precision != Precision::kFp32) continue;
+    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
     for (const ValueId piece : layer.inputs) {
-      if (!concat_of_[piece]) concat_of_[piece] = &layer;
+      if (!concat_of_[piece] && is_rounded_[piece] == is_rounded_[layer.outputs[0]])
+        concat_of_[piece] = &layer;
     }
   }
 }
@@ -102,7 +104,7 @@ void Lowering::lower_layer() {
   const bool is_view = current.as<op::Concat>() || current.as<op::Merge>();
   const auto has_data = [&](size_t i) { return input(i) == kAbsent || !is_empty(input(i)); };
   View result;
-  if (half_block(current) == 0 && (is_view || has_data(0))) {
+  if (is_view || has_data(0)) {
     result = std::visit(
         [&](const auto& primitive) {
           if constexpr (requires { lower(*this, primitive); }) return lower(*this, primitive);
@@ -163,8 +165,10 @@ bool Lowering::expression_keeps_shape() const {
 }
 
 View Lowering::result(const Order& order) {
-  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_));
-  return in_place_ ? place(layer().outputs[0], order) : temporary(results_[0].type, results_[0].shape, order);
+  // Nothing is rounded between the primitive and the expression.
+  const ValueId output = layer().outputs[0];
+  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_) && !is_rounded_[output]);
+  return in_place_ ? place(output, order) : temporary(results_[0].type, results_[0].shape, order);
 }
 
 View Lowering::place(ValueId value, const Order& order) {
@@ -178,7 +182,9 @@ View Lowering::place(ValueId value, const Order& order) {
     const View piece = views_[whole].sliced(axis, start, shape[axis]);
     if (piece.strides[order[shape.rank() - 1]] == 1) return piece;
   }
-  return temporary(fact(value).type, shape, order);
+  const View view = temporary(fact(value).type, shape, order);
+  plan_.storages[view.storage].rounded = is_rounded_[value];
+  return view;
 }
 
 View Lowering::new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order) {
@@ -197,15 +203,19 @@ View Lowering::constant_view(Tensor tensor) {
   return view;
 }
 
-View Lowering::copied(const View& view, const Order& order) {
+View Lowering::copied(const View& view, const Order& order, bool rounds) {
+  rounds = rounds || plan_.storages[view.storage].rounded;
   const Shape strides = dense_strides(view.shape, order);
   for (const Copy& earlier : copies_) {
-    if (same_elements(earlier.from, view) && earlier.to.strides == strides) return earlier.to;
+    if (same_elements(earlier.from, view) && earlier.to.strides == strides &&
+        plan_.storages[earlier.to.storage].rounded == rounds)
+      return earlier.to;
   }
-  const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant;
+  const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant && !rounds;
   View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape))
                           : temporary(view.type, view.shape, order);
   copy.strides = strides;
+  plan_.storages[copy.storage].rounded = rounds;
   if (view.shape.count() == 0) return copy;
   if (is_constant) {
     run_now(copy_step(kernels_, copy, view), plan_);
@@ -221,10 +231,12 @@ View Lowering::contiguous(const View& view, int axis) {
 }
 
 std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t variant,
-                                                      const std::function<PackedWeights()>& pack) {
+                                                      const std::function<PackedWeights()>& pack,
+                                                      Format format) {
+  const auto pack_as = [&] { return pack().converted(kernels_, format); };
   if (job_.model_constants[stands_for_[weights]])
-    return weights_.get({layer_, kernels_.lanes, variant}, pack);
-  return std::make_shared<PackedWeights>(pack());
+    return weights_.get({layer_, kernels_.lanes, variant}, pack_as);
+  return std::make_shared<PackedWeights>(pack_as());
 }
 
 void Lowering::add(Step step) {

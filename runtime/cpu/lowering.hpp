@@ -22,6 +22,9 @@ struct Job {
 
 Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads);
 
+/// By ValueId: whether the value is rounded to fp16 as it is written.
+std::vector<bool> find_rounded_values(const Job& job);
+
 /// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
 /// each primitive that has a kernel or is a view; this is what they work with.
 class Lowering {
@@ -30,6 +33,10 @@ class Lowering {
   Plan run() &&;
 
   const kernels::Kernels& kernels() const { return kernels_; }
+  /// Those with the arithmetic of the layer's dot products.
+  const kernels::Kernels& product_kernels() const;
+  /// For the packed weights of the layer's dot products.
+  Format weight_format() const;
   const Layer& layer() const { return current_; }
   const Fact& fact(ValueId value) const { return facts_[value]; }
   /// Null unless the value is present and known.
@@ -46,6 +53,8 @@ class Lowering {
   const std::vector<Fact>& results() const { return results_; }
   /// Memory for the primitive's result. Its innermost axis is the one asked for; it may not be dense.
   View result(const Order& order);
+  /// Says that a temporary is the primitive's result, so that it may round as the layer's output does.
+  View as_result(const View& view);
   /// Memory for a value: inside the result of a Concat that reads it, where that fits the order.
   View place(ValueId value, const Order& order);
   /// The memory that `place` has given a Concat's result already, if any.
@@ -54,7 +63,7 @@ class Lowering {
   View constant_view(Tensor tensor);
 
   /// A dense copy. That of a constant is made now.
-  View copied(const View& view, const Order& order);
+  View copied(const View& view, const Order& order, bool rounds = false);
   /// The view itself if it is contiguous along the axis, and else a copy that is.
   View contiguous(const View& view, int axis);
   View row_major_view(const View& view) {
@@ -68,18 +77,19 @@ class Lowering {
 
   /// Packs once per model, or once per plan if the weights are constant only at these shapes.
   std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant,
-                                              const std::function<PackedWeights()>& pack);
+                                              const std::function<PackedWeights()>& pack,
+                                              Format format = Format::kFloat);
   void add(Step step);
   /// The cycles for one light operation on each of so many elements.
   double sweep_cycles(int64_t elements) const { return static_cast<double>(elements) / kernels_.lanes; }
 
  private:
   void lower_layer();
-  /// Runs `lower_layer` on stand-ins for what a lowered layer reads and writes (lower/precision.cpp).
+  /// Runs `lower_layer` on rounded stand-ins for what a lowered layer reads (lower/precision.cpp).
   void lower_rounded_layer();
-  ValueId rounded_read(ValueId value);
+  ValueId rounded_read(ValueId value, size_t index);
   ValueId add_stand_in(ValueId value, Fact fact);
-  View rounded(const View& from, const View& to);
+
   void emit_outputs_of(ValueId value);
   View new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order);
 

@@ -56,6 +56,10 @@ void plan_memory(Plan& plan, int threads) {
       }
     }
   }
+  // Such as the widened form of weights that were then packed.
+  for (size_t i = 0; i < lives.size(); ++i) {
+    if (!lives[i].storage) plan.storages[i].constant = {};
+  }
   const auto of_kind = [&](Storage::Kind kind) {
     std::vector<Block> blocks = lives;
     std::erase_if(blocks, [&](const Block& block) { return !block.storage || block.storage->kind != kind; });

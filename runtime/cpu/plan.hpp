@@ -3,8 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/image.hpp"
-#include "kernels/lookahead.hpp"
+#include "kernels/kernels.hpp"
 #include "runtime/graph/tensor.hpp"
 
 /// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
@@ -12,6 +11,7 @@
 namespace samebit::cpu {
 
 using kernels::divide_up;
+using kernels::Format;
 using kernels::Image;
 using kernels::Range;
 using kernels::round_up;
@@ -29,6 +29,9 @@ struct Storage {
   size_t place = 0;  ///< The offset of an arena or ring storage, or the index of an input or output.
   int64_t ring = kernels::kNoRing;
   Tensor constant;
+  /// Whether float32 numbers are rounded to fp16 as they are written. It is sized for 32 bits each until
+  /// the formats are chosen.
+  bool rounded = false;
 };
 
 inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
@@ -36,6 +39,15 @@ inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 
 inline Range whole_tiles(Range rows, int64_t tile) {
   return {floor_divide(rows.begin, tile) * tile, floor_divide(rows.end + tile - 1, tile) * tile};
 }
+
+/// Which formats a kernel takes at a port. It is given a converted copy of the rows in any other.
+enum class Access : uint8_t {
+  kFloats,    ///< And it does not round. A step that writes so to a rounded storage has whole rows as its
+              ///< tasks.
+  kConverts,  ///< Any, but for an extra sweep over kHalf.
+  kAny,       ///< In registers.
+  kHalves,
+};
 
 /// How a step sees a tensor: as a batch of images.
 struct Port {
@@ -45,6 +57,8 @@ struct Port {
   Shape batch_strides;
   int64_t rows = 1, width = 1, channels = 1;
   int64_t row_stride = 0, pixel_stride = 0, channel_stride = 0;
+  Access access = Access::kFloats;
+  Format format = Format::kFloat;
 };
 
 /// The share of a step that one call does: some rows and parts of one image of the batch.
@@ -76,6 +90,8 @@ struct Step {
   std::function<Range(Range)> reach;
   /// False if each share of the result's rows needs only the same share of port 1's.
   bool has_halo = false;
+  /// Whether each result is one of port 1's elements, and so is rounded if they are.
+  bool only_selects = false;
   std::function<void(const Work&)> run;
 
   double cycles = 0;              ///< A rough cost, with all data in cache.
@@ -128,6 +144,9 @@ void align_rows(Plan& plan);
 
 /// Groups the steps into passes, and turns storages that never leave one into rings.
 void schedule(Plan& plan, int threads);
+
+/// Puts rounded storages in 16 bits, and fits the steps to them.
+void choose_formats(Plan& plan, const kernels::Kernels& kernels);
 
 /// Places the arena and ring storages, so that those which are never alive together share memory.
 void plan_memory(Plan& plan, int threads);

@@ -11,6 +11,10 @@
 #include <memory>
 #include <string>
 
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 namespace samebit {
 namespace {
 
@@ -47,6 +51,15 @@ bool cpu_has_avx512() {
 #else
 bool cpu_has_avx2() { return false; }
 bool cpu_has_avx512() { return false; }
+#endif
+
+#if defined(__aarch64__)
+bool cpu_has_neon_half() {
+  constexpr unsigned long kScalarAndVector = HWCAP_FPHP | HWCAP_ASIMDHP;
+  return (getauxval(AT_HWCAP) & kScalarAndVector) == kScalarAndVector;
+}
+#else
+bool cpu_has_neon_half() { return false; }
 #endif
 
 int usable_cores() {

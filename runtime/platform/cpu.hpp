@@ -7,6 +7,8 @@ namespace samebit {
 /// What both the processor and the operating system support.
 bool cpu_has_avx2();
 bool cpu_has_avx512();
+/// The half-precision arithmetic of ARMv8.2.
+bool cpu_has_neon_half();
 
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int usable_cores();

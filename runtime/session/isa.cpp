@@ -16,7 +16,7 @@ const kernels::Kernels* find_kernels(Isa isa) {
   if (isa == Isa::kAvx512 && cpu_has_avx512()) return &kernels::kAvx512Kernels;
   if (isa == Isa::kAvx2 && cpu_has_avx2()) return &kernels::kAvx2Kernels;
 #elif defined(__aarch64__)
-  if (isa == Isa::kNeon) return &kernels::kNeonKernels;
+  if (isa == Isa::kNeon) return cpu_has_neon_half() ? &kernels::neon_half_kernels() : &kernels::kNeonKernels;
 #endif
   return isa == Isa::kScalar || isa == Isa::kReference ? &kernels::kScalarKernels : nullptr;
 }

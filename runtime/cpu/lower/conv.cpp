@@ -4,6 +4,7 @@
 #include "runtime/cpu/lower/epilogue.hpp"
 #include "runtime/cpu/lower/window.hpp"
 #include "runtime/platform/cpu.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -28,6 +29,14 @@ bool fits_kernels(Lowering& lowering) {
          (lowering.input(2) == kAbsent || lowering.constant(lowering.input(2)));
 }
 
+/// Empty outside fp16-math.
+kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth) {
+  if (half_block(layer) == 0) return {};
+  const ConvBlocks blocks =
+      ConvBlocks::of(layer.block, row_taps, depth, layer.as<op::ConvTranspose>() != nullptr);
+  return {blocks.taps * depth, blocks.taps * blocks.channels};
+}
+
 /// What every convolution's step starts from.
 struct Setup {
   FusedEpilogue fused;
@@ -35,7 +44,7 @@ struct Setup {
   Step step;
   bool adds;
 
-  Setup(Lowering& lowering, const char* kernel, const View& input)
+  Setup(Lowering& lowering, const char* kernel, const View& input, Access access)
       : fused(lowering, 1, lowering.constant(lowering.input(2))),
         result(lowering.result(innermost(input.rank(), 1))),
         adds(fused.addend()) {
@@ -43,6 +52,7 @@ struct Setup {
     if (adds) views.push_back(as_image(fused.addend()));
     step = image_step(kernel, views);
     require_pixels(step, kMinPixels);
+    set_access(step, lowering, access);
   }
 
   View finish(Lowering& lowering, int64_t packed_floats_per_pixel) {
@@ -64,12 +74,16 @@ struct DenseConv {
   Tensor zeros;
 
   /// Its channels are those of `pixels` neighbouring pixels of the result.
-  DenseConv(const kernels::Kernels& kernels, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
+  DenseConv(const Lowering& lowering, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
             std::shared_ptr<const PackedWeights> packed, const Setup& setup, int64_t pixels = 1)
       : conv{y, x, depth, packed->panels.data()},
         weights(std::move(packed)),
         zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
-    if (!setup.adds && is_thin(kernels)) {
+    conv.blocks = blocks_of(lowering.layer(), x.taps, depth);
+    if (!setup.adds && conv.blocks.length == 0 && is_thin(lowering.kernels())) {
+      // That kernel broadcasts its few weights from memory.
+      weights = std::make_shared<PackedWeights>(weights->converted(lowering.kernels(), Format::kFloat));
+      conv.panels = weights->panels.data();
       // Enough rows to fill a tile, and to copy each input row about once, as far as the cache allows.
       const int64_t filling = divide_up(kernels::ThinConv::kSlack * 2, x.output);
       const int64_t fitting = kThinScratchFloats / (depth * x.output) - kernels::ThinConv::span(y);
@@ -77,6 +91,7 @@ struct DenseConv {
     }
     const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
     conv.zeros = zeros.as<float>();
+    conv.weight_format = weights->format;
     conv.epilogue = built.epilogue;
     epilogue_owner = built.owner;
   }
@@ -90,8 +105,6 @@ struct DenseConv {
            conv.x.output >= kernels.lanes && kernels::ThinConv::span(conv.x) <= conv.x.output &&
            kernels::ThinConv::span(conv.y) <= conv.y.output;
   }
-
-  int64_t floats() const { return static_cast<int64_t>(weights->bytes / sizeof(float)); }
 
   size_t scratch_bytes() const {
     return thin ? thin->scratch_floats(conv) * sizeof(float)
@@ -109,7 +122,7 @@ struct DenseConv {
 };
 
 View lower_depthwise(Lowering& lowering, const Window& window, View input, const Tensor& weights) {
-  const kernels::Kernels& kernels = lowering.kernels();
+  const kernels::Kernels& kernels = lowering.product_kernels();
   const int64_t channels = weights.shape[0];
   if (channels > input.shape[1]) {
     // Several outputs per input: repeat the inputs, so that every lane has its own.
@@ -124,14 +137,19 @@ View lower_depthwise(Lowering& lowering, const Window& window, View input, const
 
   const int64_t taps = window.kernel.count();
   const int64_t floats = (channels + kernels.lanes - 1) / kernels.lanes * kernels.lanes * taps;
-  const auto packed = lowering.packed(lowering.input(1), 0, [&] {
-    PackedWeights result({}, floats);
-    kernels::pack_depthwise(kernels, result.data(), weights.as<float>(), channels, taps);
-    return result;
-  });
-  Setup setup(lowering, "depthwise", input);
+  const auto packed = lowering.packed(
+      lowering.input(1), 0,
+      [&] {
+        PackedWeights result({}, floats);
+        kernels::pack_depthwise(kernels, result.data(), weights.as<float>(), channels, taps);
+        return result;
+      },
+      kernels.format);
+  Setup setup(lowering, "depthwise", input, Access::kAny);
   const FusedEpilogue::Built built = setup.fused.build();
-  const kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
+  kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
+  const int64_t block_rows = blocks_of(lowering.layer(), conv.x.taps, 1).length / conv.x.taps;
+  for (int64_t ky = 0; block_rows > 0 && ky < conv.y.taps; ky += block_rows) conv.block_starts |= 1U << ky;
   set_reach(setup.step, conv.y);
   setup.step.weights = packed->data();
   setup.step.weight_bytes = packed->bytes;
@@ -142,34 +160,37 @@ View lower_depthwise(Lowering& lowering, const Window& window, View input, const
 
 View lower_dense(Lowering& lowering, const Window& window, const View& input, const Tensor& weights,
                  int64_t groups) {
-  const kernels::Kernels& kernels = lowering.kernels();
+  const kernels::Kernels& kernels = lowering.product_kernels();
   const int64_t depth = weights.shape[1];
   const int64_t taps = window.kernel.count();
-  const auto packed = lowering.packed(lowering.input(1), 0, [&] {
-    kernels::PanelLayout layout =
-        kernels::lay_out_panels(kernels, groups, taps, depth, weights.shape[0] / groups);
-    PackedWeights result(std::move(layout.panels), layout.floats);
-    for (const kernels::Panel& panel : result.panels) {
-      kernels::pack_filters(kernels, panel, result.data(),
-                            weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
-    }
-    return result;
-  });
-  Setup setup(lowering, taps == 1 ? "pointwise" : "conv", input);
-  const DenseConv dense(kernels, y_axis(window), x_axis(window), depth, packed, setup);
+  const auto packed = lowering.packed(
+      lowering.input(1), 0,
+      [&] {
+        kernels::PanelLayout layout =
+            kernels::lay_out_panels(kernels, groups, taps, depth, weights.shape[0] / groups);
+        PackedWeights result(std::move(layout.panels), layout.floats);
+        for (const kernels::Panel& panel : result.panels) {
+          kernels::pack_filters(kernels, panel, result.data(),
+                                weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
+        }
+        return result;
+      },
+      lowering.weight_format());
+  Setup setup(lowering, taps == 1 ? "pointwise" : "conv", input, Access::kFloats);
+  const DenseConv dense(lowering, y_axis(window), x_axis(window), depth, packed, setup);
   if (dense.thin) {
     setup.step.kernel = "thin conv";
     setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
   }
   set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
-  setup.step.weights = packed->data();
+  setup.step.weights = dense.weights->data();
   setup.step.weight_bytes = packed->bytes;
   setup.step.scratch_bytes = dense.scratch_bytes();
   setup.step.run = [dense, &kernels, adds = setup.adds](const Work& work) {
     dense.run(kernels, conv_images(work, adds), work.rows, work);
   };
-  return setup.finish(lowering, dense.floats() / (dense.thin ? 3 : 1));
+  return setup.finish(lowering, packed->count() / (dense.thin ? 3 : 1));
 }
 
 View lower_winograd(Lowering& lowering, const Window& window, const View& input, const Tensor& weights) {
@@ -186,7 +207,7 @@ View lower_winograd(Lowering& lowering, const Window& window, const View& input,
     }
     return result;
   });
-  Setup setup(lowering, "winograd", input);
+  Setup setup(lowering, "winograd", input, Access::kAny);
   const FusedEpilogue::Built built = setup.fused.build();
   const Tensor zeros = Tensor::zeros(DataType::kFloat32, {depth});
   const kernels::Conv conv{y_axis(window),        x_axis(window),    depth,
@@ -215,7 +236,7 @@ View lower_winograd(Lowering& lowering, const Window& window, const View& input,
            reinterpret_cast<float*>(work.scratch));
   };
   const int64_t transforms = 16 * (depth + weights.shape[0]);
-  return setup.finish(lowering, static_cast<int64_t>(packed->bytes / sizeof(float)) / 16 + transforms);
+  return setup.finish(lowering, packed->count() / 16 + transforms);
 }
 
 /// The outputs of a transposed convolution that lie `offset` past a multiple of the stride. They are a plain
@@ -288,12 +309,13 @@ View lower(Lowering& lowering, const op::Conv& conv) {
 
 View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   if (!fits_kernels(lowering) || !is_finite(*lowering.constant(lowering.input(1)))) return {};
-  const kernels::Kernels& kernels = lowering.kernels();
+  const kernels::Kernels& kernels = lowering.product_kernels();
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const kernels::Axis y = y_axis(window);
   const kernels::Axis x = x_axis(window);
-  Setup setup(lowering, "transposed conv", lowering.contiguous(lowering.view(lowering.input(0)), 1));
+  Setup setup(lowering, "transposed conv", lowering.contiguous(lowering.view(lowering.input(0)), 1),
+              Access::kFloats);
 
   // Where the taps along x neither overlap nor leave gaps, one input pixel gives a run of output pixels.
   const bool tiles_row =
@@ -309,10 +331,11 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       const Phase down(y, py);
       const Phase across(x, px);
       const int64_t variant = (down.first_tap * (x.taps + 1) + across.first_tap) * 2 + (wide ? 1 : 0);
-      const auto packed = lowering.packed(lowering.input(1), variant, [&] {
-        return pack_phase(kernels, weights, conv.groups, down, across, pixels);
-      });
-      phases.emplace_back(kernels, down.axis, across.axis, weights.shape[0] / conv.groups, packed, setup,
+      const auto packed = lowering.packed(
+          lowering.input(1), variant,
+          [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); },
+          lowering.weight_format());
+      phases.emplace_back(lowering, down.axis, across.axis, weights.shape[0] / conv.groups, packed, setup,
                           pixels);
       setup.step.scratch_bytes = std::max(setup.step.scratch_bytes, phases.back().scratch_bytes());
       setup.step.weight_bytes += packed->bytes;
@@ -331,7 +354,12 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
     for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {
       for (int64_t px = 0; px < x_phases; ++px) {
         const auto phase_of = [&](const Image& image) {
-          return Image{image.row(row) + px * image.pixel_stride, 0, image.pixel_stride * x.stride, 1};
+          return Image{image.line(row).moved(px, 0).data,
+                       0,
+                       image.pixel_stride * x.stride,
+                       1,
+                       kernels::kNoRing,
+                       image.format};
         };
         const DenseConv& phase = phases[row % y.stride * x_phases + px];
         phase.run(kernels,
@@ -341,8 +369,8 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       }
     }
   };
-  return setup.finish(lowering,
-                      static_cast<int64_t>(setup.step.weight_bytes / sizeof(float)) / y.stride / x.stride);
+  return setup.finish(lowering, static_cast<int64_t>(setup.step.weight_bytes) /
+                                    bytes_of(lowering.weight_format()) / y.stride / x.stride);
 }
 
 }  // namespace samebit::cpu

@@ -63,9 +63,10 @@ Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from
 
   const size_t size = size_of(to.type);
   if (size == sizeof(float)) {
-    step.run = [=, copy = kernels.copy](const Work& work) {
+    for (Port& port : step.ports) port.access = Access::kConverts;
+    step.run = [=, convert = kernels.convert](const Work& work) {
       for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-        copy(work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels);
+        convert(work.images[0].line(y), work.images[1].line(y), pixels, channels);
       });
     };
   } else {
@@ -79,6 +80,7 @@ Step gather_step(const kernels::Kernels& kernels, const View& to, const View& fr
                  std::vector<int32_t> index) {
   const View views[] = {to, from};
   Step step = nest_step("gather", views, {.channel_axis = axis});
+  step.only_selects = true;
   step.cycles = static_cast<double>(to.shape.count());
   step.run = [width = step.ports[0].width, index = std::move(index),
               gather = kernels.gather_channels](const Work& work) {
@@ -92,6 +94,7 @@ Step gather_step(const kernels::Kernels& kernels, const View& to, const View& fr
 Step canonicalize_step(const kernels::Kernels& kernels, const View& view) {
   const View views[] = {view, view};
   Step step = nest_step("canonical NaN", views);
+  step.only_selects = true;
   step.cycles = static_cast<double>(view.shape.count()) / kernels.lanes;
   // The view is row-major, so its rows are contiguous.
   const int64_t length = step.ports[0].width * step.ports[0].channels;

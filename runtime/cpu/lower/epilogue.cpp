@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "runtime/primitives/precision.hpp"
+
 namespace samebit::cpu {
 namespace {
 
@@ -142,6 +144,13 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
                                                      store(stage.shift)};
   }
   return built;
+}
+
+void set_access(Step& step, const Lowering& lowering, Access input) {
+  for (Port& port : step.ports) port.access = Access::kAny;
+  if (half_block(lowering.layer()) > 0)
+    input = lowering.product_kernels().format == Format::kHalf ? Access::kHalves : Access::kFloats;
+  step.ports[1].access = input;
 }
 
 }  // namespace samebit::cpu

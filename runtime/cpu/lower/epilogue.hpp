@@ -49,4 +49,7 @@ inline kernels::ConvImages conv_images(const Work& work, bool adds) {
   return {work.images[0], work.images[1], adds ? work.images[2] : Image{}, work.lookahead};
 }
 
+/// Says what the ports of such a step take. `input` is what the kernel asks of the input outside fp16-math.
+void set_access(Step& step, const Lowering& lowering, Access input);
+
 }  // namespace samebit::cpu

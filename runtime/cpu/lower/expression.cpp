@@ -42,9 +42,9 @@ bool has_kernel(const Expression& expression) {
 
 View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   const Expression& expression = lowering.pending();
-  if (!has_kernel(expression) || rounds_each_instruction(lowering.layer()))
-    return lower_reference_expression(lowering, result);
+  if (!has_kernel(expression)) return lower_reference_expression(lowering, result);
   const Layer& layer = lowering.layer();
+  const bool rounds = rounds_each_instruction(layer);
   const Shape& shape = lowering.fact(layer.outputs[0]).shape;
 
   std::vector<kernels::Operation> operations;
@@ -57,6 +57,7 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
       operation.a = static_cast<uint8_t>(std::find(used.begin(), used.end(), instruction.a) - used.begin());
       if (operation.a == used.size()) used.push_back(instruction.a);
     }
+    if (rounds) operation.constant = round_to_half(operation.constant);
     operations.push_back(operation);
     cycles += cycles_per_vector(instruction.opcode);
   }
@@ -76,16 +77,19 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
 
   // The kernel gathers each block from wherever it lies, so inputs in another layout need no copy first.
   Step step = nest_step("elementwise", views);
+  const kernels::Kernels& kernels = rounds ? *lowering.kernels().half_math : lowering.kernels();
+  for (Port& port : step.ports)
+    port.access = kernels.format == Format::kHalf ? Access::kAny : Access::kConverts;
   step.cycles = cycles * lowering.sweep_cycles(shape.count());
   step.scratch_bytes = (operations.size() + 1) * kernels::Program::kBlock * sizeof(float);
   const int ports = static_cast<int>(views.size());
-  step.run = [ports, operations, width = step.ports[0].width, channels = step.ports[0].channels,
-              kernel = lowering.kernels().elementwise](const Work& work) {
+  step.run = [ports, operations, rounds, width = step.ports[0].width, channels = step.ports[0].channels,
+              kernel = kernels.elementwise](const Work& work) {
     for_each_line(work, ports, width, [&](int64_t y, int64_t pixels) {
-      std::array<kernels::Pixels, Step::kMaxPorts> lines;
-      for (int port = 0; port < ports; ++port) lines[port] = work.images[port].pixels(y);
-      kernel({operations.data(), static_cast<int>(operations.size())}, lines[0], &lines[1], pixels, channels,
-             reinterpret_cast<float*>(work.scratch));
+      std::array<kernels::Line, Step::kMaxPorts> lines;
+      for (int port = 0; port < ports; ++port) lines[port] = work.images[port].line(y);
+      kernel({operations.data(), static_cast<int>(operations.size()), rounds}, lines[0], &lines[1], pixels,
+             channels, reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));

@@ -1,5 +1,6 @@
 #include "kernels/pack.hpp"
 #include "runtime/cpu/lower/epilogue.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -15,30 +16,32 @@ Shape with_last(const Shape& shape, int64_t rows, int64_t columns) {
   return result;
 }
 
-void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel> panels, float* packed,
-                 kernels::Pixels matrix, int64_t depth) {
-  for (const kernels::Panel& panel : panels) {
-    const kernels::Pixels columns{matrix.data + panel.output_channel * matrix.channel_stride,
-                                  matrix.pixel_stride, matrix.channel_stride};
-    kernels::pack_panel(kernels, panel, packed, columns, depth);
-  }
+void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel> panels, void* packed,
+                 Format format, const kernels::Line& matrix, int64_t depth) {
+  for (const kernels::Panel& panel : panels)
+    kernels::pack_panel(kernels, panel, packed, format, matrix.moved(0, panel.output_channel), depth);
 }
+
+DataType type_of(Format format) { return format == Format::kHalf ? DataType::kFloat16 : DataType::kFloat32; }
 
 /// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
 View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
   const int rank = right.rank();
+  const Format format = lowering.weight_format();
   const View packed =
-      lowering.temporary(right.type, with_last(right.shape, 1, layout.floats), row_major(rank));
+      lowering.temporary(type_of(format), with_last(right.shape, 1, layout.floats), row_major(rank));
   const int64_t depth = right.shape[rank - 2];
   const View views[] = {packed, right.sliced(rank - 2, 0, 1)};
   Step step = nest_step("pack", views, {.channel_axis = rank - 1, .batch_axes = rank - 2});
   step.by_rows = false;
+  step.ports[1].access = Access::kConverts;
   step.parts = std::ssize(layout.panels);
   step.cycles = 2 * lowering.sweep_cycles(packed.shape.count());
-  step.run = [=, panels = layout.panels, &kernels = lowering.kernels(),
+  step.run = [=, panels = layout.panels, &kernels = lowering.product_kernels(),
               stride = right.strides[rank - 2]](const Work& work) {
-    pack_matrix(kernels, std::span(panels).subspan(work.parts.begin, work.parts.size()),
-                work.images[0].row(0), {work.images[1].row(0), stride, work.images[1].channel_stride}, depth);
+    const Image& matrix = work.images[1];
+    pack_matrix(kernels, std::span(panels).subspan(work.parts.begin, work.parts.size()), work.images[0].data,
+                format, {matrix.data, stride, matrix.channel_stride, matrix.format}, depth);
   };
   lowering.add(std::move(step));
   return packed;
@@ -48,7 +51,8 @@ View pack_at_run_time(Lowering& lowering, const View& right, const kernels::Pane
 
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   if (lowering.results()[0].type != DataType::kFloat32) return {};
-  const kernels::Kernels& kernels = lowering.kernels();
+  const kernels::Kernels& kernels = lowering.product_kernels();
+  const Format format = lowering.weight_format();
   const int rank = lowering.results()[0].shape.rank();
   View left = lowering.view(lowering.input(0));
   View right = lowering.view(lowering.input(1));
@@ -75,15 +79,18 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   View packed;
   const void* constant_weights = nullptr;
   if (const Tensor* matrix = one_matrix ? lowering.constant(right_value) : nullptr) {
-    const auto weights = lowering.packed(right_value, flip ? 1 : 0, [&] {
-      PackedWeights result({}, layout.floats);
-      pack_matrix(kernels, layout.panels, result.data(),
-                  {matrix->as<float>(), right.strides[right.rank() - 2], right.strides[right.rank() - 1]},
-                  depth);
-      return result;
-    });
+    const auto weights = lowering.packed(
+        right_value, flip ? 1 : 0,
+        [&] {
+          PackedWeights result({}, layout.floats, format);
+          pack_matrix(kernels, layout.panels, result.data(), format,
+                      {matrix->as<float>(), right.strides[right.rank() - 2], right.strides[right.rank() - 1]},
+                      depth);
+          return result;
+        },
+        format);
     constant_weights = weights->data();
-    packed = lowering.constant_view({right.type, {1, layout.floats}, weights->data(), weights});
+    packed = lowering.constant_view({type_of(format), {1, layout.floats}, weights->data(), weights});
   } else {
     packed = pack_at_run_time(lowering, right, layout);
   }
@@ -100,17 +107,20 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   Step step = nest_step("matmul", views, {.channel_axis = rank - 1, .batch_axes = one_matrix ? 0 : rank - 2});
   step.ports.back().row_stride = 0;  // Even if there is just one row, it is not a row of the product.
   require_pixels(step, 48);
+  set_access(step, lowering, Access::kFloats);
   step.parts = std::ssize(layout.panels);
   step.weights = constant_weights;
-  step.weight_bytes = layout.floats * sizeof(float);
+  step.weight_bytes = layout.floats * bytes_of(format);
   step.scratch_bytes = sizeof(kernels::Run);
   step.cycles = static_cast<double>(output.shape.count() / channels) *
                 lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
   const kernels::Axis y{step.rows(), step.rows()};
   const kernels::Axis x{step.ports[0].width, step.ports[0].width};
+  const kernels::Blocks blocks{depth, half_block(lowering.layer())};
   step.run = [=, built = fused.build(), panels = layout.panels, kernel = kernels.conv](const Work& work) {
-    kernel({y, x, depth, panels.data(), nullptr, built.epilogue}, work.images[adds ? 3 : 2].row(0),
-           conv_images(work, adds), work.rows, work.parts, reinterpret_cast<kernels::Run*>(work.scratch));
+    kernel({y, x, depth, panels.data(), nullptr, built.epilogue, format, blocks},
+           work.images[adds ? 3 : 2].row(0), conv_images(work, adds), work.rows, work.parts,
+           reinterpret_cast<kernels::Run*>(work.scratch));
   };
   lowering.add(std::move(step));
   return result;

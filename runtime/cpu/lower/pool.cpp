@@ -33,6 +33,7 @@ View lower(Lowering& lowering, const op::Pool& pool) {
   const View views[] = {as_image(result), as_image(input)};
   Step step = image_step("pool", views);
   set_reach(step, plain.y);
+  step.only_selects = plain.max;
   step.cycles = lowering.sweep_cycles(result.shape.count()) * static_cast<double>(window.kernel.count() + 2);
   step.run = [plain, rows = counts(input.rank() - 4), columns = counts(input.rank() - 3),
               kernel = lowering.kernels().pool](const Work& work) {

@@ -1,77 +1,97 @@
-// A lowered layer runs on the float32 kernels, between steps that round what it reads and writes.
+// Where a layer's roundings go. A storage rounds whatever is written to it, or nothing; so a lowered layer
+// reads and writes storages that round, and a copy joins the two kinds.
 
 #include "runtime/primitives/precision.hpp"
 
 #include "runtime/cpu/lowering.hpp"
 
 namespace samebit::cpu {
-namespace {
 
-void round_line(const kernels::Pixels& to, const kernels::Pixels& from, int64_t pixels, int64_t channels) {
-  for (int64_t p = 0; p < pixels; ++p) {
-    float* out = to.data + p * to.pixel_stride;
-    const float* in = from.data + p * from.pixel_stride;
-    if (to.channel_stride == 1 && from.channel_stride == 1) {
-#pragma omp simd
-      for (int64_t c = 0; c < channels; ++c) out[c] = round_to_half(in[c]);
-    } else {
-      for (int64_t c = 0; c < channels; ++c)
-        out[c * to.channel_stride] = round_to_half(in[c * from.channel_stride]);
+std::vector<bool> find_rounded_values(const Job& job) {
+  // A value that every reader rounds may as well be rounded as it is written.
+  std::vector<bool> rounded(job.facts.size(), true);
+  for (const ValueId value : job.outputs) rounded[value] = false;
+  for (const int index : job.layers) {
+    const Layer& layer = job.graph.layers[index];
+    size_t read = 0;
+    for (const auto* list : {&layer.inputs, &layer.operands}) {
+      for (const ValueId value : *list) {
+        if (!rounds_read(layer, read++) && value != kAbsent) rounded[value] = false;
+      }
     }
   }
+  for (const int index : job.layers) {
+    const Layer& layer = job.graph.layers[index];
+    if (layer.precision != Precision::kFp32) rounded[layer.outputs[0]] = true;
+  }
+  for (size_t value = 0; value < rounded.size(); ++value)
+    rounded[value] = rounded[value] && job.facts[value].type == DataType::kFloat32;
+  return rounded;
 }
 
-}  // namespace
+const kernels::Kernels& Lowering::product_kernels() const {
+  return half_block(layer()) > 0 ? *kernels_.half_math : kernels_;
+}
+
+Format Lowering::weight_format() const {
+  return layer().precision == Precision::kFp32 ? Format::kFloat : Format::kHalf;
+}
+
+View Lowering::as_result(const View& view) {
+  plan_.storages[view.storage].rounded = pending_.empty() && is_rounded_[layer().outputs[0]];
+  return view;
+}
 
 ValueId Lowering::add_stand_in(ValueId value, Fact fact) {
   facts_.push_back(std::move(fact));
   views_.emplace_back();
-  concat_of_.emplace_back();
   stands_for_.push_back(value);
   return static_cast<ValueId>(facts_.size() - 1);
 }
 
-View Lowering::rounded(const View& from, const View& to) {
-  const View views[] = {to, from};
-  Step step = nest_step("round", views);
-  step.cycles = static_cast<double>(to.shape.count());
-  step.run = [width = step.ports[0].width, channels = step.ports[0].channels](const Work& work) {
-    for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      round_line(work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels);
-    });
-  };
-  add(std::move(step));
-  return to;
-}
-
-ValueId Lowering::rounded_read(ValueId value) {
+ValueId Lowering::rounded_read(ValueId value, size_t index) {
   if (value == kAbsent || fact(value).dead) return value;
   const Fact known = fact(value);
   if (known.type != DataType::kFloat32 && known.type != DataType::kFloat16) return value;
-  if (known.is_constant()) return add_stand_in(value, Fact::of(rounded_to_half(known.value)));
-  if (is_rounded_[value] || known.shape.count() == 0) return value;
-  const ValueId copy = add_stand_in(value, known);
+  if (known.is_constant()) {
+    const Tensor wide = Tensor::zeros(DataType::kFloat32, known.shape);
+    const Format stored = known.type == DataType::kFloat16 ? Format::kHalf : Format::kFloat;
+    kernels_.convert({wide.data, 0, 1, Format::kRounded}, {known.value.data, 0, 1, stored}, 1, wide.count());
+    return add_stand_in(value, Fact::of(wide));
+  }
   const View from = view(value);
-  views_[copy] = rounded(from, temporary(from.type, from.shape, from.order()));
-  return copy;
+  // A plain Concat rounds its pieces as it copies them.
+  const bool copies = layer().as<op::Concat>() && layer().expression.empty();
+  if (plan_.storages[from.storage].rounded || known.shape.count() == 0 || copies) return value;
+
+  // The copy also serves as the change of layout that a window would need next.
+  const bool has_window = index == 0 && is_one_of<op::Conv, op::ConvTranspose, op::Pool>(layer().primitive);
+  const View copy = copied(from, has_window ? innermost(from.rank(), 1) : from.order(), true);
+  const ValueId stand_in = add_stand_in(value, known);
+  views_[stand_in] = copy;
+  return stand_in;
 }
 
 void Lowering::lower_rounded_layer() {
-  const Layer& original = job_.graph.layers[layer_];
+  const size_t first_stand_in = facts_.size();
   size_t index = 0;
   for (auto* list : {&current_.inputs, &current_.operands}) {
     for (ValueId& value : *list) {
-      if (rounds_read(original, index++)) value = rounded_read(value);
+      if (rounds_read(current_, index)) value = rounded_read(value, index);
+      ++index;
     }
   }
-  const ValueId output = original.outputs[0];
-  if (fact(output).type != DataType::kFloat32 || fact(output).shape.count() == 0) return lower_layer();
-
-  const ValueId wide = current_.outputs[0] = add_stand_in(output, fact(output));
   lower_layer();
-  const View from = views_[wide];
-  views_[output] = rounded(from, place(output, from.order()));
-  is_rounded_[output] = true;
+  facts_.resize(first_stand_in);
+  views_.resize(first_stand_in);
+  stands_for_.resize(first_stand_in);
+
+  const ValueId output = current_.outputs[0];
+  const View from = views_[output];
+  if (!is_rounded_[output] || plan_.storages[from.storage].rounded || from.shape.count() == 0) return;
+  const View to = place(output, from.order());
+  add(copy_step(kernels_, to, from));
+  views_[output] = to;
 }
 
 }  // namespace samebit::cpu

@@ -57,14 +57,15 @@ View reduce_blocks(Lowering& lowering, kernels::Combine how, const View& input, 
   const View output = lowering.temporary(input.type, with_extent(input.shape, axis, blocks), input.order());
   Step step = axis_step(lowering, "reduce", output, input, axis, 1.5);
   step.parts = blocks;
+  step.ports[1].access = Access::kAny;
   if (blocks > 1) step.min_rows = step.rows();  // Whole planes are read in one sweep of memory.
   step.run = [=, width = step.ports[0].width, kernel = lowering.kernels().reduce](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
       for (int64_t part = work.parts.begin; part < work.parts.end; ++part) {
         kernels::Pixels to = work.images[0].pixels(y);
-        kernels::Pixels from = work.images[1].pixels(y);
+        const kernels::Line from = work.images[1].line(y).moved(0, part * block);
         to.data += part * to.channel_stride;
-        from.data += part * block * from.channel_stride;
+
         kernel(how, to, from, pixels, std::min(block, count - part * block), divisor,
                reinterpret_cast<float*>(work.scratch));
       }
@@ -107,7 +108,7 @@ View lower(Lowering& lowering, const op::Reduce& reduce) {
   while (!rest.is_contiguous(last) && rest.shape[last] > kSumBlock)
     rest = reduce_blocks(lowering, how, rest, kSumBlock, 1);
   const float divisor = reduce.kind == op::ReduceKind::Mean ? static_cast<float>(count) : 1;
-  return reduce_blocks(lowering, how, rest, rest.shape[last], divisor)
+  return lowering.as_result(reduce_blocks(lowering, how, rest, rest.shape[last], divisor))
       .reshaped(lowering.results()[0].shape)
       .value_or(View{});
 }
@@ -139,7 +140,7 @@ View lower(Lowering& lowering, const op::Softmax& softmax) {
   const Order order = input.is_contiguous(axis) && input.order()[input.rank() - 1] != axis
                           ? innermost(input.rank(), axis)
                           : input.order();
-  const View output = lowering.temporary(input.type, input.shape, order);
+  const View output = lowering.as_result(lowering.temporary(input.type, input.shape, order));
   Step step = axis_step(lowering, "softmax", output, input, axis, 10);
   step.run = [=, log = softmax.log, width = step.ports[0].width,
               kernel = lowering.kernels().softmax](const Work& work) {

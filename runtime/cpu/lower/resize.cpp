@@ -92,6 +92,8 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   step.cycles = 3 * lowering.sweep_cycles(fact.shape.count());
   step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
   step.has_halo = true;
+  step.only_selects = !linear;
+  if (!y->weight.empty()) step.ports[0].access = Access::kAny;
   step.reach = [y, last = output.rows - 1](Range rows) {
     const auto taps_of = [&](int64_t row) {
       return std::span(y->index).subspan(std::clamp<int64_t>(row, 0, last) * y->taps, y->taps);

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/primitives/precision.hpp"
+
 #if defined(__GLIBC__)
 #include <malloc.h>
 #endif
@@ -20,8 +22,36 @@ struct Variant {
   Graph (*rewrite)(Graph);
 };
 
+/// Gives each layer one of the precisions, and in fp16-math a block length that is often not a whole tap.
+Graph lowered(Graph graph, std::initializer_list<Precision> precisions) {
+  uint64_t seed = graph.values.size();
+
+  for (const GraphInput& input : graph.inputs) {
+    for (const int64_t extent : input.shape.value_or(Shape{})) seed = seed * 31 + extent;
+  }
+  Dice dice(seed);
+  const std::vector<Fact> facts = infer_graph(graph);
+  const auto is_float16 = [&](ValueId value) { return facts[value].type == DataType::kFloat16; };
+  for (Layer& layer : graph.layers) {
+    const std::vector<ValueId> reads = layer.reads();
+    if (!can_lower(layer.primitive) || std::any_of(reads.begin(), reads.end(), is_float16)) continue;
+    layer.precision = dice.among(precisions);
+    if (layer.precision != Precision::kFp16Math) continue;
+    layer.block = dice.among<uint16_t>({1, 3, 7, 16, 32, 32});
+    if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
+  }
+  return graph;
+}
+
+using enum Precision;
 constexpr Variant kVariants[] = {
     {"fp32", [](Graph graph) { return graph; }},
+    {"fp16", [](Graph graph) { return lowered(std::move(graph), {kFp16}); }},
+    {"fp16-math", [](Graph graph) { return lowered(std::move(graph), {kFp16Math}); }},
+    {"mixed",
+     [](Graph graph) {
+       return lowered(std::move(graph), {kFp32, kFp32, kFp16, kFp16Math});
+     }},
 };
 
 /// A read-only copy that ends, or starts, at a page that cannot be read.

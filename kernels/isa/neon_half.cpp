@@ -1,0 +1,21 @@
+#include "kernels/simd/neon_half.hpp"
+
+#include "kernels/isa/table.hpp"
+
+namespace samebit::kernels {
+
+const Kernels& neon_half_kernels() {
+  static const Kernels half_math = [] {
+    Kernels kernels = with_products<NeonHalf>(kNeonKernels);
+    kernels.elementwise = elementwise<NeonHalf>;
+    return kernels;
+  }();
+  static const Kernels all = [] {
+    Kernels kernels = kNeonKernels;
+    kernels.half_math = &half_math;
+    return kernels;
+  }();
+  return all;
+}
+
+}  // namespace samebit::kernels

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "kernels/simd/neon.hpp"
+
+namespace samebit::kernels {
+
+/// The fp16 arithmetic of ARMv8.2, on eight lanes (see half_math.hpp).
+struct NeonHalf {
+  /// A type of its own, so that no kernel compiled for ARMv8.2 is linked in place of Neon's.
+  struct Wide : Neon {};
+  using Element = float16_t;
+  using Mask = uint16x8_t;
+  using Part = int64_t;
+  static constexpr int kLanes = 8;
+  static constexpr int kRegisters = 32;
+  static constexpr bool kFreeParts = false;
+
+  struct V {
+    float16x8_t lanes;
+
+    V() = default;
+    V(float16x8_t x) : lanes(x) {}  // NOLINT(google-explicit-constructor)
+    template <class Number>
+    explicit V(Number x) : lanes(vdupq_n_f16(static_cast<Element>(x))) {}
+    V operator+(V x) const { return vaddq_f16(lanes, x.lanes); }
+    V operator-(V x) const { return vsubq_f16(lanes, x.lanes); }
+    V operator*(V x) const { return vmulq_f16(lanes, x.lanes); }
+    V operator/(V x) const { return vdivq_f16(lanes, x.lanes); }
+    Mask operator<(V x) const { return vcltq_f16(lanes, x.lanes); }
+    Mask operator<=(V x) const { return vcleq_f16(lanes, x.lanes); }
+    Mask operator==(V x) const { return vceqq_f16(lanes, x.lanes); }
+  };
+
+  static V load(const void* from) { return vld1q_f16(static_cast<const Element*>(from)); }
+  static void store(void* to, V x) { vst1q_f16(static_cast<Element*>(to), x.lanes); }
+  static Part first(int64_t lanes) { return lanes; }
+  [[gnu::always_inline]] static V load(const void* from, Part part) {
+    if (part >= kLanes) return load(from);
+    const auto* halves = static_cast<const Half*>(from);
+    return vcombine_f16(Neon::load_halves(halves, part), Neon::load_halves(halves + 4, part - 4));
+  }
+  [[gnu::always_inline]] static void store(void* to, V x, Part part) {
+    if (part >= kLanes) return store(to, x);
+    Neon::store_halves(static_cast<Half*>(to), vget_low_f16(x.lanes), part);
+    Neon::store_halves(static_cast<Half*>(to) + 4, vget_high_f16(x.lanes), part - 4);
+  }
+
+  static Wide::V widen(V x, int part) {
+    return part == 0 ? vcvt_f32_f16(vget_low_f16(x.lanes)) : vcvt_high_f32_f16(x.lanes);
+  }
+  static V narrow(Wide::V low, Wide::V high) { return vcvt_high_f16_f32(vcvt_f16_f32(low), high); }
+
+  static V fma(V a, V b, V c) { return vfmaq_f16(c.lanes, a.lanes, b.lanes); }
+  static V sqrt(V x) { return vsqrtq_f16(x.lanes); }
+  static V negate(V x) { return vnegq_f16(x.lanes); }
+  static V abs(V x) { return vabsq_f16(x.lanes); }
+  static V floor(V x) { return vrndmq_f16(x.lanes); }
+  static V ceil(V x) { return vrndpq_f16(x.lanes); }
+  static V round(V x) { return vrndnq_f16(x.lanes); }
+  static V select(Mask mask, V a, V b) { return vbslq_f16(mask, a.lanes, b.lanes); }
+  static Mask is_nan(V x) { return vmvnq_u16(vceqq_f16(x.lanes, x.lanes)); }
+
+  static V at_least(V x, V low) { return select(x < low, low, x); }
+  static V at_most(V x, V high) { return select(high < x, high, x); }
+  static V minimum(V a, V b) { return vminq_f16(a.lanes, b.lanes); }
+  static V maximum(V a, V b) { return vmaxq_f16(a.lanes, b.lanes); }
+};
+
+}  // namespace samebit::kernels
