@@ -8,15 +8,17 @@ namespace samebit::kernels {
 
 /// Emulation is bound by its arithmetic with any tile, so it takes the one that is least code.
 template <class S>
-inline constexpr int kPanelVectors = kIsEmulated<S>                        ? 1
-                                     : S::kRegisters == 32 && !HalfMath<S> ? 4
-                                                                           : 3;
+inline constexpr int kPanelVectors = kIsEmulated<S>     ? 1
+                                     : kHasWideTiles<S> ? 4
+                                                        : 3;
 
-/// As many as leave registers for a row of weights and one input. Beyond eight, x86 runs out of registers
+/// As many as leave registers for a row of weights and the inputs. Beyond eight, x86 runs out of registers
 /// for the pixels' addresses; eight sums also just cover the latency of two multiply-add units.
 template <class S>
 constexpr int tile_pixels(int vectors) {
-  return std::min(Run::kMaxPixels, (S::kRegisters - 1 - vectors) / vectors / 2 * 2);
+  const int room = MultipliesByLane<S> ? (S::kRegisters - vectors) / (vectors + 1)
+                                       : (S::kRegisters - 1 - vectors) / vectors;
+  return std::min(Run::kMaxPixels, room / 2 * 2);
 }
 
 /// Consecutive tiles that share their runs, each `input_step` elements further along the input.
@@ -78,7 +80,7 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
     Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();
     if (kVectors > 1 && stretch.terms >= kLongChain) tile.prefetch(to);
-    uintptr_t ahead = stretch.lookahead.take(stretch.terms, weights);
+    uintptr_t ahead = stretch.lookahead.take(stretch.terms / kTermsPerTurn<S>, weights);
     const auto multiply = [&](const auto* panel) SAMEBIT_INLINE_LAMBDA {
       for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
         const float* input[kPixels];
@@ -88,6 +90,13 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
         int64_t k = t * stretch.input_step;
         int64_t next_k = k + stretch.input_step;
         const int64_t end = k + run->length;
+        if constexpr (MultipliesByLane<S>) {
+          for (; k + S::kLanes <= end; k += S::kLanes, row += S::kLanes * kVectors * S::kLanes) {
+            tile.add_lane_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p] + k; });
+            ahead = prefetch_line(ahead);
+          }
+          if (k == end) continue;
+        }
         do {
           tile.add_products(
               row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
@@ -162,7 +171,7 @@ class ConvSweep {
       stretch.tiles = std::clamp<int64_t>(even_tiles, 1, stretch.tiles);
       stretch.runs_end = even_tiles > 0 ? even_runs(y, x, step) : ragged_runs(y, x, kPixels);
     }
-    if constexpr (kPixels == kFull && kVectors == 1 && S::kRegisters == 32 && !HalfMath<S>) {
+    if constexpr (kPixels == kFull && kVectors == 1 && kHasWideTiles<S> && !HalfMath<S>) {
       // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
       // late.
       if (stretch.tiles > 1) {

@@ -123,6 +123,7 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
   // Eight sums cover the latency of two multiply-add units, and leave AVX2 room for a row of weights.
   constexpr int kFull = 8;
   constexpr int kHalf = 4;
+  constexpr int kWide = kHasWideTiles<S> && !HalfMath<S> ? 2 * kFull : kFull;
   const int64_t spacing = kTaps == 0 ? 1 : conv.x.dilation;
   for (int64_t phase = 0; phase < std::min(spacing, conv.x.output); ++phase) {
     const int64_t count = (conv.x.output - phase + spacing - 1) / spacing;
@@ -131,9 +132,9 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
     };
     for (int64_t at = 0; at < count;) {
       const int64_t left = count - at;
-      if (S::kRegisters == 32 && left > 12 && count >= 16) {
-        depthwise_column<S, kTaps, kStride, 16>(conv, column(std::min(at, count - 16)));
-        at += 16;
+      if (left > kWide * 3 / 4 && count >= kWide) {
+        depthwise_column<S, kTaps, kStride, kWide>(conv, column(std::min(at, count - kWide)));
+        at += kWide;
       } else if (left > kHalf && count >= kFull) {
         depthwise_column<S, kTaps, kStride, kFull>(conv, column(std::min(at, count - kFull)));
         at += kFull;

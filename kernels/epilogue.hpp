@@ -93,6 +93,19 @@ struct Tile {
     update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(factor(p)), vectors[v], sum); });
   }
 
+  /// A vector's worth of terms: those that each pixel has from address(pixel) on, with as many rows.
+  template <class Address>
+  SAMEBIT_INLINE void add_lane_products(const auto* rows, const Address& address) {
+    V factors[kPixels];
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) factors[p] = S::load(address(p));
+    SAMEBIT_UNROLL
+    for (int lane = 0; lane < S::kLanes; ++lane) {
+      add_products(rows + lane * kVectors * S::kLanes,
+                   [&](int p) SAMEBIT_INLINE_LAMBDA { return S::lane(factors[p], lane); });
+    }
+  }
+
   /// Adds the bias, applies the stages and stores. `last` are the lanes of the last vector.
   template <class Lanes>
   SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, Lanes last) {

@@ -13,6 +13,21 @@
 
 namespace samebit::kernels {
 
+/// An instruction set whose multiply-add can take a factor from any lane. One load then serves several
+/// terms of a chain, which matters on cores that load one vector a cycle.
+template <class S>
+concept MultipliesByLane = requires(typename S::V x) {
+  S::lane(x, 0);
+};
+
+template <class S>
+inline constexpr int kTermsPerTurn = MultipliesByLane<S> ? S::kLanes : 1;
+
+/// AVX-512 has the registers for the widest tiles, and the latency that needs them. NEON's registers are
+/// better spent on loading ahead, for cores that run in order.
+template <class S>
+inline constexpr bool kHasWideTiles = S::kRegisters == 32 && sizeof(typename S::V) == 64;
+
 /// Reads and writes all the lanes of a vector.
 template <class S>
 struct Whole {

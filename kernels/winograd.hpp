@@ -136,13 +136,19 @@ class WinogradRows {
     Tile<S, kPixels, kVectors> tile;
     tile.clear();
     const int64_t stride = input_stride_;
-    uintptr_t ahead = images_.lookahead->take(conv_.depth, weights);
+    uintptr_t ahead = images_.lookahead->take(conv_.depth / kTermsPerTurn<S>, weights);
     const float* end = inputs + conv_.depth;
-    do {
+    if constexpr (MultipliesByLane<S>) {
+      for (; end - inputs >= S::kLanes; inputs += S::kLanes, weights += S::kLanes * kVectors * S::kLanes) {
+        tile.add_lane_products(weights, [&](int p) SAMEBIT_INLINE_LAMBDA { return inputs + p * stride; });
+        ahead = prefetch_line(ahead);
+      }
+    }
+    for (; inputs != end; ++inputs) {
       tile.add_products(weights, [&](int p) SAMEBIT_INLINE_LAMBDA { return inputs[p * stride]; });
       weights += kVectors * S::kLanes;
       ahead = prefetch_line(ahead);
-    } while (++inputs != end);
+    }
     tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
       S::store(products + (p * kVectors + v) * S::kLanes, sum);
       return sum;

@@ -66,6 +66,7 @@ struct Neon : Batch<xsimd::neon64> {
 
   static V fma(V a, V b, V c) { return vfmaq_f32(c, a, b); }
   static V sqrt(V x) { return vsqrtq_f32(x); }  // xsimd's is an estimate too.
+  [[gnu::always_inline]] static float lane(V x, int index) { return x.data[index]; }
   static V abs(V x) { return vabsq_f32(x); }
   static V floor(V x) { return vrndmq_f32(x); }
   static V ceil(V x) { return vrndpq_f32(x); }

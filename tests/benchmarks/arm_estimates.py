@@ -18,9 +18,9 @@ KERNELS = {
     "Convolution, 8 pixels × 8 channels": r"multiply_tiles<\S+Neon, 8, 2\b",
     "Convolution, 8 pixels × 4 channels": r"multiply_tiles<\S+Neon, 8, 1\b",
     "Winograd products, 6 tiles × 12 channels": r"WinogradRows<\S+Neon>::multiply<3>",
-    "Depthwise 3×3": r"depthwise_tiles<\S+Neon, 3, 1, 16, false",
-    "Depthwise 3×3, stride 2": r"depthwise_tiles<\S+Neon, 3, 2, 16, false",
-    "Depthwise 5×5": r"depthwise_tiles<\S+Neon, 5, 1, 16, false",
+    "Depthwise 3×3": r"depthwise_tiles<\S+Neon, 3, 1, 8, false",
+    "Depthwise 3×3, stride 2": r"depthwise_tiles<\S+Neon, 3, 2, 8, false",
+    "Depthwise 5×5": r"depthwise_tiles<\S+Neon, 5, 1, 8, false",
 }
 ITERATIONS = 200
 
