@@ -31,7 +31,9 @@ inline void set_reach(Step& step, const kernels::Axis& y) {
   const int64_t span = (y.taps - 1) * y.dilation + 1;
   step.has_halo = span > y.stride || y.pad != 0 || y.input != y.output * y.stride;
   if (!step.has_halo && y.stride == 1) return;
-  step.reach = [=](Range rows) { return Range{rows.begin * y.stride - y.pad, (rows.end - 1) * y.stride - y.pad + span}; };
+  step.reach = [=](Range rows) {
+    return Range{rows.begin * y.stride - y.pad, (rows.end - 1) * y.stride - y.pad + span};
+  };
 }
 
 }  // namespace samebit::cpu

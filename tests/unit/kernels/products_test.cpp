@@ -62,6 +62,18 @@ TEST_CASE("depthwise convolution, with multipliers") {
   });
 }
 
+TEST_CASE("depthwise convolution of wide images whose channels end in half a vector") {
+  check_trials(40, [](Trial& trial) {
+    Dice& dice = trial.dice;
+    const int64_t channels = dice.among({2, 4, 6, 8, 8, 12, 24, 40});
+    const int64_t dilation = dice.among({1, 1, 2});
+    const ValueId input = trial.input({1, 2, dice.extent(5), dice.between(52, 70) * dilation});
+    const ValueId x = conv(trial, input, channels, Sliding::square(1));
+    const ValueId y = conv(trial, x, channels, Sliding::square(dice.among({3, 5}), 1, dilation), channels);
+    trial.output(with_epilogue(trial, y, 1, 3, trial.shape(y) == trial.shape(x) ? x : kAbsent));
+  });
+}
+
 TEST_CASE("transposed convolution") {
   check_convolutions(70, conv_transpose, [](Dice& dice) {
     return Ints{dice.among({1, 1, 2, 3}), dice.extent(3), dice.extent(9)};

@@ -1,0 +1,104 @@
+#include "runtime/cpu/lower/conv_step.hpp"
+
+#include <bit>
+
+#include "runtime/primitives/precision.hpp"
+
+namespace samebit::cpu {
+namespace {
+
+/// Enough for six full tiles, so that a ragged one at the end costs little.
+constexpr int64_t kMinPixels = 48;
+
+constexpr int64_t kThinScratchFloats = 48 << 10;
+
+/// Whether so few lanes would be busy across the channels that it pays to transpose the input.
+bool is_thin(const kernels::Conv& conv, const PackedWeights& weights, const kernels::Kernels& kernels) {
+  const int64_t channels = conv.panels[0].channels;
+  const int64_t taps = conv.y.taps * conv.x.taps;
+  return weights.panels.size() == 1 && channels <= kernels::ThinConv::kMaxChannels && taps > 0 &&
+         channels * (taps > 1 ? 2 : 4) <= kernels.lanes && conv.y.stride == 1 && conv.x.stride == 1 &&
+         conv.x.output >= kernels.lanes && kernels::ThinConv::span(conv.x) <= conv.x.output &&
+         kernels::ThinConv::span(conv.y) <= conv.y.output;
+}
+
+}  // namespace
+
+bool is_finite(const Tensor& weights) {
+  // An infinite exponent carries into the sign bit.
+  uint32_t carries = 0;
+  for (const float weight : std::span(weights.as<float>(), weights.count())) {
+    carries |= (std::bit_cast<uint32_t>(weight) & 0x7F800000U) + 0x00800000U;
+  }
+  return carries >> 31 == 0;
+}
+
+bool fits_conv_kernels(const Lowering& lowering) {
+  return is_float_image(lowering.results()[0]) && lowering.constant(lowering.input(1)) &&
+         (lowering.input(2) == kAbsent || lowering.constant(lowering.input(2)));
+}
+
+kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth) {
+  if (half_block(layer) == 0) return {};
+  const ConvBlocks blocks =
+      ConvBlocks::of(layer.block, row_taps, depth, layer.as<op::ConvTranspose>() != nullptr);
+  return {blocks.taps * depth, blocks.taps * blocks.channels};
+}
+
+ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, Access access)
+    : fused(lowering, 1, lowering.constant(lowering.input(2))),
+      result(lowering.result(innermost(input.rank(), 1))),
+      adds(fused.addend()) {
+  std::vector<View> views{as_image(result), as_image(input)};
+  if (adds) views.push_back(as_image(fused.addend()));
+  step = image_step(kernel, views);
+  require_pixels(step, kMinPixels);
+  set_access(step, lowering, access);
+}
+
+View ConvStep::finish(Lowering& lowering, int64_t packed_floats_per_pixel) {
+  // Two multiply-adds a cycle, and about two cycles to finish and store a vector.
+  const int64_t pixels = result.shape.count() / result.shape[1];
+  step.cycles =
+      static_cast<double>(pixels) * lowering.sweep_cycles(packed_floats_per_pixel / 2 + 2 * result.shape[1]);
+  lowering.add(std::move(step));
+  return result;
+}
+
+DenseConv::DenseConv(const Lowering& lowering, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
+                     std::shared_ptr<const PackedWeights> packed, const ConvStep& setup, int64_t pixels)
+    : conv{y, x, depth, packed->panels.data()},
+      weights(std::move(packed)),
+      zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
+  conv.blocks = blocks_of(lowering.layer(), x.taps, depth);
+  if (!setup.adds && conv.blocks.length == 0 && is_thin(conv, *weights, lowering.kernels())) {
+    // That kernel broadcasts its few weights from memory.
+    weights = std::make_shared<PackedWeights>(weights->converted(lowering.kernels(), Format::kFloat));
+    conv.panels = weights->panels.data();
+    // Enough rows to fill a tile, and to copy each input row about once, as far as the cache allows.
+    const int64_t filling = divide_up(kernels::ThinConv::kSlack * 2, x.output);
+    const int64_t fitting = kThinScratchFloats / (depth * x.output) - kernels::ThinConv::span(y);
+    thin = {std::min(y.output, std::max(filling, std::min(fitting, 4 * kernels::ThinConv::span(y))))};
+  }
+  const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
+  conv.zeros = zeros.as<float>();
+  conv.weight_format = weights->format;
+  conv.epilogue = built.epilogue;
+  epilogue_owner = built.owner;
+}
+
+size_t DenseConv::scratch_bytes() const {
+  return thin ? thin->scratch_floats(conv) * sizeof(float) : conv.y.taps * conv.x.taps * sizeof(kernels::Run);
+}
+
+void DenseConv::run(const kernels::Kernels& kernels, const kernels::ConvImages& images, Range rows,
+                    const Work& work) const {
+  if (thin) {
+    return kernels.thin_conv(conv, *thin, weights->data(), images, rows,
+                             reinterpret_cast<float*>(work.scratch));
+  }
+  kernels.conv(conv, weights->data(), images, rows, work.parts,
+               reinterpret_cast<kernels::Run*>(work.scratch));
+}
+
+}  // namespace samebit::cpu
