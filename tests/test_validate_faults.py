@@ -137,7 +137,6 @@ def test_faults_in_real_models_are_named(tmp_path):
     for seed in range(112):
         folder = folders[seed % len(folders)]
         outcomes.append(trial(folder.onnx, folder.tensor(), seed, tmp_path))
-        print(seed, outcomes[-1], flush=True)
     reached = [outcome for outcome in outcomes if outcome is not None]
     print(f"{reached.count('')} of the {len(reached)} faults that reached an output were named")
     assert len(folders) >= 8 and len(reached) >= 100

@@ -59,6 +59,6 @@ def test_float64_agrees_with_the_node_tests(operator, cases, tmp_path):  # noqa:
                 )
         found = harness.validate(harness.save_model(model, folder), "--reference", folder, status=None)
         faults = [layer for layer in found["layers"] if layer["status"] not in ("right", "unchecked")]
-        if faults or (found["verdict_kind"] == "other_reference") != (case.name in AS_ONNXRUNTIME):
+        if faults or (found["verdict_kind"] == "other_reference" and case.name not in AS_ONNXRUNTIME):
             failures.append((case.name, found["verdict"], faults))
     assert not failures

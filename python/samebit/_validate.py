@@ -82,7 +82,7 @@ def validate(
     limits = (max_error, min_agreement, max_keypoint_shift)
     with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
         if isinstance(reference, list | tuple):
-            reference = {f"output_{number}": array for number, array in enumerate(reference)}
+            reference = {f"arr_{number}": array for number, array in enumerate(reference)}
         stored = None if reference is None else as_file(reference, Path(folder, "reference.npz"))
         paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
         found, text = _native.validate(

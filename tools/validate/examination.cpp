@@ -346,10 +346,14 @@ std::vector<std::string> tensors_to_examine(const Subject& subject) {
   std::set<std::string> nodes;
   for (const Layer& layer : subject.graph.layers) {
     for (const ValueId id : layer.outputs) values.insert(subject.graph.values[id].name);
-    // Such a layer is examined along with others. Its node's result tells which of them the reference got
+    // Such a layer is examined along with others. Its nodes' results tell which of them the reference got
     // wrong.
-    const bool is_nameless = subject.graph.values[layer.outputs[0]].name.empty();
-    if (is_nameless && does_heavy_work(layer)) nodes.insert(layer_name(layer));
+    const auto is_nameless = [&](ValueId id) {
+      return subject.graph.values[id].name.empty() && !subject.graph.values[id].constant;
+    };
+    if (does_heavy_work(layer) && (is_nameless(layer.outputs[0]) || is_nameless(layer.inputs[0]))) {
+      for (const Origin& origin : layer.origins) nodes.insert(origin.node);
+    }
   }
   std::vector<std::string> names;
   for (const onnx::Node& node : subject.onnx.graph.nodes) {

@@ -77,6 +77,7 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
 
   Comparison theirs;
   bool both_agree = has_reference;
+  bool is_identical = has_reference;
   if (has_reference) {
     // The reference computes in float32, whatever the layer's precision.
     const Evaluation single =
@@ -85,6 +86,7 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
     for (size_t i = 0; i < names.size(); ++i) {
       const Tensor tensor = reference.find(names[i]);
       theirs.add(compare(tensor, arrays[i], Rounding::single()));
+      is_identical = is_identical && !ours.is_decided && tensor.same_bits(results[i].tensor);
       both_agree = both_agree && !ours.holds() && agree(results[i].tensor, tensor, exact.arrays[i], rounding);
     }
     finding.reference_error = theirs.error;
@@ -105,7 +107,7 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
     finding.status = Status::kReferenceDeparts;
     finding.note = theirs.where;
     finding.culprit = first_departure(*this, exact.nodes).value_or(finding.name);
-  } else if (!ours.is_decided) {
+  } else if (!ours.is_decided && !is_identical) {
     finding.status = Status::kUnchecked;
     finding.note = "rounding could explain any result here";
   }

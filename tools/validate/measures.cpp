@@ -49,23 +49,22 @@ double largest_finite(const std::vector<double>& elements) {
   return largest;
 }
 
-Measures measure_numbers(const Tensor& actual, const Tensor& reference) {
-  const Measures unlike{.error = kInfinity, .absolute = kInfinity, .relative = kInfinity, .cosine = 0};
-  if (actual.shape != reference.shape) return unlike;
-  const std::vector<double> ours = widen(actual);
-  const std::vector<double> theirs = widen(reference);
+Measures unlike() { return {.error = kInfinity, .absolute = kInfinity, .relative = kInfinity, .cosine = 0}; }
+
+template <class T>
+Measures measure_numbers(const T* ours, const T* theirs, int64_t count) {
   Measures result;
   double scale = 0;
   double product = 0;
   double our_squares = 0;
   double their_squares = 0;
   double difference_squares = 0;
-  for (size_t i = 0; i < ours.size(); ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const double a = ours[i];
     const double b = theirs[i];
     if (!std::isfinite(a) || !std::isfinite(b)) {
       if (a == b || (std::isnan(a) && std::isnan(b))) continue;
-      return unlike;
+      return unlike();
     }
     result.absolute = std::max(result.absolute, std::abs(a - b));
     scale = std::max(scale, std::abs(b));
@@ -80,6 +79,14 @@ Measures measure_numbers(const Tensor& actual, const Tensor& reference) {
     result.cosine = product == 0 ? 0 : product / std::sqrt(our_squares) / std::sqrt(their_squares);
   }
   return result;
+}
+
+Measures measure_numbers(const Tensor& actual, const Tensor& reference) {
+  if (actual.shape != reference.shape) return unlike();
+  if (actual.type == DataType::kFloat32 && reference.type == DataType::kFloat32) {
+    return measure_numbers(actual.as<float>(), reference.as<float>(), actual.count());
+  }
+  return measure_numbers(widen(actual).data(), widen(reference).data(), actual.count());
 }
 
 std::optional<int64_t> count_near_ties(const std::vector<int64_t>& ours, const std::vector<int64_t>& theirs,

@@ -24,8 +24,17 @@ Array::Array(DataType array_type, const Shape& extents) : type(array_type), shap
   numbers.resize(shape.count());
 }
 
-Array::Array(const Tensor& tensor)
-    : Array(reshaped(list(tensor.type, validation::widen(tensor)), tensor.shape)) {}
+Array::Array(const Tensor& tensor) : type(tensor.type), shape(tensor.shape) {
+  const auto fill = [&](const auto* values) {
+    numbers.reserve(shape.count());
+    for (const double value : std::span(values, shape.count())) numbers.push_back({value});
+  };
+  if (type == DataType::kFloat32) {
+    fill(tensor.as<float>());
+  } else {
+    fill(validation::widen(tensor).data());
+  }
+}
 
 Array Array::list(DataType type, const std::vector<double>& values) {
   Array array(type, {std::ssize(values)});

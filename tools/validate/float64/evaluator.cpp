@@ -82,7 +82,10 @@ class Evaluator::Walk {
              "\": its inputs do not fit each other");
       }
     }
-    for (const std::string& name : wanted) result.arrays.push_back(array(name));
+    for (const std::string& name : wanted) {
+      array(name);
+      result.arrays.push_back(--readers_[name] == 0 ? std::move(arrays_[name]) : Array(arrays_[name]));
+    }
     result.peak = peak_;
   }
 

@@ -94,6 +94,9 @@ Arrays gather(const Call& call, const Places& places) {
 
 Arrays scatter(const Call& call, const Places& places) {
   const std::string reduction = call.word("reduction", "none");
+  require(reduction == "none" || reduction == "add" || reduction == "mul" || reduction == "max" ||
+              reduction == "min",
+          "the reduction ", reduction, " is not covered");
   const Rounding r = call.rounding_for(call[0].type);
   Array y = call[0];
   std::vector<bool> written(y.count());

@@ -38,15 +38,20 @@ std::string letters_of(std::string name) {
   return name;
 }
 
+std::optional<std::string> output_numbered(const std::string& label,
+                                           const std::vector<std::string>& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (label == text("output_", i) || label == text("arr_", i)) return outputs[i];
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> output_called(const std::string& label, const std::vector<std::string>& outputs) {
   if (std::find(outputs.begin(), outputs.end(), label) != outputs.end()) return label;
   for (const std::string& output : outputs) {
     if (letters_of(output) == letters_of(label)) return output;
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (label == text("output_", i) || label == text("arr_", i)) return outputs[i];
-  }
-  return std::nullopt;
+  return output_numbered(label, outputs);
 }
 
 bool is_folder(const std::string& path) {
@@ -70,7 +75,10 @@ ReferenceRun::ReferenceRun(const std::string& path, const std::vector<std::strin
     for (NamedArray& array : read_arrays(file)) {
       const bool is_pb = file.ends_with(".pb");
       const bool is_named = std::find(outputs.begin(), outputs.end(), array.name) != outputs.end();
-      const std::string& label = array.name.empty() || (is_pb && !is_named) ? stem : array.name;
+      // In ONNX's layout the number counts, even where an output is called "output_1".
+      const std::string label = is_pb && !is_named   ? output_numbered(stem, outputs).value_or(stem)
+                                : array.name.empty() ? stem
+                                                     : array.name;
       if (is_pb && stem.starts_with("tensor_")) {
         files_[array.name] = file;
       } else if (const std::optional<std::string> output = output_called(label, outputs)) {
