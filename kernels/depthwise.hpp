@@ -33,7 +33,7 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
   const Axis& across = conv.x;
   const int64_t left = column.x * across.stride - across.pad;
   const int64_t pixel_stride = column.rows->pixel_stride;
-  const int64_t step = across.dilation * pixel_stride;
+  const int64_t column_step = across.dilation * pixel_stride;
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
   uint64_t inside = 0;
   if constexpr (kGuarded && kTaps > 0) {
@@ -66,7 +66,8 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
             });
           }
         } else {
-          V weight[kTaps];
+          const int64_t step = kGuarded ? opaque(column_step) : column_step;
+ V weight[kTaps];
           SAMEBIT_UNROLL
           for (int kx = 0; kx < kTaps; ++kx, weights += S::kLanes) weight[kx] = S::load(weights);
           SAMEBIT_UNROLL

@@ -142,17 +142,19 @@ struct Tile {
 
   template <class T, class Lanes>
   SAMEBIT_INLINE void add(const Destination& to, Lanes last) {
-    const std::byte* first = to.addend + to.channel * sizeof(T);
+    const std::byte* pixel = opaque(to.addend) + opaque(to.channel) * sizeof(T);
+ const int64_t stride = opaque(to.addend_stride);
     update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
-      const T* from = reinterpret_cast<const T*>(first + p * to.addend_stride) + v * S::kLanes;
+      if (p > 0 && v == 0) pixel += stride;
+ const T* from = reinterpret_cast<const T*>(pixel) + v * S::kLanes;
       return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
     });
   }
 
   template <class T, class Lanes>
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) const {
-    std::byte* pixel = to.output + to.channel * sizeof(T);
-    const int64_t stride = to.output_stride;
+    std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
+ const int64_t stride = opaque(to.output_stride);
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p, pixel += stride) {
       T* output = reinterpret_cast<T*>(pixel);

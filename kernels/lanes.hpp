@@ -13,6 +13,14 @@
 
 namespace samebit::kernels {
 
+/// Hides where a value came from. GCC otherwise works out every address of a tile ahead of the loop, for
+/// each branch that might use it, and keeps them all on the stack.
+template <class T>
+SAMEBIT_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// An instruction set whose multiply-add can take a factor from any lane. One load then serves several
 /// terms of a chain, which matters on cores that load one vector a cycle.
 template <class S>
