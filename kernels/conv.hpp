@@ -73,9 +73,10 @@ inline constexpr int64_t kLongChain = 48;
 
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
 template <class S, int kPixels, int kVectors, int kTogether = 1>
-[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const void* weights, const Conv& conv, const Destination& start, int64_t channels) {
- Destination to = start;
- const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
+[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const void* weights, const Conv& conv,
+                                      const Destination& start, int64_t channels) {
+  Destination to = start;
+  const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
   for (int64_t t = 0; t + kTogether <= stretch.tiles; t += kTogether, to = to.moved(kTogether * kPixels)) {
     Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();

@@ -25,7 +25,7 @@ struct DepthwiseColumn {
 };
 
 /// kTaps = 0 serves any window, stride and dilation, and shares no loads. Only kGuarded may meet padding,
-/// or a partial vector where those cost extra.
+/// or a partial vector where those cost extra; with several pixels, only in half a window at either end.
 template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
 [[gnu::noinline]] void depthwise_tiles(const Depthwise& conv, const DepthwiseColumn& column, Range channels) {
   using V = typename S::V;
@@ -33,12 +33,15 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
   const Axis& across = conv.x;
   const int64_t left = column.x * across.stride - across.pad;
   const int64_t pixel_stride = column.rows->pixel_stride;
-  const int64_t column_step = across.dilation * pixel_stride;
+  const int64_t step = across.dilation * pixel_stride;
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+  const auto is_outer = [](int j) { return kPixels == 1 || j < kTaps / 2 || j >= kColumns - kTaps / 2; };
   uint64_t inside = 0;
   if constexpr (kGuarded && kTaps > 0) {
-    for (int j = 0; j < kColumns; ++j)
-      inside |= uint64_t{is_inside(left + j * across.dilation, across.input)} << j;
+    SAMEBIT_UNROLL
+    for (int j = 0; j < kColumns; ++j) {
+      if (is_outer(j)) inside |= uint64_t{is_inside(left + j * across.dilation, across.input)} << j;
+    }
   }
 
   for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
@@ -66,13 +69,12 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
             });
           }
         } else {
-          const int64_t step = kGuarded ? opaque(column_step) : column_step;
- V weight[kTaps];
+          V weight[kTaps];
           SAMEBIT_UNROLL
           for (int kx = 0; kx < kTaps; ++kx, weights += S::kLanes) weight[kx] = S::load(weights);
           SAMEBIT_UNROLL
           for (int j = 0; j < kColumns; ++j, input += step) {
-            if (kGuarded && !(inside >> j & 1)) continue;
+            if (kGuarded && is_outer(j) && !(inside >> j & 1)) continue;
             const V x = lanes.load(input);
             tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
               const int kx = j - p * kStride;
@@ -109,6 +111,14 @@ void depthwise_column(const Depthwise& conv, const DepthwiseColumn& column) {
       left + (kPixels - 1) * column.spacing * across.stride + (across.taps - 1) * across.dilation;
   int64_t plain = 0;
   if constexpr (kPixels > 1) {
+    const int64_t margin = kTaps / 2 * across.dilation;
+    if (kTaps > 0 && (left + margin < 0 || right - margin >= across.input)) {
+      for (DepthwiseColumn one = column; one.x < column.x + kPixels * column.spacing;
+           one.x += column.spacing) {
+        depthwise_column<S, kTaps, kStride, 1>(conv, one);
+      }
+      return;
+    }
     if (left >= 0 && right < across.input) {
       plain = S::kFreeParts ? conv.channels : conv.channels / S::kLanes * S::kLanes;
       if (plain > 0) depthwise_tiles<S, kTaps, kStride, kPixels, false>(conv, column, {0, plain});

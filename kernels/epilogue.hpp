@@ -143,10 +143,10 @@ struct Tile {
   template <class T, class Lanes>
   SAMEBIT_INLINE void add(const Destination& to, Lanes last) {
     const std::byte* pixel = opaque(to.addend) + opaque(to.channel) * sizeof(T);
- const int64_t stride = opaque(to.addend_stride);
+    const int64_t stride = opaque(to.addend_stride);
     update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
       if (p > 0 && v == 0) pixel += stride;
- const T* from = reinterpret_cast<const T*>(pixel) + v * S::kLanes;
+      const T* from = reinterpret_cast<const T*>(pixel) + v * S::kLanes;
       return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
     });
   }
@@ -154,7 +154,7 @@ struct Tile {
   template <class T, class Lanes>
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) const {
     std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
- const int64_t stride = opaque(to.output_stride);
+    const int64_t stride = opaque(to.output_stride);
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p, pixel += stride) {
       T* output = reinterpret_cast<T*>(pixel);

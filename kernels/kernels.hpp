@@ -176,7 +176,7 @@ struct Operation {
 /// Scratch holds kBlock floats per operation, and one block more.
 struct Program {
   /// Long enough to hide the dispatch of an operation, and short enough for a program to stay in L1.
-  static constexpr int64_t kBlock = 512;
+  static constexpr int64_t kBlock = 1024;
   static constexpr int kMaxOperations = 65;
   const Operation* operations;
   int count;

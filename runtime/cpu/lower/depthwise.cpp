@@ -46,15 +46,15 @@ Columns columns_of(Lowering& lowering, const Window& window, const Tensor& weigh
   return {conv, range.begin, pixels, packed, built.owner};
 }
 
-/// Where a pixel's channels end in half a vector, two dense pixels fill whole ones. A pair is then one wide
+/// Where a pixel's channels fill half a vector, two dense pixels fill a whole one. A pair is then one wide
 /// pixel of a convolution with stride 2. Returns the columns for which that works and pays: none with
 /// padding.
 Range paired_columns(const Step& step, const kernels::Axis& x, int64_t lanes) {
   constexpr int64_t kMinWidth = 48;
   const int64_t channels = step.ports[0].channels;
   const auto is_dense = [&](const Port& port) { return port.pixel_stride == channels; };
-  if (channels % lanes * 2 != lanes || channels > 3 * lanes || x.stride != 1 ||
-      (x.taps != 3 && x.taps != 5) || !std::all_of(step.ports.begin(), step.ports.end(), is_dense)) {
+  if (channels * 2 != lanes || x.stride != 1 || (x.taps != 3 && x.taps != 5) ||
+      !std::all_of(step.ports.begin(), step.ports.end(), is_dense)) {
     return {};
   }
   const int64_t begin = round_up(x.pad, 2);

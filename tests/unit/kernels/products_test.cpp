@@ -62,10 +62,10 @@ TEST_CASE("depthwise convolution, with multipliers") {
   });
 }
 
-TEST_CASE("depthwise convolution of wide images whose channels end in half a vector") {
+TEST_CASE("depthwise convolution of wide images whose channels fill half a vector") {
   check_trials(40, [](Trial& trial) {
     Dice& dice = trial.dice;
-    const int64_t channels = dice.among({2, 4, 6, 8, 8, 12, 24, 40});
+    const int64_t channels = dice.among({2, 4, 8});
     const int64_t dilation = dice.among({1, 1, 2});
     const ValueId input = trial.input({1, 2, dice.extent(5), dice.between(52, 70) * dilation});
     const ValueId x = conv(trial, input, channels, Sliding::square(1));
