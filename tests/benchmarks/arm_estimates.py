@@ -90,7 +90,13 @@ def main() -> int:
     for title, name in KERNELS.items():
         loop = hot_loop(functions, name)
         shares = [loop.multiply_adds / rate / loop.cycles(options.mca, cpu) for cpu, rate in CORES.values()]
-        cells = [title, loop.multiply_adds, len(loop.instructions), loop.spills, *(f"{s:.0%}" for s in shares)]
+        cells = [
+            title,
+            loop.multiply_adds,
+            len(loop.instructions),
+            loop.spills,
+            *(f"{s:.0%}" for s in shares),
+        ]
         print(f"| {' | '.join(map(str, cells))} |")
         spills += loop.spills
     return 1 if spills else 0
