@@ -239,6 +239,15 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
   return std::make_shared<PackedWeights>(pack_as());
 }
 
+int Lowering::batch_axes_of(const View& view) const {
+  if (plan_.steps.empty() || plan_.steps.back().ports[0].storage != view.storage || !view.is_row_major())
+    return 0;
+  for (int axes = 0; axes + 2 <= view.rank(); ++axes) {
+    if (view.shape.part(0, axes).count() == plan_.steps.back().batch.count()) return axes;
+  }
+  return 0;
+}
+
 void Lowering::add(Step step) {
   // The executor counts tasks in 32 bits.
   if (step.batch.count() > INT32_MAX)

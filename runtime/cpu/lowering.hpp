@@ -79,6 +79,9 @@ class Lowering {
   std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant,
                                               const std::function<PackedWeights()>& pack,
                                               Format format = Format::kFloat);
+  /// How many leading axes of a row-major view were the batch to the step that wrote it, such as the heads of
+  /// an attention. A reader that takes them the same way can share its pass.
+  int batch_axes_of(const View& view) const;
   void add(Step step);
   /// The cycles for one light operation on each of so many elements.
   double sweep_cycles(int64_t elements) const { return static_cast<double>(elements) / kernels_.lanes; }

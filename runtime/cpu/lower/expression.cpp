@@ -76,7 +76,8 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   views.insert(views.begin(), output);
 
   // The kernel gathers each block from wherever it lies, so inputs in another layout need no copy first.
-  Step step = nest_step("elementwise", views);
+  Step step = nest_step("elementwise", views,
+                        {.batch_axes = result.shape == shape ? lowering.batch_axes_of(result) : 0});
   const kernels::Kernels& kernels = rounds ? *lowering.kernels().half_math : lowering.kernels();
   for (Port& port : step.ports)
     port.access = kernels.format == Format::kHalf ? Access::kAny : Access::kConverts;

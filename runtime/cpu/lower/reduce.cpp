@@ -25,7 +25,8 @@ bool has_contiguous_axis(const View& view) {
 Step axis_step(const Lowering& lowering, const char* kernel, const View& output, const View& input, int axis,
                double cycles_per_vector) {
   const View views[] = {output, input};
-  Step step = nest_step(kernel, views, {.guide = 1, .channel_axis = axis});
+  const int batch_axes = axis + 1 == input.rank() ? lowering.batch_axes_of(input) : 0;
+  Step step = nest_step(kernel, views, {.guide = 1, .channel_axis = axis, .batch_axes = batch_axes});
   step.cycles = cycles_per_vector * lowering.sweep_cycles(input.shape.count());
   step.scratch_bytes = kernels::kAxisScratch * sizeof(float);
   // Vectors across the pixels need a few cache lines of them.
