@@ -18,5 +18,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   samebit_add_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   samebit_add_isa(neon)
-  samebit_add_isa(neon_half -march=armv8.2-a+fp16)
+  # GCC's first scheduling pass loads all of a tile's inputs at once, and then spills its sums.
+  samebit_add_isa(neon_half -march=armv8.2-a+fp16 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
