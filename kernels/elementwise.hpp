@@ -10,7 +10,8 @@ namespace samebit::kernels {
 /// The result of an operation over the current block.
 struct Register {
   const void* data;
-  int64_t mask;  ///< 0 where one vector serves the whole block, and else -1.
+  int64_t mask;          ///< 0 where one vector serves the whole block, and else -1.
+  bool is_half = false;  ///< Only for `apply_converting`.
 };
 
 template <class S, class Function>
@@ -105,6 +106,42 @@ void apply_rounded(Opcode opcode, typename S::Element* to, Register a, Register 
   }
 }
 
+/// Whether the program is so cheap that a sweep to widen or to narrow would cost as much again.
+SAMEBIT_INLINE bool is_light(const Program& program) {
+  return std::all_of(program.operations, program.operations + program.count,
+                     [](const Operation& operation) SAMEBIT_INLINE_LAMBDA {
+                       const Opcode opcode = operation.opcode;
+                       return opcode == Opcode::kInput || opcode == Opcode::kConstant ||
+                              opcode == Opcode::kAdd || opcode == Opcode::kMultiply ||
+                              opcode == Opcode::kFma || opcode == Opcode::kClamp;
+                     });
+}
+
+/// An operation of a light program, which converts in registers. Its branches are the same for a whole block.
+template <class S>
+void apply_converting(Opcode opcode, void* to, Format format, Register a, Register b, Register c,
+                      int64_t count) {
+  const auto map = [&](const auto& function) SAMEBIT_INLINE_LAMBDA {
+    for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      const auto x = function([&](const Register& from) SAMEBIT_INLINE_LAMBDA {
+        return from.is_half ? lanes.load(static_cast<const Half*>(from.data) + i)
+                            : lanes.load(static_cast<const float*>(from.data) + (i & from.mask));
+      });
+      if (format == Format::kHalf) return lanes.store(static_cast<Half*>(to) + i, x);
+      lanes.store(static_cast<float*>(to) + i, format == Format::kRounded ? S::round_to_half(x) : x);
+    });
+  };
+  switch (opcode) {
+    case Opcode::kAdd: return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return get(a) + get(b); });
+    case Opcode::kMultiply: return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return get(a) * get(b); });
+    case Opcode::kFma:
+      return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return S::fma(get(a), get(b), get(c)); });
+    default:
+      return map([&](auto get)
+                     SAMEBIT_INLINE_LAMBDA { return S::at_most(S::at_least(get(a), get(b)), get(c)); });
+  }
+}
+
 template <class S>
 void elementwise(const Program& program, const Line& output, const Line* inputs, int64_t pixels,
                  int64_t channels, float* scratch) {
@@ -114,8 +151,10 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
   int64_t block_pixels = Program::kBlock / block_channels;
   if (block_pixels > S::kLanes) block_pixels -= block_pixels % S::kLanes;
   const auto holds_lanes = [](const Line& line) { return bytes_of(line.format) == sizeof(Element); };
+  const bool converts =
+      !HalfMath<S> && !program.rounds && output.format != Format::kFloat && is_light(program);
   const auto is_like_block = [&](const Line& line) {
-    return holds_lanes(line) && line.channel_stride == 1 &&
+    return (converts || holds_lanes(line)) && line.channel_stride == 1 &&
            (block_pixels == 1 || line.pixel_stride == channels);
   };
 
@@ -135,7 +174,7 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
         } else if (operation.opcode == Opcode::kInput) {
           const Line from = inputs[operation.a].moved(p, c);
           if (is_like_block(from)) {
-            registers[i].data = from.data;
+            registers[i] = {from.data, -1, !holds_lanes(from)};
           } else if (holds_lanes(from) && from.channel_stride == 0 &&
                      (from.pixel_stride == 0 || height == 1)) {
             S::store(block, typename S::V(*static_cast<const Element*>(from.data)));
@@ -148,13 +187,20 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
           const bool last = i + 1 == program.count;
           const Line to = output.moved(p, c);
           const bool in_place = last && is_like_block(to);
-          Element* results = in_place ? static_cast<Element*>(to.data) : block;
-          (program.rounds ? apply_rounded<S> : apply_operation<S>)(operation.opcode, results,
-                                                                   registers[operation.a],
-                                                                   registers[operation.b],
-                                                                   registers[operation.c], height * width);
+          if (converts) {
+            apply_converting<WideOf<S>>(operation.opcode, in_place ? to.data : block,
+                                        in_place ? to.format : Format::kFloat, registers[operation.a],
+                                        registers[operation.b], registers[operation.c], height * width);
+            if (in_place) continue;
+          } else {
+            Element* results = in_place ? static_cast<Element*>(to.data) : block;
+            (program.rounds ? apply_rounded<S> : apply_operation<S>)(operation.opcode, results,
+                                                                     registers[operation.a],
+                                                                     registers[operation.b],
+                                                                     registers[operation.c], height * width);
+          }
           if (last && (!in_place || to.format == Format::kRounded))
-            convert<WideOf<S>>(to, {results, width, 1, kFormatOf<S>}, height, width);
+            convert<WideOf<S>>(to, {in_place ? to.data : block, width, 1, kFormatOf<S>}, height, width);
         }
       }
     }
