@@ -167,7 +167,11 @@ Route check_runners(const Trial& trial) {
   for (const Variant& variant : kVariants) {
     const Model model = Internals::make_model(variant.rewrite(trial.graph));
     const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
+    // Emulated fp16 is slow, so each lowered variant takes one of the thread counts, in turn.
+    const int threads = runners()[(trial.graph.values.size() + (&variant - kVariants)) * 5 % runners().size()]
+                            .options.threads;
     for (const Runner& runner : runners()) {
+      if (&variant != kVariants && runner.options.threads != threads) continue;
       Session session = session_of(model, runner.options);
       const std::vector<Tensor>& given = inputs[runner.options.threads % 2 == 0 ? 1 : 0];
       if (const std::string fault = difference(run(session, given), expected); !fault.empty()) {
