@@ -51,12 +51,17 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
       views_(job.facts.size()),
       concat_of_(job.facts.size()) {
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
+  constexpr int kMaxNesting = 64;  // Bounds the recursion of `place`.
+  std::vector<int> nesting(job.facts.size());
   for (const int index : job.layers) {
     const Layer& layer = job.graph.layers[index];
     if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
     for (const ValueId piece : layer.inputs) {
-      if (!concat_of_[piece] && is_rounded_[piece] == is_rounded_[layer.outputs[0]])
-        concat_of_[piece] = &layer;
+      const ValueId whole = layer.outputs[0];
+      if (concat_of_[piece] || nesting[piece] == kMaxNesting || is_rounded_[piece] != is_rounded_[whole])
+        continue;
+      concat_of_[piece] = &layer;
+      nesting[whole] = std::max(nesting[whole], nesting[piece] + 1);
     }
   }
 }

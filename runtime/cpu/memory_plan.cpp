@@ -66,9 +66,13 @@ void plan_memory(Plan& plan, int threads) {
     return blocks;
   };
   // Each thread's share of a small tensor stays in its own cache. A tensor of another size in the same place
-  // would be shared out differently, and its lines would have to change cores.
-  plan.arena_bytes =
-      place(of_kind(Storage::Kind::kArena), threads > 1 ? threads * level2_cache_bytes() / 2 : 0);
+  // would be shared out differently, and its lines would have to change cores. So sizes are kept apart,
+  // unless there are so many that it would take much more memory.
+  constexpr size_t kSpareBytes = 4 << 20;
+  const std::vector<Block> arena = of_kind(Storage::Kind::kArena);
+  const size_t tight = plan.arena_bytes = place(arena, 0);
+  if (threads > 1) plan.arena_bytes = place(arena, threads * level2_cache_bytes() / 2);
+  if (plan.arena_bytes > 2 * tight + kSpareBytes) plan.arena_bytes = place(arena, 0);
   plan.ring_bytes = place(of_kind(Storage::Kind::kRing), 0);
 }
 

@@ -125,7 +125,7 @@ class Scheduler {
       const int64_t end = needed_[index - first].end;
       progress_[index - first] = {end - round_up(divide_up(step.rows() * band_rows, rows), step.row_tile),
                                   end};
-      bytes += static_cast<double>(step.weight_bytes + step.scratch_bytes / 2);
+      bytes += static_cast<double>(step.weight_bytes) + static_cast<double>(step.scratch_bytes) / 2;
       for (const Port& port : step.ports) {
         if (chain_.is_ring(port.storage)) continue;
         bytes += port_bytes(step, port) * static_cast<double>(band_rows) /
@@ -145,7 +145,9 @@ class Scheduler {
     int64_t tile = 1;
     for (const Step& step : std::span(plan_.steps).subspan(first, last - first + 1)) {
       unit = std::max(unit, divide_up(step.min_rows * rows, step.rows()));
-      if (step.rows() == rows) tile = std::min(std::lcm(tile, step.row_tile), rows);
+      // Whole tiles must not reach past the band, where a shared tensor may not be written yet.
+      if (step.rows() % rows != 0) continue;
+      tile = std::min(std::lcm(tile, step.row_tile / std::gcd(step.row_tile, step.rows() / rows)), rows);
     }
     unit = round_up(unit, tile);
     const int64_t share = round_up(divide_up(rows, std::max<int64_t>(threads_per_image, 2)), tile);

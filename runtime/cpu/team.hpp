@@ -5,8 +5,9 @@
 namespace samebit::cpu {
 
 /// Decides how many threads a run uses. Where there are fewer free cores than threads, every wait for a
-/// thread that is off its core lasts a time slice, which can be far longer than the run. So after repeated
-/// long waits the team is halved for a while. Times are in seconds.
+/// thread that is off its core lasts a time slice, which can be far longer than the run. So once those
+/// waits cost more than the other threads can give, the caller works alone for a while. There is no size in
+/// between, because OpenMP allocates when a team changes. Times are in seconds.
 class Team {
  public:
   /// A wait this long is a lost core rather than an uneven share of work.
@@ -21,17 +22,18 @@ class Team {
 
   /// `stalled` is the part of the run that the calling thread spent in long waits.
   void report(double now, double elapsed, double stalled) {
-    debt_ = std::max(0.0, debt_ + stalled - kToleratedShare * elapsed);
+    const double gain = (std::min(full_, kMostSpeedUp) - 1) * (elapsed - stalled) / 2;
+    debt_ = std::max(0.0, debt_ + stalled - gain);
     if (debt_ < kMaxDebt) return;
-    // Stay small for longer each time that the full team fails again soon.
+    // Stay alone for longer each time that the full team fails again soon.
     pause_ = now - restore_at_ < pause_ + elapsed ? std::min(2 * pause_, kLongestPause) : kShortestPause;
     restore_at_ = now + std::max(pause_, 4 * elapsed);
-    size_ = std::max(1, size_ / 2);
+    size_ = 1;
     debt_ = 0;
   }
 
  private:
-  static constexpr double kToleratedShare = 0.25;
+  static constexpr int kMostSpeedUp = 4;  ///< On a machine this busy.
   static constexpr double kMaxDebt = 10e-3;
   static constexpr double kShortestPause = 0.1;
   static constexpr double kLongestPause = 1.0;

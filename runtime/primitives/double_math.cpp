@@ -107,7 +107,7 @@ uint32_t two_over_pi(int position) {
       0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B,
       0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF, 0x27CB09B7, 0x4F463F66, 0x9E5FEA2D,
       0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046};
-  const auto bit = static_cast<size_t>(position + 32);
+  const auto bit = static_cast<size_t>(int64_t{position} + 32);
   return static_cast<uint32_t>((uint64_t{kWords[bit / 32]} << 32 | kWords[bit / 32 + 1]) >> (32 - bit % 32));
 }
 

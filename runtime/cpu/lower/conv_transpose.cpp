@@ -66,6 +66,8 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const kernels::Axis y = y_axis(window);
   const kernels::Axis x = x_axis(window);
+  constexpr int64_t kMaxPhases = 4096;  // Each is planned as a convolution of its own.
+  if (std::min(y.stride, y.output) * std::min(x.stride, x.output) > kMaxPhases) return {};
   ConvStep setup(lowering, "transposed conv", lowering.contiguous(lowering.view(lowering.input(0)), 1),
                  Access::kFloats);
 

@@ -112,7 +112,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   step.weights = constant_weights;
   step.weight_bytes = layout.floats * bytes_of(format);
   step.scratch_bytes = sizeof(kernels::Run);
-  step.cycles = static_cast<double>(output.shape.count() / channels) *
+  step.cycles = static_cast<double>(output.shape.part(0, rank - 1).count()) *
                 lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
   const kernels::Axis y{step.rows(), step.rows()};
   const kernels::Axis x{step.ports[0].width, step.ports[0].width};

@@ -1,6 +1,7 @@
 // Whole graphs: what the planner adds to the kernels, such as bands, rings and shared memory.
 
 #include "runtime/platform/cpu.hpp"
+#include "runtime/session/internals.hpp"
 #include "tests/unit/trials/runners.hpp"
 
 namespace samebit::test {
@@ -99,6 +100,43 @@ TEST_CASE("an image and its list of pixels share a pass") {
   const ValueId pixels = transpose(trial, reshape(mixed, {1, 64, side * side}), {0, 2, 1});
   trial.output(trial.layer(op::MatMul{}, {pixels, trial.weights({64, 4})}));
   CHECK(check_runners(trial).arena_bytes < side * side * 64);
+}
+
+TEST_CASE("Winograd's tiles stay inside a band that ends at half their height") {
+  for (const int64_t height : {28, 44}) {
+    Trial trial(height);
+    const ValueId x = trial.input({1, 32, height, 28});
+    const ValueId skip = conv(trial, x, 32, Sliding::square(1));
+    const op::Conv winograd{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}, {}, 1, op::Algorithm::Winograd};
+    trial.layer(winograd, {x, trial.weights({32, 32, 3, 3})});
+    Formula residual;
+    residual.apply(Opcode::kAdd, Formula::kResult, residual.tensor(skip));
+    const ValueId sum = trial.express(residual);
+    const ValueId pooled =
+        trial.layer(op::Pool{{}, op::PoolKind::Max, {2, 2}, {2, 2}, {1, 1}, {0, 0, 0, 0}}, {sum});
+    const ValueId gate = trial.layer(op::Reduce{{}, op::ReduceKind::Mean, {2, 3}, true}, {pooled});
+    trial.output(binary(trial, Opcode::kMultiply, skip, gate));
+    CHECK_FALSE(check_runners(trial).used_reference);
+  }
+}
+
+TEST_CASE("tensors of many sizes share the arena on several threads too") {
+  Trial trial(1);
+  ValueId x = trial.input({1, 65536});
+  for (int i = 0; i < 200; ++i) x = trial.layer(op::Softmax{{}, 1}, {slice(trial, x, 1, 16, INT32_MAX)});
+  trial.output(x);
+  Session session = session_of(Internals::make_model(trial.graph), {2});
+  run(session, trial.inputs);
+  CHECK(Internals::arena_bytes(session) < 1 << 20);
+}
+
+TEST_CASE("Concats may nest deeply") {
+  Trial trial(1);
+  const ValueId x = trial.input({1});
+  ValueId whole = x;
+  for (int i = 0; i < 200; ++i) whole = concat(trial, {whole, x}, 0);
+  trial.output(whole);
+  CHECK_FALSE(check_runners(trial).used_reference);
 }
 
 TEST_CASE("small graphs of every kind of layer") {
