@@ -5,6 +5,13 @@
 namespace samebit::cpu {
 namespace {
 
+/// Whether the step takes the rows that the one before it has made for the same layer.
+bool finishes(const Step& step, const Step& before) {
+  const auto reads_result = [&](const Port& port) { return port.storage == before.ports[0].storage; };
+  return step.layer == before.layer && before.by_rows &&
+         std::any_of(step.ports.begin() + step.writes, step.ports.end(), reads_result);
+}
+
 /// List scheduling: of the steps that may run, always the one that adds least to the memory in use.
 class Orderer {
  public:
@@ -52,10 +59,13 @@ class Orderer {
   void link(int index) {
     const Step& step = plan_.steps[index];
     Node& node = nodes_[index];
+    // A kernel starts only once its expression can follow, or its unfinished result would wait in memory.
+    const int first = index > 0 && finishes(step, plan_.steps[index - 1]) ? index - 1 : index;
     const auto wait_for = [&](int earlier) {
-      if (earlier < 0) return;
-      nodes_[earlier].followers.push_back(index);
-      ++node.waiting;
+      for (int waiter = std::max(first, earlier + 1); earlier >= 0 && waiter <= index; ++waiter) {
+        nodes_[earlier].followers.push_back(waiter);
+        ++nodes_[waiter].waiting;
+      }
     };
     for (int port = 0; port < std::ssize(step.ports); ++port) {
       const int storage = step.ports[port].storage;
