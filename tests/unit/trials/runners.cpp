@@ -57,7 +57,7 @@ constexpr Variant kVariants[] = {
 /// A read-only copy that ends, or starts, at a page that cannot be read.
 Tensor guarded(const Tensor& tensor, bool at_end) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t usable = (tensor.bytes() + page - 1) / page * page;
+  const size_t usable = (tensor.bytes() / page + 1) * page;  // Never 0, which qemu refuses.
   void* mapping = mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(mapping != MAP_FAILED, "cannot map ", usable, " bytes");
   std::byte* first = static_cast<std::byte*>(mapping) + page;
