@@ -15,7 +15,7 @@ struct Block {
 size_t padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 /// Largest first, each at the lowest offset that is free for its whole life. Returns the bytes used.
-/// Blocks of up to `owned_bytes` share memory only if they have the same size.
+/// Blocks of up to `owned_bytes` as float32 share memory only if they have the same size.
 size_t place(std::vector<Block> blocks, size_t owned_bytes) {
   std::sort(blocks.begin(), blocks.end(), [](const Block& a, const Block& b) {
     return a.storage->bytes != b.storage->bytes ? a.storage->bytes > b.storage->bytes : a.storage < b.storage;
@@ -26,8 +26,8 @@ size_t place(std::vector<Block> blocks, size_t owned_bytes) {
     const size_t bytes = padded(block.storage->bytes);
     size_t offset = 0;
     for (const Block& other : placed) {
-      const bool may_share =
-          other.storage->bytes > owned_bytes || other.storage->bytes == block.storage->bytes;
+      const bool may_share = other.storage->bytes * (other.storage->rounded ? 2 : 1) > owned_bytes ||
+                             other.storage->bytes == block.storage->bytes;
       if (may_share && (other.last_pass < block.first_pass || other.first_pass > block.last_pass)) continue;
       if (offset + bytes <= other.storage->place) break;
       offset = std::max(offset, other.storage->place + padded(other.storage->bytes));
