@@ -52,6 +52,8 @@ const char* exception_name(ErrorCode code) {
     case ErrorCode::kInvalidModel: return "InvalidModelError";
     case ErrorCode::kUnsupported: return "UnsupportedError";
     case ErrorCode::kOutOfMemory: return "OutOfMemoryError";
+    case ErrorCode::kDevice: return "DeviceError";
+    case ErrorCode::kLimit: return "LimitError";
     default: return "Error";
   }
 }

@@ -5,10 +5,12 @@ from samebit._convert import convert
 from samebit._errors import (
     BudgetError,
     ConversionWarning,
+    DeviceError,
     Error,
     FileError,
     InvalidArgumentError,
     InvalidModelError,
+    LimitError,
     NotFoundError,
     OutOfMemoryError,
     UnsupportedError,
@@ -31,6 +33,7 @@ __version__ = _native.version
 __all__ = [
     "BudgetError",
     "ConversionWarning",
+    "DeviceError",
     "Error",
     "ExecutionMode",
     "FileError",
@@ -38,6 +41,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgumentError",
     "InvalidModelError",
+    "LimitError",
     "NodeArg",
     "NotFoundError",
     "OutOfMemoryError",

@@ -29,6 +29,14 @@ class OutOfMemoryError(Error, MemoryError):
     """The model or its tensors do not fit in memory."""
 
 
+class DeviceError(Error, RuntimeError):
+    """A GPU that is absent, refused or lost."""
+
+
+class LimitError(Error, ValueError):
+    """A file, graph or picture that is beyond one of the stated limits."""
+
+
 class BudgetError(Error):
     """An accuracy budget that allows no layer below fp32."""
 

@@ -14,6 +14,8 @@ enum class ErrorCode {
   kUnsupported,      ///< Sound, but beyond this build or this machine.
   kOutOfMemory,
   kInternal,  ///< A fault in samebit.
+  kDevice,    ///< A GPU that is absent, refused or lost.
+  kLimit,     ///< Beyond one of the stated limits, which the caller may raise.
 };
 
 struct Error {
