@@ -41,11 +41,9 @@ samebit_unit_test(tools samebit_tools)
 
 # Stands in for the samebit command in the builds that lack it, for test_digests.py.
 if(TARGET samebit_converter)
-  find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-  add_executable(convert_and_digest convert_and_digest.cpp ../tools/digest.cpp)
+  add_executable(convert_and_digest convert_and_digest.cpp)
   samebit_configure(convert_and_digest)
   samebit_optimize_lightly(convert_and_digest)
-  target_include_directories(convert_and_digest SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
   target_link_libraries(convert_and_digest PRIVATE samebit_converter)
 endif()
 

@@ -11,8 +11,8 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "samebit/digest.hpp"
 #include "samebit/session.hpp"
-#include "tools/digest.hpp"
 
 namespace samebit {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/session/internals.hpp"
+#include "samebit/digest.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/flags.hpp"
-#include "tools/digest.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/inputs/noise.hpp"
 #include "tools/layer_summary.hpp"

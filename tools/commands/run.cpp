@@ -3,9 +3,9 @@
 #include <set>
 
 #include "runtime/session/internals.hpp"
+#include "samebit/digest.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/flags.hpp"
-#include "tools/digest.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/layer_by_layer.hpp"

@@ -8,7 +8,7 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/digest.hpp"
+#include "samebit/digest.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/layer_by_layer.hpp"
 #include "tools/layer_summary.hpp"

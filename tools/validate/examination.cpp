@@ -6,7 +6,7 @@
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/digest.hpp"
+#include "samebit/digest.hpp"
 #include "tools/inputs/cast.hpp"
 #include "tools/layer_by_layer.hpp"
 #include "tools/layer_summary.hpp"

@@ -6,7 +6,7 @@
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
-#include "tools/digest.hpp"
+#include "samebit/digest.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/validate/samples.hpp"

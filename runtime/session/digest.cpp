@@ -1,4 +1,4 @@
-#include "tools/digest.hpp"
+#include "samebit/digest.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
