@@ -1,10 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(samebit VERSION 0.1.0 LANGUAGES CXX)
+project(samebit VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Inference runtime that gives the same output bits on every device")
 
-option(SAMEBIT_CONVERTER "Build the ONNX converter" ON)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
+
+option(SAMEBIT_CONVERTER "Build the ONNX converter" ${PROJECT_IS_TOP_LEVEL})
 option(SAMEBIT_TOOLS "Build the samebit command" ${SAMEBIT_CONVERTER})
 option(SAMEBIT_PYTHON "Build the Python package" OFF)
 option(SAMEBIT_TESTS "Build the tests" OFF)
+option(SAMEBIT_INSTALL "Add the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
 option(SAMEBIT_PRECOMPILE "Precompile headers: faster from scratch, but ccache cannot store the objects" OFF)
 option(SAMEBIT_WERROR "Treat warnings as errors" OFF)
 
@@ -21,6 +27,9 @@ if(SAMEBIT_TOOLS)
 endif()
 if(SAMEBIT_PYTHON)
   add_subdirectory(python)
+endif()
+if(SAMEBIT_INSTALL)
+  include(SamebitInstall)
 endif()
 if(SAMEBIT_TESTS)
   enable_testing()

@@ -15,11 +15,36 @@ foreach(schema IN LISTS schemas)
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
 
+# libsamebit.a has the C and the C++ API, and the kernels.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(samebit_runtime STATIC ${sources} ${schema_headers})
+add_library(samebit_runtime STATIC ${sources} ${schema_headers} $<TARGET_OBJECTS:samebit_kernels>)
+add_library(samebit::samebit ALIAS samebit_runtime)
 samebit_configure(samebit_runtime)
 samebit_precompile(samebit_runtime)
-target_include_directories(samebit_runtime PUBLIC include)
-target_include_directories(samebit_runtime SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
+target_include_directories(samebit_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(samebit_runtime SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>
+                           $<BUILD_INTERFACE:${FLATBUFFERS_INCLUDE_DIR}>)
 target_include_directories(samebit_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(samebit_runtime PRIVATE samebit_kernels OpenMP::OpenMP_CXX)
+target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
+set_source_files_properties(c_api/version.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBIT_VERSION="${PROJECT_VERSION}")
+
+# libsamebit.so is linked from the same objects, and exports only the C API, whose ABI is stable.
+add_library(samebit_shared SHARED $<TARGET_OBJECTS:samebit_runtime>)
+add_library(samebit::shared ALIAS samebit_shared)
+target_include_directories(samebit_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(samebit_shared PRIVATE samebit_runtime)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
+target_link_options(samebit_shared PRIVATE
+  LINKER:--version-script=${exports},--gc-sections,--as-needed
+  # dlclose would also unload OpenMP's runtime, under threads that still wait in it.
+  LINKER:-z,nodelete
+  # With -Ofast or -ffast-math among the user's flags, loading the library would make the host flush subnormals.
+  -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+set_target_properties(samebit_shared PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT SAMEBIT_INSTALL)
+  set_target_properties(samebit_shared PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+set_target_properties(samebit_runtime samebit_shared PROPERTIES OUTPUT_NAME samebit
+                      ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

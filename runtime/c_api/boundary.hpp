@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/float_mode.hpp"
+#include "samebit/samebit.h"
+
+/// How every function of the C API treats errors, pointers and options.
+namespace samebit::c_api {
+
+/// The exception that is being handled, for the caller to free. It is never null, even with no memory left.
+samebit_error* export_current_error() noexcept;
+
+/// The whole body of a function that can fail.
+template <class Body>
+samebit_error* guard(Body&& body) noexcept {
+  const DefaultFloatMode mode;
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return export_current_error();
+  }
+}
+
+/// Fails if a pointer argument is null. `name` is the parameter's, in the header.
+void require_pointer(const void* pointer, const char* name);
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  require_pointer(pointer, name);
+  return *pointer;
+}
+
+/// Where a function puts the pointer that it gives. Take this first, so that every failure leaves null there.
+template <class T>
+T*& result_slot(T** slot, const char* name) {
+  return required(slot, name) = nullptr;
+}
+
+void copy_sized(const void* given, void* known, size_t known_size, const char* name);
+
+/// A struct of the caller's that starts with `size_t size`, as this version knows it. Fields that an older
+/// caller lacks are zero, as all are for a null pointer. A newer caller's further fields must be zero. Such a
+/// struct must not end in padding, which callers leave undefined and a later field would land on.
+template <class Struct>
+Struct read_sized(const Struct* given, const char* name) {
+  static_assert(offsetof(Struct, size) == 0 && std::is_trivially_copyable_v<Struct>);
+  Struct known{};
+  if (given) copy_sized(given, &known, sizeof(known), name);
+  return known;
+}
+
+}  // namespace samebit::c_api

@@ -1,0 +1,77 @@
+#include "samebit/session.hpp"
+
+#include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/model.hpp"
+#include "runtime/c_api/tensor.hpp"
+
+using namespace samebit;
+using namespace samebit::c_api;
+
+namespace {
+
+SessionOptions import_options(const samebit_session_options* given) {
+  const samebit_session_options options = read_sized(given, "options");
+  if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_NEON) {
+    fail(ErrorCode::kInvalidArgument, "options.isa: ", options.isa, " is not a samebit_isa");
+  }
+  SessionOptions result;
+  result.threads = options.threads;
+  result.isa = static_cast<Isa>(options.isa);
+  return result;
+}
+
+samebit_session_options export_options(const SessionOptions& options) {
+  return {sizeof(samebit_session_options), options.threads, static_cast<samebit_isa>(options.isa)};
+}
+
+}  // namespace
+
+struct samebit_session {
+  samebit_session(const Model& model, const SessionOptions& wanted)
+      : session(unwrap(Session::create(model, wanted))),
+        resolved(session.options()),
+        options(export_options(resolved)),
+        inputs(model.inputs().size()),
+        outputs(model.outputs().size()) {}
+
+  Session session;
+  SessionOptions resolved;
+  samebit_session_options options;  ///< Points into `resolved`.
+  std::vector<TensorView> inputs;
+  std::vector<samebit_tensor> outputs;
+};
+
+const char* samebit_isa_name(samebit_isa isa) { return name_of(static_cast<Isa>(isa)); }
+
+int32_t samebit_isa_is_available(samebit_isa isa) { return is_available(static_cast<Isa>(isa)); }
+
+samebit_error* samebit_session_create(const samebit_model* model, const samebit_session_options* options,
+                                      samebit_session** session) {
+  return guard([&] {
+    samebit_session*& result = result_slot(session, "session");
+    const Model& loaded = required(model, "model").model;
+    result = new samebit_session(loaded, import_options(options));
+  });
+}
+
+void samebit_session_free(samebit_session* session) { delete session; }
+
+const samebit_session_options* samebit_session_get_options(const samebit_session* session) {
+  return session ? &session->options : nullptr;
+}
+
+samebit_error* samebit_session_run(samebit_session* session, const samebit_tensor* inputs, size_t input_count,
+                                   const samebit_tensor** outputs) {
+  return guard([&] {
+    const samebit_tensor*& result = result_slot(outputs, "outputs");
+    samebit_session& self = required(session, "session");
+    if (input_count != self.inputs.size()) {
+      fail(ErrorCode::kInvalidArgument, "expected ", self.inputs.size(), " inputs, given ", input_count);
+    }
+    if (input_count > 0) require_pointer(inputs, "inputs");
+    for (size_t i = 0; i < input_count; ++i) self.inputs[i] = import_tensor(inputs[i], "inputs", i);
+    const std::span<const TensorView> views = unwrap(self.session.run(self.inputs));
+    for (size_t i = 0; i < views.size(); ++i) self.outputs[i] = export_tensor(views[i]);
+    result = self.outputs.data();
+  });
+}
