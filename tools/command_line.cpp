@@ -55,7 +55,14 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
   command.add_option("--threads", flags.threads, "Default: all that the process may use")->type_name("N");
   command.add_option("--isa", flags.isa, "auto (default), scalar, avx2, avx512, neon or reference")
       ->type_name("ISA");
-  command.add_option("--device", flags.device, "cpu (default)")->type_name("DEVICE");
+  command
+      .add_option("--device", flags.device, "cpu (default), vulkan, or vulkan:N as `samebit devices` lists")
+      ->type_name("DEVICE");
+  command.add_option("--numerics", flags.numerics, "exact (default), or relaxed for a GPU's own arithmetic")
+      ->type_name("MODE");
+  command
+      .add_option("--pipeline-cache", flags.pipeline_cache, "Keep a GPU's compiled pipelines in this file")
+      ->type_name("FILE");
 }
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print the result as JSON"); }

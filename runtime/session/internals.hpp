@@ -13,10 +13,11 @@ namespace samebit {
 
 /// The time that one step of a plan took.
 struct StepTime {
-  std::vector<int> layers;  ///< Indices into Graph::layers. A layer may take several steps.
-  std::string kernel;       ///< Such as "depthwise", "copy" or "reference".
+  int layer = -1;      ///< An index into Graph::layers, if it belongs to one. A layer may take several steps.
+  std::string kernel;  ///< Such as "depthwise", "copy" or "reference".
   double seconds = 0;
   bool chained = false;  ///< Ran band by band with the step before.
+  bool on_gpu = false;
 };
 
 /// What the project's own tools and tests need of Model and Session, and users are not promised.

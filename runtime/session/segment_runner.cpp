@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/cpu/lowering.hpp"
-#include "runtime/graph/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
 
 namespace samebit {
@@ -24,16 +22,6 @@ bool infer_and_fold(const Layer& layer, std::span<Fact> facts, std::span<Tensor>
   evaluate_layer(layer, known);
   for (const ValueId value : layer.outputs) facts[value] = Fact::of(known[value]);
   return false;
-}
-
-void record_times(const cpu::Plan& plan, std::span<const double> seconds, std::vector<StepTime>& times) {
-  for (const cpu::Pass& pass : plan.passes) {
-    for (int i = pass.first_step; i < pass.first_step + pass.steps; ++i) {
-      const cpu::Step& step = plan.steps[i];
-      times.push_back({{}, step.kernel, seconds[i], i > pass.first_step});
-      if (step.layer >= 0) times.back().layers.push_back(step.layer);
-    }
-  }
 }
 
 }  // namespace
@@ -87,9 +75,8 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
     planned.outputs.push_back(facts[value].dead ? Tensor{}
                                                 : Tensor::borrow({facts[value].type, facts[value].shape}));
   }
-  planned.plan =
-      cpu::make_plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs},
-                     machine.kernels, model.weights, machine.threads);
+  planned.executable =
+      machine.backend->plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs});
   return planned;
 }
 
@@ -125,20 +112,11 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values,
     output_addresses_[i] = outputs_[i].data;
   }
 
-  std::vector<double> seconds(machine.profile ? planned.plan.steps.size() : 0);
-  try {
-    machine.executor.run(planned.plan, input_addresses_, output_addresses_, seconds);
-  } catch (const Failure& failure) {
-    const int layer = machine.executor.failed_layer();
-    if (layer < 0) throw;
-    fail(failure.error().code, machine.model.graph.layers[layer].label(), ": ", failure.what());
-  }
+  planned.executable->run(input_addresses_, output_addresses_, machine.profile);
   for (size_t i = 0; i < outputs_.size(); ++i) {
     // A constant that is also an output stays where the next run expects it.
     if (!machine.model.constants[segment_.outputs[i]]) values[segment_.outputs[i]] = outputs_[i];
   }
-
-  if (machine.profile) record_times(planned.plan, seconds, *machine.profile);
 }
 
 }  // namespace samebit

@@ -5,17 +5,14 @@
 #include <vector>
 
 #include "runtime/cpu/executor.hpp"
-#include "runtime/session/internals.hpp"
-#include "runtime/session/model_state.hpp"
+#include "runtime/session/backend.hpp"
 
 namespace samebit {
 
 /// What a session's segments share.
 struct Machine {
   const LoadedModel& model;
-  const kernels::Kernels& kernels;
-  int threads;
-  cpu::Executor executor{threads};
+  std::unique_ptr<Backend> backend;
   std::vector<StepTime>* profile = nullptr;
 };
 
@@ -30,13 +27,13 @@ class SegmentRunner {
 
   const std::vector<Tensor>& outputs() const { return outputs_; }
   std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
-  size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().plan.arena_bytes; }
+  size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().executable->arena_bytes(); }
 
  private:
   struct Planned {
     std::vector<Tensor> inputs;   ///< Those that decide shapes own a copy of their elements.
     std::vector<Tensor> outputs;  ///< Types and shapes; null if dead.
-    cpu::Plan plan;
+    std::unique_ptr<Executable> executable;
   };
 
   bool fits(const Planned& planned, std::span<const Tensor> values) const;

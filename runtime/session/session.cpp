@@ -38,9 +38,10 @@ struct Session::State {
   State(std::shared_ptr<const LoadedModel> loaded, const SessionOptions& resolved)
       : model(std::move(loaded)),
         options(resolved),
-        machine{*model, kernels_for(options.isa), options.threads},
+        machine{*model, open_backend(*model, options)},
         values(model->constants),
         views(model->outputs.size()) {
+    if (options.device != "cpu") options.device = machine.backend->info().id;
     runners.reserve(model->segments.size());
     for (const Segment& segment : model->segments) runners.emplace_back(segment);
   }
@@ -108,9 +109,9 @@ Result<Session> Session::create(const Model& model, const SessionOptions& option
       fail(ErrorCode::kInvalidArgument, "the thread count must be from 1 to ", kMaxThreads,
            ", or 0 for all cores; given ", options.threads);
     }
-    const SessionOptions resolved{
-        options.threads > 0 ? options.threads : std::min(usable_cores(), kMaxThreads),
-        choose_isa(options.isa)};
+    SessionOptions resolved = options;
+    if (options.threads == 0) resolved.threads = std::min(usable_cores(), kMaxThreads);
+    resolved.isa = choose_isa(options.isa);
     return Session(std::make_unique<State>(model.state_, resolved));
   });
 }
@@ -120,6 +121,15 @@ Result<std::span<const TensorView>> Session::run(std::span<const TensorView> inp
 }
 
 SessionOptions Session::options() const { return state_->options; }
+
+const DeviceInfo& Session::device() const { return state_->machine.backend->info(); }
+
+Result<std::monostate> Session::save_pipeline_cache() {
+  return capture([&] {
+    state_->machine.backend->save_pipeline_cache();
+    return std::monostate();
+  });
+}
 
 std::vector<StepTime> Internals::profile(Session& session, std::span<const TensorView> inputs) {
   std::vector<StepTime> times;

@@ -12,6 +12,7 @@
 #include "tools/output/json.hpp"
 #include "tools/output/table.hpp"
 #include "tools/output/terminal.hpp"
+#include "tools/session.hpp"
 
 namespace samebit {
 namespace {
@@ -81,41 +82,30 @@ std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
 
 struct StepCost {
   std::vector<std::string> names;
-  std::vector<std::string> operators;
+  std::string operators;
   std::string shape;
   int64_t flops = 0;
-  int64_t bytes = 0;  ///< Read and written, leaving out what passes between the step's own layers.
+  int64_t bytes = 0;  ///< Read and written.
 };
 
 StepCost cost_of(const StepTime& step, const Graph& graph, std::span<const Fact> facts) {
-  StepCost cost;
-  std::vector<ValueId> moved;
-  std::vector<ValueId> written;
-  for (const int index : step.layers) {
-    const Layer& layer = graph.layers[index];
-    cost.names.push_back(layer_name(layer));
-    cost.operators.push_back(layer_operators(layer));
-    cost.shape = shape_text(facts[layer.outputs.front()]);
-    cost.flops = add_amounts(cost.flops, count_flops(layer, facts));
-    for (const ValueId id : layer.reads()) {
-      if (std::find(written.begin(), written.end(), id) == written.end()) {
-        moved.push_back(id);
-      } else {
-        std::erase(moved, id);
-      }
-    }
-    written.insert(written.end(), layer.outputs.begin(), layer.outputs.end());
-    moved.insert(moved.end(), layer.outputs.begin(), layer.outputs.end());
-  }
-  cost.bytes = count_bytes(moved, facts);
-  return cost;
+  if (step.layer < 0) return {};
+  const Layer& layer = graph.layers[step.layer];
+  std::vector<ValueId> moved = layer.reads();
+  moved.insert(moved.end(), layer.outputs.begin(), layer.outputs.end());
+  return {{layer_name(layer)},
+          layer_operators(layer),
+          shape_text(facts[layer.outputs.front()]),
+          count_flops(layer, facts),
+          count_bytes(moved, facts)};
 }
 
 /// Joins the consecutive steps of one layer, whose work would otherwise be credited to each of them.
 std::vector<StepTime> join_steps(const std::vector<StepTime>& steps) {
   std::vector<StepTime> joined;
   for (const StepTime& step : steps) {
-    if (joined.empty() || step.layers.empty() || step.layers != joined.back().layers) {
+    if (joined.empty() || step.layer < 0 || step.layer != joined.back().layer ||
+        step.on_gpu != joined.back().on_gpu) {
       joined.push_back(step);
       continue;
     }
@@ -145,24 +135,27 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
   const std::vector<Fact> facts = infer_graph(graph, input_facts);
 
   Json entries = Json::array();
-  std::vector<Row> rows = {{"ms", "Share", "GFLOP/s", "GB/s", "Kernel", "Output", "Operators", "Name"}};
+  std::vector<Row> rows = {
+      {"ms", "Share", "GFLOP/s", "GB/s", "Device", "Kernel", "Output", "Operators", "Name"}};
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepCost cost = cost_of(steps[i], graph, facts);
     const double ms = medians[i];
+    const std::string device = steps[i].on_gpu ? session.device().id : "cpu";
     const auto is_known = [&](int64_t amount) { return amount > 0 && ms > 0; };
     const auto rate = [&](int64_t amount) { return static_cast<double>(amount) / ms / 1e6; };
     entries.push_back(Json::object({{"names", cost.names},
+                                    {"device", device},
                                     {"kernel", steps[i].kernel},
                                     {"median_ms", ms},
                                     {"gflop_per_s", is_known(cost.flops) ? Json(rate(cost.flops)) : Json()},
                                     {"gb_per_s", is_known(cost.bytes) ? Json(rate(cost.bytes)) : Json()}}));
     rows.push_back({format_fixed(ms, 3), format_fixed(total > 0 ? 100 * ms / total : 0, 1) + "%",
                     is_known(cost.flops) ? format_fixed(rate(cost.flops), 1) : "",
-                    is_known(cost.bytes) ? format_fixed(rate(cost.bytes), 1) : "", steps[i].kernel,
-                    cost.shape, join(cost.operators, ", "), cost.names.empty() ? "" : cost.names.front()});
+                    is_known(cost.bytes) ? format_fixed(rate(cost.bytes), 1) : "", device, steps[i].kernel,
+                    cost.shape, cost.operators, cost.names.empty() ? "" : cost.names.front()});
   }
   json.set("layers", entries);
-  listing = "Layers:\n" + format_table(">>>><<<<", rows) + listing;
+  listing = "Layers:\n" + format_table(">>>><<<<<", rows) + listing;
 }
 
 }  // namespace
@@ -174,7 +167,7 @@ void bench_command(const BenchFlags& flags) {
 
   const Stopwatch loading;
   const Model model = unwrap(Model::open(flags.model));
-  Session session = unwrap(Session::create(model, requested));
+  Session session = open_session(model, requested);
   const double load_ms = loading.milliseconds();
 
   const std::vector<Tensor> inputs = make_inputs(model, flags);
@@ -183,6 +176,7 @@ void bench_command(const BenchFlags& flags) {
   const std::span<const TensorView> outputs = unwrap(session.run(views));
   const double first_run_ms = first_run.milliseconds();
   const std::string digest = digest_of(outputs);
+  unwrap(session.save_pipeline_cache());
 
   std::vector<double> times = repeat(seconds, kMaxRuns, [&] { unwrap(session.run(views)); });
   const double median_ms = quantile(times, 0.5);
@@ -198,12 +192,12 @@ void bench_command(const BenchFlags& flags) {
                             {"load_ms", load_ms},
                             {"first_run_ms", first_run_ms},
                             {"arena_bytes", arena_bytes},
+                            {"device", options.device},
                             {"threads", options.threads},
                             {"isa", name_of(options.isa)},
                             {"digest", digest}});
   const auto in_ms = [](double ms) { return format_fixed(ms, 3) + " ms"; };
-  std::string listing = text(times.size(), " runs on ", name_of(options.isa), " with ", options.threads,
-                             options.threads == 1 ? " thread:\n" : " threads:\n",
+  std::string listing = text(times.size(), " runs on ", describe_place(session), ":\n",
                              format_table("<>", {{"Median", in_ms(median_ms)},
                                                  {"Fastest", in_ms(min_ms)},
                                                  {"90th percentile", in_ms(p90_ms)},

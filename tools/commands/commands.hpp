@@ -14,6 +14,8 @@ struct SessionFlags {
   std::string threads;
   std::string isa = "auto";
   std::string device = "cpu";
+  std::string numerics = "exact";
+  std::string pipeline_cache;
 };
 
 struct ConvertFlags {

@@ -101,6 +101,13 @@ Isa parse_isa(const std::string& name) {
   fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not an instruction set (", join(names, ", "), ")");
 }
 
+Numerics parse_numerics(const std::string& name) {
+  const std::string word = lower_case(name);
+  if (word != "exact" && word != "relaxed")
+    fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not a kind of numerics (exact, relaxed)");
+  return word == "exact" ? Numerics::kExact : Numerics::kRelaxed;
+}
+
 std::optional<bool> parse_layout(const std::string& layout) {
   if (layout.empty()) return std::nullopt;
   const std::string name = lower_case(layout);
@@ -146,15 +153,13 @@ ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
 }
 
 SessionOptions parse_session_flags(const SessionFlags& flags) {
-  if (lower_case(flags.device) != "cpu") {
-    fail(ErrorCode::kUnsupported, "--device: \"", flags.device, "\" is not a device of this build (cpu)");
-  }
   const int threads = parse_all<int>(flags.threads).value_or(0);
   if (!flags.threads.empty() && threads < 1) {
     fail(ErrorCode::kInvalidArgument, "--threads: \"", flags.threads,
          "\" is not a whole number of at least 1");
   }
-  return {threads, parse_isa(flags.isa)};
+  return {threads, parse_isa(flags.isa), lower_case(flags.device), parse_numerics(flags.numerics),
+          flags.pipeline_cache};
 }
 
 }  // namespace samebit

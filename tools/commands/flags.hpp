@@ -30,6 +30,7 @@ std::vector<std::optional<Shape>> apply_input_shapes(std::span<const TensorInfo>
                                                      const std::vector<std::string>& arguments);
 
 Isa parse_isa(const std::string& name);
+Numerics parse_numerics(const std::string& name);
 /// Whether "nchw" or "nhwc" puts channels last. Empty text leaves it open.
 std::optional<bool> parse_layout(const std::string& layout);
 /// In any letter case. `where` begins the message.

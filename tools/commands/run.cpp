@@ -12,6 +12,7 @@
 #include "tools/output/json.hpp"
 #include "tools/output/table.hpp"
 #include "tools/output/terminal.hpp"
+#include "tools/session.hpp"
 
 namespace samebit {
 namespace {
@@ -83,7 +84,7 @@ void run_command(const RunFlags& flags) {
     }
   }
 
-  Session session = unwrap(Session::create(model, options));
+  Session session = open_session(model, options);
   const std::span<const TensorView> outputs = unwrap(session.run(views_of(inputs)));
 
   const std::vector<std::string> paths = output_paths(flags.folder, model.outputs());
@@ -105,6 +106,7 @@ void run_command(const RunFlags& flags) {
   }
 
   make_folder(flags.folder);
+  unwrap(session.save_pipeline_cache());
   write_outputs(paths, outputs);
   print_result(flags.json ? json.dump() : listing);
 }

@@ -2,7 +2,10 @@
 
 #include <memory>
 #include <span>
+#include <string>
+#include <variant>
 
+#include "samebit/device.hpp"
 #include "samebit/model.hpp"
 #include "samebit/result.hpp"
 #include "samebit/tensor.hpp"
@@ -24,9 +27,20 @@ const char* name_of(Isa isa);
 /// Whether this build and this CPU can run it.
 bool is_available(Isa isa);
 
+enum class Numerics {
+  kExact,    ///< The same bits as on every other device.
+  kRelaxed,  ///< A GPU may use its driver's own arithmetic. The CPU is exact all the same.
+};
+
 struct SessionOptions {
   int threads = 0;  ///< 0: as many as the process's affinity and cgroup allow.
   Isa isa = Isa::kAuto;
+  /// "cpu", "vulkan" for the most capable GPU, or an id from devices(), such as "vulkan:1".
+  std::string device = "cpu";
+  Numerics numerics = Numerics::kExact;
+  /// A file of compiled GPU pipelines, which shortens the first run. It is read if it exists, and written by
+  /// Session::save_pipeline_cache.
+  std::string pipeline_cache = {};
 };
 
 /// The memory and plans for running a model. Use it from one thread at a time.
@@ -48,6 +62,12 @@ class Session {
 
   /// The options in force, with the defaults resolved.
   SessionOptions options() const;
+  /// Where it runs. Show the user its notice, if it has one.
+  const DeviceInfo& device() const;
+
+  /// Writes the pipelines that runs have compiled so far to the file that the options name, unless it has
+  /// them already. Does nothing on the CPU, or with no file. The value means nothing.
+  Result<std::monostate> save_pipeline_cache();
 
  private:
   friend struct Internals;

@@ -1,0 +1,42 @@
+#include "runtime/session/backend.hpp"
+
+#include <charconv>
+
+#include "runtime/graph/failure.hpp"
+
+namespace samebit {
+
+std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOptions& options) {
+  if (options.numerics != Numerics::kExact && options.numerics != Numerics::kRelaxed)
+    fail(ErrorCode::kInvalidArgument, "the numerics must be exact or relaxed");
+  const std::string& name = options.device;
+  if (name == "cpu") return open_cpu(model, options);
+
+  constexpr std::string_view kNumbered = "vulkan:";
+  int index = -1;
+  if (name != "vulkan") {
+    const char* end = name.data() + name.size();
+    if (!name.starts_with(kNumbered) ||
+        std::from_chars(name.data() + kNumbered.size(), end, index).ptr != end || index < 0) {
+      fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not a device (cpu, vulkan, vulkan:N)");
+    }
+  }
+  if (options.isa == Isa::kReference)
+    fail(ErrorCode::kInvalidArgument, "the reference instruction set runs only on the CPU, not on ", name);
+  return open_vulkan(index, model, options, open_cpu(model, options));
+}
+
+Result<std::vector<DeviceInfo>> devices() {
+  return capture([] {
+    std::vector<DeviceInfo> all;
+    try {
+      all = describe_vulkan_devices();
+    } catch (const Failure& failure) {
+      if (failure.error().code != ErrorCode::kDevice) throw;
+    }
+    all.insert(all.begin(), describe_cpu());
+    return all;
+  });
+}
+
+}  // namespace samebit

@@ -1,0 +1,77 @@
+#include "runtime/cpu/executor.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/platform/cpu.hpp"
+#include "runtime/session/backend.hpp"
+#include "runtime/session/isa.hpp"
+
+namespace samebit {
+namespace {
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(cpu::Plan plan, const Graph& graph, cpu::Executor& executor)
+      : plan_(std::move(plan)), graph_(graph), executor_(executor) {}
+
+  void run(std::span<void* const> inputs, std::span<void* const> outputs,
+           std::vector<StepTime>* profile) override {
+    std::vector<double> seconds(profile ? plan_.steps.size() : 0);
+    try {
+      executor_.run(plan_, inputs, outputs, seconds);
+    } catch (const Failure& failure) {
+      const int layer = executor_.failed_layer();
+      if (layer < 0) throw;
+      fail(failure.error().code, graph_.layers[layer].label(), ": ", failure.what());
+    }
+    if (!profile) return;
+    for (const cpu::Pass& pass : plan_.passes) {
+      for (int i = pass.first_step; i < pass.first_step + pass.steps; ++i)
+        profile->push_back({plan_.steps[i].layer, plan_.steps[i].kernel, seconds[i], i > pass.first_step});
+    }
+  }
+
+  size_t arena_bytes() const override { return plan_.arena_bytes; }
+
+ private:
+  cpu::Plan plan_;
+  const Graph& graph_;
+  cpu::Executor& executor_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(const LoadedModel& model, const SessionOptions& options)
+      : model_(model), kernels_(kernels_for(options.isa)), threads_(options.threads), executor_(threads_) {}
+
+  const DeviceInfo& info() const override {
+    static const DeviceInfo cpu = describe_cpu();
+    return cpu;
+  }
+
+  std::unique_ptr<Executable> plan(const Job& job) override {
+    return std::make_unique<CpuExecutable>(cpu::make_plan(job, kernels_, model_.weights, threads_),
+                                           model_.graph, executor_);
+  }
+
+ private:
+  const LoadedModel& model_;
+  const kernels::Kernels& kernels_;
+  int threads_;
+  cpu::Executor executor_;
+};
+
+}  // namespace
+
+DeviceInfo describe_cpu() {
+  const int cores = usable_cores();
+  DeviceInfo info{"cpu", text("CPU with ", cores, cores == 1 ? " usable core" : " usable cores")};
+  for (const Isa isa : {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kScalar}) {
+    if (is_available(isa)) info.features.emplace_back(name_of(isa));
+  }
+  return info;
+}
+
+std::unique_ptr<Backend> open_cpu(const LoadedModel& model, const SessionOptions& options) {
+  return std::make_unique<CpuBackend>(model, options);
+}
+
+}  // namespace samebit
