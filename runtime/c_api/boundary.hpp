@@ -43,8 +43,8 @@ T*& result_slot(T** slot, const char* name) {
 void copy_sized(const void* given, void* known, size_t known_size, const char* name);
 
 /// A struct of the caller's that starts with `size_t size`, as this version knows it. Fields that an older
-/// caller lacks are zero, as all are for a null pointer. A newer caller's further fields must be zero. Such a
-/// struct must not end in padding, which callers leave undefined and a later field would land on.
+/// caller lacks are zero, as all are for a null pointer. A newer caller's further fields must be zero.
+/// Callers leave padding undefined, so no such struct may end in any, and later fields must bring none.
 template <class Struct>
 Struct read_sized(const Struct* given, const char* name) {
   static_assert(offsetof(Struct, size) == 0 && std::is_trivially_copyable_v<Struct>);

@@ -1,6 +1,7 @@
 #include "samebit/session.hpp"
 
 #include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/device.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
 
@@ -14,14 +15,25 @@ SessionOptions import_options(const samebit_session_options* given) {
   if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_NEON) {
     fail(ErrorCode::kInvalidArgument, "options.isa: ", options.isa, " is not a samebit_isa");
   }
+  if (options.numerics != SAMEBIT_NUMERICS_EXACT && options.numerics != SAMEBIT_NUMERICS_RELAXED) {
+    fail(ErrorCode::kInvalidArgument, "options.numerics: ", options.numerics, " is not a samebit_numerics");
+  }
   SessionOptions result;
   result.threads = options.threads;
   result.isa = static_cast<Isa>(options.isa);
+  if (options.device) result.device = options.device;
+  result.numerics = static_cast<Numerics>(options.numerics);
+  if (options.pipeline_cache) result.pipeline_cache = options.pipeline_cache;
   return result;
 }
 
 samebit_session_options export_options(const SessionOptions& options) {
-  return {sizeof(samebit_session_options), options.threads, static_cast<samebit_isa>(options.isa)};
+  return {sizeof(samebit_session_options),
+          options.threads,
+          static_cast<samebit_isa>(options.isa),
+          options.device.c_str(),
+          static_cast<samebit_numerics>(options.numerics),
+          options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str()};
 }
 
 }  // namespace
@@ -31,12 +43,14 @@ struct samebit_session {
       : session(unwrap(Session::create(model, wanted))),
         resolved(session.options()),
         options(export_options(resolved)),
+        device(session.device()),
         inputs(model.inputs().size()),
         outputs(model.outputs().size()) {}
 
   Session session;
   SessionOptions resolved;
   samebit_session_options options;  ///< Points into `resolved`.
+  DeviceDescription device;
   std::vector<TensorView> inputs;
   std::vector<samebit_tensor> outputs;
 };
@@ -60,6 +74,10 @@ const samebit_session_options* samebit_session_get_options(const samebit_session
   return session ? &session->options : nullptr;
 }
 
+const samebit_device_info* samebit_session_get_device(const samebit_session* session) {
+  return session ? &session->device.info : nullptr;
+}
+
 samebit_error* samebit_session_run(samebit_session* session, const samebit_tensor* inputs, size_t input_count,
                                    const samebit_tensor** outputs) {
   return guard([&] {
@@ -74,4 +92,8 @@ samebit_error* samebit_session_run(samebit_session* session, const samebit_tenso
     for (size_t i = 0; i < views.size(); ++i) self.outputs[i] = export_tensor(views[i]);
     result = self.outputs.data();
   });
+}
+
+samebit_error* samebit_session_save_pipeline_cache(samebit_session* session) {
+  return guard([&] { unwrap(required(session, "session").session.save_pipeline_cache()); });
 }

@@ -147,6 +147,37 @@ SAMEBIT_API size_t samebit_model_output_count(const samebit_model* model);
 SAMEBIT_API const samebit_tensor_info* samebit_model_input(const samebit_model* model, size_t index);
 SAMEBIT_API const samebit_tensor_info* samebit_model_output(const samebit_model* model, size_t index);
 
+// Devices
+
+/// What a probe of a device's arithmetic found.
+typedef int32_t samebit_exactness;
+enum {
+  SAMEBIT_DEVICE_EXACT = 0,
+  SAMEBIT_DEVICE_FLUSHES_SUBNORMALS = 1,  ///< Exact in every run in which no float32 subnormal arises.
+  SAMEBIT_DEVICE_INEXACT = 2,             ///< Refused, unless the session asks for SAMEBIT_NUMERICS_RELAXED.
+  SAMEBIT_DEVICE_UNUSABLE = 3             ///< It cannot run models at all.
+};
+
+typedef struct samebit_device_info {
+  const char* id;  ///< For samebit_session_options, such as "cpu" or "vulkan:0".
+  const char* name;
+  const char* driver;  ///< "" for the CPU.
+  samebit_exactness exactness;
+  const char* notice;  ///< Why it is not plainly exact; else "".
+  size_t feature_count;
+  const char* const* features;  ///< For people to read, such as "avx2" or "unified memory".
+} samebit_device_info;
+
+typedef struct samebit_devices samebit_devices;
+
+/// The CPU, then each Vulkan device, if there is a driver. It opens and probes them all, which takes a
+/// moment.
+SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_devices_list(samebit_devices** devices);
+SAMEBIT_API void samebit_devices_free(samebit_devices* devices);
+SAMEBIT_API size_t samebit_devices_count(const samebit_devices* devices);
+/// NULL past the end. What it points to lives as long as the list.
+SAMEBIT_API const samebit_device_info* samebit_devices_get(const samebit_devices* devices, size_t index);
+
 // Sessions
 
 /// The instruction set of the CPU kernels. The choice changes speed, never output bits.
@@ -165,6 +196,12 @@ SAMEBIT_API const char* samebit_isa_name(samebit_isa isa);
 /// 1 if this build and this CPU can run it, else 0.
 SAMEBIT_API int32_t samebit_isa_is_available(samebit_isa isa);
 
+typedef int32_t samebit_numerics;
+enum {
+  SAMEBIT_NUMERICS_EXACT = 0,   ///< The same bits as on every other device.
+  SAMEBIT_NUMERICS_RELAXED = 1  ///< A GPU may use its driver's own arithmetic. The CPU is exact all the same.
+};
+
 /// The memory and plans for running a model. Use it from one thread at a time.
 typedef struct samebit_session samebit_session;
 
@@ -172,6 +209,12 @@ typedef struct samebit_session_options {
   size_t size;
   int32_t threads;  ///< 0: as many as the process's affinity and cgroup allow.
   samebit_isa isa;
+  /// "cpu", which is the default, "vulkan" for the most capable GPU, or a device's id, such as "vulkan:1".
+  const char* device;
+  samebit_numerics numerics;
+  /// A file of compiled GPU pipelines, which shortens the first run. It is read if it exists, and written by
+  /// samebit_session_save_pipeline_cache.
+  const char* pipeline_cache;
 } samebit_session_options;
 
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_create(const samebit_model* model,
@@ -181,6 +224,8 @@ SAMEBIT_API void samebit_session_free(samebit_session* session);
 
 /// The options in force, with the defaults resolved. They live as long as the session.
 SAMEBIT_API const samebit_session_options* samebit_session_get_options(const samebit_session* session);
+/// Where it runs. Show the user its notice, if it has one. It lives as long as the session.
+SAMEBIT_API const samebit_device_info* samebit_session_get_device(const samebit_session* session);
 
 /// Runs the model on `inputs`, in the model's order, and points `outputs` at one tensor for each of the
 /// model's outputs. They stay valid until the next run, which may take them as inputs, or until the session
@@ -192,6 +237,10 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_run(samebit_session
                                                                  const samebit_tensor* inputs,
                                                                  size_t input_count,
                                                                  const samebit_tensor** outputs);
+
+/// Writes the pipelines that runs have compiled so far to the file that the options name, unless it has them
+/// already. Does nothing on the CPU, or with no file.
+SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_save_pipeline_cache(samebit_session* session);
 
 #ifdef __cplusplus
 }
