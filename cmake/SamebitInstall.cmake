@@ -3,18 +3,6 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# What a program needs along with libsamebit.a, even if it is in C. GCC's OpenMP runtime is named outright, so
-# that Clang can link it too.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set(static_needs -lgomp)
-else()
-  set(static_needs -fopenmp)
-endif()
-list(APPEND static_needs -lstdc++ -lm -ldl -pthread)
-foreach(flag IN LISTS static_needs)
-  target_link_libraries(samebit_runtime INTERFACE $<INSTALL_INTERFACE:${flag}>)
-endforeach()
-
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/samebit)
 set_target_properties(samebit_runtime PROPERTIES EXPORT_NAME samebit)
 set_target_properties(samebit_shared PROPERTIES EXPORT_NAME shared)
@@ -37,6 +25,7 @@ function(samebit_install_pkg_config name libraries private_libraries)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+get_target_property(static_needs samebit_runtime SAMEBIT_NEEDS)
 list(JOIN static_needs " " static_needs)
 samebit_install_pkg_config(samebit -lsamebit ${static_needs})
 # Where both libraries are installed, -lsamebit takes the shared one even after `pkg-config --static`.

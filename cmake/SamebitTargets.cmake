@@ -3,7 +3,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Gives a target the settings that all of the project's code shares. -ffp-contract=off and -fno-fast-math
 # are part of the numerics contract, and come after any flags of the user's.
 function(samebit_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  # CMake refuses a C++ feature in a project that knows only C.
+  target_compile_features(${target} PRIVATE cxx_std_20 INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})

@@ -28,6 +28,17 @@ target_include_directories(samebit_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
 set_source_files_properties(c_api/version.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBIT_VERSION="${PROJECT_VERSION}")
 
+# What a program needs along with it, even one in C. GCC's OpenMP runtime is named outright, so that Clang can
+# link it too.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(needs -lgomp)
+else()
+  set(needs -fopenmp)
+endif()
+list(APPEND needs -lstdc++ -lm -ldl -pthread)
+target_link_libraries(samebit_runtime INTERFACE ${needs})
+set_target_properties(samebit_runtime PROPERTIES SAMEBIT_NEEDS "${needs}")
+
 # libsamebit.so is linked from the same objects, and exports only the C API, whose ABI is stable.
 add_library(samebit_shared SHARED $<TARGET_OBJECTS:samebit_runtime>)
 add_library(samebit::shared ALIAS samebit_shared)
@@ -48,3 +59,14 @@ endif()
 set_target_properties(samebit_runtime samebit_shared PROPERTIES OUTPUT_NAME samebit
                       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# On boards the library has to be small. There, only the files that loop over tensors or weights are optimised
+# for speed; the rest checks, plans and calls kernels.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  target_compile_options(samebit_runtime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os> -ffunction-sections -fdata-sections)
+  file(GLOB hot_sources CONFIGURE_DEPENDS cpu/executor.cpp format/header.cpp primitives/*.cpp)
+  list(FILTER hot_sources EXCLUDE REGEX
+       "/(branch|constants|evaluate|flops|infer|inputs|known_values|reshape|window)\\.cpp$")
+  set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()
