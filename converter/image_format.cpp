@@ -68,10 +68,17 @@ void check_statistics(const ConvertOptions& options, std::vector<std::string>& w
     fail(ErrorCode::kInvalidArgument, "--mean and --std must be finite, and --std cannot be 0");
   }
   const auto is_fraction = [](float x) { return x > 0 && x < 1; };
-  if (!options.mean.empty() && !options.std.empty() && all(options.mean, is_fraction) &&
-      all(options.std, is_fraction)) {
+  const bool small_mean = !options.mean.empty() && all(options.mean, is_fraction);
+  const bool small_std = !options.std.empty() && all(options.std, is_fraction);
+  if (small_mean && small_std) {
     warnings.emplace_back(
         "--mean and --std look as if meant for pixels in 0..1, but pixels are 0..255; multiply both by 255");
+  } else if (small_mean) {
+    warnings.emplace_back("--mean looks as if meant for pixels in 0..1, but pixels are 0..255; multiply it by 255");
+  } else if (small_std) {
+    warnings.emplace_back(
+        "--std is below 1, and divides pixels in 0..255; multiply it by 255 if it was meant for pixels in 0..1, "
+        "or invert it if it was meant as a factor");
   }
 }
 

@@ -12,6 +12,7 @@ from onnx.helper import make_node
 from PIL import Image, ImageOps
 
 import harness
+import samebit
 
 F32 = np.float32
 TENSOR = np.arange(24, dtype=F32).reshape(1, 2, 3, 4)
@@ -63,6 +64,7 @@ WRITERS = {
     "version_2": lambda file: np.lib.format.write_array(file, TENSOR, (2, 0)),
     "version_3": lambda file: np.lib.format.write_array(file, TENSOR, (3, 0)),
     "fortran": lambda file: np.save(file, np.asfortranarray(TENSOR)),
+    "fortran_big_endian": lambda file: np.save(file, np.asfortranarray(TENSOR.astype(">f4"))),
     "npz": lambda file: np.savez(file, TENSOR),
     "compressed_npz": lambda file: np.savez_compressed(file, any_name=TENSOR),
     "pb": lambda file: onnx.save_tensor(onnx.numpy_helper.from_array(TENSOR), file, "protobuf"),
@@ -149,7 +151,12 @@ def test_tensors_find_their_inputs_by_name_and_then_in_order(echo, tmp_path):
         *((mode, "x.PNG", {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
         ("P", "x.png", {"transparency": 3}),
         *((mode, "x.JPG", {}) for mode in ("RGB", "L", "CMYK")),
-        ("RGB", "x.jpeg", {"progressive": True}),
+        *((mode, "x.JPEG", {"progressive": True}) for mode in ("RGB", "L", "CMYK")),
+        ("RGB", "x.jpg", {"subsampling": 0, "keep_rgb": True}),
+        ("RGB", "x.jpg", {"restart_marker_blocks": 1, "icc_profile": bytes(70000)}),
+        ("RGB", "x.jpg", {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (3, 3))]}),
+        ("P", "x.png", {"bits": 4}),
+        ("RGB", "x.png", {"save_all": True, "append_images": [Image.new("RGB", (14, 10))]}),
     ],
 )
 def test_image_gives_pillows_pixels(mode, name, options, pixels_of, tmp_path):
@@ -179,6 +186,11 @@ PNG_VARIANTS = {
 def test_png_variant_gives_the_plain_pixels(kind, pixels_of, tmp_path):
     (tmp_path / "x.png").write_bytes(PNG_VARIANTS[kind])
     assert_same(pixels_of(tmp_path / "x.png"), PIXELS)
+
+
+def test_grey_of_16_bits_is_scaled_and_not_clipped(pixels_of, tmp_path):
+    Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save(tmp_path / "x.png")
+    assert_same(pixels_of(tmp_path / "x.png"), PIXELS[..., [0, 0, 0]])
 
 
 @pytest.mark.parametrize("name", ["x.jpg", "x.png"])
@@ -240,7 +252,75 @@ def test_nothing_about_an_image_is_guessed_silently(echo, tmp_path):
     assert "one image" in refusal_of(echo("float32", (2, 3, 4, 4)), path)
 
 
-def test_mean_and_std_in_the_wrong_units_draw_a_warning(tmp_path):
-    flags = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
-    done = harness.samebit("convert", harness.FIGURE / "figure.onnx", "-o", tmp_path / "x.sbit", *flags)
-    assert done.stderr.startswith("warning: ") and "255" in done.stderr
+@pytest.mark.parametrize(
+    ("mean", "std", "advice"),
+    [
+        ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), "multiply both by 255"),
+        ((0.485, 0.456, 0.406), (58.395, 57.12, 57.375), "--mean looks as if"),
+        ((0.5,), (), "--mean looks as if"),
+        ((123.675, 116.28, 103.53), (0.229, 0.224, 0.225), "--std is below 1"),
+        ((), (1 / 255,), "invert it"),
+    ],
+)
+def test_mean_and_std_in_the_wrong_units_draw_a_warning(mean, std, advice, tmp_path):
+    model = harness.FIGURE / "figure.onnx"
+    flags = [f"--{name}={','.join(map(str, v))}" for name, v in (("mean", mean), ("std", std)) if v]
+    done = harness.samebit("convert", model, "-o", tmp_path / "x.sbit", *flags)
+    assert done.stderr.startswith("warning: ") and advice in done.stderr
+    with pytest.warns(samebit.ConversionWarning, match=advice):
+        samebit.convert(model, tmp_path / "x.sbit", mean=mean, std=std)
+
+
+AWKWARD_INPUTS = ("../输入 a/b:0", "file")
+AWKWARD_OUTPUTS = ("../掩码:0", "../热图:0")
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    """A folder with MODEL.ONNX, whose paths and tensor names are all awkward, and a sample for it."""
+    folder = tmp_path / "我的 模型 (1)"
+    folder.mkdir()
+    nodes = [
+        make_node("Conv", [AWKWARD_INPUTS[0], "../w:0"], [AWKWARD_OUTPUTS[0]], name="卷积/Conv:0"),
+        make_node("Neg", [AWKWARD_INPUTS[1]], [AWKWARD_OUTPUTS[1]], name="../neg"),
+    ]
+    inputs = dict.fromkeys(AWKWARD_INPUTS, ("float32", TENSOR.shape))
+    model = harness.make_model(nodes, inputs, AWKWARD_OUTPUTS, {"../w:0": np.ones((2, 2, 1, 1), F32)})
+    onnx.save(model, folder / "MODEL.ONNX", "protobuf", save_as_external_data=True, location="权重 1.BIN", size_threshold=0)
+    (folder / "计划 1.JSON").write_text('{"layers": [{"match": "卷积/*", "precision": "fp16"}]}', "utf-8-sig")
+    return folder
+
+
+def test_awkward_paths_and_names_in_every_command(awkward):
+    model, sbit, sample = awkward / "MODEL.ONNX", awkward / "模型 1.SBIT", awkward / "样本 1.NPY"
+    with open(sample, "wb") as file:
+        np.save(file, TENSOR)
+    inputs = ["--input", *(f"{name}={sample}" for name in AWKWARD_INPUTS)]
+    harness.samebit("convert", model, "-o", sbit, "--plan", awkward / "计划 1.JSON")
+    assert "fp16" in harness.samebit("inspect", sbit).stdout
+    harness.samebit("bench", *inputs, sbit, "--seconds", "0.01")
+    results = awkward / "结果 1"
+    harness.samebit("run", *inputs, sbit, "-o", results)
+    assert sorted(path.name for path in results.iterdir()) == ["___掩码_0.npy", "___热图_0.npy"]
+    assert_same(np.load(results / "___热图_0.npy"), -TENSOR)
+
+    for path in list(results.iterdir()):
+        path.rename(path.with_suffix(".NPY"))
+    kind = f"{AWKWARD_OUTPUTS[0]}=logits:1"
+    found = harness.validate(model, *inputs, "--reference", results, "--kind", kind)
+    assert [(output["name"], output["error"]) for output in found["outputs"]] == [(n, 0) for n in AWKWARD_OUTPUTS]
+    harness.validate(model, *inputs, "--save-reference", awkward / "参考 1", "--report", awkward / "报告 1.HTML")
+    harness.validate(model, "--reference", awkward / "参考 1")
+    harness.samebit("tune", model, *inputs, "-o", sbit, "--plan-out", awkward / "计划 2.JSON")
+    harness.samebit("convert", model, "-o", awkward / "again.sbit", "--plan", awkward / "计划 2.JSON")
+    assert (awkward / "again.sbit").read_bytes() == sbit.read_bytes()
+
+
+def test_awkward_paths_and_names_in_python(awkward):
+    model, sbit = awkward / "MODEL.ONNX", awkward / "模型 1.SBIT"
+    samebit.convert(model, sbit, plan=awkward / "计划 1.JSON")
+    feed = dict(zip(AWKWARD_INPUTS, (np.asfortranarray(TENSOR), TENSOR.astype(">f4")), strict=True))
+    assert_same(samebit.InferenceSession(sbit).run([AWKWARD_OUTPUTS[1]], feed)[0], -TENSOR)
+    loose = dict(zip(AWKWARD_INPUTS, (TENSOR[0], TENSOR.astype(float)), strict=True))
+    assert samebit.validate(model, loose, report=awkward / "报告 1.HTML")
+    assert samebit.tune(model, sbit, [feed, loose])["samples"] == 2

@@ -12,6 +12,7 @@
 #include "runtime/graph/near_name.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/files/extension.hpp"
 #include "tools/output/terminal.hpp"
 
 namespace samebit {
@@ -44,7 +45,7 @@ void add_model_and_inputs(CLI::App& command, std::string& model, std::vector<std
   command.parse_complete_callback([&model, &inputs] {
     if (!model.empty()) return;
     const auto found = std::find_if(inputs.begin(), inputs.end(),
-                                    [](const std::string& path) { return path.ends_with(".sbit"); });
+                                    [](const std::string& path) { return extension_of(path) == ".sbit"; });
     if (found == inputs.end()) throw CLI::RequiredError("model");
     model = *found;
     inputs.erase(found);

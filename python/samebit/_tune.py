@@ -2,6 +2,7 @@ import json
 import os
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -82,8 +83,9 @@ def tune(
 def as_file(sample: Any, spare: Path) -> bytes:
     if isinstance(sample, str | os.PathLike):
         return os.fsencode(sample)
-    if isinstance(sample, Mapping):
-        np.savez(spare, **sample)
-    else:
-        np.savez(spare, sample)
+    # Not numpy.savez, which would take a tensor called "file" for its own argument.
+    with zipfile.ZipFile(spare, "w") as archive:
+        for name, array in (sample if isinstance(sample, Mapping) else {"arr_0": sample}).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
     return os.fsencode(spare)

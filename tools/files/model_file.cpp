@@ -6,6 +6,7 @@
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
+#include "tools/files/extension.hpp"
 
 namespace samebit {
 
@@ -25,7 +26,7 @@ Conversion convert_to_file(const std::string& onnx_path, const std::string& outp
 Model open_or_convert(const std::string& path, std::vector<std::string>& warnings) {
   // The contents decide. The extension only chooses which reader reports a file that is neither.
   const std::string kind = describe_foreign_file(map_file(path).bytes).value_or("");
-  if (kind.starts_with(kSbitPhrase) || (path.ends_with(".sbit") && !kind.starts_with(kOnnxPhrase))) {
+  if (kind.starts_with(kSbitPhrase) || (extension_of(path) == ".sbit" && !kind.starts_with(kOnnxPhrase))) {
     return unwrap(Model::open(path));
   }
   Conversion conversion = convert(path, {});

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "runtime/graph/failure.hpp"
-#include "tools/commands/flags.hpp"
+#include "tools/files/extension.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/output/table.hpp"
 
@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Files = std::vector<std::string>;
-
-std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 Files files_at(const std::string& path) {
   std::error_code error;

@@ -7,6 +7,7 @@
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "samebit/digest.hpp"
+#include "tools/files/extension.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/validate/samples.hpp"
@@ -32,9 +33,9 @@ std::vector<NamedArray> read_arrays(const std::string& path) {
   }
 }
 
-/// File names cannot hold all that tensor names can, so only letters and digits count.
+/// File names cannot hold all that tensor names can, so only letters, of any script, and digits count.
 std::string letters_of(std::string name) {
-  std::erase_if(name, [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0; });
+  std::erase_if(name, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; });
   return name;
 }
 
@@ -67,13 +68,14 @@ ReferenceRun::ReferenceRun(const std::string& path, const std::vector<std::strin
   for (const std::string& file : is_single ? std::vector{path} : list_folder(path)) {
     const std::string stem = fs::path(file).stem().string();
     has_layers_ = has_layers_ || stem == kLayersMarker;
-    if (!is_single && !file.ends_with(".pb") && !file.ends_with(".npy") && !file.ends_with(".npz")) continue;
+    const std::string extension = extension_of(file);
+    const bool is_pb = extension == ".pb";
+    if (!is_single && !is_pb && extension != ".npy" && extension != ".npz") continue;
     if (!is_single && stem.starts_with("input") && !output_called(stem, outputs)) {
       input_files_.push_back(file);
       continue;
     }
     for (NamedArray& array : read_arrays(file)) {
-      const bool is_pb = file.ends_with(".pb");
       const bool is_named = std::find(outputs.begin(), outputs.end(), array.name) != outputs.end();
       // In ONNX's layout the number counts, even where an output is called "output_1".
       const std::string label = is_pb && !is_named   ? output_numbered(stem, outputs).value_or(stem)
