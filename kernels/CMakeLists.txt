@@ -2,15 +2,16 @@
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(samebit_kernels STATIC ${sources} isa/scalar.cpp)
+add_library(samebit_kernels STATIC ${sources} isa/scalar.cpp isa/frames_scalar.cpp)
 samebit_configure(samebit_kernels)
 target_include_directories(samebit_kernels SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
 
-# One translation unit per instruction set. They are optimised in every build type: otherwise inline
+# The translation units of each instruction set. They are optimised in every build type: otherwise inline
 # functions of the standard library would be emitted with their flags, and could be linked to any caller.
 function(samebit_add_isa name)
-  target_sources(samebit_kernels PRIVATE isa/${name}.cpp)
-  set_source_files_properties(isa/${name}.cpp PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+  file(GLOB units isa/${name}.cpp isa/frames_${name}.cpp)
+  target_sources(samebit_kernels PRIVATE ${units})
+  set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "samebit/decoder.hpp"
 #include "tests/unit/session/sample_network.hpp"
 
 namespace {
@@ -92,6 +93,28 @@ TEST_CASE("a run at a planned shape allocates nothing") {
     for (const auto& inputs : shapes) CHECK(allocations_in_run(session, inputs) > 0);
     for (int round = 0; round < 2; ++round) {
       for (const auto& inputs : shapes) CHECK(allocations_in_run(session, inputs) == 0);
+    }
+  }
+}
+
+TEST_CASE("frames of a steady size allocate nothing, going in or coming out") {
+  const std::vector<uint8_t> pixels(size_t{90} * 60 * 3 / 2, 100);
+  const Frame frame{PixelFormat::kNv12, 90, 60, pixels};
+  for (const DataType type : {DataType::kFloat32, DataType::kFloat16}) {
+    const TensorInfo input{"x", type, Ints{1, 3, 32, 32}, ImageFormat{}};
+    Preprocessor preprocessor = unwrap(Preprocessor::create(input, {Fit::kLetterbox, Filter::kAntialias}));
+    Decoder decoder = unwrap(Decoder::create());
+    for (int round = 0; round < 3; ++round) {
+      const int64_t before = allocations;
+      const auto [tensor, mapping] = unwrap(preprocessor.prepare(frame));
+      const bool decoded = decoder.labels(mapping, {tensor}) && decoder.mask(mapping, {tensor}) &&
+                           decoder.values(mapping, {tensor}) && decoder.heatmaps(mapping, {tensor}) &&
+                           decoder.offsets(mapping, {tensor}, {tensor, 1}) &&
+                           decoder.simcc(mapping, {tensor, tensor}) &&
+                           decoder.coordinates(mapping, {tensor, 2});
+      const int64_t count = allocations - before;
+      CHECK(decoded);
+      CHECK((count > 0) == (round == 0));
     }
   }
 }

@@ -1,0 +1,39 @@
+#include "runtime/frames/checks.hpp"
+
+#include "runtime/session/isa.hpp"
+
+namespace samebit::frames {
+
+void check_choice(const char* what, int choice, int last) {
+  expect(choice >= 0 && choice <= last, "there is no ", what, " with the number ", choice);
+}
+
+void check_size(const char* what, int64_t width, int64_t height) {
+  expect(width > 0 && height > 0, what, " is ", width, "x", height, ", and must have pixels");
+  if (width > kMaxExtent || height > kMaxExtent || width * height > kMaxPixels) {
+    fail(ErrorCode::kUnsupported, what, " is ", width, "x", height, ", above the limit of ", kMaxExtent,
+         " a side and ", kMaxPixels, " pixels");
+  }
+}
+
+void check_mapping(const Mapping& mapping) {
+  check_size("the mapping's frame", mapping.frame_width, mapping.frame_height);
+  check_size("the mapping's input", mapping.input_width, mapping.input_height);
+  check_size("the mapping's region", mapping.region.width, mapping.region.height);
+  expect(mapping.placed.width > 0 && mapping.placed.height > 0, "the mapping places its region on no pixels");
+}
+
+const kernels::FrameKernels& frame_kernels(Isa isa) {
+  check_choice("instruction set", isa, Isa::kNeon);
+  switch (choose_isa(isa)) {
+#if defined(__x86_64__)
+    case Isa::kAvx2: return kernels::kAvx2FrameKernels;
+    case Isa::kAvx512: return kernels::kAvx512FrameKernels;
+#elif defined(__aarch64__)
+    case Isa::kNeon: return kernels::kNeonFrameKernels;
+#endif
+    default: return kernels::kScalarFrameKernels;
+  }
+}
+
+}  // namespace samebit::frames

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/frames/checks.hpp"
+#include "runtime/frames/stack.hpp"
+#include "runtime/platform/float_mode.hpp"
+
+namespace samebit {
+namespace frames {
+
+/// All that a decoder keeps from call to call.
+struct Workspace {
+  const kernels::FrameKernels* steps;
+  Buffer result, widened, also_widened, across, down, winners, scratch;
+};
+
+}  // namespace frames
+
+struct Decoder::State : frames::Workspace {};
+
+}  // namespace samebit

@@ -1,0 +1,121 @@
+#include "runtime/frames/picture_input.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/frames/checks.hpp"
+
+namespace samebit::frames {
+namespace {
+
+/// The input's last three extents.
+Shape picture_extents(const TensorInfo& input) {
+  if (!input.shape) return Shape::filled(3, kDynamic);
+  const Shape shape(*input.shape);
+  expect(shape.rank() == 3 || (shape.rank() == 4 && (shape[0] == 1 || shape[0] == kDynamic)), "input \"",
+         input.name, "\" is ", shape, ", which is not the shape of one image; give it a tensor");
+  return shape.part(shape.rank() - 3, shape.rank());
+}
+
+/// length * to / from, to the nearest pixel but at least one.
+int64_t scaled(int64_t length, int64_t to, int64_t from) {
+  return std::max<int64_t>((2 * length * to + from) / (2 * from), 1);
+}
+
+}  // namespace
+
+ImageFormat plain_format(const TensorInfo& input) {
+  const Shape extents = picture_extents(input);
+  expect(is_channel_count(extents[0]) != is_channel_count(extents[2]), "the shape of input \"", input.name,
+         "\" does not show where an image's channels go; convert with --layout");
+  return {.channels_last = is_channel_count(extents[2])};
+}
+
+PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
+    : label(text("input \"", input.name, "\"")),
+      type(input.type),
+      fit(options.fit),
+      has_batch(!input.shape || input.shape->size() == 4) {
+  check_choice("data type", type, DataType::kUint64);
+  check_choice("fit", fit, Fit::kLetterboxTopLeft);
+  const Shape extents = picture_extents(input);
+  expect(input.image || !is_float(type), label, " records no normalisation",
+         "; convert the model with --mean and --std, which are 0 and 1 for pixels in 0..255");
+  const ImageFormat format = input.image ? *input.image : plain_format(input);
+  bgr = format.bgr;
+  channels_last = format.channels_last;
+
+  int64_t count = extents[channels_last ? 2 : 0];
+  if (count == kDynamic) count = format.mean.size() == 1 ? 1 : 3;
+  expect(is_channel_count(count), label, " has ", count,
+         " channels, and an image has 1 or 3; give it a tensor");
+  channels = static_cast<int>(count);
+  const auto spread = [&](const std::vector<float>& given, float* values) {
+    expect(given.size() <= 1 || std::ssize(given) == count, label, " has ", count,
+           " channels, but its mean or std has another number of values");
+    for (size_t c = 0; c < 3 && !given.empty(); ++c) values[c] = given[std::min(c, given.size() - 1)];
+  };
+  spread(format.mean, mean);
+  spread(format.std, deviation);
+  for (int c = 0; c < 3; ++c) {
+    expect(std::isfinite(mean[c]) && std::isfinite(deviation[c]) && deviation[c] != 0, label,
+           " needs a finite mean, and a finite std that is not 0");
+  }
+
+  const auto choose = [&](const char* name, int64_t own, int64_t wanted) {
+    expect(wanted == 0 || (wanted > 0 && (own == kDynamic || own == wanted)), label, " cannot have a ", name,
+           " of ", wanted, ": it is ", extents);
+    return wanted == 0 ? own : wanted;
+  };
+  height = choose("height", extents[channels_last ? 0 : 1], options.height);
+  width = choose("width", extents[channels_last ? 1 : 2], options.width);
+  check_size(label.c_str(), width == kDynamic ? 1 : width, height == kDynamic ? 1 : height);
+}
+
+Mapping PictureInput::place(const Frame& frame, const Rect& region) const {
+  check_size("the region", region.width, region.height);
+  int64_t w = width == kDynamic ? region.width : width;
+  int64_t h = height == kDynamic ? region.height : height;
+  if (fit == Fit::kNone) {
+    expect(w == region.width && h == region.height, "the image is ", region.width, "x", region.height,
+           ", but ", label, " takes ", w, "x", h,
+           " (width x height); choose a fit: stretch, letterbox or crop (--fit on the command line)");
+  } else if (width == kDynamic) {
+    w = scaled(region.width, h, region.height);
+  } else if (height == kDynamic) {
+    h = scaled(region.height, w, region.width);
+  }
+  check_size(label.c_str(), w, h);
+
+  int64_t placed_width = w;
+  int64_t placed_height = h;
+  if (fit != Fit::kNone && fit != Fit::kStretch && width != kDynamic && height != kDynamic) {
+    const bool is_wider = region.width * h > region.height * w;
+    if (is_wider == (fit == Fit::kCrop)) {
+      placed_width = scaled(region.width, h, region.height);
+    } else {
+      placed_height = scaled(region.height, w, region.width);
+    }
+    expect(std::max(placed_width, placed_height) <= std::numeric_limits<int>::max(),
+           "the image is too long and thin to crop");
+  }
+  const auto start = [&](int64_t spare) {
+    return fit == Fit::kLetterboxTopLeft ? 0 : static_cast<int>(spare / 2);
+  };
+  return {frame.width,
+          frame.height,
+          static_cast<int>(w),
+          static_cast<int>(h),
+          region,
+          {start(w - placed_width), start(h - placed_height), static_cast<int>(placed_width),
+           static_cast<int>(placed_height)}};
+}
+
+Shape PictureInput::shape(const Mapping& mapping) const {
+  const Shape batch = channels_last ? Shape{1, mapping.input_height, mapping.input_width, channels}
+                                    : Shape{1, channels, mapping.input_height, mapping.input_width};
+  return has_batch ? batch : batch.part(1, 4);
+}
+
+}  // namespace samebit::frames
