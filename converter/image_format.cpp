@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/frames/picture_input.hpp"
 #include "runtime/graph/failure.hpp"
 
 namespace samebit {
 namespace {
+
+using frames::is_channel_count;
 
 /// The extents that would be the channels, in NCHW (or CHW) and in NHWC (or HWC).
 struct Channels {
@@ -59,6 +62,8 @@ ImageFormat format_of(const GraphInput& input, const ConvertOptions& options) {
           per_channel("--std", options.std, 1, count, input), options.bgr, last};
 }
 
+}  // namespace
+
 void check_statistics(const ConvertOptions& options, std::vector<std::string>& warnings) {
   const auto all = [](const std::vector<float>& values, auto test) {
     return std::all_of(values.begin(), values.end(), test);
@@ -74,15 +79,15 @@ void check_statistics(const ConvertOptions& options, std::vector<std::string>& w
     warnings.emplace_back(
         "--mean and --std look as if meant for pixels in 0..1, but pixels are 0..255; multiply both by 255");
   } else if (small_mean) {
-    warnings.emplace_back("--mean looks as if meant for pixels in 0..1, but pixels are 0..255; multiply it by 255");
+    warnings.emplace_back(
+        "--mean looks as if meant for pixels in 0..1, but pixels are 0..255; multiply it by 255");
   } else if (small_std) {
     warnings.emplace_back(
-        "--std is below 1, and divides pixels in 0..255; multiply it by 255 if it was meant for pixels in 0..1, "
+        "--std is below 1, and divides pixels in 0..255; multiply it by 255 if it was meant for pixels in "
+        "0..1, "
         "or invert it if it was meant as a factor");
   }
 }
-
-}  // namespace
 
 void record_image_format(const ConvertOptions& options, Conversion& conversion) {
   if (options.mean.empty() && options.std.empty() && !options.bgr && !options.channels_last) return;

@@ -4,8 +4,8 @@
 
 namespace samebit {
 
-/// Pictures are grey or in colour.
-constexpr bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3; }
+/// Fails on a mean or a std that cannot be used, and warns of those that look meant for other units.
+void check_statistics(const ConvertOptions& options, std::vector<std::string>& warnings);
 
 /// If the options say anything of pictures, records it on each input that is shaped like a batch of them.
 /// Fails where there is none, or where its layout cannot be told from its shape.

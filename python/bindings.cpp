@@ -1,11 +1,12 @@
 // samebit._native: the least that the package needs from C++. samebit/_native.pyi gives its types.
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/arrays.hpp"
+#include "python/frames.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/graph/near_name.hpp"
 #include "runtime/session/internals.hpp"
@@ -16,13 +17,10 @@
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/validate.hpp"
 
-namespace nb = nanobind;
-
 namespace samebit {
 namespace {
 
-using InputArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-using OutputArray = nb::ndarray<nb::numpy>;
+using namespace python;
 
 /// Paths and arguments arrive as bytes, since they need not be UTF-8.
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -36,12 +34,6 @@ nb::list to_list(const std::vector<std::string>& messages) {
   nb::list list;
   for (const std::string& message : messages) list.append(to_str(message));
   return list;
-}
-
-template <class Body>
-auto without_gil(const Body& body) {
-  const nb::gil_scoped_release release;
-  return body();
 }
 
 const char* exception_name(ErrorCode code) {
@@ -66,30 +58,6 @@ void translate_failure(const std::exception_ptr& exception, void* /*payload*/) {
         nb::module_::import_("samebit._errors").attr(exception_name(failure.error().code));
     PyErr_SetObject(type.ptr(), to_str(failure.error().message).ptr());
   }
-}
-
-nb::dlpack::dtype dlpack_type(DataType type) {
-  using Code = nb::dlpack::dtype_code;
-  const Code code = is_float(type)             ? Code::Float
-                    : type == DataType::kBool  ? Code::Bool
-                    : type >= DataType::kUint8 ? Code::UInt
-                                               : Code::Int;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(size_of(type) * 8), 1};
-}
-
-TensorView view_of(const InputArray& array) {
-  for (int number = 0; number <= static_cast<int>(DataType::kUint64); ++number) {
-    const auto type = static_cast<DataType>(number);
-    if (array.dtype() == dlpack_type(type)) return {type, {array.shape_ptr(), array.ndim()}, array.data()};
-  }
-  fail(ErrorCode::kInvalidArgument, "an input holds neither floats, integers nor bools");
-}
-
-/// The array shares the tensor's memory, and keeps it alive.
-OutputArray array_of(const Tensor& tensor) {
-  const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  return {tensor.data, shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type)};
 }
 
 nb::list describe_tensors(std::span<const TensorInfo> tensors) {
@@ -148,13 +116,15 @@ void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/
 
 nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions options,
                          const std::string& precision, const std::vector<std::string>& layers,
-                         const std::vector<nb::bytes>& inputs, const std::vector<std::string>& kinds,
-                         const std::vector<std::string>& limits, int threads, const std::string& isa) {
+                         const std::vector<nb::bytes>& inputs, const FrameOptions& images,
+                         const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
+                         int threads, const std::string& isa) {
   const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
   options.precision = parse_precisions(path(6), precision, layers);
   validation::Request request{.onnx = path(0),
                               .model = path(1),
                               .conversion = options,
+                              .images = images,
                               .reference = path(2),
                               .save_reference = path(3),
                               .report = path(4),
@@ -170,10 +140,11 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
 
 nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb::bytes& plan,
                      const ConvertOptions& options, const std::vector<nb::bytes>& inputs,
-                     const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
-                     const std::string& lowest, int threads) {
+                     const FrameOptions& images, const std::vector<std::string>& kinds,
+                     const std::vector<std::string>& limits, const std::string& lowest, int threads) {
   tuning::Request request{.model = from_bytes(source),
                           .conversion = options,
+                          .images = images,
                           .kinds = kinds,
                           .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
                           .lowest = parse_precision("lowest", lowest),
@@ -209,6 +180,7 @@ void define_module(nb::module_& module) {
   const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   nb::class_<Session>(module, "Session").def("run", run_session);
 
+  define_frames(module);
   module.def("open_model", open_model);
   module.def("convert_options", make_options);
   module.def("convert", convert_model);

@@ -286,7 +286,14 @@ def awkward(tmp_path):
     ]
     inputs = dict.fromkeys(AWKWARD_INPUTS, ("float32", TENSOR.shape))
     model = harness.make_model(nodes, inputs, AWKWARD_OUTPUTS, {"../w:0": np.ones((2, 2, 1, 1), F32)})
-    onnx.save(model, folder / "MODEL.ONNX", "protobuf", save_as_external_data=True, location="权重 1.BIN", size_threshold=0)
+    onnx.save(
+        model,
+        folder / "MODEL.ONNX",
+        "protobuf",
+        save_as_external_data=True,
+        location="权重 1.BIN",
+        size_threshold=0,
+    )
     (folder / "计划 1.JSON").write_text('{"layers": [{"match": "卷积/*", "precision": "fp16"}]}', "utf-8-sig")
     return folder
 
@@ -308,8 +315,12 @@ def test_awkward_paths_and_names_in_every_command(awkward):
         path.rename(path.with_suffix(".NPY"))
     kind = f"{AWKWARD_OUTPUTS[0]}=logits:1"
     found = harness.validate(model, *inputs, "--reference", results, "--kind", kind)
-    assert [(output["name"], output["error"]) for output in found["outputs"]] == [(n, 0) for n in AWKWARD_OUTPUTS]
-    harness.validate(model, *inputs, "--save-reference", awkward / "参考 1", "--report", awkward / "报告 1.HTML")
+    assert [(output["name"], output["error"]) for output in found["outputs"]] == [
+        (n, 0) for n in AWKWARD_OUTPUTS
+    ]
+    harness.validate(
+        model, *inputs, "--save-reference", awkward / "参考 1", "--report", awkward / "报告 1.HTML"
+    )
     harness.validate(model, "--reference", awkward / "参考 1")
     harness.samebit("tune", model, *inputs, "-o", sbit, "--plan-out", awkward / "计划 2.JSON")
     harness.samebit("convert", model, "-o", awkward / "again.sbit", "--plan", awkward / "计划 2.JSON")
@@ -323,4 +334,5 @@ def test_awkward_paths_and_names_in_python(awkward):
     assert_same(samebit.InferenceSession(sbit).run([AWKWARD_OUTPUTS[1]], feed)[0], -TENSOR)
     loose = dict(zip(AWKWARD_INPUTS, (TENSOR[0], TENSOR.astype(float)), strict=True))
     assert samebit.validate(model, loose, report=awkward / "报告 1.HTML")
-    assert samebit.tune(model, sbit, [feed, loose])["samples"] == 2
+    with pytest.warns(samebit.ConversionWarning, match="batch axis|float64"):
+        assert samebit.tune(model, sbit, [feed, loose])["samples"] == 2

@@ -52,6 +52,18 @@ void add_model_and_inputs(CLI::App& command, std::string& model, std::vector<std
   });
 }
 
+void add_image_flags(CLI::App& command, ImageFlags& flags) {
+  command
+      .add_option("--fit", flags.fit,
+                  "For an image of another size: stretch, crop, letterbox or letterbox-top-left")
+      ->type_name("FIT");
+  command
+      .add_option("--filter", flags.filter,
+                  "linear (OpenCV's; default), antialias (Pillow's), area or nearest")
+      ->type_name("FILTER");
+  command.add_option("--padding", flags.padding, "A letterbox's colour; default: 0")->type_name("R,G,B");
+}
+
 void add_session_flags(CLI::App& command, SessionFlags& flags) {
   command.add_option("--threads", flags.threads, "Default: all that the process may use")->type_name("N");
   command.add_option("--isa", flags.isa, "auto (default), scalar, avx2, avx512, neon or reference")
@@ -132,6 +144,7 @@ void add_validate(CLI::App& app) {
       ->type_name("OUT.html");
   command.add_flag("--all-layers", flags.all_layers, "List every layer, not only those that stand out");
   add_budget_flags(command, flags.budget, "Of each output against the reference");
+  add_image_flags(command, flags.images);
   add_session_flags(command, flags.session);
   add_json(command, flags.json);
   add_conversion_flags(command, flags.conversion);
@@ -153,6 +166,7 @@ void add_tune(CLI::App& app) {
       .add_option("--lowest,--precision", flags.lowest,
                   "The lowest precision to use: fp16 (default) or fp16-math")
       ->type_name("P");
+  add_image_flags(command, flags.images);
   add_session_flags(command, flags.session);
   add_json(command, flags.json);
 }
@@ -171,6 +185,7 @@ void add_run(CLI::App& app) {
   command.add_option("-o,--output", flags.folder, "The folder for one .npy file per output")
       ->type_name("DIR")
       ->required();
+  add_image_flags(command, flags.images);
   add_session_flags(command, flags.session);
   command.add_flag("--count-subnormals", flags.count_subnormals,
                    "Also count each layer's subnormal results, which slow some CPUs down");
@@ -181,6 +196,7 @@ void add_bench(CLI::App& app) {
   auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
   add_model_and_inputs(command, flags.model, flags.inputs);
   add_input_shapes(command, flags.input_shapes);
+  add_image_flags(command, flags.images);
   add_session_flags(command, flags.session);
   command.add_option("--seconds", flags.seconds, "How long to keep running; default: 2")->type_name("S");
   command.add_flag("--layers", flags.layers, "Also time each layer");

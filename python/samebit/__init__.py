@@ -2,6 +2,16 @@
 
 from samebit import _native
 from samebit._convert import convert
+from samebit._decode import (
+    Maps,
+    decode_coordinates,
+    decode_heatmaps,
+    decode_labels,
+    decode_mask,
+    decode_offsets,
+    decode_simcc,
+    decode_values,
+)
 from samebit._errors import (
     BudgetError,
     ConversionWarning,
@@ -15,6 +25,7 @@ from samebit._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from samebit._frames import Mapping, Preprocessor, read_image
 from samebit._options import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -42,16 +53,27 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidModelError",
     "LimitError",
+    "Mapping",
+    "Maps",
     "NodeArg",
     "NotFoundError",
     "OutOfMemoryError",
+    "Preprocessor",
     "RunOptions",
     "SessionOptions",
     "UnsupportedError",
     "Validation",
     "convert",
+    "decode_coordinates",
+    "decode_heatmaps",
+    "decode_labels",
+    "decode_mask",
+    "decode_offsets",
+    "decode_simcc",
+    "decode_values",
     "get_available_providers",
     "get_device",
+    "read_image",
     "set_default_logger_severity",
     "tune",
     "validate",

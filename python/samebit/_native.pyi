@@ -44,6 +44,7 @@ def validate(
     precision: str,
     layers: Sequence[str],
     inputs: Sequence[bytes],
+    images: FrameOptions,
     kinds: Sequence[str],
     limits: Sequence[str],
     threads: int,
@@ -56,6 +57,7 @@ def tune(
     plan: bytes,
     options: ConvertOptions,
     inputs: Sequence[bytes],
+    images: FrameOptions,
     kinds: Sequence[str],
     limits: Sequence[str],
     lowest: str,
@@ -64,3 +66,63 @@ def tune(
 ) -> tuple[str, list[str], str]: ...
 def run_command(arguments: Sequence[bytes], /) -> int: ...
 def did_you_mean(name: str, candidates: Sequence[str], /) -> str: ...
+
+# Enumerations are their numbers, and a mapping its twelve integers.
+MapsFields: TypeAlias = tuple[NDArray[Any], int, int, int, int, int]
+
+class FrameOptions: ...
+
+class FrameInput:
+    warnings: list[str]
+    def prepare(
+        self,
+        format: int,
+        encoding: int,
+        width: int,
+        pixels: NDArray[Any],
+        chroma: NDArray[Any],
+        region: Sequence[int] | None,
+        /,
+    ) -> tuple[NDArray[Any], list[int]]: ...
+
+def frame_options(
+    fit: int, filter: int, padding: Sequence[int], width: int, height: int, isa: str, /
+) -> FrameOptions: ...
+def frame_input(
+    model: Model, name: str, options: FrameOptions, given: ConvertOptions, bgr: bool | None, /
+) -> FrameInput: ...
+def read_image(path: bytes, /) -> tuple[NDArray[Any], bool]: ...
+def map_points(mapping: Sequence[int], points: NDArray[Any], to_frame: bool, /) -> None: ...
+def decode_labels(mapping: Sequence[int], maps: MapsFields, outside: int, /) -> NDArray[Any]: ...
+def decode_mask(
+    mapping: Sequence[int], maps: MapsFields, channel: int, threshold: float | None, /
+) -> NDArray[Any]: ...
+def decode_values(
+    mapping: Sequence[int], maps: MapsFields, channel: int, outside: float, /
+) -> NDArray[Any]: ...
+def decode_heatmaps(mapping: Sequence[int], maps: MapsFields, refinement: int, /) -> NDArray[Any]: ...
+def decode_offsets(
+    mapping: Sequence[int],
+    maps: MapsFields,
+    offsets: NDArray[Any],
+    first: int,
+    y_first: bool,
+    paired: bool,
+    unit: int,
+    scale: float,
+    logit: bool,
+    /,
+) -> NDArray[Any]: ...
+def decode_simcc(
+    mapping: Sequence[int], x: NDArray[Any], y: NDArray[Any], activation: int, refinement: int, /
+) -> NDArray[Any]: ...
+def decode_coordinates(
+    mapping: Sequence[int],
+    tensor: NDArray[Any],
+    point_size: int,
+    y_first: bool,
+    score: int,
+    unit: int,
+    activation: int,
+    /,
+) -> NDArray[Any]: ...

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from samebit import _native
 from samebit._convert import conversion_options
 from samebit._errors import BudgetError, ConversionWarning
+from samebit._frames import Filter, Fit, frame_options
 
 Sample: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Mapping[str, NDArray[Any]]
 
@@ -28,6 +29,9 @@ def tune(
     max_keypoint_shift: float | None = None,
     lowest: Literal["fp16", "fp16-math"] = "fp16",
     kinds: Mapping[str, str] | None = None,
+    fit: Fit = "none",
+    filter: Filter = "linear",
+    padding: int | Sequence[int] = 0,
     threads: int = 0,
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] = (),
@@ -50,6 +54,7 @@ def tune(
         max_keypoint_shift: In the input's pixels.
         lowest: The lowest precision to use.
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
+        fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
         threads: By default, as many as the process may use.
 
     Returns:
@@ -67,6 +72,7 @@ def tune(
             os.fsencode(plan_out or ""),
             conversion_options(input_shapes, outputs, mean, std, bgr, layout),
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in limits],
             lowest,

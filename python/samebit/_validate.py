@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from samebit import _native
 from samebit._convert import Precision, conversion_options
+from samebit._frames import Filter, Fit, frame_options
 from samebit._tune import Sample, as_file
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -48,6 +49,9 @@ def validate(
     max_error: float | None = None,
     min_agreement: float | None = None,
     max_keypoint_shift: float | None = None,
+    fit: Fit = "none",
+    filter: Filter = "linear",
+    padding: int | Sequence[int] = 0,
     threads: int = 0,
     isa: str = "auto",
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
@@ -74,6 +78,7 @@ def validate(
         report: An HTML file to write.
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
         max_error: Like the next two, a limit that every output with that measure must keep.
+        fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
         threads: By default, as many as the process may use.
         isa: The kernels to examine.
     """
@@ -91,6 +96,7 @@ def validate(
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in limits],
             threads,

@@ -56,7 +56,8 @@ double quantile(std::vector<double>& samples, double share) {
 /// The given files, and noise for the other inputs.
 std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
   std::vector<std::string> warnings;
-  std::vector<Tensor> inputs = load_inputs(model.inputs(), flags.inputs, warnings);
+  std::vector<Tensor> inputs =
+      load_inputs(model.inputs(), flags.inputs, warnings, parse_image_flags(flags.images));
   print_messages("warning", warnings);
   std::vector<std::optional<Shape>> shapes = apply_input_shapes(model.inputs(), flags.input_shapes);
   for (const std::string& argument : flags.input_shapes) {

@@ -18,6 +18,12 @@ struct SessionFlags {
   std::string pipeline_cache;
 };
 
+struct ImageFlags {
+  std::string fit;
+  std::string filter;
+  std::string padding;
+};
+
 struct ConvertFlags {
   std::string model;
   std::string output;
@@ -44,6 +50,7 @@ void inspect_command(const InspectFlags& flags);
 struct RunFlags {
   std::string model;
   std::vector<std::string> inputs;
+  ImageFlags images;
   std::string folder;
   SessionFlags session;
   bool count_subnormals = false;
@@ -54,6 +61,7 @@ void run_command(const RunFlags& flags);
 struct BenchFlags {
   std::string model;
   std::vector<std::string> inputs;
+  ImageFlags images;
   std::vector<std::string> input_shapes;
   SessionFlags session;
   std::string seconds = "2";
@@ -73,6 +81,7 @@ struct ValidateFlags {
   ConvertFlags conversion;
   std::string model;
   std::vector<std::string> inputs;
+  ImageFlags images;
   std::string reference;
   std::string save_reference;
   std::string report;
@@ -86,6 +95,7 @@ void validate_command(const ValidateFlags& flags);
 struct TuneFlags {
   ConvertFlags conversion;
   std::vector<std::string> inputs;
+  ImageFlags images;
   std::string plan_output;
   BudgetFlags budget;
   std::string lowest = "fp16";

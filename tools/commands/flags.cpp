@@ -29,6 +29,14 @@ std::vector<float> parse_channels(std::string_view flag, const std::string& list
   return values;
 }
 
+/// The position of a word among its choices, in any letter case. Empty text is the first.
+int choose(std::string_view flag, const std::string& word, const std::vector<std::string>& choices) {
+  const auto found = std::find(choices.begin(), choices.end(), word.empty() ? choices[0] : lower_case(word));
+  if (found == choices.end())
+    fail(ErrorCode::kInvalidArgument, flag, ": \"", word, "\" is none of ", join(choices, ", "));
+  return static_cast<int>(found - choices.begin());
+}
+
 }  // namespace
 
 std::string lower_case(std::string word) {
@@ -148,6 +156,24 @@ ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
     options.input_shapes.push_back(parse_input_shape(argument));
   for (const std::string& list : flags.outputs) {
     for (const std::string& name : split_list(list)) options.outputs.push_back(name);
+  }
+  return options;
+}
+
+FrameOptions parse_image_flags(const ImageFlags& flags) {
+  FrameOptions options{
+      Fit{choose("--fit", flags.fit, {"none", "stretch", "crop", "letterbox", "letterbox-top-left"})},
+      Filter{choose("--filter", flags.filter, {"linear", "antialias", "area", "nearest"})}};
+  if (options.fit == Fit::kNone && !(flags.filter.empty() && flags.padding.empty()))
+    fail(ErrorCode::kInvalidArgument,
+         "--filter and --padding say how an image is fitted, so they need --fit");
+  const std::vector<std::string> levels = split_list(flags.padding);
+  for (size_t i = 0; i < options.padding.size() && !levels.empty(); ++i) {
+    const std::optional<uint8_t> level = parse_all<uint8_t>(levels[i % levels.size()]);
+    if (!level || (levels.size() != 1 && levels.size() != 3))
+      fail(ErrorCode::kInvalidArgument, "--padding ", flags.padding,
+           ": write a level from 0 to 255, or R,G,B");
+    options.padding[i] = *level;
   }
   return options;
 }

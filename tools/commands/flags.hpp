@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "converter/convert.hpp"
+#include "samebit/frame.hpp"
 #include "samebit/session.hpp"
 #include "tools/commands/commands.hpp"
 
@@ -39,6 +40,7 @@ Precision parse_precision(std::string_view where, const std::string& name);
 PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
                                const std::vector<std::string>& rules);
 ConvertOptions parse_convert_flags(const ConvertFlags& flags);
+FrameOptions parse_image_flags(const ImageFlags& flags);
 SessionOptions parse_session_flags(const SessionFlags& flags);
 
 }  // namespace samebit

@@ -53,6 +53,20 @@ void write_outputs(const std::vector<std::string>& paths, std::span<const Tensor
   for (AtomicFile& file : files) file.commit();
 }
 
+void report_mappings(const std::map<std::string, Mapping>& mappings, Json& json, std::string& listing) {
+  Json entries = Json::array();
+  for (const auto& [name, mapping] : mappings) {
+    const auto [x, y, width, height] = mapping.placed;
+    entries.push_back(Json::object({{"name", name},
+                                    {"frame_size", Shape{mapping.frame_width, mapping.frame_height}},
+                                    {"input_size", Shape{mapping.input_width, mapping.input_height}},
+                                    {"placed", Shape{x, y, width, height}}}));
+    listing += text("The ", mapping.frame_width, "x", mapping.frame_height, " image is ", width, "x", height,
+                    " at (", x, ", ", y, ") in input \"", name, "\"\n");
+  }
+  json.set("images", entries);
+}
+
 void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, Json& json,
                        std::string& listing) {
   Json layers = Json::array();
@@ -74,7 +88,9 @@ void run_command(const RunFlags& flags) {
   const SessionOptions options = parse_session_flags(flags.session);
   const Model model = unwrap(Model::open(flags.model));
   std::vector<std::string> warnings;
-  const std::vector<Tensor> inputs = load_inputs(model.inputs(), flags.inputs, warnings);
+  std::map<std::string, Mapping> mappings;
+  const std::vector<Tensor> inputs =
+      load_inputs(model.inputs(), flags.inputs, warnings, parse_image_flags(flags.images), &mappings);
   print_messages("warning", warnings);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& input = model.inputs()[i];
@@ -100,6 +116,7 @@ void run_command(const RunFlags& flags) {
   const std::string digest = digest_of(outputs);
   Json json = Json::object({{"outputs", entries}, {"digest", digest}});
   std::string listing = text("Outputs:\n", format_table("<<<<", rows), "Digest: ", digest, "\n");
+  if (!flags.images.fit.empty()) report_mappings(mappings, json, listing);
   if (flags.count_subnormals) {
     const Graph& graph = Internals::graph(model);
     report_subnormals(graph, count_subnormals(graph, inputs, options), json, listing);

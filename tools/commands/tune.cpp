@@ -13,6 +13,7 @@ void tune_command(const TuneFlags& flags) {
       .model = flags.conversion.model,
       .conversion = parse_convert_flags(flags.conversion),
       .inputs = flags.inputs,
+      .images = parse_image_flags(flags.images),
       .kinds = flags.budget.kinds,
       .budget = validation::parse_budget(flags.budget.max_error, flags.budget.min_agreement,
                                          flags.budget.max_keypoint_shift),

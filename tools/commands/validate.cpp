@@ -17,6 +17,7 @@ validation::Findings find(const ValidateFlags& flags) {
        .model = flags.model,
        .conversion = parse_convert_flags(flags.conversion),
        .inputs = flags.inputs,
+       .images = parse_image_flags(flags.images),
        .reference = flags.reference,
        .save_reference = flags.save_reference,
        .report = flags.report,

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "runtime/graph/tensor.hpp"
+#include "samebit/frame.hpp"
 #include "tools/files/image.hpp"
 
 namespace samebit {
 
-/// Makes a batch of one from an image of the input's size, as the input's ImageFormat says. Where it has
-/// none, pixels stay as they are, with a warning.
-Tensor image_to_tensor(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings);
+/// Makes a batch of one from an image, as the input's ImageFormat says. Where it has none, pixels stay as
+/// they are, with a warning. Sets `mapping`, if given, to where the image lies in the tensor.
+Tensor image_to_tensor(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings,
+                       const FrameOptions& options = {}, Mapping* mapping = nullptr);
 
 }  // namespace samebit

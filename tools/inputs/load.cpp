@@ -54,11 +54,15 @@ auto naming_file(const std::string& path, const Body& body) {
   }
 }
 
+std::optional<Image> parse_image(Bytes bytes) {
+  if (as_text(bytes).starts_with("\x89PNG")) return decode_png(bytes);
+  if (as_text(bytes).starts_with("\xFF\xD8")) return decode_jpeg(bytes);
+  return std::nullopt;
+}
+
 std::vector<Item> parse_file(const MappedFile& file) {
-  const std::string_view start = as_text(file.bytes);
   if (is_npy(file.bytes)) return {{.tensor = parse_npy(file.bytes)}};
-  if (start.starts_with("\x89PNG")) return {{.image = decode_png(file.bytes)}};
-  if (start.starts_with("\xFF\xD8")) return {{.image = decode_jpeg(file.bytes)}};
+  if (std::optional<Image> image = parse_image(file.bytes)) return {{.image = std::move(image)}};
 
   const std::optional<std::string> foreign = describe_foreign_file(file.bytes);
   std::vector<Item> items;
@@ -139,7 +143,8 @@ std::pair<std::optional<size_t>, std::string> split_input_argument(std::span<con
 }
 
 std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
-                                std::vector<std::string>& warnings) {
+                                std::vector<std::string>& warnings, const FrameOptions& images,
+                                std::map<std::string, Mapping>* mappings) {
   std::vector<Item> items;
   for (const std::string& argument : arguments) {
     for (Item& item : read_argument(inputs, argument)) items.push_back(std::move(item));
@@ -151,8 +156,9 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::v
       fail(ErrorCode::kInvalidArgument, "no input is left for it: ", list_inputs(inputs));
     const TensorInfo& input = inputs[position];
     if (tensors[position]) fail(ErrorCode::kInvalidArgument, "input \"", input.name, "\" is given twice");
-    tensors[position] =
-        item.image ? image_to_tensor(*item.image, input, warnings) : fit_tensor(item.tensor, input, warnings);
+    tensors[position] = item.image ? image_to_tensor(*item.image, input, warnings, images,
+                                                     mappings ? &(*mappings)[input.name] : nullptr)
+                                   : fit_tensor(item.tensor, input, warnings);
   };
   for (const bool named : {true, false}) {
     for (const Item& item : items) {
@@ -163,6 +169,17 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::v
     }
   }
   return tensors;
+}
+
+Image load_image(const std::string& path) {
+  const MappedFile file = map_file(path);
+  return naming_file(path, [&] {
+    std::optional<Image> image = parse_image(file.bytes);
+    if (image) return *std::move(image);
+    fail(ErrorCode::kInvalidModel, "this is ",
+         describe_foreign_file(file.bytes).value_or("a file of an unknown kind"),
+         "\nAn image is a PNG or JPEG file.");
+  });
 }
 
 size_t find_input(std::span<const TensorInfo> inputs, const std::string& name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,6 +8,8 @@
 #include <vector>
 
 #include "runtime/graph/tensor.hpp"
+#include "samebit/frame.hpp"
+#include "tools/files/image.hpp"
 
 namespace samebit {
 
@@ -15,8 +18,13 @@ namespace samebit {
 ///
 /// A tensor goes to the input that NAME names, or else to the one whose name it has in its file, or else
 /// to the first that is still free. float64 is narrowed and a missing batch axis added, each with a warning.
+/// Images are fitted as `images` says, and `mappings`, if given, gets an entry for each by its input's name.
 std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
-                                std::vector<std::string>& warnings);
+                                std::vector<std::string>& warnings, const FrameOptions& images = {},
+                                std::map<std::string, Mapping>* mappings = nullptr);
+
+/// Reads a file that must be a PNG or JPEG image.
+Image load_image(const std::string& path);
 
 /// The input that `[NAME=]FILE` names, if any, and the file.
 std::pair<std::optional<size_t>, std::string> split_input_argument(std::span<const TensorInfo> inputs,

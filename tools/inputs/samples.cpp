@@ -69,8 +69,9 @@ std::vector<Files> split_into_samples(std::span<const TensorInfo> inputs, const 
   return samples;
 }
 
-std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const Files& arguments, Files& warnings) {
-  std::vector<Tensor> tensors = load_inputs(inputs, arguments, warnings);
+std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const Files& arguments, Files& warnings,
+                                const FrameOptions& images) {
+  std::vector<Tensor> tensors = load_inputs(inputs, arguments, warnings, images);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i]) continue;
     fail(ErrorCode::kInvalidArgument, "the sample of ", join(arguments, ", "), " lacks input \"",

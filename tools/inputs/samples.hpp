@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/graph/tensor.hpp"
+#include "samebit/frame.hpp"
 
 namespace samebit {
 
@@ -18,6 +19,6 @@ std::vector<std::vector<std::string>> split_into_samples(std::span<const TensorI
 
 /// `load_inputs`, for a sample that must have every input.
 std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
-                                std::vector<std::string>& warnings);
+                                std::vector<std::string>& warnings, const FrameOptions& images);
 
 }  // namespace samebit

@@ -39,7 +39,7 @@ std::vector<Sample> load_samples(const Graph& graph, const Request& request,
   std::vector<Sample> samples;
   std::vector<std::string> found;
   for (const std::vector<std::string>& files : split_into_samples(model.inputs(), request.inputs)) {
-    samples.push_back(load_sample(model.inputs(), files, found));
+    samples.push_back(load_sample(model.inputs(), files, found, request.images));
   }
   if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
   for (const std::string& warning : found) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "converter/convert.hpp"
+#include "samebit/frame.hpp"
 #include "tools/tune/search.hpp"
 
 namespace samebit::tuning {
@@ -12,7 +13,8 @@ struct Request {
   std::string model;
   ConvertOptions conversion;        ///< Without precisions.
   std::vector<std::string> inputs;  ///< As for `--input`.
-  std::vector<std::string> kinds;   ///< As for `--kind`.
+  FrameOptions images;
+  std::vector<std::string> kinds;  ///< As for `--kind`.
   validation::Budget budget;
   Precision lowest = Precision::kFp16;
   SessionOptions session;

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <filesystem>
 
-#include "runtime/platform/mapped_file.hpp"
 #include "tools/inputs/cast.hpp"
 #include "tools/inputs/image_input.hpp"
 #include "tools/inputs/load.hpp"
@@ -23,13 +22,8 @@ constexpr int64_t kNoiseExtent = 128;
 
 std::optional<Image> read_image(const std::string& path) {
   // Whatever is wrong with a file, load_inputs says it best.
-  Result<std::optional<Image>> image = capture([&]() -> std::optional<Image> {
-    const MappedFile file = map_file(path);
-    if (as_text(file.bytes).starts_with("\x89PNG")) return decode_png(file.bytes);
-    if (as_text(file.bytes).starts_with("\xFF\xD8")) return decode_jpeg(file.bytes);
-    return std::nullopt;
-  });
-  return image ? *std::move(image) : std::nullopt;
+  Result<Image> image = capture([&] { return load_image(path); });
+  return image ? std::optional(*std::move(image)) : std::nullopt;
 }
 
 Tensor fit_image(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings) {
@@ -41,8 +35,8 @@ Tensor fit_image(const Image& image, const TensorInfo& input, std::vector<std::s
                   shape[rows + 1] == kDynamic ? image.width : shape[rows + 1]};
   if (size.height == image.height && size.width == image.width)
     return image_to_tensor(image, input, warnings);
-  warnings.push_back(
-      text("images are stretched to ", size.width, "x", size.height, " by ", interpolations()[0].name));
+  warnings.push_back(text("images are stretched to ", size.width, "x", size.height, " by ",
+                          interpolations()[0].name, "; --fit chooses another way"));
   return image_to_tensor(resized(Picture::of(image), size, interpolations()[0]).rounded(), input, warnings);
 }
 
@@ -91,7 +85,7 @@ std::vector<std::string> list_folder(const std::string& folder) {
 }
 
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   const std::vector<std::pair<std::string, Shape>>& shapes, const FrameOptions& images,
                    std::vector<std::string>& warnings) {
   Sample sample{files.empty() ? "seeded noise" : join(files, ", ")};
   if (files.empty()) {
@@ -103,6 +97,10 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
                               "\" is seeded noise of the shape ", sample.inputs[i].shape,
                               "; a real input proves more"));
     }
+    return sample;
+  }
+  if (images.fit != Fit::kNone) {
+    sample.inputs = load_sample(inputs, files, warnings, images);
     return sample;
   }
   std::vector<std::string> others;
@@ -121,7 +119,7 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
   }
   std::vector<TensorInfo> free(inputs.begin(), inputs.end());
   if (from_image) free.erase(free.begin() + static_cast<int64_t>(sample.picture_input));
-  sample.inputs = load_sample(free, others, warnings);
+  sample.inputs = load_sample(free, others, warnings, images);
   if (from_image)
     sample.inputs.insert(sample.inputs.begin() + static_cast<int64_t>(sample.picture_input), from_image);
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "samebit/frame.hpp"
 #include "tools/validate/pictures.hpp"
 
 namespace samebit::validation {
@@ -19,10 +20,10 @@ struct Sample {
   size_t picture_input = 0;        ///< and the input that it went to.
 };
 
-/// Stretches an image to the size of its input. With no files, the inputs are seeded noise, of the `shapes`
-/// that name them.
+/// Unless `images` has a fit, stretches an image to the size of its input, and keeps it so that other ways
+/// can be tried. With no files, the inputs are seeded noise, of the `shapes` that name them.
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   const std::vector<std::pair<std::string, Shape>>& shapes, const FrameOptions& images,
                    std::vector<std::string>& warnings);
 
 /// The visible entries of a folder, in the order of their names, with numbers in them taken by value.

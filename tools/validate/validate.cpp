@@ -123,7 +123,8 @@ class Validator {
 
   Sample load(const SampleFiles& files) {
     std::vector<std::string> warnings;
-    Sample sample = read_sample(model_.inputs(), files, request_.conversion.input_shapes, warnings);
+    Sample sample =
+        read_sample(model_.inputs(), files, request_.conversion.input_shapes, request_.images, warnings);
     for (const std::string& warning : warnings) warn(warning);
     return sample;
   }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "converter/convert.hpp"
-#include "samebit/session.hpp"
+#include "samebit/frame.hpp"
 #include "tools/output/progress.hpp"
 #include "tools/validate/findings.hpp"
 
@@ -16,6 +16,7 @@ struct Request {
   std::string model;          ///< A .sbit file. If empty, `onnx` is converted
   ConvertOptions conversion;  ///< with these options. Otherwise only the input shapes count, for the noise.
   std::vector<std::string> inputs;
+  FrameOptions images;
   std::string reference;
   std::string save_reference;
   std::string report;  ///< The page to write, if any.

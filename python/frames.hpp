@@ -1,0 +1,10 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace samebit::python {
+
+/// Adds what samebit/_frames.py and samebit/_decode.py call.
+void define_frames(nanobind::module_& module);
+
+}  // namespace samebit::python
