@@ -18,11 +18,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   samebit_add_isa(avx2 -mavx2 -mfma -mf16c)
   samebit_add_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  # For the library's size. No kernel throws, and frame pointers still give backtraces.
-  target_compile_options(samebit_kernels PRIVATE -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables)
   samebit_add_isa(neon)
   # Every such CPU has NEON, so the scalar kernels run only when they are asked for, as a check.
-  set_source_files_properties(isa/scalar.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+  set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp PROPERTIES COMPILE_OPTIONS
+                              $<$<NOT:$<CONFIG:Debug>>:-Os>)
   # GCC's first scheduling pass loads all of a tile's inputs at once, and then spills its sums.
   samebit_add_isa(neon_half -march=armv8.2-a+fp16 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # For the library's size. Nothing in these units throws, and frame pointers still give backtraces.
+  file(GLOB units isa/*.cpp)
+  set_property(SOURCE ${units} APPEND PROPERTY COMPILE_OPTIONS
+               -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables)
 endif()
