@@ -255,11 +255,14 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
   } else {
     prepare_threads_for_fork();
     double busy = 0;
-    // If OpenMP gives fewer threads than asked for, those that it gives take the missing ones' shares.
-#pragma omp parallel num_threads(threads_)
     {
-      const double own = Worker(*this, plan, omp_get_thread_num(), seconds).run();
-      if (omp_get_thread_num() == 0) busy = own;
+      const CallersFloatMode inherited;
+      // If OpenMP gives fewer threads than asked for, those that it gives take the missing ones' shares.
+#pragma omp parallel num_threads(threads_)
+      {
+        const double own = Worker(*this, plan, omp_get_thread_num(), seconds).run();
+        if (omp_get_thread_num() == 0) busy = own;
+      }
     }
     const double end = now();
     const double stalled = end - start - busy;
