@@ -7,6 +7,10 @@ namespace {
 
 Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
+Range rows_read(const Step& step, size_t port, Range rows) {
+  return port == 1 && step.reach ? step.reach(rows) : rows;
+}
+
 }  // namespace
 
 size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& storage) {
@@ -89,7 +93,7 @@ void Chain::forget_needs() {
 void Chain::add_reads(const Step& step, Range rows) {
   for (size_t port = 1; port < step.ports.size(); ++port) {
     Use& use = uses_[step.ports[port].storage];
-    if (use.ring) use.needed = hull(use.needed, port == 1 && step.reach ? step.reach(rows) : rows);
+    if (use.ring) use.needed = hull(use.needed, rows_read(step, port, rows));
   }
 }
 
@@ -103,6 +107,22 @@ void Chain::trace(Range band, std::span<Range> rows) {
     rows[index - first_] = written.ring ? written.needed : Range{band.begin * scale, band.end * scale};
     add_reads(step, rows[index - first_]);
   }
+}
+
+bool Chain::stays_in_band(std::span<const Range> rows) const {
+  for (int writer = first_; writer < last_; ++writer) {
+    const int storage = plan_.steps[writer].ports[0].storage;
+    const Range written = rows[writer - first_];
+    for (int reader = writer + 1; reader <= last_ && !is_ring(storage); ++reader) {
+      const Step& step = plan_.steps[reader];
+      for (size_t port = 1; port < step.ports.size(); ++port) {
+        if (step.ports[port].storage != storage || rows[reader - first_].size() <= 0) continue;
+        const Range read = rows_read(step, port, rows[reader - first_]);
+        if (read.begin < written.begin || read.end > written.end) return false;
+      }
+    }
+  }
+  return true;
 }
 
 void Chain::measure_rings(std::span<const Range> progress) {

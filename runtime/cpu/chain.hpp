@@ -28,6 +28,9 @@ class Chain {
 
   /// Sets the rows that each step needs for one band of the last step's rows, ignoring the image's edges.
   void trace(Range band, std::span<Range> rows);
+  /// Whether steps with these rows read, of each shared storage that the chain writes, only rows that they
+  /// write too. Whole tiles reach past a band that does not end on one.
+  bool stays_in_band(std::span<const Range> rows) const;
   /// Works out the rings' heights while each step goes from row `begin` to row `end`.
   void measure_rings(std::span<const Range> progress);
   int64_t ring_rows(int storage) const { return std::max<int64_t>(uses_[storage].needed.size(), 0); }

@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/chain.hpp"
 #include "runtime/cpu/plan.hpp"
+#include "runtime/graph/failure.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
@@ -216,6 +217,8 @@ class Scheduler {
             {std::clamp<int64_t>(needed[i].begin, 0, rows), std::clamp<int64_t>(needed[i].end, 0, rows)});
         progress_[i] = {pass.rows_of(band - 1, i).end, pass.rows.back().end};
       }
+      if (!chain_.stays_in_band(std::span(pass.rows).last(pass.steps)))
+        fail(ErrorCode::kInternal, "a band of ", band_rows, " rows reads those of another");
       chain_.measure_rings(progress_);
       for (const int ring : chain_.rings())
         plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.ring_rows(ring));
