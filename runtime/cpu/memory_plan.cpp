@@ -12,7 +12,10 @@ struct Block {
   int last_pass = 0;
 };
 
-size_t padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+size_t padded(size_t bytes) {
+  checked_add(static_cast<int64_t>(bytes), kAlignment);  // Refuses a size that would overflow.
+  return round_up(static_cast<int64_t>(bytes), kAlignment);
+}
 
 /// Largest first, each at the lowest offset that is free for its whole life. Returns the bytes used.
 /// Blocks of up to `owned_bytes` as float32 share memory only if they have the same size.

@@ -105,8 +105,6 @@ Step image_step(const char* kernel, std::span<const View> views) {
   return step;
 }
 
-void require_pixels(Step& step, int64_t pixels) {
-  step.min_rows = (pixels + step.ports[0].width - 1) / step.ports[0].width;
-}
+void require_pixels(Step& step, int64_t pixels) { step.min_rows = divide_up(pixels, step.ports[0].width); }
 
 }  // namespace samebit::cpu
