@@ -21,6 +21,11 @@ constexpr int tile_pixels(int vectors) {
   return std::min(Run::kMaxPixels, room / 2 * 2);
 }
 
+/// Whether the input may be halves. With narrower vectors, a sweep that widens it first costs little beside
+/// the multiply-adds, and saves much code.
+template <class S>
+inline constexpr bool kWidensInputs = kHasWideTiles<S> && !HalfMath<S>;
+
 /// Consecutive tiles that share their runs, each `input_step` elements further along the input.
 struct Stretch {
   const Run* runs;
@@ -29,6 +34,11 @@ struct Stretch {
   int64_t input_step;
   int64_t terms;  ///< Of a whole chain.
   Lookahead& lookahead;
+};
+
+struct PanelWeights {
+  const void* data;
+  Format format;
 };
 
 /// The same tiles in fp16-math. A block may span several runs, and a run several blocks.
@@ -71,9 +81,61 @@ template <class S, int kPixels, int kVectors>
 /// A chain this long hides a trip to memory for the tile's destination, and the cost of asking for it.
 inline constexpr int64_t kLongChain = 48;
 
+/// Adds terms [k, end) of each pixel's `input` to a tile. A tile with twice as many pixels as there are
+/// inputs finds the rest `step` further on. Returns where the lookahead goes on.
+template <class S, int kTilePixels, int kVectors, int kPixels>
+SAMEBIT_INLINE uintptr_t add_terms(Tile<S, kTilePixels, kVectors>& tile, const float* (&input)[kPixels],
+                                   const auto* row, int64_t k, int64_t end, int64_t step, uintptr_t ahead) {
+  int64_t next_k = k + step;
+  if constexpr (MultipliesByLane<S>) {
+    for (; k + S::kLanes <= end; k += S::kLanes, row += S::kLanes * kVectors * S::kLanes) {
+      tile.add_lane_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p] + k; });
+      ahead = prefetch_line(ahead);
+    }
+    if (k == end) return ahead;
+  }
+  do {
+    tile.add_products(
+        row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
+    row += kVectors * S::kLanes;
+    ahead = prefetch_line(ahead);
+    ++next_k;
+    if constexpr (kTilePixels > kPixels) next_k = opaque(next_k);  // One register, not eight more pointers.
+  } while (++k != end);
+  return ahead;
+}
+
+/// The chains of tile `t`, whose inputs are halves. An input cannot be widened as it is broadcast, so a few
+/// at a time pass through the stack, in the shadow of the multiply-adds before them.
+template <int kPixels, class S, int kTilePixels, int kVectors>
+SAMEBIT_INLINE void add_widened_runs(Tile<S, kTilePixels, kVectors>& tile, const Stretch& stretch, int64_t t,
+                                     const auto* panel, uintptr_t ahead) {
+  constexpr int64_t kTerms = 4 * S::kLanes;
+  alignas(64) float widened[kTilePixels][kTerms];
+  const float* input[kTilePixels];
+  SAMEBIT_UNROLL
+  for (int p = 0; p < kTilePixels; ++p) input[p] = widened[p];
+  const int64_t step = stretch.input_step;
+  for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+    const auto* row = panel + run->first_term * kVectors * S::kLanes;
+    for (int64_t k = t * step, end = k + run->length; k < end; k += kTerms) {
+      const int64_t count = std::min(kTerms, end - k);
+      for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+        SAMEBIT_UNROLL
+        for (int p = 0; p < kTilePixels; ++p) {
+          const auto* halves = static_cast<const Half*>(run->input[p % kPixels]);
+          S::store(widened[p] + i, lanes.load(halves + k + i + p / kPixels * step));
+        }
+      });
+      ahead = add_terms(tile, input, row, 0, count, 0, ahead);
+      row += count * kVectors * S::kLanes;
+    }
+  }
+}
+
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
-template <class S, int kPixels, int kVectors, int kTogether = 1>
-[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, const void* weights, const Conv& conv,
+template <class S, int kPixels, int kVectors, int kTogether, bool kWidens>
+[[gnu::noinline]] void multiply_tiles(const Stretch& stretch, PanelWeights weights, const Conv& conv,
                                       const Destination& start, int64_t channels) {
   Destination to = start;
   const Partial<S> last(channels - (kVectors - 1) * S::kLanes);
@@ -81,54 +143,45 @@ template <class S, int kPixels, int kVectors, int kTogether = 1>
     Tile<S, kTogether * kPixels, kVectors> tile;
     tile.clear();
     if (kVectors > 1 && stretch.terms >= kLongChain) tile.prefetch(to);
-    uintptr_t ahead = stretch.lookahead.take(stretch.terms / kTermsPerTurn<S>, weights);
+    uintptr_t ahead = stretch.lookahead.take(stretch.terms / kTermsPerTurn<S>, weights.data);
     const auto multiply = [&](const auto* panel) SAMEBIT_INLINE_LAMBDA {
-      for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
-        const float* input[kPixels];
-        SAMEBIT_UNROLL
-        for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const float*>(run->input[p]);
-        const auto* row = panel + run->first_term * kVectors * S::kLanes;
-        int64_t k = t * stretch.input_step;
-        int64_t next_k = k + stretch.input_step;
-        const int64_t end = k + run->length;
-        if constexpr (MultipliesByLane<S>) {
-          for (; k + S::kLanes <= end; k += S::kLanes, row += S::kLanes * kVectors * S::kLanes) {
-            tile.add_lane_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p] + k; });
-            ahead = prefetch_line(ahead);
-          }
-          if (k == end) continue;
+      if constexpr (kWidens) {
+        add_widened_runs<kPixels>(tile, stretch, t, panel, ahead);
+      } else {
+        for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+          const float* input[kPixels];
+          SAMEBIT_UNROLL
+          for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const float*>(run->input[p]);
+          const int64_t k = t * stretch.input_step;
+          ahead = add_terms(tile, input, panel + run->first_term * kVectors * S::kLanes, k, k + run->length,
+                            stretch.input_step, ahead);
         }
-        do {
-          tile.add_products(
-              row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
-          row += kVectors * S::kLanes;
-          ahead = prefetch_line(ahead);
-          ++next_k;
-          if constexpr (kTogether > 1) next_k = opaque(next_k);  // One register, not eight more pointers.
-        } while (++k != end);
       }
     };
-    conv.weight_format == Format::kHalf ? multiply(static_cast<const Half*>(weights))
-                                        : multiply(static_cast<const float*>(weights));
+    weights.format == Format::kHalf ? multiply(static_cast<const Half*>(weights.data))
+                                    : multiply(static_cast<const float*>(weights.data));
     tile.finish(conv.epilogue, to, last);
   }
 }
 
-SAMEBIT_INLINE const void* weights_of(const Conv& conv, const void* weights, const Panel& panel) {
-  return static_cast<const std::byte*>(weights) + panel.offset * bytes_of(conv.weight_format);
+SAMEBIT_INLINE PanelWeights weights_of(const Conv& conv, const void* weights, const Panel& panel) {
+  return {static_cast<const std::byte*>(weights) + panel.offset * bytes_of(conv.weight_format),
+          conv.weight_format};
 }
 
 /// One panel over a line of output pixels that starts at row `top` and may span several rows.
 template <class S, int kVectors>
 class ConvSweep {
  public:
-  ConvSweep(const Conv& conv, const void* weights, const ConvImages& images, const Panel& panel, int64_t top,
+  ConvSweep(const Conv& conv, PanelWeights weights, const ConvImages& images, const Panel& panel, int64_t top,
             bool pointwise, Run* runs)
       : conv_(conv),
         input_(images.input),
         lookahead_(*images.lookahead),
         panel_(panel),
-        weights_(weights_of(conv, weights, panel)),
+        weights_(weights),
+        pixel_bytes_(input_.pixel_stride * bytes_of(input_.format)),
+        channel_bytes_(panel.input_channel * bytes_of(input_.format)),
         to_(destination_of(images, top).moved(0, panel.output_channel)),
         top_(top),
         pointwise_(pointwise),
@@ -151,19 +204,21 @@ class ConvSweep {
   }
 
  private:
-  using Element = typename S::Element;
   static constexpr int kFull = tile_pixels<S>(kVectors);
   static constexpr int kHalf = kFull / 2;
 
   /// Runs at least one tile from pixel `at`, and returns the number of pixels done.
   template <int kPixels>
   int64_t run_tiles(int64_t at, int64_t end) const {
-    const int64_t step = conv_.x.stride * input_.pixel_stride;
-    Stretch stretch{
-        runs_,     runs_ + 1, (end - at) / kPixels, kPixels * step, conv_.y.taps * conv_.x.taps * conv_.depth,
-        lookahead_};
+    const int64_t step = conv_.x.stride * pixel_bytes_;
+    Stretch stretch{.runs = runs_,
+                    .runs_end = runs_ + 1,
+                    .tiles = (end - at) / kPixels,
+                    .input_step = kPixels * conv_.x.stride * input_.pixel_stride,
+                    .terms = conv_.y.taps * conv_.x.taps * conv_.depth,
+                    .lookahead = lookahead_};
     if (pointwise_) {
-      set_run(*runs_, input_.row<Element>(top_) + at * step, step, 0, conv_.depth);
+      set_run(*runs_, input_.address(top_) + at * step, step, 0, conv_.depth);
     } else {
       const int64_t y = top_ + at / conv_.x.output;
       const int64_t x = at % conv_.x.output;
@@ -175,22 +230,30 @@ class ConvSweep {
       // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
       // late.
       if (stretch.tiles > 1) {
-        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
+        multiply<kPixels, 2>(stretch, at);
         return stretch.tiles / 2 * 2 * kPixels;
       }
     }
     if constexpr (HalfMath<S>) {
-      multiply_blocks<S, kPixels, kVectors>(stretch, static_cast<const Half*>(weights_), conv_, to_.moved(at),
-                                            panel_.channels);
+      multiply_blocks<S, kPixels, kVectors>(stretch, static_cast<const Half*>(weights_.data), conv_,
+                                            to_.moved(at), panel_.channels);
     } else {
-      multiply_tiles<S, kPixels, kVectors>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
+      multiply<kPixels, 1>(stretch, at);
     }
     return stretch.tiles * kPixels;
   }
 
-  void set_run(Run& run, const Element* first, int64_t step, int64_t first_term, int64_t length) const {
+  template <int kPixels, int kTogether>
+  SAMEBIT_INLINE void multiply(const Stretch& stretch, int64_t at) const {
+    const auto tiles = input_.format == Format::kHalf
+                           ? multiply_tiles<S, kPixels, kVectors, kTogether, kWidensInputs<S>>
+                           : multiply_tiles<S, kPixels, kVectors, kTogether, false>;
+    tiles(stretch, weights_, conv_, to_.moved(at), panel_.channels);
+  }
+
+  void set_run(Run& run, const std::byte* first, int64_t step, int64_t first_term, int64_t length) const {
     SAMEBIT_UNROLL
-    for (int p = 0; p < kFull; ++p) run.input[p] = first + panel_.input_channel + p * step;
+    for (int p = 0; p < kFull; ++p) run.input[p] = first + channel_bytes_ + p * step;
     run.first_term = first_term;
     run.length = length;
   }
@@ -213,7 +276,7 @@ class ConvSweep {
     for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
       const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
       if (!is_inside(row, conv_.y.input)) continue;
-      const Element* pixels = input_.row<Element>(row);
+      const std::byte* pixels = input_.address(row);
       const Run* row_start = run;
       for (int64_t kx = 0; kx < conv_.x.taps; ++kx) {
         const int64_t column = x * conv_.x.stride - conv_.x.pad + kx * conv_.x.dilation;
@@ -221,7 +284,7 @@ class ConvSweep {
         if (adjacent && run != row_start) {
           run[-1].length += conv_.depth;
         } else {
-          set_run(*run++, pixels + column * input_.pixel_stride, step, (ky * conv_.x.taps + kx) * conv_.depth,
+          set_run(*run++, pixels + column * pixel_bytes_, step, (ky * conv_.x.taps + kx) * conv_.depth,
                   conv_.depth);
         }
       }
@@ -233,19 +296,19 @@ class ConvSweep {
   Run* ragged_runs(int64_t y, int64_t x, int pixels) const {
     const Axis across = conv_.x;
     const void* zeros = conv_.zeros;
-    const int64_t pixel_stride = input_.pixel_stride;
+    const int64_t pixel_bytes = pixel_bytes_;
     for (int p = 0; p < pixels; ++y, x = 0) {
       const int count = static_cast<int>(std::min<int64_t>(pixels - p, across.output - x));
       Run* run = runs_;
       for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
         const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
         const bool inside = is_inside(row, conv_.y.input);
-        const Element* line = inside ? input_.row<Element>(row) + panel_.input_channel : nullptr;
+        const std::byte* line = inside ? input_.address(row) + channel_bytes_ : nullptr;
         const int64_t width = inside ? across.input : 0;
         for (int64_t kx = 0; kx < across.taps; ++kx, ++run) {
           int64_t column = x * across.stride - across.pad + kx * across.dilation;
           for (int i = 0; i < count; ++i, column += across.stride) {
-            run->input[p + i] = is_inside(column, width) ? line + column * pixel_stride : zeros;
+            run->input[p + i] = is_inside(column, width) ? line + column * pixel_bytes : zeros;
           }
         }
       }
@@ -263,7 +326,8 @@ class ConvSweep {
   const Image& input_;
   Lookahead& lookahead_;
   const Panel& panel_;
-  const void* weights_;
+  PanelWeights weights_;
+  int64_t pixel_bytes_, channel_bytes_;  ///< In the input: between pixels, and before the panel's group.
   Destination to_;
   int64_t top_;
   bool pointwise_;
@@ -271,7 +335,7 @@ class ConvSweep {
 };
 
 template <class S, int kVectors = kPanelVectors<S>>
-SAMEBIT_INLINE void sweep_panel(const Conv& conv, const void* weights, const ConvImages& images,
+SAMEBIT_INLINE void sweep_panel(const Conv& conv, PanelWeights weights, const ConvImages& images,
                                 const Panel& panel, int64_t top, bool pointwise, Range pixels, Run* runs) {
   if constexpr (kVectors > 1) {
     if (panel.channels <= (kVectors - 1) * S::kLanes) {
@@ -282,13 +346,13 @@ SAMEBIT_INLINE void sweep_panel(const Conv& conv, const void* weights, const Con
 }
 
 /// How many pixels all panels pass over before the next ones: few enough to stay in L1 where the weights
-/// fit beside them, and otherwise enough to repay fetching each panel while they stay in L2.
+/// fit beside them, and otherwise enough to repay fetching or widening each panel while they stay in L2.
 SAMEBIT_INLINE int64_t block_pixels(const Conv& conv, int64_t output_channels) {
   constexpr int64_t kEveryTile = 24;  // A multiple of each tile's pixels.
   constexpr int64_t kSmallWeights = 6 << 10;
   const int64_t weights = conv.y.taps * conv.x.taps * conv.depth * output_channels;
   const int64_t floats = weights <= kSmallWeights ? 4 << 10 : 48 << 10;
-  return std::max<int64_t>(floats / conv.depth / kEveryTile, 2) * kEveryTile;
+  return std::max<int64_t>(floats / conv.depth / kEveryTile, conv.widens_panels ? 8 : 2) * kEveryTile;
 }
 
 template <class S>
@@ -315,10 +379,17 @@ void conv(const Conv& conv, const void* weights, const ConvImages& images, Range
       for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
         if (pixels.begin == 0 && panel + 1 < panels.end && large_weights) {
           const Panel& next = conv.panels[panel + 1];
-          images.lookahead->put_first(weights_of(conv, weights, next),
+          images.lookahead->put_first(weights_of(conv, weights, next).data,
                                       terms * round_up(next.channels, S::kLanes) * weight_size);
         }
-        sweep_panel<S>(conv, weights, images, conv.panels[panel], top, pointwise, pixels, scratch);
+        PanelWeights own = weights_of(conv, weights, conv.panels[panel]);
+        if (!HalfMath<S> && conv.widens_panels && pixels.size() > Conv::kFewPixels) {
+          auto* widened = reinterpret_cast<float*>(reinterpret_cast<std::byte*>(scratch) + conv.run_bytes());
+          copy_floats<WideOf<S>>(widened, static_cast<const Half*>(own.data),
+                                 terms * round_up(conv.panels[panel].channels, S::kLanes));
+          own = {widened, Format::kFloat};
+        }
+        sweep_panel<S>(conv, own, images, conv.panels[panel], top, pointwise, pixels, scratch);
       }
     }
   }

@@ -87,6 +87,14 @@ template <class S>
 template <class S>
 void convert(const Line& output, const Line& input, int64_t pixels, int64_t channels) {
   const bool rounds = output.format == Format::kRounded && input.format == Format::kFloat;
+  if constexpr (S::kLanes > 1) {
+    // The planes of a picture, on their way into a model.
+    if (rounds && input.is_planar() && channels == 3 && output.pixel_stride == 3 &&
+        output.channel_stride == 1 && pixels >= S::kLanes) {
+      return transpose_thin<S, 3, true, true>(output.floats().data, input.floats().data, input.channel_stride,
+                                              pixels);
+    }
+  }
   if (output.format != Format::kHalf && input.format != Format::kHalf && !rounds) {
     copy<S>(output.floats(), input.floats(), pixels, channels);
   } else if ((output.channel_stride == 1 && input.channel_stride == 1) ||

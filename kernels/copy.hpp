@@ -74,7 +74,7 @@ SAMEBIT_INLINE typename S::V shuffled(const typename S::V* sources, typename S::
 
 /// Converts between kCount planes and dense pixels of kCount channels, for which a square transposition
 /// would be mostly idle. There is at least one vector of pixels.
-template <class S, int kCount, bool kInterleave>
+template <class S, int kCount, bool kInterleave, bool kRounds = false>
 void transpose_thin(float* to, const float* from, int64_t plane_stride, int64_t pixels) {
   const int64_t to_step = kInterleave ? S::kLanes : plane_stride;
   const int64_t from_step = kInterleave ? plane_stride : S::kLanes;
@@ -82,8 +82,10 @@ void transpose_thin(float* to, const float* from, int64_t plane_stride, int64_t 
     const int64_t p = std::min(next, pixels - S::kLanes);
     typename S::V sources[kCount];
     SAMEBIT_UNROLL
-    for (int v = 0; v < kCount; ++v)
+    for (int v = 0; v < kCount; ++v) {
       sources[v] = S::load(from + (kInterleave ? p : p * kCount) + v * from_step);
+      if constexpr (kRounds) sources[v] = S::round_to_half(sources[v]);
+    }
     [&]<int... kVector>(std::integer_sequence<int, kVector...>) SAMEBIT_INLINE_LAMBDA {
       (S::store(to + (kInterleave ? p * kCount : p) + kVector * to_step,
                 shuffled<S, kCount, kInterleave, kVector>(sources, sources[0],

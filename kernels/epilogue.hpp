@@ -133,11 +133,15 @@ struct Tile {
         });
       }
     }
+    store(to, last);
+  }
 
-    if (to.output_format == Format::kHalf) return store<Half>(to, last);
+  template <class Lanes>
+  SAMEBIT_INLINE void store(const Destination& to, Lanes last) {
+    if (to.output_format == Format::kHalf) return store_as<Half>(to, last);
     if (to.output_format == Format::kRounded)
       update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
-    store<float>(to, last);
+    store_as<float>(to, last);
   }
 
   template <class T, class Lanes>
@@ -152,7 +156,7 @@ struct Tile {
   }
 
   template <class T, class Lanes>
-  SAMEBIT_INLINE void store(const Destination& to, Lanes last) const {
+  SAMEBIT_INLINE void store_as(const Destination& to, Lanes last) const {
     std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
     const int64_t stride = opaque(to.output_stride);
     SAMEBIT_UNROLL

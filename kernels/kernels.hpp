@@ -56,9 +56,19 @@ struct Blocks {
   int64_t length = 0;
 };
 
+/// Where a tile of pixels finds `length` consecutive terms of its chains.
+struct Run {
+  static constexpr int kMaxPixels = 8;
+  const void* input[kMaxPixels];
+  int64_t first_term;
+  int64_t length;
+};
+
 /// Dense, grouped and pointwise convolution, and the matrix product. Padded taps are skipped, so with
 /// padding the weights must be finite. Channels are contiguous.
 struct Conv {
+  /// Up to this many, widening each weight once per tile costs no more than widening it into memory.
+  static constexpr int64_t kFewPixels = 16;
   Axis y, x;
   int64_t depth;  ///< Input channels per group.
   const Panel* panels;
@@ -66,14 +76,19 @@ struct Conv {
   Epilogue epilogue;
   Format weight_format = Format::kFloat;  ///< kHalf in fp16-math.
   Blocks blocks = {};
-};
+  /// Whether a panel of halves is widened into the scratch before it serves more than a few pixels.
+  bool widens_panels = false;
 
-/// Where a tile of pixels finds `length` consecutive terms of its chains. Conv's scratch holds one per tap.
-struct Run {
-  static constexpr int kMaxPixels = 8;
-  const void* input[kMaxPixels];
-  int64_t first_term;
-  int64_t length;
+  /// The scratch starts with a Run for each tap.
+  [[gnu::always_inline]] int64_t run_bytes() const {
+    return round_up(y.taps * x.taps * int64_t{sizeof(Run)}, Lookahead::kLine);
+  }
+  [[gnu::always_inline]] int64_t panel_bytes() const {
+    return y.taps * x.taps * depth * round_up(panels[0].channels, kMaxLanes) * int64_t{sizeof(float)};
+  }
+  [[gnu::always_inline]] int64_t scratch_bytes() const {
+    return run_bytes() + (widens_panels ? panel_bytes() : 0);
+  }
 };
 
 /// Weights are [channel / lanes][tap][lanes], and finite. Channels are contiguous.
@@ -86,8 +101,8 @@ struct Depthwise {
   uint32_t block_starts = 0;  ///< In fp16-math, a bit for each row of the window that starts a block.
 };
 
-/// The output and the addend may have any format. So may the input of Winograd and, outside fp16-math, of
-/// Depthwise; every other is in the kernels' `format`.
+/// The output and the addend may have any format. So may the input, but in fp16-math and for a `conv` without
+/// `widens_inputs`, where it is in the kernels' `format`.
 struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd stage.
@@ -133,7 +148,7 @@ struct ThinConv {
 
 enum class Combine : uint8_t { kSum, kMax, kMin };
 
-/// Channels are contiguous.
+/// Channels are contiguous. The images may have any format.
 struct Pool {
   Axis y, x;
   int64_t channels;
@@ -157,7 +172,7 @@ struct alignas(64) LaneTaps {
 };
 
 /// Channels are contiguous. Scratch holds two output rows, each rounded up to kMaxLanes. If `y` is linear,
-/// the output may have any format.
+/// the images may have any format.
 struct Resize {
   ResizeAxis y, x;
   int64_t channels;
@@ -195,6 +210,7 @@ inline constexpr int64_t kAxisScratch = 4096;
 struct Kernels {
   int lanes;
   int panel_vectors;               ///< The most vectors in a Panel.
+  bool widens_inputs;              ///< Whether the input of `conv` may have any format.
   Format format = Format::kFloat;  ///< Of a lane.
   /// The same, but that `conv` and `depthwise` compute in fp16, and `elementwise` may.
   const Kernels* half_math = nullptr;

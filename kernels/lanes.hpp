@@ -6,8 +6,13 @@
 #include "kernels/image.hpp"
 
 /// Tiles live in registers only if every loop over them is unrolled and every helper inlined.
+#if defined(__OPTIMIZE_SIZE__)
+#define SAMEBIT_UNROLL
+#define SAMEBIT_UNROLL_FEW
+#else
 #define SAMEBIT_UNROLL _Pragma("GCC unroll 64")
 #define SAMEBIT_UNROLL_FEW _Pragma("GCC unroll 4")
+#endif
 #define SAMEBIT_INLINE [[gnu::always_inline]] inline
 #define SAMEBIT_INLINE_LAMBDA __attribute__((always_inline))
 

@@ -2,8 +2,7 @@
 
 #include <limits>
 
-#include "kernels/kernels.hpp"
-#include "kernels/lanes.hpp"
+#include "kernels/epilogue.hpp"
 
 namespace samebit::kernels {
 
@@ -20,35 +19,37 @@ SAMEBIT_INLINE Range taps_inside(const Axis& axis, int64_t at) {
 
 /// kPixels neighbouring outputs whose windows have the same taps inside the input.
 template <class S, bool kMax, int kPixels>
-SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Image& output, const Image& input, int64_t y,
+SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Destination& row_start, const Image& input, int64_t y,
                                 int64_t x, Range rows, Range columns) {
   using V = typename S::V;
   const int64_t step = pool.x.stride * input.pixel_stride;
   const int64_t tap_step = pool.x.dilation * input.pixel_stride;
   const int64_t left = (x * pool.x.stride - pool.x.pad) * input.pixel_stride;
-  float* to = output.row(y) + x * output.pixel_stride;
+  const Destination to = row_start.moved(x);
   for_each_vector<S>(pool.channels, [&](int64_t c, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    V result[kPixels];
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p) result[p] = V(kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
-    for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
-      const float* row = input.row(y * pool.y.stride - pool.y.pad + ky * pool.y.dilation);
+    Tile<S, kPixels, 1> tile;
+    tile.clear();
+    if (kMax)
+      tile.update([](V, int, int)
+                      SAMEBIT_INLINE_LAMBDA { return V(-std::numeric_limits<float>::infinity()); });
+    const auto add_row = [&](const auto* row) SAMEBIT_INLINE_LAMBDA {
       for (int64_t kx = columns.begin; kx < columns.end; ++kx) {
-        SAMEBIT_UNROLL
-        for (int p = 0; p < kPixels; ++p) {
+        tile.update([&](V result, int p, int) SAMEBIT_INLINE_LAMBDA {
           const V value = lanes.load(row + (left + kx * tap_step + p * step + c));
-          result[p] = kMax ? S::maximum(result[p], value) : result[p] + value;
-        }
+          return kMax ? S::maximum(result, value) : result + value;
+        });
       }
+    };
+    for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
+      const int64_t row = y * pool.y.stride - pool.y.pad + ky * pool.y.dilation;
+      input.format == Format::kHalf ? add_row(input.row<Half>(row)) : add_row(input.row(row));
     }
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p) {
-      if (!kMax && pool.row_counts) {
-        result[p] =
-            result[p] / V(static_cast<float>(int64_t{pool.row_counts[y]} * pool.column_counts[x + p]));
-      }
-      lanes.store(to + p * output.pixel_stride + c, result[p]);
+    if (!kMax && pool.row_counts) {
+      tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
+        return sum / V(static_cast<float>(int64_t{pool.row_counts[y]} * pool.column_counts[x + p]));
+      });
     }
+    tile.store(to.moved(0, c), lanes);
   });
 }
 
@@ -56,15 +57,16 @@ template <class S, bool kMax>
 void pool_rows(const Pool& pool, const Image& output, const Image& input, Range rows) {
   constexpr int kPixels = 4;  // Independent chains, to cover the latency of each step.
   for (int64_t y = rows.begin; y < rows.end; ++y) {
+    const Destination to = destination_of({.output = output}, y);
     const Range tap_rows = taps_inside(pool.y, y);
     for (int64_t x = 0; x < pool.x.output;) {
       const Range columns = taps_inside(pool.x, x);
       const int64_t last = x + kPixels - 1;
       if (last < pool.x.output && columns.begin == 0 && taps_inside(pool.x, last).end == pool.x.taps) {
-        pool_pixels<S, kMax, kPixels>(pool, output, input, y, x, tap_rows, columns);
+        pool_pixels<S, kMax, kPixels>(pool, to, input, y, x, tap_rows, columns);
         x += kPixels;
       } else {
-        pool_pixels<S, kMax, 1>(pool, output, input, y, x++, tap_rows, columns);
+        pool_pixels<S, kMax, 1>(pool, to, input, y, x++, tap_rows, columns);
       }
     }
   }

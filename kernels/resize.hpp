@@ -12,7 +12,7 @@
 namespace samebit::kernels {
 
 template <class S, bool kRounds = false>
-SAMEBIT_INLINE void blend(auto* to, const float* a, const float* b, const float* weights, int64_t count) {
+SAMEBIT_INLINE void blend(auto* to, const auto* a, const auto* b, const float* weights, int64_t count) {
   const typename S::V first(weights[0]);
   const typename S::V second(weights[1]);
   for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
@@ -22,7 +22,7 @@ SAMEBIT_INLINE void blend(auto* to, const float* a, const float* b, const float*
 }
 
 template <class S>
-void resize_row(const Resize& resize, float* to, int64_t to_stride, const float* from, int64_t from_stride) {
+void resize_row(const Resize& resize, float* to, int64_t to_stride, const auto* from, int64_t from_stride) {
   const ResizeAxis across = resize.x;
   const int64_t channels = resize.channels;
   if (!across.weight) {
@@ -39,7 +39,7 @@ void resize_row(const Resize& resize, float* to, int64_t to_stride, const float*
 }
 
 template <class S>
-void resize_thin_row(const Resize& resize, float* to, const float* from) {
+void resize_thin_row(const Resize& resize, float* to, const auto* from) {
   const LaneTaps* taps = resize.lane_taps;
   const int64_t* offsets = resize.lane_offsets;
   for (const float* end = to + resize.x.output * resize.channels; to < end;
@@ -74,11 +74,11 @@ void resize(const Resize& resize, const Image& output, const Image& input, Range
     const int last = index[0] == index[1] ? 0 : 1;
     for (int i = 0; i <= last; ++i) {
       if (kept_row[i] == index[i]) continue;
-      if (resize.lane_taps) {
-        resize_thin_row<S>(resize, kept[i], input.row(index[i]));
-      } else {
-        resize_row<S>(resize, kept[i], channels, input.row(index[i]), input.pixel_stride);
-      }
+      const auto keep = [&](const auto* from) SAMEBIT_INLINE_LAMBDA {
+        resize.lane_taps ? resize_thin_row<S>(resize, kept[i], from)
+                         : resize_row<S>(resize, kept[i], channels, from, input.pixel_stride);
+      };
+      input.format == Format::kHalf ? keep(input.row<Half>(index[i])) : keep(input.row(index[i]));
       kept_row[i] = index[i];
     }
     const int64_t length = output.pixel_stride == channels ? floats : channels;

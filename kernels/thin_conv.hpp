@@ -36,8 +36,8 @@ void fill_planes(const Conv& conv, const Image& input, Range rows, const Planes&
     if (!is_inside(row, conv.y.input) || columns.size() <= 0) continue;
     const int64_t start = y * planes.width + columns.begin;
     clear(filled, start);
-    copy<S>({planes.data + start, 1, planes.stride}, advance(input.pixels(row), left + columns.begin),
-            columns.size(), conv.depth);
+    convert<S>({planes.data + start, 1, planes.stride}, input.line(row).moved(left + columns.begin, 0),
+               columns.size(), conv.depth);
     filled = start + columns.size();
   }
   // What the last tile reads beyond this reaches no output, but a stale subnormal there could stall it.

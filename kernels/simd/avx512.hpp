@@ -15,6 +15,7 @@ namespace samebit::kernels {
 
 struct Avx512 : Batch<xsimd::avx512bw> {
   using Part = __mmask16;
+  using Halves = Half[kLanes];
   static constexpr int kRegisters = 32;
   static constexpr bool kFreeParts = true;
 
@@ -25,11 +26,20 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static void store(float* to, V x, Part part) { _mm512_mask_storeu_ps(to, part, x); }
 
   static V load(const Half* from) { return _mm512_cvtph_ps(_mm256_loadu_epi16(from)); }
-  static void store(Half* to, V x) { _mm256_storeu_epi16(to, narrow(x)); }
-  static V load(const Half* from, Part part) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(part, from)); }
-  static void store(Half* to, V x, Part part) { _mm256_mask_storeu_epi16(to, part, narrow(x)); }
-  static __m256i narrow(V x) { return _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
-  static V round_to_half(V x) { return _mm512_cvtph_ps(narrow(x)); }
+  // Compilers keep these conversions apart from their loads and stores, which on Intel's cores takes one more
+  // turn of a multiply-add unit each. Like a masked move, they touch no memory in the lanes left out.
+  static void store(Half* to, V x) {
+    asm("vcvtps2ph $0, %1, %0" : "=m"(*reinterpret_cast<Halves*>(to)) : "v"(x.data));
+  }
+  static V load(const Half* from, Part part) {
+    __m512 x;
+    asm("vcvtph2ps %1, %0%{%2%}%{z%}" : "=v"(x) : "m"(*reinterpret_cast<const Halves*>(from)), "Yk"(part));
+    return x;
+  }
+  static void store(Half* to, V x, Part part) {
+    asm("vcvtps2ph $0, %1, %0%{%2%}" : "+m"(*reinterpret_cast<Halves*>(to)) : "v"(x.data), "Yk"(part));
+  }
+  static V round_to_half(V x) { return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
   static V fma(V a, V b, V c) { return _mm512_fmadd_ps(a, b, c); }
   /// Of the two neighbours of an inexact result, the one whose last bit is set.

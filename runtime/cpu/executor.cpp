@@ -179,20 +179,9 @@ class Executor::Worker {
   Image image_of(const Step& step, const Port& port, int64_t image) const {
     const Storage& storage = plan_.storages[port.storage];
     std::byte* data = executor_.addresses_[port.storage];
-    int64_t offset = port.offset;
-    if (storage.kind == Storage::Kind::kRing) {
-      data += shift_;
-    } else {
-      for (int axis = step.batch.rank() - 1; image > 0; image /= step.batch[axis--]) {
-        offset += image % step.batch[axis] * port.batch_strides[axis];
-      }
-    }
-    return {data + offset * port.element_bytes,
-            port.row_stride,
-            port.pixel_stride,
-            port.channel_stride,
-            storage.ring,
-            port.format};
+    // A ring serves every image of the batch in turn.
+    return storage.kind == Storage::Kind::kRing ? step.image_of(port, data + shift_, 0, storage.ring)
+                                                : step.image_of(port, data, image);
   }
 
   /// Scales this thread's times for a pass's steps so that they add up to the time of the pass.

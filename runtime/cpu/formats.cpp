@@ -8,7 +8,7 @@
 namespace samebit::cpu {
 namespace {
 
-/// A ring never leaves the cache, so it takes 16 bits only where no reader has to convert it first.
+/// A ring never leaves the cache, so it takes 16 bits only where that slows no reader.
 std::vector<Format> choose(const Plan& plan) {
   struct Needs {
     bool floats_in_place = false, prefers_floats = false, halves = false;
@@ -37,10 +37,8 @@ std::vector<Format> choose(const Plan& plan) {
 bool needs_staging(const Step& step, int index) {
   const Port& port = step.ports[index];
   if (port.access == Access::kHalves) return port.format != Format::kHalf;
-  if (port.access != Access::kFloats) return false;
-  const bool must_round =
-      index < step.writes && !(step.only_selects && step.ports[1].format != Format::kFloat);
-  return port.format == Format::kHalf || (port.format == Format::kRounded && must_round);
+  return port.access == Access::kFloats &&
+         (port.format == Format::kHalf || (port.format == Format::kRounded && index < step.writes));
 }
 
 /// Runs a step a few rows at a time, with copies in scratch memory standing in for some of its ports.
@@ -167,6 +165,10 @@ void choose_formats(Plan& plan, const kernels::Kernels& kernels) {
       port.format = formats[port.storage];
       port.element_bytes = bytes_of(port.format);
     }
+    // Numbers that are rounded already need not be rounded again.
+    if (step.only_selects && step.ports[0].format == Format::kRounded &&
+        step.ports[1].format != Format::kFloat)
+      step.ports[0].format = Format::kFloat;
     std::vector<int> staged;
     for (int index = 0; index < std::ssize(step.ports); ++index) {
       if (needs_staging(step, index)) staged.push_back(index);

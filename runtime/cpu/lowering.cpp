@@ -1,6 +1,7 @@
 #include "runtime/cpu/lowering.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "runtime/graph/failure.hpp"
@@ -13,20 +14,24 @@ bool same_elements(const View& a, const View& b) {
   return a.storage == b.storage && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides;
 }
 
+bool is_finite(const Tensor& weights) {
+  // An infinite exponent carries into the sign bit.
+  uint32_t carries = 0;
+  for (const float weight : std::span(weights.as<float>(), weights.count())) {
+    carries |= (std::bit_cast<uint32_t>(weight) & 0x7F800000U) + 0x00800000U;
+  }
+  return carries >> 31 == 0;
+}
+
 /// Runs a step on constants, at planning time.
 void run_now(const Step& step, const Plan& plan) {
-  Shape index = Shape::filled(step.batch.rank(), 0);
   std::vector<Image> images;
-  do {
+  for (int64_t image = 0; image < step.batch.count(); ++image) {
     images.clear();
-    for (const Port& port : step.ports) {
-      int64_t offset = port.offset;
-      for (int axis = 0; axis < index.rank(); ++axis) offset += index[axis] * port.batch_strides[axis];
-      images.push_back({plan.storages[port.storage].constant.as<std::byte>() + offset * port.element_bytes,
-                        port.row_stride, port.pixel_stride, port.channel_stride});
-    }
+    for (const Port& port : step.ports)
+      images.push_back(step.image_of(port, plan.storages[port.storage].constant.as<std::byte>(), image));
     step.run({images.data(), {0, step.rows()}, {0, step.parts}, nullptr, nullptr});
-  } while (next_index(index, step.batch));
+  }
 }
 
 }  // namespace
@@ -240,8 +245,13 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
                                                       Format format) {
   const auto pack_as = [&] { return pack().converted(kernels_, format); };
   if (job_.model_constants[stands_for_[weights]])
-    return weights_.get({layer_, kernels_.lanes, variant}, pack_as);
+    return weights_.get({layer_, kernels_.lanes, variant, format}, pack_as);
   return std::make_shared<PackedWeights>(pack_as());
+}
+
+bool Lowering::has_finite_weights() {
+  const auto scan = [&] { return is_finite(*constant(input(1))); };
+  return job_.model_constants[stands_for_[input(1)]] ? weights_.is_finite(layer_, scan) : scan();
 }
 
 int Lowering::batch_axes_of(const View& view) const {

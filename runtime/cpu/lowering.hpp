@@ -35,8 +35,8 @@ class Lowering {
   const kernels::Kernels& kernels() const { return kernels_; }
   /// Those with the arithmetic of the layer's dot products.
   const kernels::Kernels& product_kernels() const;
-  /// For the packed weights of the layer's dot products.
-  Format weight_format() const;
+  /// For the packed weights of the layer's dot products, of which each serves so many pixels.
+  Format weight_format(int64_t weights, int64_t pixels) const;
   const Layer& layer() const { return current_; }
   const Fact& fact(ValueId value) const { return facts_[value]; }
   /// Null unless the value is present and known.
@@ -79,6 +79,8 @@ class Lowering {
   std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant,
                                               const std::function<PackedWeights()>& pack,
                                               Format format = Format::kFloat);
+  /// Of a convolution. The kernels skip padded taps, which gives the reference's bits only if they are.
+  bool has_finite_weights();
   /// How many leading axes of a row-major view were the batch to the step that wrote it, such as the heads of
   /// an attention. A reader that takes them the same way can share its pass.
   int batch_axes_of(const View& view) const;

@@ -44,7 +44,7 @@ inline Range whole_tiles(Range rows, int64_t tile) {
 enum class Access : uint8_t {
   kFloats,    ///< And it does not round. A step that writes so to a rounded storage has whole rows as its
               ///< tasks.
-  kConverts,  ///< Any, but for an extra sweep over kHalf.
+  kConverts,  ///< Any, but kHalf takes longer to read.
   kAny,       ///< In registers.
   kHalves,
 };
@@ -100,6 +100,19 @@ struct Step {
   size_t scratch_bytes = 0;
 
   int64_t rows() const { return ports[0].rows; }
+
+  /// One image of the batch, for a port whose storage starts at `data`.
+  Image image_of(const Port& port, std::byte* data, int64_t image, int64_t ring = kernels::kNoRing) const {
+    int64_t offset = port.offset;
+    for (int axis = batch.rank() - 1; image > 0; image /= batch[axis--])
+      offset += image % batch[axis] * port.batch_strides[axis];
+    return {data + offset * port.element_bytes,
+            port.row_stride,
+            port.pixel_stride,
+            port.channel_stride,
+            ring,
+            port.format};
+  }
 };
 
 /// Consecutive steps that run band by band, with no barrier between them. A task is one band of one image,

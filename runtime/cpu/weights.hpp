@@ -38,11 +38,11 @@ struct PackedWeights {
   float* data() const { return reinterpret_cast<float*>(memory.get()); }
 };
 
-/// Lets all plans and sessions of a model share its packed weights.
+/// Lets all plans and sessions of a model share its packed weights, and what a scan of them found.
 class WeightCache {
  public:
-  /// The layer, the kernels' lanes, and which of the layer's packings it is.
-  using Key = std::tuple<int, int, int64_t>;
+  /// The layer, the kernels' lanes, which of the layer's packings it is, and its format.
+  using Key = std::tuple<int, int, int64_t, kernels::Format>;
 
   std::shared_ptr<const PackedWeights> get(const Key& key, const std::function<PackedWeights()>& pack) {
     const std::lock_guard lock(mutex_);
@@ -51,9 +51,16 @@ class WeightCache {
     return entry;
   }
 
+  bool is_finite(int layer, const std::function<bool()>& scan) {
+    const std::lock_guard lock(mutex_);
+    if (!is_finite_.contains(layer)) is_finite_[layer] = scan();
+    return is_finite_[layer];
+  }
+
  private:
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<const PackedWeights>> entries_;
+  std::map<int, bool> is_finite_;
 };
 
 }  // namespace samebit::cpu

@@ -22,13 +22,16 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
         }
         return result;
       },
-      lowering.weight_format());
+      lowering.weight_format(weights.count(), window.output.count()));
   ConvStep setup(lowering, taps == 1 ? "pointwise" : "conv", input, Access::kFloats);
   const DenseConv dense(lowering, y_axis(window), x_axis(window), depth, packed, setup);
   if (dense.thin) {
     setup.step.kernel = "thin conv";
     setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
   }
+  set_access(setup.step, lowering,
+             dense.thin ? Access::kConverts
+                        : input_access(kernels, dense.conv, std::ssize(packed->panels) / groups));
   set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
   setup.step.weights = dense.weights->data();
@@ -93,7 +96,8 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const Shape no_padding = Shape::filled(window.input.rank(), 0);
-  if ((window.pad_begin != no_padding || window.pad_end != no_padding) && !is_finite(weights)) return {};
+  if ((window.pad_begin != no_padding || window.pad_end != no_padding) && !lowering.has_finite_weights())
+    return {};
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, window, input, weights);

@@ -1,7 +1,6 @@
 #include "runtime/cpu/lower/conv_step.hpp"
 
-#include <bit>
-
+#include "runtime/platform/cpu.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -24,15 +23,6 @@ bool is_thin(const kernels::Conv& conv, const PackedWeights& weights, const kern
 
 }  // namespace
 
-bool is_finite(const Tensor& weights) {
-  // An infinite exponent carries into the sign bit.
-  uint32_t carries = 0;
-  for (const float weight : std::span(weights.as<float>(), weights.count())) {
-    carries |= (std::bit_cast<uint32_t>(weight) & 0x7F800000U) + 0x00800000U;
-  }
-  return carries >> 31 == 0;
-}
-
 bool fits_conv_kernels(const Lowering& lowering) {
   return is_float_image(lowering.results()[0]) && lowering.constant(lowering.input(1)) &&
          (lowering.input(2) == kAbsent || lowering.constant(lowering.input(2)));
@@ -43,6 +33,20 @@ kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth) {
   const ConvBlocks blocks =
       ConvBlocks::of(layer.block, row_taps, depth, layer.as<op::ConvTranspose>() != nullptr);
   return {blocks.taps * depth, blocks.taps * blocks.channels};
+}
+
+Access input_access(const kernels::Kernels& kernels, const kernels::Conv& conv, int64_t panels) {
+  // The kernel widens an input each time that it reads it, and a short run of them in a whole vector.
+  constexpr int64_t kMostReads = 4;
+  const bool pays =
+      panels * overlap(conv.y) * overlap(conv.x) <= kMostReads && conv.depth * 2 >= kernels.lanes;
+  return kernels.widens_inputs && pays ? Access::kConverts : Access::kFloats;
+}
+
+bool pays_to_widen_panels(const kernels::Conv& conv) {
+  return conv.weight_format == Format::kHalf && conv.blocks.length == 0 &&
+         conv.y.output * conv.x.output > kernels::Conv::kFewPixels &&
+         conv.panel_bytes() <= static_cast<int64_t>(level2_cache_bytes() / 2);
 }
 
 ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, Access access)
@@ -83,12 +87,13 @@ DenseConv::DenseConv(const Lowering& lowering, const kernels::Axis& y, const ker
   const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
   conv.zeros = zeros.as<float>();
   conv.weight_format = weights->format;
+  conv.widens_panels = !thin && pays_to_widen_panels(conv);
   conv.epilogue = built.epilogue;
   epilogue_owner = built.owner;
 }
 
 size_t DenseConv::scratch_bytes() const {
-  return thin ? thin->scratch_floats(conv) * sizeof(float) : conv.y.taps * conv.x.taps * sizeof(kernels::Run);
+  return thin ? thin->scratch_floats(conv) * sizeof(float) : conv.scratch_bytes();
 }
 
 void DenseConv::run(const kernels::Kernels& kernels, const kernels::ConvImages& images, Range rows,

@@ -60,7 +60,7 @@ PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights,
 }  // namespace
 
 View lower(Lowering& lowering, const op::ConvTranspose& conv) {
-  if (!fits_conv_kernels(lowering) || !is_finite(*lowering.constant(lowering.input(1)))) return {};
+  if (!fits_conv_kernels(lowering) || !lowering.has_finite_weights()) return {};
   const kernels::Kernels& kernels = lowering.product_kernels();
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
@@ -79,6 +79,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const int64_t pixels = wide ? x.stride : 1;
   const int64_t x_phases = wide ? 1 : std::min(x.stride, x.output);
 
+  const Format format = lowering.weight_format(weights.count(), window.input.count());
   std::vector<DenseConv> phases;
   for (int64_t py = 0; py < std::min(y.stride, y.output); ++py) {
     for (int64_t px = 0; px < x_phases; ++px) {
@@ -87,8 +88,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       const int64_t variant = (down.first_tap * (x.taps + 1) + across.first_tap) * 2 + (wide ? 1 : 0);
       const auto packed = lowering.packed(
           lowering.input(1), variant,
-          [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); },
-          lowering.weight_format());
+          [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); }, format);
       phases.emplace_back(lowering, down.axis, across.axis, weights.shape[0] / conv.groups, packed, setup,
                           pixels);
       setup.step.scratch_bytes = std::max(setup.step.scratch_bytes, phases.back().scratch_bytes());
@@ -122,8 +122,8 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       }
     }
   };
-  return setup.finish(lowering, static_cast<int64_t>(setup.step.weight_bytes) /
-                                    bytes_of(lowering.weight_format()) / y.stride / x.stride);
+  return setup.finish(lowering,
+                      static_cast<int64_t>(setup.step.weight_bytes) / bytes_of(format) / y.stride / x.stride);
 }
 
 }  // namespace samebit::cpu

@@ -1,5 +1,5 @@
 #include "kernels/pack.hpp"
-#include "runtime/cpu/lower/epilogue.hpp"
+#include "runtime/cpu/lower/conv_step.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -25,9 +25,9 @@ void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel
 DataType type_of(Format format) { return format == Format::kHalf ? DataType::kFloat16 : DataType::kFloat32; }
 
 /// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
-View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
+View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout,
+                      Format format) {
   const int rank = right.rank();
-  const Format format = lowering.weight_format();
   const View packed =
       lowering.temporary(type_of(format), with_last(right.shape, 1, layout.floats), row_major(rank));
   const int64_t depth = right.shape[rank - 2];
@@ -52,7 +52,6 @@ View pack_at_run_time(Lowering& lowering, const View& right, const kernels::Pane
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   if (lowering.results()[0].type != DataType::kFloat32) return {};
   const kernels::Kernels& kernels = lowering.product_kernels();
-  const Format format = lowering.weight_format();
   const int rank = lowering.results()[0].shape.rank();
   View left = lowering.view(lowering.input(0));
   View right = lowering.view(lowering.input(1));
@@ -75,6 +74,8 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const bool one_matrix = right.shape.count() == depth * channels;
 
   const kernels::PanelLayout layout = kernels::lay_out_panels(kernels, 1, 1, depth, channels);
+  const int64_t pixels = one_matrix ? left.shape.count() / depth : left.shape[left.rank() - 2];
+  const Format format = lowering.weight_format(right.shape.count(), pixels);
   const ValueId right_value = lowering.input(flip ? 0 : 1);
   View packed;
   const void* constant_weights = nullptr;
@@ -92,7 +93,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
     constant_weights = weights->data();
     packed = lowering.constant_view({type_of(format), {1, layout.floats}, weights->data(), weights});
   } else {
-    packed = pack_at_run_time(lowering, right, layout);
+    packed = pack_at_run_time(lowering, right, layout, format);
   }
 
   const FusedEpilogue fused(lowering, flip ? rank - 2 : rank - 1, nullptr);
@@ -107,19 +108,25 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   Step step = nest_step("matmul", views, {.channel_axis = rank - 1, .batch_axes = one_matrix ? 0 : rank - 2});
   step.ports.back().row_stride = 0;  // Even if there is just one row, it is not a row of the product.
   require_pixels(step, 48);
-  set_access(step, lowering, Access::kFloats);
   step.parts = std::ssize(layout.panels);
   step.weights = constant_weights;
   step.weight_bytes = layout.floats * bytes_of(format);
-  step.scratch_bytes = sizeof(kernels::Run);
   step.cycles = static_cast<double>(output.shape.part(0, rank - 1).count()) *
                 lowering.sweep_cycles(layout.floats / 2 + 2 * channels);
-  const kernels::Axis y{step.rows(), step.rows()};
-  const kernels::Axis x{step.ports[0].width, step.ports[0].width};
-  const kernels::Blocks blocks{depth, half_block(lowering.layer())};
-  step.run = [=, built = fused.build(), panels = layout.panels, kernel = kernels.conv](const Work& work) {
-    kernel({y, x, depth, panels.data(), nullptr, built.epilogue, format, blocks},
-           work.images[adds ? 3 : 2].row(0), conv_images(work, adds), work.rows, work.parts,
+  const auto panels = std::make_shared<std::vector<kernels::Panel>>(layout.panels);
+  const FusedEpilogue::Built built = fused.build();
+  kernels::Conv conv{.y = {step.rows(), step.rows()},
+                     .x = {step.ports[0].width, step.ports[0].width},
+                     .depth = depth,
+                     .panels = panels->data(),
+                     .epilogue = built.epilogue,
+                     .weight_format = format,
+                     .blocks = {depth, half_block(lowering.layer())}};
+  conv.widens_panels = pays_to_widen_panels(conv);
+  set_access(step, lowering, input_access(kernels, conv, step.parts));
+  step.scratch_bytes = conv.scratch_bytes();
+  step.run = [conv, panels, built, adds, kernel = kernels.conv](const Work& work) {
+    kernel(conv, work.images[adds ? 3 : 2].row(0), conv_images(work, adds), work.rows, work.parts,
            reinterpret_cast<kernels::Run*>(work.scratch));
   };
   lowering.add(std::move(step));

@@ -34,6 +34,8 @@ View lower(Lowering& lowering, const op::Pool& pool) {
   Step step = image_step("pool", views);
   set_reach(step, plain.y);
   step.only_selects = plain.max;
+  step.ports[0].access = Access::kAny;
+  step.ports[1].access = overlap(plain.y) * overlap(plain.x) == 1 ? Access::kAny : Access::kConverts;
   step.cycles = lowering.sweep_cycles(result.shape.count()) * static_cast<double>(window.kernel.count() + 2);
   step.run = [plain, rows = counts(input.rank() - 4), columns = counts(input.rank() - 3),
               kernel = lowering.kernels().pool](const Work& work) {

@@ -9,6 +9,9 @@ namespace {
 
 using kernels::kSumBlock;
 
+/// The channels from which a pixel repays calls of its own.
+constexpr int64_t kLongPixel = 256;
+
 /// Whether a kernel can take vectors across the pixels, where the channels are not contiguous.
 bool has_contiguous_pixels(const Step& step) {
   return std::all_of(step.ports.begin(), step.ports.end(),
@@ -143,11 +146,26 @@ View lower(Lowering& lowering, const op::Softmax& softmax) {
                           : input.order();
   const View output = lowering.as_result(lowering.temporary(input.type, input.shape, order));
   Step step = axis_step(lowering, "softmax", output, input, axis, 10);
+  // A whole row of long pixels would leave the cache before it was converted, so each is converted alone.
+  const bool converts =
+      lowering.layer().precision != Precision::kFp32 && channels >= kLongPixel && input.is_contiguous(axis);
+  const int64_t pixel_floats = converts ? round_up(channels, kernels::kMaxLanes) : 0;
+  step.scratch_bytes += 2 * pixel_floats * sizeof(float);
+  for (Port& port : step.ports) port.access = converts ? Access::kAny : Access::kFloats;
   step.run = [=, log = softmax.log, width = step.ports[0].width,
-              kernel = lowering.kernels().softmax](const Work& work) {
+              &kernels = lowering.kernels()](const Work& work) {
+    auto* scratch = reinterpret_cast<float*>(work.scratch);
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      kernel(log, work.images[0].pixels(y), work.images[1].pixels(y), pixels, channels,
-             reinterpret_cast<float*>(work.scratch));
+      const kernels::Line to = work.images[0].line(y);
+      const kernels::Line from = work.images[1].line(y);
+      if (!converts) return kernels.softmax(log, to.floats(), from.floats(), pixels, channels, scratch);
+      const kernels::Line before{scratch + kernels::kAxisScratch, channels, 1};
+      const kernels::Line after = before.moved(0, pixel_floats);
+      for (int64_t p = 0; p < pixels; ++p) {
+        kernels.convert(before, from.moved(p, 0), 1, channels);
+        kernels.softmax(log, after.floats(), before.floats(), 1, channels, scratch);
+        kernels.convert(to.moved(p, 0), after, 1, channels);
+      }
     });
   };
   lowering.add(std::move(step));

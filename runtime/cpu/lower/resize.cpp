@@ -93,7 +93,10 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   step.scratch_bytes = 2 * (output.width * output.channels + kernels::kMaxLanes) * sizeof(float);
   step.has_halo = true;
   step.only_selects = !linear;
-  if (!y->weight.empty()) step.ports[0].access = Access::kAny;
+  if (!y->weight.empty()) {
+    step.ports[0].access = Access::kAny;
+    step.ports[1].access = Access::kConverts;
+  }
   step.reach = [y, last = output.rows - 1](Range rows) {
     const auto taps_of = [&](int64_t row) {
       return std::span(y->index).subspan(std::clamp<int64_t>(row, 0, last) * y->taps, y->taps);

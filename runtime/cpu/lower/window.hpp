@@ -27,6 +27,9 @@ inline kernels::Axis axis_of(const Window& window, int axis) {
 inline kernels::Axis y_axis(const Window& window) { return axis_of(window, window.input.rank() - 2); }
 inline kernels::Axis x_axis(const Window& window) { return axis_of(window, window.input.rank() - 1); }
 
+/// How many outputs read each input, at most.
+inline int64_t overlap(const kernels::Axis& axis) { return divide_up(axis.taps, axis.stride); }
+
 inline void set_reach(Step& step, const kernels::Axis& y) {
   const int64_t span = (y.taps - 1) * y.dilation + 1;
   step.has_halo = span > y.stride || y.pad != 0 || y.input != y.output * y.stride;

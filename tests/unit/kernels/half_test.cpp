@@ -21,6 +21,16 @@ Model model_in(Graph graph, Precision precision) {
   return Internals::make_model(std::move(graph));
 }
 
+void check_fp16(const Model& model, const std::vector<Tensor>& inputs) {
+  const std::vector<Tensor> expected = reference_outputs(model, inputs);
+  for (const Runner& runner : runners()) {
+    if (runner.options.threads > 2) continue;
+    INFO(runner.name);
+    Session session = session_of(model, runner.options);
+    CHECK(difference(run(session, inputs), expected) == "");
+  }
+}
+
 TEST_CASE("an fp16 multiply-add rounds once") {
   // The products 1072.5 and 1105.5 are ties, which 2^-24 breaks; in float32 it would be lost.
   Trial trial(0);
@@ -41,6 +51,46 @@ TEST_CASE("an fp16 multiply-add rounds once") {
     Session session = session_of(model, runner.options);
     CHECK(difference(run(session, trial.inputs), {expected, expected}) == "");
   }
+}
+
+TEST_CASE("weights so many that they stay in 16 bits serve many pixels") {
+  Trial trial(0);
+  trial.output(conv(trial, trial.input({1, 200, 3, 7}), 150, Sliding::square(3), 2));
+  trial.output(conv_transpose(trial, trial.input({1, 190, 1, 18}), 180, Sliding::square(2, 2)));
+  // The kernel widens the inputs of the narrow products too, since few panels read them.
+  for (const Shape& weights : {Shape{370, 360}, Shape{4500, 30}, Shape{1500, 90}})
+    trial.output(trial.layer(op::MatMul{}, {trial.input({19, weights[0]}), trial.weights(weights)}));
+  check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
+}
+
+TEST_CASE("the plans of one model may hold the same weights in 16 bits and in 32") {
+  Trial trial(0);
+  const ValueId x =
+      trial.input(trial.dice.tensor({1, 8, 2, 2}, Numbers::kPlain), Shape{1, 8, kDynamic, kDynamic});
+  trial.output(conv(trial, x, 20, Sliding::square(3)));
+  const Model model = model_in(trial.graph, Precision::kFp16);
+  check_fp16(model, trial.inputs);
+  check_fp16(model, {trial.dice.tensor({1, 8, 9, 9}, Numbers::kPlain)});
+}
+
+TEST_CASE("a weight that fp16 makes infinite meets the padding in every plan") {
+  Trial trial(0);
+  const ValueId x = trial.input(floats({1, 1, 1, 2}, {1, 2}), Shape{1, 1, 1, kDynamic});
+  const op::Conv padded{{}, {1, 1}, {1, 1}, {0, 1, 0, 0}, {}, 1};
+  for (const float weight : {1.0F, 1e6F})
+    trial.output(trial.layer(padded, {x, trial.constant(floats({1, 1, 1, 2}, {weight, 1}))}));
+  const Model model = model_in(trial.graph, Precision::kFp16);
+  check_fp16(model, trial.inputs);
+  check_fp16(model, {floats({1, 1, 1, 3}, {1, 2, 3})});
+}
+
+TEST_CASE("a long softmax converts its pixels between products") {
+  Trial trial(0);
+  const ValueId scores = trial.layer(op::MatMul{}, {trial.input({2, 130, 4}), trial.input({2, 4, 301})});
+  const ValueId shares = trial.layer(op::Softmax{{}, 2}, {scores});
+  trial.output(trial.layer(op::MatMul{}, {shares, trial.input({2, 301, 9})}));
+  trial.output(trial.layer(op::Softmax{{}, 1}, {trial.input({3, 300})}));
+  check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
 }
 
 TEST_CASE("fp16 tensors take half the arena") {
