@@ -25,11 +25,6 @@ template <class S>
 }
 
 template <class S>
-[[gnu::always_inline]] inline typename S::V byte_of(typename S::Int word, int position) {
-  return S::to_float((word >> (8 * position)) & typename S::Int(0xFF));
-}
-
-template <class S>
 struct Colour {
   typename S::V red, green, blue;
 };
@@ -41,16 +36,16 @@ template <class S, bool kYuv>
   if constexpr (kYuv) {
     const YuvMatrix& m = row.matrix;
     const Int pair = S::words(row.chroma, index & Int(~1), row.last_chroma_word);
-    const V u = byte_of<S>(pair, row.swapped ? 1 : 0) - V(128.0F);
-    const V v = byte_of<S>(pair, row.swapped ? 0 : 1) - V(128.0F);
-    const V y = (byte_of<S>(S::words(row.pixels, index, row.last_word), 0) - V(m.black)) * V(m.gain);
+    const V u = S::byte_of(pair, row.swapped ? 1 : 0) - V(128.0F);
+    const V v = S::byte_of(pair, row.swapped ? 0 : 1) - V(128.0F);
+    const V y = (S::byte_of(S::words(row.pixels, index, row.last_word), 0) - V(m.black)) * V(m.gain);
     const auto level = [](V x) { return S::at_most(S::at_least(nearest_level<S>(x), V(0.0F)), V(255.0F)); };
     return {level(y + v * V(m.red_v)), level(y + u * V(m.green_u) + v * V(m.green_v)),
             level(y + u * V(m.blue_u))};
   } else {
     const Int word = S::words(row.pixels, index * Int(row.pixel_bytes), row.last_word);
-    return {byte_of<S>(word, row.swapped ? 2 : 0), byte_of<S>(word, 1),
-            byte_of<S>(word, row.swapped ? 0 : 2)};
+    return {S::byte_of(word, row.swapped ? 2 : 0), S::byte_of(word, 1),
+            S::byte_of(word, row.swapped ? 0 : 2)};
   }
 }
 
@@ -93,7 +88,7 @@ void resample_grey(const PixelRow row, const Taps across, const RowPlanes planes
       const typename S::Int index = S::load(across.indices + at);
       const V grey = row.chroma            ? luma_of<S>(colour_at<S, true>(row, index))
                      : row.pixel_bytes > 1 ? luma_of<S>(colour_at<S, false>(row, index))
-                                           : byte_of<S>(S::words(row.pixels, index, row.last_word), 0);
+                                           : S::byte_of(S::words(row.pixels, index, row.last_word), 0);
       sum = sum + grey * S::load(across.weights + at);
     }
     S::store(planes.data + x, planes.rounds ? nearest_level<S>(sum) : sum);

@@ -17,24 +17,52 @@ template <class S>
 
 /// An infinity would make a NaN with a weight of 0.
 template <class S>
-[[gnu::always_inline]] inline typename S::V finite_score(const float* row, typename S::Int offset) {
+[[gnu::always_inline]] inline typename S::V bounded(typename S::V score) {
   using V = typename S::V;
-  return S::at_most(S::at_least(S::gather(row, offset), V(-0x1p127F)), V(0x1p127F));
+  return S::at_most(S::at_least(score, V(-0x1p127F)), V(0x1p127F));
 }
+
+template <class S>
+[[gnu::always_inline]] inline typename S::V gather(const float* from, typename S::Int index) {
+  return S::from_bits(S::load_words(from, index * typename S::Int(sizeof(float))));
+}
+
+/// Reads the two cells of each column of a vector. When a map is enlarged, one load often holds them all.
+template <class S>
+struct Neighbours {
+  [[gnu::always_inline]] Neighbours(const Taps& across, int64_t x, int32_t step)
+      : first(across.indices[x] * step),
+        span(across.indices[across.pitch + x + S::kLanes - 1] * step - first + 1),
+        left_index(S::load(across.indices + x) * typename S::Int(step) - typename S::Int(first)),
+        right_index(S::load(across.indices + across.pitch + x) * typename S::Int(step) -
+                    typename S::Int(first)) {}
+
+  [[gnu::always_inline]] void read(const float* row) {
+    if (span <= S::kLanes) {
+      const typename S::V cells = S::load(row + first, S::first(span));
+      left = S::permute(cells, left_index);
+      right = S::permute(cells, right_index);
+    } else {
+      left = gather<S>(row + first, left_index);
+      right = gather<S>(row + first, right_index);
+    }
+  }
+
+  int32_t first, span;
+  typename S::Int left_index, right_index;
+  typename S::V left{}, right{};
+};
 
 /// Fills the scratch with each channel's scores at the columns from x on: a vector above, and one below.
 template <class S>
 [[gnu::noinline]] void interpolate_across(const Band& band, int64_t x) {
-  using Int = typename S::Int;
-  const Taps& across = band.across;
-  const Int left = S::load(across.indices + x) * Int(band.cell_step);
-  const Int right = S::load(across.indices + across.pitch + x) * Int(band.cell_step);
-  const typename S::V left_weight = S::load(across.weights + x);
-  const typename S::V right_weight = S::load(across.weights + across.pitch + x);
+  Neighbours<S> cells(band.across, x, band.cell_step);
+  const typename S::V left_weight = S::load(band.across.weights + x);
+  const typename S::V right_weight = S::load(band.across.weights + band.across.pitch + x);
   for (int64_t i = 0; i < 2 * int64_t{band.channels}; ++i) {
-    const float* row = (i % 2 == 0 ? band.above : band.below) + i / 2 * band.channel_step;
+    cells.read((i % 2 == 0 ? band.above : band.below) + i / 2 * band.channel_step);
     S::store(band.scratch + i * S::kLanes,
-             finite_score<S>(row, left) * left_weight + finite_score<S>(row, right) * right_weight);
+             bounded<S>(cells.left) * left_weight + bounded<S>(cells.right) * right_weight);
   }
 }
 
@@ -65,7 +93,9 @@ void find_winners(const Band& band, float* winners) {
   for (int64_t x = 0; x < band.across.width; x += S::kLanes) {
     const typename S::Int offset = S::load(band.across.indices + x) * typename S::Int(band.cell_step);
     const auto score = [&](int channel) {
-      return finite_score<S>(band.above + channel * band.channel_step, offset);
+      const float* row = band.above + channel * band.channel_step;
+      return bounded<S>(band.cell_step == 1 ? S::load(row + x, S::first(band.across.width - x))
+                                            : gather<S>(row, offset));
     };
     S::store(winners + x, best_channel<S>(band.channels, score));
   }
@@ -76,13 +106,12 @@ void label_band(const Band& given, const float* winners_above, const float* winn
   using V = typename S::V;
   const Band band = given;
   for (int64_t x = 0; x < band.across.width; x += S::kLanes) {
-    const typename S::Int left = S::load(band.across.indices + x);
-    const typename S::Int right = S::load(band.across.indices + band.across.pitch + x);
-    const V winner = S::gather(winners_above, left);
-    const auto contested = S::abs(S::gather(winners_above, right) - winner) +
-                               S::abs(S::gather(winners_below, left) - winner) +
-                               S::abs(S::gather(winners_below, right) - winner) >
-                           V(0.0F);
+    Neighbours<S> cells(band.across, x, 1);
+    cells.read(winners_above);
+    const V winner = cells.left;
+    const V beside = S::abs(cells.right - winner);
+    cells.read(winners_below);
+    const auto contested = beside + S::abs(cells.left - winner) + S::abs(cells.right - winner) > V(0.0F);
     const bool needs_scores = S::any(contested);
     if (needs_scores) interpolate_across<S>(given, x);
     for (int64_t row = 0; row < band.rows; ++row) {

@@ -9,7 +9,8 @@ namespace samebit::kernels {
 inline constexpr int64_t kFrameLanes = 16;
 
 /// Which source pixels or cells make each of `width` outputs along an axis. Tap t of output i is at
-/// [t * pitch + i]. Padding has valid indices and no weight.
+/// [t * pitch + i]. Indices never fall, and a tap that an output lacks repeats the one before it with no
+/// weight.
 struct Taps {
   const int32_t* indices;
   const float* weights;

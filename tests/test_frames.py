@@ -286,7 +286,7 @@ REFUSALS = {
     "give its layout": lambda: samebit.decode_heatmaps(SQUARE, np.zeros((1, 3, 3, 3), F32)),
     "one picture's maps": lambda: samebit.decode_labels(BOXED, HEAT.repeat(2, 0)),
     "as a mask": lambda: samebit.decode_labels(BOXED, HEAT[:, :1]),
-    "a label -1": lambda: samebit.decode_labels(BOXED, np.full((16, 25), -1)),
+    "not from 0 to 255": lambda: samebit.decode_labels(BOXED, np.full((16, 25), -1)),
     "300 channels": lambda: samebit.decode_labels(BOXED, HEAT.repeat(100, 1)),
     "no channel 3 among 3": lambda: samebit.decode_mask(BOXED, HEAT, 3),
     "no channel 4 among 3": lambda: samebit.decode_heatmaps(BOXED, Maps(HEAT, first=2, count=3)),

@@ -1,14 +1,22 @@
 #include "kernels/frame_scores.hpp"
 #include "kernels/simd/avx512.hpp"
+// This comes after avx512.hpp, which must be the first to include the intrinsics.
+#include "kernels/isa/frames_x86.hpp"
 
 namespace samebit::kernels {
 namespace {
 
 struct Lanes : Avx512 {
-  static V gather(const float* from, Int index) { return _mm512_i32gather_ps(index, from, 4); }
-  static Int words(const uint8_t* from, Int offset, int32_t last) {
+  [[gnu::always_inline]] static Int load_words(const void* from, Int offset) {
+    return _mm512_inserti32x8(_mm512_castsi256_si512(load_eight_words(from, _mm512_castsi512_si256(offset))),
+                              load_eight_words(from, _mm512_extracti32x8_epi32(offset, 1)), 1);
+  }
+  [[gnu::always_inline]] static Int words(const uint8_t* from, Int offset, int32_t last) {
     const Int start = _mm512_min_epi32(offset, Int(last));
-    return _mm512_srlv_epi32(_mm512_i32gather_epi32(start, from, 1), (offset - start) << 3);
+    return _mm512_srlv_epi32(load_words(from, start), (offset - start) << 3);
+  }
+  static V byte_of(Int word, int position) {
+    return to_float(_mm512_shuffle_epi8(word, Int(_mm512_setr4_epi32(0, 4, 8, 12)) + Int(~0xFF | position)));
   }
   static void store_bytes(uint8_t* to, V x) {
     _mm_storeu_epi8(to, _mm512_cvtepi32_epi8(_mm512_cvttps_epi32(x)));

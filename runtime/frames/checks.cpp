@@ -4,16 +4,29 @@
 
 namespace samebit::frames {
 
+void refuse(const char* message, std::initializer_list<Part> parts) {
+  std::string whole;
+  std::string_view rest = message;
+  for (const Part& part : parts) {
+    const size_t gap = rest.find("{}");
+    whole += rest.substr(0, gap);
+    rest.remove_prefix(gap + 2);
+    if (part.kind == Part::Kind::kText) whole += static_cast<const char*>(part.pointer);
+    if (part.kind == Part::Kind::kInteger) append_text(whole, part.number);
+    if (part.kind == Part::Kind::kExtents) append_text(whole, *static_cast<const Shape*>(part.pointer));
+  }
+  fail(ErrorCode::kInvalidArgument, whole += rest);
+}
+
 void check_choice(const char* what, int choice, int last) {
-  expect(choice >= 0 && choice <= last, "there is no ", what, " with the number ", choice);
+  expect(choice >= 0 && choice <= last, "there is no {} with the number {}", what, choice);
 }
 
 void check_size(const char* what, int64_t width, int64_t height) {
-  expect(width > 0 && height > 0, what, " is ", width, "x", height, ", and must have pixels");
-  if (width > kMaxExtent || height > kMaxExtent || width * height > kMaxPixels) {
-    fail(ErrorCode::kUnsupported, what, " is ", width, "x", height, ", above the limit of ", kMaxExtent,
-         " a side and ", kMaxPixels, " pixels");
-  }
+  expect(width > 0 && height > 0, "{} is {}x{}, and must have pixels", what, width, height);
+  expect(width <= kMaxExtent && height <= kMaxExtent && width * height <= kMaxPixels,
+         "{} is {}x{}, above the limit of {} a side and {} pixels", what, width, height, kMaxExtent,
+         kMaxPixels);
 }
 
 void check_mapping(const Mapping& mapping) {

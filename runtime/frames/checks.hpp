@@ -2,6 +2,7 @@
 
 #include "kernels/frames.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/shape.hpp"
 #include "samebit/frame.hpp"
 
 /// What the preprocessor and the decoder accept.
@@ -11,9 +12,26 @@ namespace samebit::frames {
 inline constexpr int kMaxExtent = 1 << 20;
 inline constexpr int64_t kMaxPixels = int64_t{1} << 28;
 
+/// A part of a message. With these, one function builds them all, where `fail` would need one for each.
+struct Part {
+  enum class Kind { kText, kInteger, kExtents };
+  [[gnu::always_inline]] Part(const char* words) : pointer(words), kind(Kind::kText) {}
+  [[gnu::always_inline]] Part(int64_t integer) : number(integer), kind(Kind::kInteger) {}
+  [[gnu::always_inline]] Part(const Shape& shape) : pointer(&shape), kind(Kind::kExtents) {}
+
+  union {
+    const void* pointer;
+    int64_t number;
+  };
+  Kind kind;
+};
+
+/// Fails with kInvalidArgument. Each "{}" in the message stands for the next part.
+[[noreturn, gnu::cold]] void refuse(const char* message, std::initializer_list<Part> parts);
+
 template <class... Parts>
-void expect(bool condition, const Parts&... parts) {
-  if (!condition) fail(ErrorCode::kInvalidArgument, static_cast<std::decay_t<const Parts&>>(parts)...);
+[[gnu::always_inline]] inline void expect(bool condition, const char* message, const Parts&... parts) {
+  if (!condition) refuse(message, {Part(parts)...});
 }
 
 /// For numbers that a C caller, or a cast, made into an enumeration.

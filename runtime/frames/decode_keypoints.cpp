@@ -84,10 +84,12 @@ Keypoints decode_peaks(const Mapping& mapping, const Maps& maps, Refinement refi
               : stack;
   if (offsets) {
     check_choice("unit", offsets->unit, Unit::kCells);
-    expect(moves.rows == stack.rows && moves.columns == stack.columns, "the offsets are ",
-           offsets->tensor.shape, ", but the heatmaps are ", maps.tensor.shape);
-    expect(moves.channels == 2 || moves.channels >= 2 * stack.channels, "there are ", moves.channels,
-           " channels of offsets for ", stack.channels, " heatmaps; each needs two, or all share two");
+    expect(moves.rows == stack.rows && moves.columns == stack.columns,
+           "the offsets are {}, but the heatmaps are {}", Shape(offsets->tensor.shape),
+           Shape(maps.tensor.shape));
+    expect(moves.channels == 2 || moves.channels >= 2 * stack.channels,
+           "there are {} channels of offsets for {} heatmaps; each needs two, or all share two",
+           moves.channels, stack.channels);
   }
   Keypoint* const points = memory.result.take<Keypoint>(stack.channels);
   for (int64_t k = 0; k < stack.channels; ++k) {
@@ -126,13 +128,13 @@ Keypoints decode_simcc(const Mapping& mapping, const Simcc& simcc, Workspace& me
   const Floats x = floats_of(simcc.x, memory.widened);
   const Floats y = floats_of(simcc.y, memory.also_widened);
   const int64_t count = x.shape.count() / last_extent(x.shape);
-  expect(count == y.shape.count() / last_extent(y.shape), "the bins of x are ", x.shape, " and those of y ",
-         y.shape, ", which are not for the same keypoints");
+  expect(count == y.shape.count() / last_extent(y.shape),
+         "the bins of x are {} and those of y {}, which are not for the same keypoints", x.shape, y.shape);
   const auto locate = [&](const Floats& bins, int64_t k, int pixels) {
     const int64_t length = last_extent(bins.shape);
     const Peak peak(bins.data + k * length, length, 1, simcc.activation);
     const double position = peak.position(peak.index, length, 1, simcc.refinement);
-    return std::pair(cells_to_input(length, pixels, Alignment::kOrigin).at(position), peak.score);
+    return std::array{cells_to_input(length, pixels, Alignment::kOrigin).at(position), peak.score};
   };
   Keypoint* const points = memory.result.take<Keypoint>(count);
   for (int64_t k = 0; k < count; ++k) {
@@ -150,10 +152,12 @@ Keypoints decode_coordinates(const Mapping& mapping, const Coordinates& how, Wor
   check_choice("activation of a keypoint's score", how.activation, Activation::kSigmoid);
   const Shape shape(how.tensor.shape);
   const int64_t size = how.point_size == 0 ? last_extent(shape) : how.point_size;
-  expect(size >= 2 && (how.point_size != 0 || size <= 5) && shape.count() % size == 0, "the output is ",
-         shape, ", which is not a list of keypoints of ", size, " numbers; give the point size");
-  expect(how.score == 0 || (how.score >= 2 && how.score < size), "the score cannot be at position ",
-         how.score, " of a keypoint's ", size, " numbers, which start with its coordinates");
+  expect(size >= 2 && (how.point_size != 0 || size <= 5) && shape.count() % size == 0,
+         "the output is {}, which is not a list of keypoints of {} numbers; give the point size", shape,
+         size);
+  expect(how.score == 0 || (how.score >= 2 && how.score < size),
+         "the score cannot be at position {} of a keypoint's {} numbers, which start with its coordinates",
+         how.score, size);
   const int64_t count = shape.count() / size;
   if (count == 0) return {};  // As when a detector finds nobody.
   const float* numbers = floats_of(how.tensor, memory.widened).data;

@@ -82,7 +82,7 @@ std::span<const uint8_t> decode_labels(const Mapping& mapping, const Maps& maps,
   const bool has_labels = stack.channels == 1;
   expect(!has_labels || !is_float(maps.tensor.type),
          "one channel of floats has no labels; decode it as a mask");
-  expect(stack.channels <= 256, "labels are bytes, so there cannot be ", stack.channels, " channels");
+  expect(stack.channels <= 256, "labels are bytes, so there cannot be {} channels", stack.channels);
 
   const kernels::Taps cells =
       make_taps({}, {0, stack.columns}, {0, stack.columns}, Filter::kNearest, 1, memory.across);
@@ -96,8 +96,8 @@ std::span<const uint8_t> decode_labels(const Mapping& mapping, const Maps& maps,
     }
     for (int64_t column = 0; column < stack.columns && has_labels; ++column) {
       found[column] = *stack.at(0, row, column);
-      expect(found[column] >= 0 && found[column] <= 255, "labels are bytes, so there cannot be a label ",
-             double{found[column]});
+      expect(found[column] >= 0 && found[column] <= 255,
+             "labels are bytes, and this output has one that is not from 0 to 255");
     }
   }
 
@@ -120,7 +120,7 @@ const void* shade(const Mapping& mapping, const Maps& maps, int channel, std::op
                            threshold.value_or(0)};
   const double limit = shading.threshold;
   expect(limit == limit && (maps.activation == Activation::kNone || (limit >= 0 && limit <= 1)),
-         "the threshold is ", limit, ", which is not a probability");
+         "the threshold is not a probability");
   expect(!shading.softmax || stack.channels > 1, "a softmax over one channel is always 1; use a sigmoid");
   if (!shading.softmax) {
     stack.data = stack.at(channel, 0, 0);

@@ -32,11 +32,11 @@ constexpr uint8_t kPixelBytes[] = {3, 3, 4, 4, 1, 1, 1};
 FrameRows::Plane::Plane(const char* name, std::span<const uint8_t> bytes, size_t length, size_t step,
                         int rows)
     : data(bytes.data()), row_bytes(length), stride(step) {
-  expect(stride >= row_bytes, "the stride of ", name, " is ", stride, " bytes, but a row has ", row_bytes);
+  expect(stride >= row_bytes, "the stride of {} is {} bytes, but a row has {}", name, stride, row_bytes);
   const size_t size = data == nullptr ? 0 : bytes.size();
-  expect(size >= row_bytes && (size - row_bytes) / stride >= static_cast<size_t>(rows - 1), "there are ",
-         size, " bytes for ", name, ", too few for ", rows, " rows of ", row_bytes, " at a stride of ",
-         stride);
+  expect(size >= row_bytes && (size - row_bytes) / stride >= static_cast<size_t>(rows - 1),
+         "there are {} bytes for {}, too few for {} rows of {} at a stride of {}", size, name, rows,
+         row_bytes, stride);
 }
 
 const uint8_t* FrameRows::Plane::row(int64_t y) {

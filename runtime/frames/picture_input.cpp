@@ -13,8 +13,9 @@ namespace {
 Shape picture_extents(const TensorInfo& input) {
   if (!input.shape) return Shape::filled(3, kDynamic);
   const Shape shape(*input.shape);
-  expect(shape.rank() == 3 || (shape.rank() == 4 && (shape[0] == 1 || shape[0] == kDynamic)), "input \"",
-         input.name, "\" is ", shape, ", which is not the shape of one image; give it a tensor");
+  expect(shape.rank() == 3 || (shape.rank() == 4 && (shape[0] == 1 || shape[0] == kDynamic)),
+         "input \"{}\" is {}, which is not the shape of one image; give it a tensor", input.name.c_str(),
+         shape);
   return shape.part(shape.rank() - 3, shape.rank());
 }
 
@@ -27,45 +28,48 @@ int64_t scaled(int64_t length, int64_t to, int64_t from) {
 
 ImageFormat plain_format(const TensorInfo& input) {
   const Shape extents = picture_extents(input);
-  expect(is_channel_count(extents[0]) != is_channel_count(extents[2]), "the shape of input \"", input.name,
-         "\" does not show where an image's channels go; convert with --layout");
+  expect(is_channel_count(extents[0]) != is_channel_count(extents[2]),
+         "the shape of input \"{}\" does not show where an image's channels go; convert with --layout",
+         input.name.c_str());
   return {.channels_last = is_channel_count(extents[2])};
 }
 
 PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
-    : label(text("input \"", input.name, "\"")),
+    : label("input \"" + input.name + '"'),
       type(input.type),
       fit(options.fit),
       has_batch(!input.shape || input.shape->size() == 4) {
   check_choice("data type", type, DataType::kUint64);
   check_choice("fit", fit, Fit::kLetterboxTopLeft);
   const Shape extents = picture_extents(input);
-  expect(input.image || !is_float(type), label, " records no normalisation",
-         "; convert the model with --mean and --std, which are 0 and 1 for pixels in 0..255");
+  expect(input.image || !is_float(type),
+         "{} records no normalisation; convert the model with --mean and --std, which are 0 and 1 for pixels "
+         "in 0..255",
+         label.c_str());
   const ImageFormat format = input.image ? *input.image : plain_format(input);
   bgr = format.bgr;
   channels_last = format.channels_last;
 
   int64_t count = extents[channels_last ? 2 : 0];
   if (count == kDynamic) count = format.mean.size() == 1 ? 1 : 3;
-  expect(is_channel_count(count), label, " has ", count,
-         " channels, and an image has 1 or 3; give it a tensor");
+  expect(is_channel_count(count), "{} has {} channels, and an image has 1 or 3; give it a tensor",
+         label.c_str(), count);
   channels = static_cast<int>(count);
   const auto spread = [&](const std::vector<float>& given, float* values) {
-    expect(given.size() <= 1 || std::ssize(given) == count, label, " has ", count,
-           " channels, but its mean or std has another number of values");
+    expect(given.size() <= 1 || std::ssize(given) == count,
+           "{} has {} channels, but its mean or std has another number of values", label.c_str(), count);
     for (size_t c = 0; c < 3 && !given.empty(); ++c) values[c] = given[std::min(c, given.size() - 1)];
   };
   spread(format.mean, mean);
   spread(format.std, deviation);
   for (int c = 0; c < 3; ++c) {
-    expect(std::isfinite(mean[c]) && std::isfinite(deviation[c]) && deviation[c] != 0, label,
-           " needs a finite mean, and a finite std that is not 0");
+    expect(std::isfinite(mean[c]) && std::isfinite(deviation[c]) && deviation[c] != 0,
+           "{} needs a finite mean, and a finite std that is not 0", label.c_str());
   }
 
   const auto choose = [&](const char* name, int64_t own, int64_t wanted) {
-    expect(wanted == 0 || (wanted > 0 && (own == kDynamic || own == wanted)), label, " cannot have a ", name,
-           " of ", wanted, ": it is ", extents);
+    expect(wanted == 0 || (wanted > 0 && (own == kDynamic || own == wanted)),
+           "{} cannot have a {} of {}: it is {}", label.c_str(), name, wanted, extents);
     return wanted == 0 ? own : wanted;
   };
   height = choose("height", extents[channels_last ? 0 : 1], options.height);
@@ -78,9 +82,10 @@ Mapping PictureInput::place(const Frame& frame, const Rect& region) const {
   int64_t w = width == kDynamic ? region.width : width;
   int64_t h = height == kDynamic ? region.height : height;
   if (fit == Fit::kNone) {
-    expect(w == region.width && h == region.height, "the image is ", region.width, "x", region.height,
-           ", but ", label, " takes ", w, "x", h,
-           " (width x height); choose a fit: stretch, letterbox or crop (--fit on the command line)");
+    expect(w == region.width && h == region.height,
+           "the image is {}x{}, but {} takes {}x{} (width x height); choose a fit: stretch, letterbox or "
+           "crop (--fit on the command line)",
+           region.width, region.height, label.c_str(), w, h);
   } else if (width == kDynamic) {
     w = scaled(region.width, h, region.height);
   } else if (height == kDynamic) {

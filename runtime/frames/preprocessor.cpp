@@ -44,8 +44,9 @@ struct Preprocessor::State {
       const float value =
           (static_cast<float>(i % kLevels) - input.mean[i / kLevels]) / input.deviation[i / kLevels];
       store_word(tables, i, cast(to_word(value), DataType::kFloat32, input.type));
-      expect(is_float(input.type) || load_as<float>(tables, i) == value, input.label, " is ", input.type,
-             ", which cannot hold normalised pixels; convert with another --mean and --std");
+      expect(is_float(input.type) || load_as<float>(tables, i) == value,
+             "{} is {}, which cannot hold normalised pixels; convert with another --mean and --std",
+             input.label.c_str(), name_of(input.type));
     }
     padding = options.padding;
     if (input.channels == 1) {

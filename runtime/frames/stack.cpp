@@ -22,10 +22,10 @@ Floats floats_of(const TensorView& view, Buffer& memory) {
   check_choice("data type", view.type, DataType::kUint64);
   const Shape shape(view.shape);
   expect(view.data != nullptr && std::all_of(shape.begin(), shape.end(), [](int64_t n) { return n > 0; }),
-         "the output is ", shape, ", and has no elements to decode");
+         "the output is {}, and has no elements to decode", shape);
   const int64_t count = shape.count();
-  expect(count <= std::numeric_limits<int32_t>::max(), "the output is ", shape,
-         ", which is too large to decode");
+  expect(count <= std::numeric_limits<int32_t>::max() / 4, "the output is {}, which is too large to decode",
+         shape);
   if (view.type == DataType::kFloat32) return {static_cast<const float*>(view.data), shape};
 
   const Tensor tensor = Tensor::borrow(view);
@@ -57,16 +57,16 @@ Stack::Stack(const Mapping& mapping, const Maps& maps, Buffer& memory) : layout(
   check_choice("activation", maps.activation, Activation::kSoftmax);
   const auto [elements, shape] = floats_of(maps.tensor, memory);
   const int rank = shape.rank();
-  expect(rank == 2 || rank == 3 || (rank == 4 && shape[0] == 1), "the output is ", shape,
-         ", which is not the shape of one picture's maps");
+  expect(rank == 2 || rank == 3 || (rank == 4 && shape[0] == 1),
+         "the output is {}, which is not the shape of one picture's maps", shape);
   const int64_t outer = rank == 2 ? 1 : shape[rank - 3];
   const int64_t middle = shape[rank - 2];
   const int64_t inner = shape[rank - 1];
   if (rank == 2) layout = Layout::kChannelsFirst;
   if (layout == Layout::kAuto) {
     const bool last = has_proportions(mapping, outer, middle);
-    expect(last != has_proportions(mapping, middle, inner), "the output is ", shape,
-           ", which does not show where its channels are; give its layout");
+    expect(last != has_proportions(mapping, middle, inner),
+           "the output is {}, which does not show where its channels are; give its layout", shape);
     layout = last ? Layout::kChannelsLast : Layout::kChannelsFirst;
   }
   const bool last = layout == Layout::kChannelsLast;
@@ -86,7 +86,7 @@ Stack::Stack(const Mapping& mapping, const Maps& maps, Buffer& memory) : layout(
 }
 
 void Stack::check_channel(int64_t channel) const {
-  expect(channel >= 0 && channel < channels, "there is no channel ", channel, " among ", channels);
+  expect(channel >= 0 && channel < channels, "there is no channel {} among {}", channel, channels);
 }
 
 }  // namespace samebit::frames
