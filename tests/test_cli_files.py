@@ -156,6 +156,7 @@ def test_tensors_find_their_inputs_by_name_and_then_in_order(echo, tmp_path):
         ("RGB", "x.jpg", {"restart_marker_blocks": 1, "icc_profile": bytes(70000)}),
         ("RGB", "x.jpg", {"format": "MPO", "save_all": True, "append_images": [Image.new("RGB", (3, 3))]}),
         ("P", "x.png", {"bits": 4}),
+        *((mode, "x.PPM", {}) for mode in ("RGB", "L")),
         ("RGB", "x.png", {"save_all": True, "append_images": [Image.new("RGB", (14, 10))]}),
     ],
 )
@@ -188,6 +189,20 @@ def test_png_variant_gives_the_plain_pixels(kind, pixels_of, tmp_path):
     assert_same(pixels_of(tmp_path / "x.png"), PIXELS)
 
 
+def test_ppm_may_have_comments_and_any_white(pixels_of, figure, tmp_path):
+    path = tmp_path / "x.ppm"
+    samples = (PIXELS.astype(np.uint16) * 4).astype(">u2").tobytes()
+    path.write_bytes(b"P6\n# Made by hand\n14 10 # pixels\n1020\n" + samples)
+    assert_same(pixels_of(path), PIXELS)
+    for header, cause in [
+        (b"14 10\r\n1020\r\n", "longer"),
+        (b"14 -10 1020 ", "header"),
+        (b"99999 99999 9 ", "limit"),
+    ]:
+        path.write_bytes(b"P6\n" + header + samples)
+        assert cause in refusal_of(figure, path)
+
+
 def test_grey_of_16_bits_is_scaled_and_not_clipped(pixels_of, tmp_path):
     Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save(tmp_path / "x.png")
     assert_same(pixels_of(tmp_path / "x.png"), PIXELS[..., [0, 0, 0]])
@@ -203,7 +218,9 @@ def test_exif_orientation_is_applied(orientation, name, pixels_of, tmp_path):
     assert_same(pixels_of(tmp_path / name), np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / name))))
 
 
-@pytest.mark.parametrize(("name", "cause"), [("x.png", "cut short"), ("x.jpg", "Premature end")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("x.png", "cut short"), ("x.jpg", "Premature end"), ("x.ppm", "cut short")]
+)
 def test_image_that_is_cut_short_is_refused(name, cause, figure, tmp_path):
     path = tmp_path / name
     Image.fromarray(PIXELS).save(path)

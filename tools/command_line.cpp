@@ -39,7 +39,7 @@ void add_input_shapes(CLI::App& command, std::vector<std::string>& shapes) {
 
 void add_model_and_inputs(CLI::App& command, std::string& model, std::vector<std::string>& inputs) {
   command.add_option("model", model, "The converted model")->type_name("MODEL.sbit");
-  command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG or JPEG image")
+  command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG, JPEG or PPM image")
       ->type_name("[NAME=]FILE");
   // --input takes any number of files, so it also takes a model that follows it.
   command.parse_complete_callback([&model, &inputs] {

@@ -122,7 +122,7 @@ class Preprocessor:
 
 
 def read_image(path: str | os.PathLike[str]) -> Pixels:
-    """Reads a PNG or JPEG file as the command does: upright, and as RGB of the shape (height, width, 3)."""
+    """Reads a PNG, JPEG or PPM file as the command does: upright, as RGB of the shape (height, width, 3)."""
     pixels, had_transparency = _native.read_image(os.fsencode(path))
     if had_transparency:
         warnings.warn(f"{os.fsdecode(path)}: the image's transparency is ignored", stacklevel=2)

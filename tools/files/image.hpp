@@ -28,6 +28,10 @@ Image turn_upright(Image image, Bytes exif);
 /// Each of these takes every kind of pixel that its format has, and returns the image upright.
 Image decode_png(Bytes bytes);
 Image decode_jpeg(Bytes bytes);
+Image decode_ppm(Bytes bytes);
+
+/// Binary PPM, or its grey form, PGM.
+bool is_ppm(Bytes bytes);
 
 std::vector<uint8_t> encode_png(const Image& image);
 

@@ -98,8 +98,8 @@ PrecisionPlan plan_of(const json& root) {
   if (members.contains("default")) plan.fallback = precision_in(members["default"], "\"default\"");
   if (members.contains("block")) {
     const json& block = members["block"];
-    expect(block.is_number_integer() && block >= 1 && block <= UINT16_MAX, "\"block\" is ", block.dump(),
-           ", but is a whole number from 1 to ", UINT16_MAX);
+    expect(block.is_number() && block >= 1 && block <= UINT16_MAX && block == block.get<uint16_t>(),
+           "\"block\" is ", block.dump(), ", but is a whole number from 1 to ", UINT16_MAX);
     plan.block = block.get<uint16_t>();
   }
   const json entries = members.contains("layers") ? members["layers"] : json::array();

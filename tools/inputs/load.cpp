@@ -57,6 +57,7 @@ auto naming_file(const std::string& path, const Body& body) {
 std::optional<Image> parse_image(Bytes bytes) {
   if (as_text(bytes).starts_with("\x89PNG")) return decode_png(bytes);
   if (as_text(bytes).starts_with("\xFF\xD8")) return decode_jpeg(bytes);
+  if (is_ppm(bytes)) return decode_ppm(bytes);
   return std::nullopt;
 }
 
@@ -76,7 +77,7 @@ std::vector<Item> parse_file(const MappedFile& file) {
     return {{named.name, named.value}};
   } catch (const Failure& failure) {
     fail(failure.error().code, foreign ? "this is " + *foreign : failure.what(),
-         "\nAn input is a .npy, .npz or .pb tensor, or a PNG or JPEG image.");
+         "\nAn input is a .npy, .npz or .pb tensor, or a PNG, JPEG or PPM image.");
   }
 }
 
@@ -178,7 +179,7 @@ Image load_image(const std::string& path) {
     if (image) return *std::move(image);
     fail(ErrorCode::kInvalidModel, "this is ",
          describe_foreign_file(file.bytes).value_or("a file of an unknown kind"),
-         "\nAn image is a PNG or JPEG file.");
+         "\nAn image is a PNG, JPEG or PPM file.");
   });
 }
 

@@ -23,7 +23,7 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::v
                                 std::vector<std::string>& warnings, const FrameOptions& images = {},
                                 std::map<std::string, Mapping>* mappings = nullptr);
 
-/// Reads a file that must be a PNG or JPEG image.
+/// Reads a file that must be a PNG, JPEG or PPM image.
 Image load_image(const std::string& path);
 
 /// The input that `[NAME=]FILE` names, if any, and the file.

@@ -18,7 +18,7 @@ using Files = std::vector<std::string>;
 Files files_at(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
-  const Files known = {".npy", ".npz", ".pb", ".png", ".jpg", ".jpeg"};
+  const Files known = {".npy", ".npz", ".pb", ".png", ".jpg", ".jpeg", ".ppm", ".pgm"};
   Files files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
     const bool is_hidden = entry.path().filename().string().starts_with('.');

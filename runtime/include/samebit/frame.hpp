@@ -34,10 +34,10 @@ struct Frame {
   PixelFormat format = PixelFormat::kRgb;
   int width = 0;
   int height = 0;
-  std::span<const uint8_t> pixels;
-  size_t stride = 0;                ///< Bytes from a row to the next. 0: rows have no gaps.
-  std::span<const uint8_t> chroma;  ///< Of NV12 and NV21. Null: it is in `pixels`, at height * stride.
-  size_t chroma_stride = 0;         ///< 0: as `stride`.
+  std::span<const uint8_t> pixels = {};
+  size_t stride = 0;                     ///< Bytes from a row to the next. 0: rows have no gaps.
+  std::span<const uint8_t> chroma = {};  ///< Of NV12 and NV21. Null: it is in `pixels`, at height * stride.
+  size_t chroma_stride = 0;              ///< 0: as `stride`.
   YuvEncoding encoding = YuvEncoding::kBt601;
 };
 
