@@ -7,3 +7,9 @@ find_package(samebit REQUIRED)
 
 add_executable(minimal minimal.c)
 target_link_libraries(minimal PRIVATE samebit::shared)
+
+foreach(example overlay skeleton)
+  add_executable(${example} ${example}.cpp)
+  target_compile_features(${example} PRIVATE cxx_std_20)
+  target_link_libraries(${example} PRIVATE samebit::samebit)
+endforeach()

@@ -5,6 +5,11 @@ tests/unit/kernels/frames_test.cpp holds each instruction set to a reference's b
 
 import functools
 import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -371,3 +376,20 @@ def test_results_stay_put_however_the_frame_is_fitted(figure):
         assert_within(2, (found[:, :2] - (64, 0)) / 2, points[:, :2])
         seen = found_mask[::2, 64:-64:2]
         assert np.sum(seen & mask) > 0.93 * np.sum(seen | mask)
+
+
+@pytest.mark.parametrize(("output", "kind"), [("mask", "mask"), ("heatmaps", "heatmaps")])
+def test_frame_rate_example_plays_every_frame(output, kind, figure):
+    line = [
+        sys.executable,
+        harness.ROOT / "examples/frame_rate.py",
+        figure,
+        output,
+        kind,
+        PICTURE,
+        PICTURE,
+        "--seconds=0",
+    ]
+    package = {"PYTHONPATH": str(Path(samebit.__file__).parent.parent)}
+    done = subprocess.run(line, env=os.environ | package, capture_output=True, text=True, check=True)
+    assert re.match(r"[\d.]+ frames per second over 2 frames\n +prepare.*\n +run.*\n +decode", done.stdout)

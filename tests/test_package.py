@@ -15,6 +15,7 @@ import pytest
 from PIL import Image
 
 import harness
+import samebit
 
 PACKAGE = harness.ROOT / "tests/package"
 EXAMPLES = harness.ROOT / "examples"
@@ -285,3 +286,32 @@ def test_examples_build_against_the_installed_package(install, frame, tmp_path):
     call("cmake", "--build", folder)
     arguments, printed = frame
     assert call(folder / "minimal", *arguments) == printed
+
+    picture = tmp_path / "figure.ppm"
+    Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((300, 260)).save(picture)
+    flags = ["--input-shape", "1,3,256,256", "--mean", "127.5", "--std", "127.5"]
+    sbit = harness.convert(harness.FIGURE / "figure.onnx", tmp_path, *flags)
+    pixels = samebit.read_image(picture)
+    session = samebit.InferenceSession(sbit)
+
+    def results(fit):
+        tensor, mapping = samebit.Preprocessor(session, fit=fit).prepare(pixels, "rgb")
+        return mapping, *session.run(None, {"image": tensor})
+
+    def painted(example, *options):
+        printed = call(folder / example, sbit, picture, tmp_path / "out.ppm", *options)
+        return (samebit.read_image(tmp_path / "out.ppm") != pixels).any(2), printed
+
+    mapping, mask, heatmaps = results("stretch")
+    levels = samebit.decode_mask(mapping, mask)
+    changed, _ = painted("overlay", "mask", "mask")
+    assert levels.max() > 128 and changed[levels > 128].all() and not changed[levels == 0].any()
+    changed, _ = painted("overlay", "heatmaps", "labels")
+    assert (changed == (samebit.decode_labels(mapping, heatmaps) != 0)).all()
+
+    mapping, _, heatmaps = results("letterbox")
+    points = samebit.decode_heatmaps(mapping, heatmaps)
+    changed, printed = painted("skeleton", "heatmaps")
+    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), points, rtol=1e-5)
+    x, y, _ = np.vstack([points, points[[2, 3]].mean(0)]).astype(int).T  # With the middle of a forearm.
+    assert changed[y, x].all() and changed.mean() < 0.1
