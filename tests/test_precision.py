@@ -120,6 +120,8 @@ def test_a_plan_gives_the_same_file_as_flags_and_python(encoding, tmp_path):
         ('{"layers": [{"match": "*"}]}', 'entry 1 of "layers" lacks "precision"'),
         ('{"layers": [{"match": 12, "precision": "fp16"}]}', "quotes"),
         ('{"block": 0}', "from 1"),
+        ('{"block": 32.5}', "whole number"),
+        ('{"block": 32.0, "layers": 1}', "not a list"),
         ("default: fp16", "A plan is JSON"),
     ],
 )
