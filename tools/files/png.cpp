@@ -11,6 +11,17 @@
 namespace samebit {
 namespace {
 
+/// libpng allocates the length that a chunk states before it reads the chunk.
+void check_chunk_lengths(Bytes png) {
+  constexpr size_t kSignatureBytes = 8;
+  constexpr size_t kFramingBytes = 12;  // The length, the type and the checksum.
+  for (size_t chunk = kSignatureBytes; chunk + 8 <= png.size();) {
+    if (as_text(png.subspan(chunk + 4, 4)) == "IEND") return;
+    chunk += read_unsigned(png, chunk, 4, true) + kFramingBytes;
+    require(chunk <= png.size(), "the PNG image is damaged: it is cut short");
+  }
+}
+
 class PngReader {
  public:
   explicit PngReader(Bytes bytes)
@@ -24,7 +35,14 @@ class PngReader {
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   Image read() {
-    guarded([&] { png_read_info(png_, info_); });
+    check_chunk_lengths(rest_);
+    guarded([&] {
+      // Text and colour profiles are not used, and may unpack to a thousand times their size.
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                  reinterpret_cast<png_const_bytep>("eXIf"), 1);
+      png_read_info(png_, info_);
+    });
     Image image{png_get_image_width(png_, info_), png_get_image_height(png_, info_)};
     check_image_size(image.width, image.height);
 
