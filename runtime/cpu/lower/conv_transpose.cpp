@@ -37,6 +37,8 @@ PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights,
   const int64_t taps = y.axis.taps * x.axis.taps;
   kernels::PanelLayout layout = kernels::lay_out_panels(kernels, groups, taps, depth, channels * pixels);
   PackedWeights result(std::move(layout.panels), layout.floats);
+  if (taps == 0)
+    return result;  // Where the stride is longer than the kernel, some outputs get only the bias.
   std::vector<float> filters;
   for (const kernels::Panel& panel : result.panels) {
     filters.clear();
