@@ -7,6 +7,7 @@
 #include "converter/precision/apply.hpp"
 #include "converter/signature.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/platform/float_mode.hpp"
 
 namespace samebit {
@@ -43,6 +44,9 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
   }
   record_image_format(options, conversion);
   optimize_with_precisions(model, options, conversion);
+  // A node may become several layers, and the file must open under the limits that it was made under.
+  const size_t layers = conversion.graph.layers.size();
+  require_within(Limit::kNodes, layers, "the model has ", layers, " layers");
   return conversion;
 }
 

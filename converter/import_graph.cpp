@@ -1,20 +1,18 @@
 #include "converter/import_graph.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "converter/importers/table.hpp"
 #include "converter/lowering/node_order.hpp"
 #include "converter/lowering/problems.hpp"
 #include "converter/lowering/scope.hpp"
-#include "converter/onnx/reader.hpp"
+#include "runtime/graph/limits.hpp"
 
 namespace samebit {
 namespace {
 
 using namespace lowering;
-
-/// Functions that each call the next twice make a small file into a graph of any size.
-constexpr int kMaxNodes = 250'000;
 
 /// What the nodes of the main graph or of one call of a function share, with their branches.
 struct Frame {
@@ -90,14 +88,13 @@ class GraphImporter {
 
   void import_nodes(const std::vector<onnx::Node>& nodes, const std::vector<std::string>& outputs,
                     Scope& scope, const Frame& frame) {
-    if (frame.depth > onnx::kMaxNesting) {
-      fail(ErrorCode::kUnsupported, "functions and branches are nested more than ", onnx::kMaxNesting,
-           " deep");
-    }
+    require_within(Limit::kNesting, frame.depth, "functions and branches are nested ", frame.depth, " deep");
     const NodeOrder order = order_nodes(nodes, outputs);
     for (const onnx::Node* node : order.nodes) {
-      if (++node_count_ > kMaxNodes)
-        fail(ErrorCode::kUnsupported, "the model has over ", kMaxNodes, " nodes");
+      // Functions that each call the next twice make a small file into a graph of any size.
+      ++node_count_;
+      require_within(Limit::kNodes, node_count_, "with its functions inlined, the model has ", node_count_,
+                     " nodes or more");
       std::vector<bool> wanted;
       for (const std::string& name : node->outputs) wanted.push_back(order.needed.contains(name));
       const std::vector<Operand> results = import_node(with_arguments(*node, frame), wanted, scope, frame);
@@ -107,7 +104,8 @@ class GraphImporter {
     }
   }
 
-  /// Never fails: a problem is noted, and the outputs are lost, so that later nodes can still be checked.
+  /// Fails only beyond a limit. Any other problem is noted, and the outputs are lost, so that later nodes can
+  /// still be checked.
   std::vector<Operand> import_node(const onnx::Node& node, const std::vector<bool>& wanted, Scope& scope,
                                    const Frame& frame) {
     const Origin origin = {frame.prefix + node.label(), node.type};
@@ -129,6 +127,11 @@ class GraphImporter {
       }
       finished = outcome.unsupported.empty();
     } catch (const Failure& failure) {
+      if (failure.error().code == ErrorCode::kLimit) {
+        // Only the innermost node is named.
+        if (std::exchange(is_beyond_limit_, true)) throw;
+        throw Failure(labelled(origin, failure.error()));
+      }
       problems_.add(origin, failure.error());
     } catch (const LostInput&) {
       finished = false;
@@ -207,7 +210,8 @@ class GraphImporter {
   Builder builder_;
   Problems problems_;
   std::vector<std::string> warnings_;
-  int node_count_ = 0;
+  uint64_t node_count_ = 0;
+  bool is_beyond_limit_ = false;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "model_generated.h"
 #include "runtime/format/header.hpp"
+#include "runtime/graph/failure.hpp"
 
 // The builder lays things out in the order of the calls to it, and C++ leaves the order of a function's
 // arguments to the compiler. So each call to the builder here is a statement of its own.
@@ -15,6 +16,9 @@ namespace {
 using flatbuffers::Offset;
 using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
+
+/// Half of what a FlatBuffer can address. The builder itself only asserts that it stays within that.
+constexpr size_t kMaxGraphBytes = size_t{1} << 30;
 
 /// Places constants one after another, and identical ones once.
 class ConstantPool {
@@ -161,7 +165,12 @@ class Writer {
       -> Offset<flatbuffers::Vector<decltype(this->write(items.front()))>> {
     std::vector<decltype(write(items.front()))> tables;
     tables.reserve(items.size());
-    for (const T& item : items) tables.push_back(write(item));
+    for (const T& item : items) {
+      tables.push_back(write(item));
+      if (builder_.GetSize() > kMaxGraphBytes)
+        fail(ErrorCode::kUnsupported,
+             "the graph takes over 1 GiB without its weights, which no file can hold");
+    }
     return write(tables);
   }
 

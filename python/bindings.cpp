@@ -82,6 +82,7 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     Tensor output = Tensor::borrow(outputs[i]);
     output.owner = Internals::hold_output(session, i);
+    stop_counting(output.owner);  // The caller may keep any number of arrays.
     list.append(array_of(output));
   }
   return list;
@@ -165,6 +166,14 @@ int run_command(const std::vector<nb::bytes>& words) {
   return without_gil([&] { return run_command_line(arguments); });
 }
 
+/// A LimitScope that Python code enters and leaves, on one thread.
+struct HeldScope {
+  explicit HeldScope(const std::vector<std::string>& settings) : allowance(parse_limits(settings)) {}
+
+  Allowance allowance;
+  std::unique_ptr<LimitScope> scope;
+};
+
 void define_module(nb::module_& module) {
   // Sessions that a daemon thread still holds at exit are no leak worth printing.
   nb::set_leak_warnings(false);
@@ -178,6 +187,10 @@ void define_module(nb::module_& module) {
         return without_gil([&] { return unwrap(Session::create(model, {threads, parse_isa(isa)})); });
       });
   const nb::class_<ConvertOptions> options(module, "ConvertOptions");
+  nb::class_<HeldScope>(module, "LimitScope")
+      .def(nb::init<const std::vector<std::string>&>())
+      .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.allowance); })
+      .def("leave", [](HeldScope& held) { held.scope.reset(); });
   nb::class_<Session>(module, "Session").def("run", run_session);
 
   define_frames(module);

@@ -12,6 +12,7 @@
 #include "runtime/graph/near_name.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "tools/commands/commands.hpp"
+#include "tools/commands/flags.hpp"
 #include "tools/files/extension.hpp"
 #include "tools/output/terminal.hpp"
 
@@ -27,7 +28,15 @@ std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, const 
                                          void (*action)(const Flags&)) {
   const auto flags = std::make_shared<Flags>();
   CLI::App* command = app.add_subcommand(name, description);
-  command->final_callback([flags, action] { action(*flags); });
+  const auto limits = std::make_shared<std::vector<std::string>>();
+  command->add_option("--limit", *limits, "file_bytes, nodes, rank, nesting, image_pixels or memory_bytes")
+      ->type_name("NAME=N[K|M|G]")
+      ->allow_extra_args(false);
+  command->final_callback([flags, limits, action] {
+    const Allowance allowance = parse_limits(*limits);
+    const LimitScope scope(allowance);
+    action(*flags);
+  });
   return {*command, *flags};
 }
 

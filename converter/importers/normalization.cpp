@@ -133,7 +133,7 @@ void import_along_axis(Node& node, Along along) {
   const Ref x = node.input(0);
   const int64_t axis = node.integer("axis", node.opset() < 13 ? 1 : -1);
   const bool is_last = axis == -1 || (x.ranked() && axes_after(x, axis) == 0);
-  if (node.opset() >= 13 || is_last || constant_number(product(extents_of(x, axis + 1))) == 1) {
+  if (node.opset() >= 13 || is_last || constant_number(product(extents_of(x, checked_add(axis, 1)))) == 1) {
     node.set_output(along(x, axis));
   } else {
     node.set_output(reshape(along(flatten(x, axis), 1), {shape_of(x)}));

@@ -42,6 +42,7 @@ Tensor Ref::constant() const {
 }
 
 void Builder::set_origin(Origin origin) {
+  size_.add(origin.node.size() + origin.type.size());
   origin_ = std::move(origin);
   ++group_;
 }
@@ -58,6 +59,8 @@ const Fact& Builder::fact(ValueId id) const {
 }
 
 Ref Builder::new_value(Fact fact) {
+  size_.add(sizeof(Value) + sizeof(Fact) + sizeof(Source) + sizeof(Tensor));
+  check_tensor_limits(fact.type, fact.shape);
   values_.emplace_back();
   facts_.push_back(std::move(fact));
   sources_.emplace_back();
@@ -82,7 +85,7 @@ Ref Builder::input(GraphInput declared) {
 }
 
 Ref Builder::constant(Tensor tensor) {
-  const Ref value = new_value({});
+  const Ref value = new_value(Fact::of(tensor));
   make_constant(value.id, std::move(tensor));
   return value;
 }
@@ -96,6 +99,7 @@ std::vector<Ref> Builder::add(Layer layer, int outputs) {
     results.push_back(new_value({}));
     layer.outputs.push_back(results.back().id);
   }
+  size_.add(sizeof(Layer) + origin_.node.size() + layer.inputs.size() * sizeof(ValueId));
   layer.origins = {origin_};
   infer_layer(layer, facts_);
   for (const ValueId id : layer.outputs) sources_[id].layer = static_cast<int>(layers_.size());

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/graph/graph.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/primitives/infer.hpp"
 
 namespace samebit::lowering {
@@ -79,6 +80,7 @@ class Builder {
   std::vector<GraphInput> inputs_;
   Origin origin_;
   int group_ = 0;
+  GraphSize size_;
 
   // Indexed by ValueId.
   std::vector<Value> values_;

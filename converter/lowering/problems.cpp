@@ -5,8 +5,19 @@
 #include "runtime/graph/failure.hpp"
 
 namespace samebit::lowering {
+namespace {
+
+std::string prefix_of(const Origin& origin) { return label_of(origin) + ": "; }
+
+}  // namespace
 
 std::string label_of(const Origin& origin) { return Layer{.origins = {origin}}.label(); }
+
+Error labelled(const Origin& origin, Error error) {
+  const std::string prefix = prefix_of(origin);
+  if (!error.message.starts_with(prefix)) error.message.insert(0, prefix);
+  return error;
+}
 
 void Problems::add_unsupported(const Origin& origin, const std::string& message) {
   auto group = std::find_if(unsupported_.begin(), unsupported_.end(), [&](const Group& each) {
@@ -17,13 +28,11 @@ void Problems::add_unsupported(const Origin& origin, const std::string& message)
 }
 
 void Problems::add(const Origin& origin, const Error& error) {
-  // Shape rules put the label in their messages, and importers do not.
-  const std::string prefix = label_of(origin) + ": ";
-  const std::string message = error.message.substr(error.message.starts_with(prefix) ? prefix.size() : 0);
+  const Error full = labelled(origin, error);
   if (error.code == ErrorCode::kUnsupported) {
-    add_unsupported(origin, message);
+    add_unsupported(origin, full.message.substr(prefix_of(origin).size()));
   } else if (!first_error_) {
-    first_error_ = {error.code, prefix + message};
+    first_error_ = full;
   }
 }
 

@@ -30,5 +30,8 @@ class Problems {
 
 /// For messages: `Resize "up2"`.
 std::string label_of(const Origin& origin);
+/// The error with the label before its message. Shape rules have put it there already, and importers have
+/// not.
+Error labelled(const Origin& origin, Error error);
 
 }  // namespace samebit::lowering

@@ -1,7 +1,10 @@
 #include "converter/onnx/reader.hpp"
 
+#include <algorithm>
+
 #include "converter/onnx/tensor_reader.hpp"
 #include "runtime/format/sniff.hpp"
+#include "runtime/graph/limits.hpp"
 
 // The field numbers are those of onnx.proto.
 namespace samebit::onnx {
@@ -105,6 +108,7 @@ class ModelReader {
 
  private:
   Attribute attribute(Message message, int depth) {
+    size_.add(sizeof(Attribute));
     Attribute result;
     int64_t stated = 0;
     // Early writers state no type. Fields 2 to 8 hold the types 1 to 7.
@@ -133,6 +137,8 @@ class ModelReader {
   }
 
   Node node(Message message, int depth) {
+    ++nodes_;
+    require_within(Limit::kNodes, nodes_, "the model has ", nodes_, " nodes or more");
     Node result;
     while (message.next()) {
       switch (message.field()) {
@@ -150,10 +156,10 @@ class ModelReader {
   }
 
   Graph graph(Message message, int depth) {
-    if (depth > kMaxNesting)
-      fail(ErrorCode::kUnsupported, "graphs are nested more than ", kMaxNesting, " deep");
+    require_within(Limit::kNesting, depth, "graphs are nested ", depth, " deep");
     Graph result;
     while (message.next()) {
+      size_.add(std::max({sizeof(Node), sizeof(NamedTensor), sizeof(ValueInfo)}));
       switch (message.field()) {
         case 1: result.nodes.push_back(node(message.message(), depth)); break;
         case 5: result.initializers.push_back(tensors_.dense(message.message())); break;
@@ -167,6 +173,7 @@ class ModelReader {
   }
 
   Function function(Message message) {
+    size_.add(sizeof(Function));
     Function result;
     while (message.next()) {
       switch (message.field()) {
@@ -185,6 +192,8 @@ class ModelReader {
   }
 
   TensorReader tensors_;
+  GraphSize size_;
+  uint64_t nodes_ = 0;
 };
 
 Message message_of(std::span<const std::byte> bytes) {

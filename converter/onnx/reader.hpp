@@ -10,9 +10,6 @@
 /// Reads ONNX's protobuf files. Nothing in them is trusted; a damaged one throws Failure.
 namespace samebit::onnx {
 
-/// How deep graphs may lie within the attributes of others.
-inline constexpr int kMaxNesting = 32;
-
 /// Maps and parses a model. External data must lie in the model's folder, or below it.
 Model read_model(const std::string& path);
 

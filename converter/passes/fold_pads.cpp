@@ -38,8 +38,11 @@ bool add_padding(Layer& layer, const PadGeometry& padding) {
     const int64_t after = padding.after[axis];
     if (before < 0 || after < 0 || (axis < 2 && (before > 0 || after > 0))) return false;
     if (axis < 2) continue;
-    (*pads)[axis - 2] = checked_add((*pads)[axis - 2], before);
-    (*pads)[axis - 2 + spatial_rank] = checked_add((*pads)[axis - 2 + spatial_rank], after);
+    int64_t& begin = (*pads)[axis - 2];
+    int64_t& end = (*pads)[axis - 2 + spatial_rank];
+    if (before > kMaxWindowStep - begin || after > kMaxWindowStep - end) return false;
+    begin += before;
+    end += after;
   }
   return true;
 }

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
+from samebit._limits import Limits, within
 
 Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
 
@@ -24,6 +25,7 @@ def convert(
     precision: Precision | None = None,
     layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
     plan: str | os.PathLike[str] | None = None,
+    limits: Limits | None = None,
 ) -> None:
     """Converts an ONNX file to a .sbit file, with the same bytes as `samebit convert` writes.
 
@@ -41,17 +43,19 @@ def convert(
         precision: Of every layer that no rule matches. By default the plan's, or else fp32.
         layers: Precisions by node-name glob, tensor name or "op:Type". The last rule that matches wins.
         plan: A JSON file of precisions, such as `tune` writes. `precision` and `layers` apply on top of it.
+        limits: What the file may ask for, by name, such as {"memory_bytes": "512M"}.
     """
     rules = layers.items() if isinstance(layers, Mapping) else layers
-    found, notes = _native.convert(
-        os.fsencode(model),
-        os.fsencode(output),
-        conversion_options(input_shapes, outputs, mean, std, bgr, layout),
-        optimize,
-        os.fsencode(plan or ""),
-        precision or "",
-        [f"{pattern}={chosen}" for pattern, chosen in rules],
-    )
+    with within(limits):
+        found, notes = _native.convert(
+            os.fsencode(model),
+            os.fsencode(output),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
+            optimize,
+            os.fsencode(plan or ""),
+            precision or "",
+            [f"{pattern}={chosen}" for pattern, chosen in rules],
+        )
     for note in notes:
         logging.getLogger("samebit").info(note)
     for message in found:

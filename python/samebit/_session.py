@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
+from samebit._limits import Limits, within
 from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
 
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -37,6 +38,7 @@ class InferenceSession:
         provider_options: Has no effect.
         threads: Threads per run. By default, as many as the process may use.
         isa: The instruction set. It changes speed, never output bits.
+        limits: What the model and each run may ask for, by name, such as {"memory_bytes": "512M"}.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class InferenceSession:
         *,
         threads: int | None = None,
         isa: Literal["auto", "scalar", "avx2", "avx512", "neon", "reference"] = "auto",
+        limits: Limits | None = None,
     ) -> None:
         wanted = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
         if wanted and CPU_PROVIDER not in wanted:
@@ -55,7 +58,8 @@ class InferenceSession:
         if threads is None:
             threads = sess_options.intra_op_num_threads if sess_options else 0
 
-        self._model, found = _open(path_or_bytes)
+        with within(limits):
+            self._model, found = _open(path_or_bytes)
         for message in found:
             warnings.warn(message, ConversionWarning, stacklevel=2)
         self._input_types = {name: np.dtype(dtype) for name, dtype, _ in self._model.inputs()}

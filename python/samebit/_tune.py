@@ -14,6 +14,7 @@ from samebit import _native
 from samebit._convert import conversion_options
 from samebit._errors import BudgetError, ConversionWarning
 from samebit._frames import Filter, Fit, frame_options
+from samebit._limits import Limits, within
 
 Sample: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Mapping[str, NDArray[Any]]
 
@@ -39,6 +40,7 @@ def tune(
     std: Sequence[float] = (),
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
+    limits: Limits | None = None,
 ) -> dict[str, Any]:
     """Converts an ONNX file with as many layers below fp32 as the budget allows, as `samebit tune` does.
 
@@ -64,8 +66,8 @@ def tune(
         BudgetError: The budget allows no layer below fp32. Nothing is written.
     """
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
-    limits = (max_error, min_agreement, max_keypoint_shift)
-    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+    budget = (max_error, min_agreement, max_keypoint_shift)
+    with within(limits), tempfile.TemporaryDirectory(prefix="samebit-") as folder:
         unmet, found, report = _native.tune(
             os.fsencode(model),
             os.fsencode(output),
@@ -74,7 +76,7 @@ def tune(
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
-            ["" if limit is None else repr(float(limit)) for limit in limits],
+            ["" if limit is None else repr(float(limit)) for limit in budget],
             lowest,
             threads,
         )

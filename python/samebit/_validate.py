@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from samebit import _native
 from samebit._convert import Precision, conversion_options
 from samebit._frames import Filter, Fit, frame_options
+from samebit._limits import Limits, within
 from samebit._tune import Sample, as_file
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -63,6 +64,7 @@ def validate(
     precision: Precision | None = None,
     layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
     plan: FilePath | None = None,
+    limits: Limits | None = None,
 ) -> Validation:
     """Compares samebit with ONNX Runtime layer by layer, as `samebit validate` does.
 
@@ -84,8 +86,8 @@ def validate(
     """
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
     rules = layers.items() if isinstance(layers, Mapping) else layers
-    limits = (max_error, min_agreement, max_keypoint_shift)
-    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+    budget = (max_error, min_agreement, max_keypoint_shift)
+    with within(limits), tempfile.TemporaryDirectory(prefix="samebit-") as folder:
         if isinstance(reference, list | tuple):
             reference = {f"arr_{number}": array for number, array in enumerate(reference)}
         stored = None if reference is None else as_file(reference, Path(folder, "reference.npz"))
@@ -98,7 +100,7 @@ def validate(
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
-            ["" if limit is None else repr(float(limit)) for limit in limits],
+            ["" if limit is None else repr(float(limit)) for limit in budget],
             threads,
             isa,
         )

@@ -264,9 +264,9 @@ int Lowering::batch_axes_of(const View& view) const {
 }
 
 void Lowering::add(Step step) {
-  // The executor counts tasks in 32 bits.
-  if (step.batch.count() > INT32_MAX)
-    fail(ErrorCode::kUnsupported, "a batch of ", step.batch, " is too large");
+  // The executor counts tasks in 32 bits, and the scheduler multiplies counts of rows.
+  if (step.batch.count() > INT32_MAX / step.rows())
+    fail(ErrorCode::kUnsupported, "a batch of ", step.batch, " with ", step.rows(), " rows is too large");
   step.layer = layer_;
   plan_.steps.push_back(std::move(step));
 }

@@ -1,12 +1,14 @@
 #include "runtime/format/reader.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "model_generated.h"
 #include "runtime/format/header.hpp"
 #include "runtime/format/sniff.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/platform/mapped_file.hpp"
 
 namespace samebit {
@@ -58,28 +60,12 @@ FileHeader read_header(Bytes file) {
 
 const fb::Model& verified_model(Bytes graph) {
   const auto* data = reinterpret_cast<const uint8_t*>(graph.data());
-  flatbuffers::Verifier verifier(data, graph.size());
+  // Each use of a table takes an offset, so a graph with more uses than offsets repeats whole lists of them.
+  constexpr flatbuffers::uoffset_t kMaxDepth = 64;
+  const auto most_tables = static_cast<flatbuffers::uoffset_t>(graph.size() / sizeof(flatbuffers::uoffset_t));
+  flatbuffers::Verifier verifier(data, graph.size(), kMaxDepth, most_tables);
   if (!fb::VerifyModelBuffer(verifier)) fail_damaged("its graph is malformed");
   return *fb::GetModel(data);
-}
-
-std::string read_string(const flatbuffers::String* stored) { return stored ? stored->str() : std::string(); }
-
-/// Copies bytes, since the verifier does not vouch for the alignment of a vector's elements.
-template <class T, class Stored>
-std::vector<T> read_list(const flatbuffers::Vector<Stored>* stored) {
-  std::vector<T> list(stored ? stored->size() : 0);
-  if (!list.empty()) std::memcpy(list.data(), stored->Data(), list.size() * sizeof(T));
-  return list;
-}
-
-template <class Table, class Read>
-auto read_tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* stored, Read read) {
-  std::vector<decltype(read(*stored->Get(0)))> list;
-  if (!stored) return list;
-  list.reserve(stored->size());
-  for (const Table* table : *stored) list.push_back(read(*table));
-  return list;
 }
 
 DataType read_type(uint8_t stored) {
@@ -88,8 +74,16 @@ DataType read_type(uint8_t stored) {
   return type;
 }
 
+/// Copies bytes, since the verifier does not vouch for the alignment of a vector's elements.
+template <class T, class Stored>
+std::vector<T> copy_list(const flatbuffers::Vector<Stored>* stored) {
+  std::vector<T> list(stored ? stored->size() : 0);
+  if (!list.empty()) std::memcpy(list.data(), stored->Data(), list.size() * sizeof(T));
+  return list;
+}
+
 Shape read_shape(const flatbuffers::Vector<int64_t>* stored, int64_t least_extent) {
-  const std::vector<int64_t> extents = read_list<int64_t>(stored);
+  const std::vector<int64_t> extents = copy_list<int64_t>(stored);
   for (const int64_t extent : extents) {
     if (extent < least_extent) fail_damaged(text("a tensor has the extent ", extent));
   }
@@ -114,6 +108,28 @@ Tensor read_constant(const fb::Constant& stored, Bytes constants, const std::sha
   return tensor;
 }
 
+/// The generated code that unpacks a list trusts its alignment, and copies it whatever its length.
+void check_list(const flatbuffers::Vector<int64_t>* stored) {
+  if (!stored) return;
+  if (stored->size() > 2 * kMaxRank) fail_damaged("an attribute has more entries than any tensor has axes");
+  if (reinterpret_cast<uintptr_t>(stored->Data()) % alignof(int64_t) != 0)
+    fail_damaged("an attribute is misaligned");
+}
+
+template <class Table>
+const Table& with_checked_lists(const Table& table) {
+  if constexpr (requires { table.strides(); }) {
+    for (const auto* list : {table.strides(), table.dilations(), table.pads()}) check_list(list);
+  }
+  if constexpr (requires { table.output_shape(); }) {
+    for (const auto* list : {table.output_padding(), table.output_shape()}) check_list(list);
+  }
+  if constexpr (requires { table.kernel(); }) check_list(table.kernel());
+  if constexpr (requires { table.axes(); }) check_list(table.axes());
+  if constexpr (requires { table.order(); }) check_list(table.order());
+  return table;
+}
+
 template <size_t kIndex = 0>
 void read_primitive(const fb::Layer& stored, Primitive& primitive) {
   if constexpr (kIndex == std::variant_size_v<Primitive>) {
@@ -124,13 +140,13 @@ void read_primitive(const fb::Layer& stored, Primitive& primitive) {
     constexpr fb::Primitive kTag = fb::PrimitiveTraits<Table>::enum_value;
     static_assert(static_cast<size_t>(kTag) == kIndex + 1, "the variant is not in the schema's order");
     if (stored.primitive_type() != kTag) return read_primitive<kIndex + 1>(stored, primitive);
-    static_cast<const Table*>(stored.primitive())->UnPackTo(&primitive.emplace<kIndex>());
+    with_checked_lists(*static_cast<const Table*>(stored.primitive())).UnPackTo(&primitive.emplace<kIndex>());
   }
 }
 
 Expression read_expression(const fb::Layer& stored) {
   Expression expression;
-  for (const fb::Instruction& step : read_list<fb::Instruction>(stored.expression())) {
+  for (const fb::Instruction& step : copy_list<fb::Instruction>(stored.expression())) {
     if (step.opcode() >= kOpcodeCount) fail_unknown("opcode", step.opcode());
     expression.push_back({static_cast<Opcode>(step.opcode()), read_type(step.type()), step.a(), step.b(),
                           step.c(), step.bits()});
@@ -141,51 +157,94 @@ Expression read_expression(const fb::Layer& stored) {
   return expression;
 }
 
-Layer read_layer(const fb::Layer& stored) {
-  if (!stored.primitive()) fail_damaged("a layer has no primitive");
-  Layer layer;
-  read_primitive(stored, layer.primitive);
-  layer.inputs = read_list<ValueId>(stored.inputs());
-  layer.outputs = read_list<ValueId>(stored.outputs());
-  layer.expression = read_expression(stored);
-  layer.operands = read_list<ValueId>(stored.operands());
-  layer.origins = read_tables(stored.origins(), [](const fb::Origin& origin) {
-    return Origin{read_string(origin.node()), read_string(origin.type())};
-  });
-  layer.precision = static_cast<Precision>(stored.precision());
-  if (layer.precision > Precision::kFp16Math) fail_unknown("precision", stored.precision());
-  layer.block = stored.block();
-  return layer;
+void check_image(const ImageFormat& image) {
+  bool sound = !image.mean.empty() && image.mean.size() == image.std.size();
+  for (size_t i = 0; sound && i < image.mean.size(); ++i)
+    sound = std::isfinite(image.mean[i]) && std::isfinite(image.std[i]) && image.std[i] != 0;
+  if (!sound) fail_damaged("a picture's mean and std are not one finite pair for each channel");
 }
 
-GraphInput read_input(const fb::Input& stored) {
-  GraphInput input{read_string(stored.name()), stored.value(), read_type(stored.type())};
-  if (stored.ranked()) input.shape = read_shape(stored.shape(), kDynamic);
-  if (const fb::Image* image = stored.image()) {
-    input.image = ImageFormat{read_list<float>(image->mean()), read_list<float>(image->deviation()),
-                              image->bgr(), image->channels_last()};
+/// Many tables may share one string or list, so the size of the file does not bound that of their copies.
+class GraphReader {
+ public:
+  Graph read(const fb::Model& model, Bytes constants, const std::shared_ptr<const void>& owner) {
+    const size_t layers = model.layers() ? model.layers()->size() : 0;
+    require_within(Limit::kNodes, layers, "the model has ", layers, " layers");
+    Graph graph;
+    graph.values = read_tables(model.values(), [&](const fb::Value& stored) {
+      return Value{read_string(stored.name()),
+                   stored.constant() ? read_constant(*stored.constant(), constants, owner) : Tensor()};
+    });
+    graph.layers = read_tables(model.layers(), [&](const fb::Layer& stored) { return read_layer(stored); });
+    graph.inputs = read_tables(model.inputs(), [&](const fb::Input& stored) { return read_input(stored); });
+    graph.outputs = read_tables(model.outputs(), [&](const fb::Output& stored) {
+      return GraphOutput{read_string(stored.name()), stored.value()};
+    });
+    return graph;
   }
-  return input;
-}
+
+ private:
+  std::string read_string(const flatbuffers::String* stored) {
+    if (!stored) return {};
+    size_.add(stored->size());
+    return stored->str();
+  }
+
+  template <class T>
+  std::vector<T> read_list(const flatbuffers::Vector<T>* stored) {
+    if (stored) size_.add(stored->size() * sizeof(T));
+    return copy_list<T>(stored);
+  }
+
+  template <class Table, class Read, class Item = std::invoke_result_t<Read, const Table&>>
+  std::vector<Item> read_tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* stored,
+                                Read read_one) {
+    std::vector<Item> list;
+    if (!stored) return list;
+    size_.add(stored->size() * sizeof(Item));
+    list.reserve(stored->size());
+    for (const Table* table : *stored) list.push_back(read_one(*table));
+    return list;
+  }
+
+  Layer read_layer(const fb::Layer& stored) {
+    if (!stored.primitive()) fail_damaged("a layer has no primitive");
+    Layer layer;
+    read_primitive(stored, layer.primitive);
+    layer.inputs = read_list(stored.inputs());
+    layer.outputs = read_list(stored.outputs());
+    layer.expression = read_expression(stored);
+    size_.add(layer.expression.size() * sizeof(Instruction));
+    layer.operands = read_list(stored.operands());
+    layer.origins = read_tables(stored.origins(), [&](const fb::Origin& origin) {
+      return Origin{read_string(origin.node()), read_string(origin.type())};
+    });
+    layer.precision = static_cast<Precision>(stored.precision());
+    if (layer.precision > Precision::kFp16Math) fail_unknown("precision", stored.precision());
+    layer.block = stored.block();
+    return layer;
+  }
+
+  GraphInput read_input(const fb::Input& stored) {
+    GraphInput input{read_string(stored.name()), stored.value(), read_type(stored.type())};
+    if (stored.ranked()) input.shape = read_shape(stored.shape(), kDynamic);
+    if (const fb::Image* image = stored.image()) {
+      input.image = ImageFormat{read_list(image->mean()), read_list(image->deviation()), image->bgr(),
+                                image->channels_last()};
+      check_image(*input.image);
+    }
+    return input;
+  }
+
+  GraphSize size_;
+};
 
 }  // namespace
 
 Graph read_graph(Bytes bytes, const std::shared_ptr<const void>& owner) {
   const FileHeader header = read_header(bytes);
-  const fb::Model& model = verified_model(bytes.subspan(sizeof header, header.graph_bytes));
-  const Bytes constants = bytes.subspan(constants_offset(header));
-
-  Graph graph;
-  graph.values = read_tables(model.values(), [&](const fb::Value& stored) {
-    return Value{read_string(stored.name()),
-                 stored.constant() ? read_constant(*stored.constant(), constants, owner) : Tensor()};
-  });
-  graph.layers = read_tables(model.layers(), read_layer);
-  graph.inputs = read_tables(model.inputs(), read_input);
-  graph.outputs = read_tables(model.outputs(), [](const fb::Output& stored) {
-    return GraphOutput{read_string(stored.name()), stored.value()};
-  });
-  return graph;
+  return GraphReader().read(verified_model(bytes.subspan(sizeof header, header.graph_bytes)),
+                            bytes.subspan(constants_offset(header)), owner);
 }
 
 Graph read_graph_file(const std::string& path) {

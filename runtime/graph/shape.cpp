@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 
 namespace samebit {
 
@@ -17,7 +18,7 @@ Shape Shape::filled(int64_t rank, int64_t extent) {
 }
 
 void Shape::push_back(int64_t extent) {
-  if (rank_ == kMaxRank) fail(ErrorCode::kUnsupported, "a tensor has more than ", kMaxRank, " axes");
+  if (rank_ == kMaxRank) fail_limit(Limit::kRank, text("a tensor has more than ", kMaxRank, " axes"));
   extents_[rank_++] = extent;
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/graph/tensor.hpp"
 
 #include <array>
-#include <new>
 
 namespace samebit {
 
@@ -16,11 +15,6 @@ const char* name_of(DataType type) {
                                         "int32",   "int64",   "uint8",   "uint16", "uint32", "uint64"};
   const auto index = static_cast<size_t>(type);
   return index < kNames.size() ? kNames[index] : "unknown";
-}
-
-std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
-  return {static_cast<std::byte*>(::operator new (bytes, std::align_val_t{kAlignment})),
-          [](std::byte* memory) { ::operator delete (memory, std::align_val_t{kAlignment}); }};
 }
 
 Tensor Tensor::zeros(DataType type, const Shape& shape) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/graph/near_name.hpp"
 
 namespace samebit {
@@ -83,6 +84,7 @@ MappedFile map_file(const std::string& path) {
   }
 
   const auto size = static_cast<size_t>(status.st_size);
+  require_within(Limit::kFileBytes, size, path, ": the file has ", size, " bytes");
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
   if (address == MAP_FAILED) fail_to_read(path, errno);
   return {{static_cast<const std::byte*>(address), size},

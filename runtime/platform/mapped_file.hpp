@@ -14,7 +14,7 @@ struct MappedFile {
 };
 
 /// Fails with a message that begins with the path: kNotFound where it does not exist, kIo for a folder or
-/// a file that cannot be read, and kInvalidModel for an empty file.
+/// a file that cannot be read, kInvalidModel for an empty file, and kLimit for one that is too large.
 MappedFile map_file(const std::string& path);
 
 /// Says which part of a path does not exist, and offers a near match.

@@ -206,11 +206,12 @@ void run_convolution(const Window& window, bool transposed, int64_t groups, cons
 
 Outline infer(const op::Conv& conv, const Inputs& in) {
   in.expect(2, 1);
+  require_enum(conv.algorithm, "the algorithm");
   Outline outline = infer_convolution(conv, in, 2);
   require(conv.algorithm == op::Algorithm::Direct ||
-              (conv.algorithm == op::Algorithm::Winograd && in.float_type() == DataType::kFloat32 &&
+              (in.float_type() == DataType::kFloat32 &&
                allows_winograd(conv, in.shape(1, window_rank(conv.strides), "the weights"))),
-          "its algorithm is unknown, or does not fit its type, kernel, strides or groups");
+          "its algorithm does not fit its type, kernel, strides or groups");
   return outline;
 }
 

@@ -33,6 +33,9 @@ DataType result_type(const Expression& expression, size_t position, const Inputs
   for (int i = 0; i < arity(opcode); ++i) {
     require(arguments[i] < position, "instruction ", position, " reads the later instruction ", arguments[i]);
   }
+  for (int i = opcode == kInput ? 1 : arity(opcode); i < 3; ++i)
+    require(arguments[i] == 0, "instruction ", position, " has more arguments than ", name_of(opcode),
+            " takes");
   if (opcode == kInput) {
     require(inputs.has(instruction.a), "instruction ", position, " reads a missing operand");
     return inputs[instruction.a].type;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/limits.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -50,7 +51,11 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
                      std::span<const Tensor> outputs) {
   if (outputs[0].count() == 0) return 0;
   const rules::Call call = {inputs, outputs};
-  return static_cast<size_t>(std::visit([&](const auto& op) { return rules::scratch(op, call); }, primitive));
+  const auto bytes =
+      static_cast<size_t>(std::visit([&](const auto& op) { return rules::scratch(op, call); }, primitive));
+  require_within(Limit::kMemoryBytes, bytes, name_of(primitive), " needs ", bytes,
+                 " bytes of working memory");
+  return bytes;
 }
 
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,

@@ -11,6 +11,10 @@
 /// every back end take it from here, so they cannot disagree.
 namespace samebit {
 
+/// The largest stride, dilation or pad: far above real use, and low enough that one times the distance
+/// between a tensor's rows cannot overflow.
+inline constexpr int64_t kMaxWindowStep = int64_t{1} << 20;
+
 /// A sliding window, with one entry per spatial axis and automatic padding resolved. Output o reads input
 /// o * stride - pad_begin + tap * dilation; for ConvTranspose, input and output change places.
 /// Only a ConvTranspose's `pad_end` can be negative, where its output reaches beyond the last window.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "runtime/graph/limits.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -10,19 +11,13 @@ namespace samebit {
 namespace rules {
 namespace {
 
-/// Beyond any memory, and low enough that references can add offsets and count bytes unchecked.
-constexpr int64_t kMaxElements = int64_t{1} << 56;
-
+/// The memory limit is low enough that references can then add offsets and count bytes unchecked.
 void check_outline(DataType type, const std::optional<Shape>& shape) {
   require(size_of(type) != 0, "type ", static_cast<int>(type), " is not one that this release knows");
   if (!shape) return;
-  int64_t product = 1;
-  for (const int64_t extent : *shape) {
+  for (const int64_t extent : *shape)
     require(extent >= kDynamic, "the shape ", *shape, " has a negative extent");
-    if (extent <= 0) continue;
-    require(extent <= kMaxElements / product, "a tensor of shape ", *shape, " is too large");
-    product *= extent;
-  }
+  check_tensor_limits(type, *shape);
 }
 
 Fact fact_of(const Outline& outline) {
@@ -131,6 +126,7 @@ void check_ids(const Layer& layer, size_t value_count) {
 }
 
 void check_structure(const Graph& graph) {
+  require_within(Limit::kNodes, graph.layers.size(), "the model has ", graph.layers.size(), " layers");
   std::vector<uint8_t> written(graph.values.size());
   const auto exists = [&](ValueId id) { return id >= 0 && static_cast<size_t>(id) < written.size(); };
   for (size_t id = 0; id < written.size(); ++id) {

@@ -106,6 +106,10 @@ List Inputs::single(size_t index, const char* what) const {
   return element;
 }
 
+void fail_unknown_choice(int value, const char* what) {
+  fail(ErrorCode::kUnsupported, what, " ", value, " is not one that this release knows; upgrade samebit");
+}
+
 Shape join(const Shape& a, const Shape& b) {
   Shape both = a;
   for (const int64_t extent : b) both.push_back(extent);

@@ -90,9 +90,12 @@ Shape resolve_axes(const List& axes, int64_t count, int rank);
 Shape first_axes(int64_t count);
 bool contains(const Shape& axes, int64_t axis);
 
+[[noreturn]] void fail_unknown_choice(int value, const char* what);
+
+/// A later release may have added the value.
 template <class Enum>
 void require_enum(Enum value, const char* what) {
-  require(value <= Enum::MAX, what, " ", static_cast<int>(value), " is not one that this release knows");
+  if (value > Enum::MAX) fail_unknown_choice(static_cast<int>(value), what);
 }
 
 }  // namespace samebit

@@ -67,11 +67,13 @@ Outline infer(const op::MatMul&, const Inputs& in) {
   in.expect(2);
   const DataType type = in.number_type();
   in.require_type(1, type, "the second matrix");
+  for (const size_t i : {0, 1})
+    require(!in[i].ranked || in[i].shape.rank() >= 2, "cannot multiply a tensor of shape ", in[i].shape,
+            " as a matrix");
   if (!in[0].ranked || !in[1].ranked) return {type};
   const Shape& a = in[0].shape;
   const Shape& b = in[1].shape;
-  require(a.rank() >= 2 && b.rank() >= 2 && compatible(a[a.rank() - 1], b[b.rank() - 2]),
-          "cannot multiply matrices of shapes ", a, " and ", b);
+  require(compatible(a[a.rank() - 1], b[b.rank() - 2]), "cannot multiply matrices of shapes ", a, " and ", b);
   return {type, join(broadcast(batch_of(a), batch_of(b)), {a[a.rank() - 2], b[b.rank() - 1]})};
 }
 

@@ -8,14 +8,14 @@
 namespace samebit {
 namespace {
 
-/// Far above real use, and low enough that positions in a window cannot overflow.
-constexpr int64_t kMaxAttribute = INT32_MAX;
+constexpr int64_t kMaxExtent = INT32_MAX;
 
-void check_attribute(std::span<const int64_t> values, int count, int64_t lowest, const char* what) {
+void check_attribute(std::span<const int64_t> values, int count, int64_t lowest, const char* what,
+                     int64_t highest = kMaxWindowStep) {
   require(std::ssize(values) == count, what, " must have ", count, " entries, not ", values.size());
   for (const int64_t value : values) {
-    require(value >= lowest && value <= kMaxAttribute, what, " must lie between ", lowest, " and ",
-            kMaxAttribute, ", but one is ", value);
+    require(value >= lowest && value <= highest, what, " must lie between ", lowest, " and ", highest,
+            ", but one is ", value);
   }
 }
 
@@ -45,6 +45,7 @@ int64_t reach(const Window& window, int axis) {
 }
 
 void share_padding(Window& window, int axis, int64_t total, op::Padding padding) {
+  require(total <= 2 * kMaxWindowStep, "its pads would add up to ", total, ", above ", 2 * kMaxWindowStep);
   const int64_t smaller = total / 2;
   window.pad_begin[axis] = total < 0 ? 0 : padding == op::Padding::SameUpper ? smaller : total - smaller;
   window.pad_end[axis] = total - window.pad_begin[axis];
@@ -90,7 +91,7 @@ Window window_of(const op::DeformConv& conv, const Shape& input, const Shape& we
 }
 
 Window window_of(const op::Pool& pool, const Shape& input) {
-  check_attribute(pool.kernel, input.rank() - 2, 1, "the kernel's extents");
+  check_attribute(pool.kernel, input.rank() - 2, 1, "the kernel's extents", kMaxExtent);
   const Shape kernel(pool.kernel);
   (void)kernel.count();  // Fails if an average's divisor would overflow.
   return slide(open_window(pool, input, kernel), pool.padding, pool.ceil_mode);
@@ -102,7 +103,7 @@ Window window_of(const op::ConvTranspose& conv, const Shape& input, const Shape&
   const bool shaped = !conv.output_shape.empty();
   require_enum(conv.padding, "padding");
   if (!conv.output_padding.empty()) check_attribute(conv.output_padding, rank, 0, "output_padding");
-  if (shaped) check_attribute(conv.output_shape, rank, 1, "output_shape");
+  if (shaped) check_attribute(conv.output_shape, rank, 1, "output_shape", kMaxExtent);
   for (int axis = 0; axis < rank; ++axis) {
     int64_t& output = window.output[axis];
     if (shaped) output = conv.output_shape[axis];

@@ -2,6 +2,7 @@
 
 #include "runtime/format/reader.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/infer.hpp"
@@ -19,7 +20,7 @@ TensorInfo describe(const std::string& name, const Fact& fact) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
+LoadedModel::LoadedModel(Graph source) : graph(std::move(source)), limits(current_limits()) {
   const DefaultFloatMode mode;
   const std::vector<Fact> facts = infer_graph(graph);
   for (const GraphInput& input : graph.inputs) {
@@ -34,12 +35,21 @@ LoadedModel::LoadedModel(Graph source) : graph(std::move(source)) {
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-Result<Model> Model::open(const std::string& path) {
-  return capture([&] { return Internals::make_model(read_graph_file(path)); });
+Result<Model> Model::open(const std::string& path, const Limits& limits) {
+  return capture([&] {
+    const DefaultFloatMode mode;
+    const Allowance allowance(limits);
+    const LimitScope scope(allowance);
+    return Internals::make_model(read_graph_file(path));
+  });
 }
 
-Result<Model> Model::from_buffer(std::span<const std::byte> bytes) {
+Result<Model> Model::from_buffer(std::span<const std::byte> bytes, const Limits& limits) {
   return capture([&] {
+    const DefaultFloatMode mode;
+    const Allowance allowance(limits);
+    const LimitScope scope(allowance);
+    require_within(Limit::kFileBytes, bytes.size(), "the buffer has ", bytes.size(), " bytes");
     if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0)
       return Internals::make_model(read_graph(bytes, nullptr));
     const std::shared_ptr<std::byte> copy = allocate_aligned(bytes.size());

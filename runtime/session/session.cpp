@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
@@ -26,6 +27,7 @@ void check_input(const TensorInfo& expected, const TensorView& given) {
                                     given.shape.end(), allows)) {
     refuse("expected shape ", *expected.shape, ", given ", given.shape);
   }
+  check_tensor_limits(given.type, Shape(given.shape));
   if (!given.data && Shape(given.shape).count() > 0) refuse("its data is a null pointer");
   if (reinterpret_cast<uintptr_t>(given.data) % size_of(given.type) != 0) {
     refuse("its data is not aligned to ", size_of(given.type), " bytes");
@@ -47,6 +49,7 @@ struct Session::State {
   }
 
   std::span<const TensorView> run(std::span<const TensorView> inputs) {
+    const LimitScope scope(allowance);
     if (inputs.size() != model->inputs.size()) {
       fail(ErrorCode::kInvalidArgument, "expected ", model->inputs.size(), " inputs, given ", inputs.size());
     }
@@ -90,6 +93,7 @@ struct Session::State {
   }
 
   std::shared_ptr<const LoadedModel> model;
+  Allowance allowance{model->limits};
   SessionOptions options;
   Machine machine;
   std::vector<SegmentRunner> runners;

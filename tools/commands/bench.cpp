@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/commands/commands.hpp"
@@ -167,7 +168,7 @@ void bench_command(const BenchFlags& flags) {
   const SessionOptions requested = parse_session_flags(flags.session);
 
   const Stopwatch loading;
-  const Model model = unwrap(Model::open(flags.model));
+  const Model model = unwrap(Model::open(flags.model, current_limits()));
   Session session = open_session(model, requested);
   const double load_ms = loading.milliseconds();
 

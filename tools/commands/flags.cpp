@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/near_name.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/files/plan_file.hpp"
 #include "tools/inputs/load.hpp"
@@ -143,6 +144,31 @@ PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& 
     plan.rules.push_back({rule.substr(0, split), parse_precision("--layer " + rule, rule.substr(split + 1))});
   }
   return plan;
+}
+
+Allowance parse_limits(const std::vector<std::string>& settings) {
+  std::vector<std::string> names(kLimitCount);
+  for (int i = 0; i < kLimitCount; ++i) names[i] = name_of(static_cast<Limit>(i));
+  Allowance allowance;
+  for (const std::string& setting : settings) {
+    const std::string name = setting.substr(0, setting.find('='));
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) {
+      fail(ErrorCode::kInvalidArgument, "there is no limit \"", name, "\": the limits are ",
+           join(names, ", "), did_you_mean(name, names));
+    }
+    std::string digits = lower_case(setting.substr(std::min(name.size() + 1, setting.size())));
+    const size_t unit = digits.empty() ? digits.npos : std::string_view("kmgt").find(digits.back());
+    const size_t shift = unit == digits.npos ? 0 : 10 * (unit + 1);
+    if (shift > 0) digits.pop_back();
+    const std::optional<uint64_t> number = parse_all<uint64_t>(digits);
+    if (!number || *number > UINT64_MAX >> shift) {
+      fail(ErrorCode::kInvalidArgument, "the limit \"", setting,
+           "\" needs a whole number, which may end in K, M, G or T, such as memory_bytes=512M");
+    }
+    allowance.set(static_cast<Limit>(found - names.begin()), *number << shift);
+  }
+  return allowance;
 }
 
 ConvertOptions parse_convert_flags(const ConvertFlags& flags) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "converter/convert.hpp"
+#include "runtime/graph/limits.hpp"
 #include "samebit/frame.hpp"
 #include "samebit/session.hpp"
 #include "tools/commands/commands.hpp"
@@ -39,6 +40,9 @@ Precision parse_precision(std::string_view where, const std::string& name);
 /// `--plan`, then `--precision` and each `--layer PATTERN=P` on top of it. Any may be empty.
 PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
                                const std::vector<std::string>& rules);
+/// Each is `NAME=NUMBER`, where K, M, G or T after the number is a power of 1024. The rest keep their
+/// defaults.
+Allowance parse_limits(const std::vector<std::string>& settings);
 ConvertOptions parse_convert_flags(const ConvertFlags& flags);
 FrameOptions parse_image_flags(const ImageFlags& flags);
 SessionOptions parse_session_flags(const SessionFlags& flags);

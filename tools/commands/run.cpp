@@ -2,6 +2,7 @@
 #include <cctype>
 #include <set>
 
+#include "runtime/graph/limits.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/commands/commands.hpp"
@@ -86,7 +87,7 @@ void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, J
 
 void run_command(const RunFlags& flags) {
   const SessionOptions options = parse_session_flags(flags.session);
-  const Model model = unwrap(Model::open(flags.model));
+  const Model model = unwrap(Model::open(flags.model, current_limits()));
   std::vector<std::string> warnings;
   std::map<std::string, Mapping> mappings;
   const std::vector<Tensor> inputs =

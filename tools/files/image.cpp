@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/graph/limits.hpp"
+
 namespace samebit {
 namespace {
 
@@ -27,10 +29,7 @@ uint64_t read_orientation(Bytes exif) try {
 }  // namespace
 
 void check_image_size(int64_t width, int64_t height) {
-  if (width * height > kMaxImagePixels) {
-    fail(ErrorCode::kUnsupported, "the image is ", width, "x", height, ", above the limit of ",
-         kMaxImagePixels, " pixels; scale it down");
-  }
+  require_within(Limit::kImagePixels, checked_multiply(width, height), "the image is ", width, "x", height);
 }
 
 Image turn_upright(Image image, Bytes exif) {

@@ -16,10 +16,7 @@ struct Image {
   bool had_transparency = false;  ///< The alpha channel is dropped, and some pixel was not opaque.
 };
 
-/// Above the largest camera sensors, and small enough that a damaged header cannot exhaust memory.
-inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
-
-/// Fails above kMaxImagePixels.
+/// Fails beyond the limit on pixels, so that a damaged header cannot exhaust memory.
 void check_image_size(int64_t width, int64_t height);
 
 /// Turns an image as the orientation in its EXIF block says. Like image viewers, ignores a damaged block.

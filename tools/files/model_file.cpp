@@ -3,6 +3,7 @@
 #include "converter/writer.hpp"
 #include "runtime/format/sniff.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
@@ -27,7 +28,7 @@ Model open_or_convert(const std::string& path, std::vector<std::string>& warning
   // The contents decide. The extension only chooses which reader reports a file that is neither.
   const std::string kind = describe_foreign_file(map_file(path).bytes).value_or("");
   if (kind.starts_with(kSbitPhrase) || (extension_of(path) == ".sbit" && !kind.starts_with(kOnnxPhrase))) {
-    return unwrap(Model::open(path));
+    return unwrap(Model::open(path, current_limits()));
   }
   Conversion conversion = convert(path, {});
   warnings.insert(warnings.end(), conversion.warnings.begin(), conversion.warnings.end());

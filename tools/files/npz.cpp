@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "runtime/graph/limits.hpp"
 #include "tools/files/npy.hpp"
 
 namespace samebit {
@@ -41,6 +42,7 @@ std::vector<Member> list_members(Bytes zip) {
 
 std::vector<std::byte> inflate_member(Bytes packed, uint64_t size) {
   require(size / kMaxDeflateRatio <= packed.size(), "its stated size is impossible");
+  require_within(Limit::kMemoryBytes, size, "it unpacks to ", size, " bytes");
   std::vector<std::byte> contents(size);
   z_stream stream{};
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());

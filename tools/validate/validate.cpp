@@ -4,6 +4,7 @@
 #include <set>
 
 #include "converter/onnx/reader.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
 #include "tools/inputs/cast.hpp"
@@ -51,7 +52,7 @@ Graph convert_alike(const onnx::Model& onnx, const Graph& deployed, const Reques
 }
 
 Model open_model(const Request& request, const onnx::Model& onnx, std::vector<std::string>& warnings) {
-  if (!request.model.empty()) return unwrap(Model::open(request.model));
+  if (!request.model.empty()) return unwrap(Model::open(request.model, current_limits()));
   Conversion conversion = convert(onnx, request.conversion);
   warnings = conversion.warnings;
   return Internals::make_model(std::move(conversion.graph));

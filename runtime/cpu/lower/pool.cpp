@@ -1,4 +1,5 @@
 #include "runtime/cpu/lower/window.hpp"
+#include "runtime/primitives/strided.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -7,10 +8,10 @@ namespace {
 std::vector<int32_t> tap_counts(const kernels::Axis& axis, int64_t begin, int64_t end) {
   std::vector<int32_t> counts(axis.output);
   for (int64_t at = 0; at < axis.output; ++at) {
-    for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      const int64_t position = at * axis.stride - axis.pad + tap * axis.dilation;
-      counts[at] += position >= begin && position < end ? 1 : 0;
-    }
+    const auto taps_before = [&](int64_t edge) {
+      return std::min(axis.taps, steps_to_cover(edge - (at * axis.stride - axis.pad), axis.dilation));
+    };
+    counts[at] = static_cast<int32_t>(taps_before(end) - taps_before(begin));
   }
   return counts;
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "samebit/limits.hpp"
 #include "samebit/result.hpp"
 #include "samebit/tensor.hpp"
 
@@ -15,11 +16,12 @@ namespace samebit {
 class Model {
  public:
   /// Maps the file into memory. The file must not change while the model or a session of it lives.
-  static Result<Model> open(const std::string& path);
+  /// `limits` hold for loading, and then for each session of the model.
+  static Result<Model> open(const std::string& path, const Limits& limits = {});
 
   /// Uses the bytes in place if they are aligned to 64, and copies them otherwise. They must outlive the
   /// model and its sessions.
-  static Result<Model> from_buffer(std::span<const std::byte> bytes);
+  static Result<Model> from_buffer(std::span<const std::byte> bytes, const Limits& limits = {});
 
   std::span<const TensorInfo> inputs() const;
   std::span<const TensorInfo> outputs() const;

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <cmath>
 #include <cstring>
 #include <string_view>
 
@@ -151,16 +152,33 @@ TEST_CASE("damage behind a sound checksum is refused or harmless") {
   }
   for (const char* cause :
        {"graph runs past", "malformed", "constant runs past", "misaligned", "bool constant", "extent",
-        "primitive number", "opcode number", "data type number"}) {
+        "primitive number", "opcode number", "data type number", "attribute is misaligned"}) {
     CHECK_MESSAGE(refusals.find(cause) != std::string::npos, std::string(cause));
   }
   CHECK(refusals.find("internal error") == std::string::npos);
+}
+
+TEST_CASE("an attribute's length is bounded before it is copied") {
+  Graph graph = sample_graph();
+  graph.layers[0].as<op::Conv>()->pads.resize(2 * kMaxRank + 1);
+  CHECK(refused_for(write_graph(graph), "more entries"));
+}
+
+TEST_CASE("a picture's statistics come in finite pairs") {
+  for (const std::vector<float>& deviations : {std::vector<float>{4, 5}, {4, 5, 0}, {4, 5, INFINITY}}) {
+    Graph graph = sample_graph();
+    graph.inputs[0].image->std = deviations;
+    CHECK(refused_for(write_graph(graph), "mean and std"));
+  }
 }
 
 TEST_CASE("a newer version asks for an upgrade") {
   File file = write_graph(sample_graph());
   file[offsetof(FileHeader, version)] = static_cast<std::byte>(kFormatVersion + 1);
   CHECK(refused_for(file, "upgrade"));
+  // Whatever else has changed in it.
+  file.resize(sizeof(FileHeader));
+  CHECK(capture([&] { return read(file); }).error().code == ErrorCode::kUnsupported);
 }
 
 TEST_CASE("a foreign file is named for what it is") {

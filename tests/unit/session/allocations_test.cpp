@@ -119,7 +119,7 @@ TEST_CASE("frames of a steady size allocate nothing, going in or coming out") {
   }
 }
 
-TEST_CASE("memory stays flat over changing shapes") {
+TEST_CASE("memory stays flat over 100,000 runs at changing shapes") {
   Trial trial(0);
   const ValueId x =
       trial.input(Tensor::zeros(DataType::kFloat32, {1, 2, 40, 40}), Shape{1, 2, kDynamic, kDynamic});
@@ -127,7 +127,10 @@ TEST_CASE("memory stays flat over changing shapes") {
   Session session = session_of(Internals::make_model(trial.graph), {1});
   const auto heap_after = [&](int runs) {
     for (int i = 0; i < runs; ++i) {
-      const Shape shape{1, 2, trial.dice.between(1, 40), trial.dice.between(1, 40)};
+      // Mostly among a few more shapes than plans are kept for, so that plans are both found and replaced.
+      const bool is_rare = trial.dice.one_in(50);
+      const Shape shape{1, 2, trial.dice.between(1, is_rare ? 40 : 17),
+                        is_rare ? trial.dice.between(1, 40) : 1};
       const TensorView input{DataType::kFloat32, shape, trial.inputs[0].data};
       unwrap(session.run({&input, 1}));
     }
@@ -135,8 +138,8 @@ TEST_CASE("memory stays flat over changing shapes") {
   };
   run(session, trial.inputs);
   const size_t settled = heap_after(200);
-  // A plan takes some kilobytes, so keeping one in a hundred would show.
-  CHECK(heap_after(5000) < settled + (size_t{64} << 10));
+  // A plan takes some kilobytes, and some 10,000 are made. One byte kept by each run would show too.
+  CHECK(heap_after(100'000) < settled + (size_t{64} << 10));
 }
 
 }  // namespace

@@ -181,6 +181,7 @@ TEST_CASE("a failed run names its cause and leaves the session usable") {
       {{image, Tensor::list<int64_t>({2, 5})}, "Gather \"" + trial.graph.values[chosen].name},
       {{Tensor::zeros(image.type, {1, 3, 1, 1}), good}, "is larger than the padded input"},
       {{Tensor::zeros(image.type, {1, 4, 8, 8}), good}, "expected shape [?, 3, ?, ?], given [1, 4, 8, 8]"},
+      {{{image.type, {1, 3, 1 << 20, 1 << 20}, image.data}, good}, "beyond the limit memory_bytes"},
       {{good, good}, "expected type float32, given int64"},
       {{image}, "expected 2 inputs, given 1"},
   };
