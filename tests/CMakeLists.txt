@@ -1,4 +1,21 @@
 set(SAMEBIT_UNIT_TESTS "" CACHE STRING "The folders of tests/unit to build; empty means all")
+option(SAMEBIT_SANITIZED "The flags are those of the sanitize preset, so the fuzz targets can be linked" OFF)
+
+# UBSan keeps the tiles of the vector kernels out of registers, and each unit then takes many minutes to compile.
+# They get ASan alone, and AVX-512, whose masked loads ASan checks lane by lane, not even that. The scalar kernels
+# are the same templates, and get everything.
+if(SAMEBIT_SANITIZED)
+  file(GLOB vector_units ${PROJECT_SOURCE_DIR}/kernels/isa/*.cpp)
+  list(FILTER vector_units EXCLUDE REGEX "scalar[^/]*$")
+  set_property(SOURCE ${vector_units} DIRECTORY ${PROJECT_SOURCE_DIR}/kernels APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table
+               -fno-sanitize-address-use-after-scope -U_GLIBCXX_ASSERTIONS)
+  set_property(SOURCE ../kernels/isa/avx512.cpp DIRECTORY ../kernels APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=address -g0)
+  # Nor can a checked loop be vectorised, which Clang warns of where a pragma asks for it.
+  set_property(SOURCE ../runtime/primitives/precision.cpp DIRECTORY ../runtime APPEND PROPERTY COMPILE_OPTIONS
+               -Wno-pass-failed)
+endif()
 
 # Found as a header, since its CMake package does not serve a cross-build.
 find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
@@ -39,6 +56,22 @@ samebit_unit_test(c_api samebit_converter)
 samebit_unit_test(format samebit_converter)
 samebit_unit_test(passes samebit_converter)
 samebit_unit_test(tools samebit_tools)
+
+# The golden files' inputs are the noise of the tools, which some builds leave out.
+if(TARGET test_session)
+  target_sources(test_session PRIVATE ../tools/inputs/noise.cpp)
+  set_source_files_properties(unit/session/golden_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                              SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+endif()
+
+if(TARGET samebit_tools)
+  add_executable(write_golden EXCLUDE_FROM_ALL golden/write_golden.cpp ../tools/inputs/noise.cpp)
+  samebit_configure(write_golden)
+  target_compile_options(write_golden PRIVATE -O0)
+  target_link_libraries(write_golden PRIVATE samebit_trials samebit_converter)
+
+  add_subdirectory(fuzz)
+endif()
 
 # Stands in for the samebit command in the builds that lack it, for test_digests.py.
 if(TARGET samebit_converter)

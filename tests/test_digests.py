@@ -99,3 +99,10 @@ def test_one_binary_runs_on_older_x86_cpus(cpu, best, missing, figure, tmp_path)
     bench = ["bench", sbit, "--input-shape", "1,3,8,8", "--seconds", 0, "--json"]
     assert json.loads(harness.samebit(*bench, prefix=qemu).stdout)["isa"] == best
     assert missing in harness.refusal(*bench, "--isa", missing, prefix=qemu)
+
+
+def test_a_plan_keeps_converting_to_the_same_bits(tmp_path):
+    golden = harness.ROOT / "tests/golden"
+    sbit = harness.convert(golden / "planned.onnx", tmp_path, "--plan", golden / "planned.json")
+    digest = json.loads(harness.samebit("bench", sbit, "--seconds", 0, "--json").stdout)["digest"]
+    assert f"{digest} planned.sbit" in (golden / "digests.txt").read_text().splitlines()

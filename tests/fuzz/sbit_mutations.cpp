@@ -1,0 +1,182 @@
+// Changes to the graph in a .sbit file. Changes to its bytes seldom leave a graph that reaches the planner.
+
+#include <algorithm>
+
+#include "converter/writer.hpp"
+#include "runtime/format/header.hpp"
+#include "runtime/format/reader.hpp"
+#include "runtime/primitives/arithmetic.hpp"
+#include "runtime/primitives/layer_rules.hpp"
+#include "tests/fuzz/sbit.hpp"
+#include "tests/fuzz/target.hpp"
+#include "tests/unit/trials/dice.hpp"
+
+namespace samebit::fuzz {
+namespace {
+
+using test::Dice;
+
+/// Throws Failure on an empty list, which gives up the mutation.
+template <class List>
+auto& any_of(Dice& dice, List& list) {
+  require(std::begin(list) != std::end(list), "there is none to choose");
+  return std::begin(list)[dice.between(0, std::end(list) - std::begin(list) - 1)];
+}
+
+int64_t any_number(Dice& dice) {
+  return dice.one_in(5) ? any_of(dice, kEdges) : dice.one_in(3) ? dice.extent(70) : dice.between(-2, 4);
+}
+
+/// Changes an extent wherever it occurs, which often keeps the shapes in agreement.
+void change_extent(Graph& graph, Dice& dice) {
+  const Shape shape = any_of(dice, graph.inputs).shape.value_or(Shape{});
+  const int64_t from = any_of(dice, shape);
+  const int64_t to = std::max(any_number(dice), kDynamic);
+  for (GraphInput& input : graph.inputs) {
+    if (input.shape) std::replace(input.shape->begin(), input.shape->end(), from, to);
+  }
+  for (Value& value : graph.values) {
+    Shape changed = value.constant.shape;
+    std::replace(changed.begin(), changed.end(), from, to);
+    if (!value.constant || !is_float(value.constant.type) || !changed.is_fixed()) continue;
+    if (changed != value.constant.shape)
+      value.constant = dice.tensor(changed, test::Numbers::kPlain, value.constant.type);
+  }
+}
+
+void change_element(Graph& graph, Dice& dice) {
+  Tensor& constant =
+      graph.values[any_of(dice, any_of(dice, graph.layers).inputs) % graph.values.size()].constant;
+  require(constant && constant.count() > 0, "it is no constant");
+  constant = constant.clone();
+  const Word word = is_float(constant.type) ? cast(to_word(dice.number(test::Numbers::kExtreme)),
+                                                   DataType::kFloat32, constant.type)
+                                            : wrap(any_number(dice), constant.type);
+  store_word(constant, dice.between(0, constant.count() - 1), word);
+}
+
+void change_attribute(Graph& graph, Dice& dice) {
+  const auto change = [&](auto& op) {
+    std::vector<std::vector<int64_t>*> lists;
+    if constexpr (requires { op.strides; }) lists = {&op.strides, &op.dilations, &op.pads};
+    if constexpr (requires { op.kernel; }) lists.push_back(&op.kernel);
+    if constexpr (requires { op.axes; }) lists.push_back(&op.axes);
+    if constexpr (requires { op.axis; }) op.axis = dice.between(-3, 3);
+    if constexpr (requires { op.padding; })
+      op.padding = dice.one_in(4) ? dice.any<op::Padding>() : op.padding;
+    if (!lists.empty()) any_of(dice, *any_of(dice, lists)) = any_number(dice);
+  };
+  std::visit(change, any_of(dice, graph.layers).primitive);
+}
+
+void change_precision(Graph& graph, Dice& dice) {
+  Layer& layer = any_of(dice, graph.layers);
+  layer.precision = dice.among({Precision::kFp32, Precision::kFp16, Precision::kFp16Math});
+  layer.block = static_cast<uint16_t>(any_number(dice));
+}
+
+void change_read(Graph& graph, Dice& dice) {
+  Layer& layer = any_of(dice, graph.layers);
+  ValueId& read = any_of(dice, layer.operands.empty() || dice.one_in(2) ? layer.inputs : layer.operands);
+  read = static_cast<ValueId>(dice.between(kAbsent, any_of(dice, layer.outputs)));
+}
+
+/// Makes an input a constant, or a constant an input.
+void change_source(Graph& graph, Dice& dice) {
+  if (dice.one_in(2)) {
+    const GraphInput& input = any_of(dice, graph.inputs);
+    require(input.shape && input.shape->is_fixed(), "it has no one shape");
+    graph.values[input.value].constant = dice.tensor(*input.shape, test::Numbers::kWhole, input.type);
+    graph.inputs.erase(graph.inputs.begin() + (&input - graph.inputs.data()));
+  } else if (Value& value = any_of(dice, graph.values); value.constant) {
+    const Tensor constant = std::exchange(value.constant, {});
+    graph.inputs.push_back(
+        {"", static_cast<ValueId>(&value - graph.values.data()), constant.type, constant.shape});
+  }
+}
+
+void move_expression(Graph& graph, Dice& dice) {
+  const Layer from = any_of(dice, graph.layers);
+  Layer& to = any_of(dice, graph.layers);
+  to.expression = from.expression;
+  to.operands = from.operands;
+}
+
+void change_outputs(Graph& graph, Dice& dice) {
+  if (dice.one_in(2)) graph.outputs.clear();
+  graph.outputs.push_back({"", static_cast<ValueId>(&any_of(dice, graph.values) - graph.values.data())});
+}
+
+void drop_last_layers(Graph& graph, Dice& dice) {
+  graph.layers.resize(&any_of(dice, graph.layers) - graph.layers.data() + 1);
+  graph.outputs = {{"", any_of(dice, graph.layers.back().outputs)}};
+}
+
+/// Appends `other`, which reads one of the graph's outputs in place of its first input.
+void append(Graph& graph, Graph other, Dice& dice) {
+  require(!other.inputs.empty(), "it has no input");
+  const ValueId from = other.inputs[0].value;
+  const ValueId to = any_of(dice, graph.outputs).value;
+  const auto moved = [&, first = static_cast<ValueId>(graph.values.size())](ValueId& value) {
+    if (value != kAbsent) value = value == from ? to : first + value;
+  };
+  graph.values.insert(graph.values.end(), other.values.begin(), other.values.end());
+  for (GraphInput& input : std::span(other.inputs).subspan(1)) moved(graph.inputs.emplace_back(input).value);
+  for (Layer& layer : other.layers) {
+    for (auto* list : {&layer.inputs, &layer.operands, &layer.outputs})
+      std::for_each(list->begin(), list->end(), moved);
+    graph.layers.push_back(std::move(layer));
+  }
+  if (!dice.one_in(4)) graph.outputs.clear();
+  for (const GraphOutput& output : other.outputs) moved(graph.outputs.emplace_back(output).value);
+}
+
+Graph graph_in(const uint8_t* data, size_t size) {
+  require(size >= sizeof(FileHeader), "it is no file");
+  const Tensor file = sealed({data, size});
+  Graph graph = read_graph(bytes_of(file), file.owner);
+  rules::check_structure(graph);
+  return graph;
+}
+
+/// Writes the graph that `make` gives. Returns its size, or 0 if there is none that fits.
+template <class Make>
+size_t write(uint8_t* out, size_t max_size, const Make& make) {
+  const Allowance allowance(kLimits);
+  const LimitScope scope(allowance);
+  const auto file = capture([&] { return write_graph(make()); });
+  if (!file || file->size() > max_size) return 0;
+  std::memcpy(out, file->data(), file->size());
+  return file->size();
+}
+
+}  // namespace
+}  // namespace samebit::fuzz
+
+// NOLINTBEGIN(readability-identifier-naming): the names are libFuzzer's.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+  using namespace samebit::fuzz;
+  Dice dice(seed);
+  const size_t written = dice.one_in(3) ? 0 : write(data, max_size, [&] {
+    samebit::Graph graph = graph_in(data, size);
+    dice.among({change_extent, change_extent, change_element, change_element, change_attribute,
+                change_attribute, change_precision, change_read, change_source, move_expression,
+                change_outputs, drop_last_layers})(graph, dice);
+    return graph;
+  });
+  // Bytes change in place most of the time, since one that is inserted moves every table.
+  return written > 0 ? written : LLVMFuzzerMutate(data, size, size == 0 || dice.one_in(8) ? max_size : size);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size, const uint8_t* second,
+                                            size_t second_size, uint8_t* out, size_t max_size,
+                                            unsigned seed) {
+  using namespace samebit::fuzz;
+  Dice dice(seed);
+  return write(out, max_size, [&] {
+    samebit::Graph graph = graph_in(first, first_size);
+    append(graph, graph_in(second, second_size), dice);
+    return graph;
+  });
+}
+// NOLINTEND(readability-identifier-naming)
