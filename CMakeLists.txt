@@ -19,6 +19,7 @@ include(SamebitTargets)
 
 add_subdirectory(kernels)
 add_subdirectory(runtime)
+add_subdirectory(gpu)
 if(SAMEBIT_CONVERTER)
   add_subdirectory(converter)
 endif()

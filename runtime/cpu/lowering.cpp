@@ -46,6 +46,38 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   return plan;
 }
 
+std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& is_rounded) {
+  constexpr int kMaxNesting = 64;  // Bounds the recursion of `place`.
+  std::vector<const Layer*> concat_of(job.facts.size());
+  std::vector<int> nesting(job.facts.size());
+  for (const int index : job.layers) {
+    const Layer& layer = job.graph.layers[index];
+    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
+    for (const ValueId piece : layer.inputs) {
+      const ValueId whole = layer.outputs[0];
+      if (concat_of[piece] || nesting[piece] == kMaxNesting || is_rounded[piece] != is_rounded[whole])
+        continue;
+      concat_of[piece] = &layer;
+      nesting[whole] = std::max(nesting[whole], nesting[piece] + 1);
+    }
+  }
+  return concat_of;
+}
+
+std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts) {
+  std::vector<Tensor> tensors;
+  for (const ValueId value : layer.inputs) {
+    if (value == kAbsent) {
+      tensors.emplace_back();
+    } else {
+      // A tensor that is not known yet has an address all the same, since null means absent.
+      const Fact& fact = facts[value];
+      tensors.push_back(fact.is_constant() ? fact.value : Tensor::borrow({fact.type, fact.shape}));
+    }
+  }
+  return tensors;
+}
+
 Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
     : job_(job),
       kernels_(kernels),
@@ -54,21 +86,8 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
       stands_for_(job.facts.size()),
       is_rounded_(find_rounded_values(job)),
       views_(job.facts.size()),
-      concat_of_(job.facts.size()) {
+      concat_of_(find_concats(job, is_rounded_)) {
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
-  constexpr int kMaxNesting = 64;  // Bounds the recursion of `place`.
-  std::vector<int> nesting(job.facts.size());
-  for (const int index : job.layers) {
-    const Layer& layer = job.graph.layers[index];
-    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
-    for (const ValueId piece : layer.inputs) {
-      const ValueId whole = layer.outputs[0];
-      if (concat_of_[piece] || nesting[piece] == kMaxNesting || is_rounded_[piece] != is_rounded_[whole])
-        continue;
-      concat_of_[piece] = &layer;
-      nesting[whole] = std::max(nesting[whole], nesting[piece] + 1);
-    }
-  }
 }
 
 Plan Lowering::run() && {
@@ -153,20 +172,6 @@ const Tensor* Lowering::constant(ValueId value) const {
 View Lowering::view(ValueId value) {
   if (!views_[value]) views_[value] = constant_view(fact(value).value);
   return views_[value];
-}
-
-std::vector<Tensor> Lowering::input_tensors() const {
-  std::vector<Tensor> tensors;
-  for (const ValueId value : layer().inputs) {
-    if (value == kAbsent) {
-      tensors.emplace_back();
-    } else {
-      // A tensor that is not known yet has an address all the same, since null means absent.
-      tensors.push_back(constant(value) ? *constant(value)
-                                        : Tensor::borrow({fact(value).type, fact(value).shape}));
-    }
-  }
-  return tensors;
 }
 
 bool Lowering::expression_keeps_shape() const {

@@ -24,6 +24,10 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
 
 /// By ValueId: whether the value is rounded to fp16 as it is written.
 std::vector<bool> find_rounded_values(const Job& job);
+/// By ValueId: the Concat inside whose result the value can be written, or null.
+std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& is_rounded);
+/// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
+std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
 
 /// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
 /// each primitive that has a kernel or is a view; this is what they work with.
@@ -46,8 +50,7 @@ class Lowering {
   ValueId input(size_t index) const {
     return index < layer().inputs.size() ? layer().inputs[index] : kAbsent;
   }
-  /// The layer's inputs for geometry.hpp: shapes, and the elements where they are known.
-  std::vector<Tensor> input_tensors() const;
+  std::vector<Tensor> input_tensors() const { return cpu::input_tensors(layer(), facts_); }
 
   /// Of the primitive's own results, before the expression.
   const std::vector<Fact>& results() const { return results_; }

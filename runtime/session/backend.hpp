@@ -38,7 +38,7 @@ DeviceInfo describe_cpu();
 /// `options` have their defaults resolved.
 std::unique_ptr<Backend> open_cpu(const LoadedModel& model, const SessionOptions& options);
 
-// gpu/ defines these two, and in a build without it, no_vulkan.cpp does.
+// gpu/ defines these two.
 
 /// Fails with kDevice where there is no driver or no device.
 std::vector<DeviceInfo> describe_vulkan_devices();

@@ -1,30 +1,8 @@
-#include <numeric>
-
 #include "kernels/pack.hpp"
 #include "runtime/cpu/lower/conv_step.hpp"
 
 namespace samebit::cpu {
 namespace {
-
-/// The outputs of a transposed convolution that lie `offset` past a multiple of the stride. They are a plain
-/// convolution with every `tap_step`-th tap, which walks the input backwards.
-struct Phase {
-  kernels::Axis axis;
-  int64_t first_tap = 0;
-  int64_t tap_step;
-
-  Phase(const kernels::Axis& whole, int64_t offset)
-      : tap_step(whole.stride / std::gcd(whole.stride, whole.dilation)) {
-    const auto distance = [&] { return offset + whole.pad - first_tap * whole.dilation; };
-    while (first_tap < whole.taps && distance() % whole.stride != 0) ++first_tap;
-    axis = {whole.input,
-            (whole.output - offset + whole.stride - 1) / whole.stride,
-            (whole.taps - first_tap + tap_step - 1) / tap_step,
-            1,
-            -whole.dilation * tap_step / whole.stride,
-            -distance() / whole.stride};
-  }
-};
 
 /// Packs one phase of weights [C][M / groups][y][x]. The channels of `pixels` neighbouring taps along x
 /// become the channels of one wide pixel.

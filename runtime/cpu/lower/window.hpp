@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/primitives/geometry.hpp"
@@ -29,6 +30,26 @@ inline kernels::Axis x_axis(const Window& window) { return axis_of(window, windo
 
 /// How many outputs read each input, at most.
 inline int64_t overlap(const kernels::Axis& axis) { return divide_up(axis.taps, axis.stride); }
+
+/// The outputs of a transposed convolution that lie `offset` past a multiple of the stride. They are a plain
+/// convolution with every `tap_step`-th tap, which walks the input backwards.
+struct Phase {
+  kernels::Axis axis;
+  int64_t first_tap = 0;
+  int64_t tap_step;
+
+  Phase(const kernels::Axis& whole, int64_t offset)
+      : tap_step(whole.stride / std::gcd(whole.stride, whole.dilation)) {
+    const auto distance = [&] { return offset + whole.pad - first_tap * whole.dilation; };
+    while (first_tap < whole.taps && distance() % whole.stride != 0) ++first_tap;
+    axis = {whole.input,
+            (whole.output - offset + whole.stride - 1) / whole.stride,
+            (whole.taps - first_tap + tap_step - 1) / tap_step,
+            1,
+            -whole.dilation * tap_step / whole.stride,
+            -distance() / whole.stride};
+  }
+};
 
 inline void set_reach(Step& step, const kernels::Axis& y) {
   const int64_t span = (y.taps - 1) * y.dilation + 1;

@@ -1,4 +1,4 @@
-#ifndef SAMEBIT_VULKAN
+// Stands in for the back end in a build without it.
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/session/backend.hpp"
@@ -20,5 +20,3 @@ std::unique_ptr<Backend> open_vulkan(int /*index*/, const LoadedModel& /*model*/
 }
 
 }  // namespace samebit
-
-#endif

@@ -1,0 +1,77 @@
+// What passes between the host and the device: a job's inputs and outputs, and the layers that run on the
+// CPU.
+
+#include <algorithm>
+
+#include "gpu/lowering.hpp"
+
+namespace samebit::gpu {
+
+int Lowering::new_exchange(const Fact& fact) {
+  return new_view({Storage::Kind::kExchange, fact.type}, fact.shape, cpu::row_major(fact.shape.rank()),
+                  Padded::kNo)
+      .storage;
+}
+
+View Lowering::view_of(ValueId value) {
+  const Fact& fact = job_.facts[value];
+  if (views_[value]) return views_[value];
+  if (fact.is_constant()) return views_[value] = constant(fact.value);
+  return {hosted_[value], fact.type, fact.shape, fact.shape.strides()};
+}
+
+int Lowering::on_host(ValueId value) {
+  if (hosted_[value] >= 0) return hosted_[value];
+  const View view = views_[value];
+  const Storage& home = plan_.storages[view.storage];
+  int index = view.storage;
+  if (home.kind != Storage::Kind::kArena || home.elements != view.shape.count() || !view.is_row_major()) {
+    index = new_exchange(job_.facts[value]);
+    map("copy", {{index, view.type, view.shape, view.shape.strides()}}, view);
+  }
+  plan_.storages[index].kind = Storage::Kind::kExchange;
+  plan_.storages[index].canonical = true;
+  plan_.stages.back().downloads.push_back(index);
+  return hosted_[value] = index;
+}
+
+void Lowering::call_host(std::span<const int> layers, std::span<const ValueId> reads,
+                         std::span<const ValueId> outputs) {
+  HostCall call;
+  std::vector<ValueId> inputs;
+  for (const ValueId value : reads) {
+    const Fact& fact = job_.facts[value];
+    if (fact.dead || fact.is_constant() || std::find(inputs.begin(), inputs.end(), value) != inputs.end())
+      continue;
+    inputs.push_back(value);
+    call.inputs.push_back(on_host(value));
+  }
+  for (const ValueId value : outputs) call.outputs.push_back(new_exchange(job_.facts[value]));
+  call.executable = cpu_.plan({job_.graph, job_.model_constants, job_.facts, layers, inputs, outputs});
+  plan_.stages.back().calls.push_back(std::move(call));
+}
+
+void Lowering::lower_on_host() {
+  const std::vector<ValueId>& outputs = layer().outputs;
+  call_host({&layer_, 1}, layer().reads(), outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const int storage = hosted_[outputs[i]] = plan_.stages.back().calls.back().outputs[i];
+    plan_.storages[storage].canonical = true;
+    plan_.storages[storage].rounded = i == 0 && layer().precision != Precision::kFp32;
+    waiting_.push_back(storage);
+  }
+}
+
+Plan::Endpoint Lowering::output_of(ValueId value) {
+  const Fact& fact = job_.facts[value];
+  if (fact.dead) return {};
+  int storage = fact.is_constant() ? -1 : on_host(value);
+  // A constant or an input, whose NaNs the CPU makes canonical as it copies.
+  if (storage < 0 || !plan_.storages[storage].canonical) {
+    call_host({}, {&value, 1}, {&value, 1});
+    storage = plan_.stages.back().calls.back().outputs[0];
+  }
+  return {storage, Tensor{fact.type, fact.shape}.bytes()};
+}
+
+}  // namespace samebit::gpu

@@ -1,0 +1,126 @@
+#include "gpu/executable.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace samebit::gpu {
+namespace {
+
+/// Bounds the memory that an upload needs beside the constants themselves.
+constexpr size_t kBatchBytes = 32 << 20;
+
+/// Constants share buffers, since a device may allow only 4096 allocations.
+void upload(const Device& device, std::span<Constant* const> constants) {
+  for (size_t first = 0, last = 0; first < constants.size(); first = last) {
+    size_t bytes = 0;
+    for (; last < constants.size() && bytes < kBatchBytes; ++last) {
+      constants[last]->offset = bytes;
+      bytes += round_up(static_cast<int64_t>(constants[last]->bytes),
+                        static_cast<int64_t>(device.traits().alignment));
+    }
+    const std::span batch = constants.subspan(first, last - first);
+    const Buffer staging(device, bytes, Memory::kHost);
+    std::memset(staging.data(), 0, bytes);
+    for (const Constant* constant : batch)
+      std::memcpy(staging.data() + constant->offset, constant->waiting.data, constant->bytes);
+    staging.flush();
+
+    const auto buffer = std::make_shared<Buffer>(device, bytes, Memory::kDevice);
+    const Commands commands(device);
+    commands.copy(*buffer, 0, staging, 0, bytes);
+    commands.end();
+    commands.run();
+    for (Constant* constant : batch) {
+      constant->buffer = buffer;
+      constant->waiting = {};
+    }
+  }
+}
+
+class GpuExecutable final : public Executable {
+ public:
+  GpuExecutable(LoadedPlan loaded, const Device& device, const Pipelines& pipelines, Workspace& workspace)
+      : loaded_(std::move(loaded)),
+        plan_(loaded_.plan),
+        device_(device),
+        pipelines_(pipelines),
+        workspace_(workspace) {}
+
+  void run(std::span<void* const> inputs, std::span<void* const> outputs,
+           std::vector<StepTime>* profile) override {
+    refuse_if_forked();
+    workspace_.reserve(device_, plan_);
+    std::optional<Recording>& recording = profile ? timed_ : plain_;
+    if (!recording || recording->generation() != workspace_.generation)
+      recording.emplace(device_, pipelines_, loaded_, workspace_, profile != nullptr);
+
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto& [storage, bytes] = plan_.inputs[i];
+      if (bytes > 0) std::memcpy(address_of(storage), inputs[i], bytes);
+    }
+    for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
+      recording->run(stage, profile);
+      for (const HostCall& call : plan_.stages[stage].calls) {
+        addresses_.clear();
+        for (const int storage : call.inputs) addresses_.push_back(address_of(storage));
+        for (const int storage : call.outputs) addresses_.push_back(address_of(storage));
+        const std::span<void* const> all = addresses_;
+        call.executable->run(all.first(call.inputs.size()), all.last(call.outputs.size()), profile);
+      }
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto& [storage, bytes] = plan_.outputs[i];
+      if (bytes > 0) std::memcpy(outputs[i], address_of(storage), bytes);
+    }
+  }
+
+  size_t arena_bytes() const override { return plan_.arena_bytes; }
+
+ private:
+  void* address_of(int storage) const { return workspace_.host.data() + plan_.storages[storage].host_offset; }
+
+  LoadedPlan loaded_;
+  const Plan& plan_;
+  const Device& device_;
+  const Pipelines& pipelines_;
+  Workspace& workspace_;
+  std::optional<Recording> plain_, timed_;
+  std::vector<void*> addresses_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pipelines,
+                                 const Arithmetic& arithmetic, Workspace& workspace) {
+  plan_memory(plan, device.traits());
+  LoadedPlan loaded{std::move(plan)};
+  const std::vector<Storage>& storages = loaded.plan.storages;
+  std::vector<const Dispatch*> dispatches;
+  for (const Stage& stage : loaded.plan.stages) {
+    for (const Dispatch& dispatch : stage.dispatches) dispatches.push_back(&dispatch);
+  }
+
+  const int64_t stride = round_up(sizeof(Parameters), static_cast<int64_t>(device.traits().alignment));
+  const Tensor parameters = Tensor::zeros(DataType::kUint8, {std::ssize(dispatches), stride});
+  loaded.parameters = Constant::of(parameters);
+  loaded.parameter_stride = stride;
+  // What other plans will use too is kept apart, so that the rest is freed with this one.
+  std::vector<Constant*> own, lasting;
+  if (!dispatches.empty()) own.push_back(loaded.parameters.get());
+  for (const Dispatch* dispatch : dispatches) {
+    std::memcpy(parameters.as<std::byte>() + loaded.pipelines.size() * stride, &dispatch->parameters,
+                sizeof(Parameters));
+    loaded.pipelines.push_back(pipelines.get(shader_of(*dispatch, storages, device.traits(), arithmetic)));
+    for (const Port& port : dispatch->ports) {
+      Constant* constant = port.storage < 0 ? nullptr : storages[port.storage].constant.get();
+      if (!constant || constant->buffer) continue;
+      std::vector<Constant*>& list = constant->outlives_plan ? lasting : own;
+      if (std::find(list.begin(), list.end(), constant) == list.end()) list.push_back(constant);
+    }
+  }
+  upload(device, lasting);
+  upload(device, own);
+  return std::make_unique<GpuExecutable>(std::move(loaded), device, pipelines, workspace);
+}
+
+}  // namespace samebit::gpu

@@ -1,0 +1,81 @@
+#include "gpu/formula.hpp"
+
+#include <algorithm>
+
+#include "kernels/kernels.hpp"
+#include "runtime/graph/failure.hpp"
+#include "runtime/primitives/precision.hpp"
+
+namespace samebit::gpu {
+
+int Formula::operand(const cpu::View& view) {
+  nodes.push_back({Node::Kind::kOperand, {}, {static_cast<int>(operands.size())}});
+  operands.push_back(view);
+  return static_cast<int>(nodes.size()) - 1;
+}
+
+int Formula::constant(float number) {
+  nodes.push_back({Node::Kind::kConstant, {}, {static_cast<int>(constants.size())}});
+  constants.push_back(number);
+  return static_cast<int>(nodes.size()) - 1;
+}
+
+int Formula::call(std::string function, std::vector<int> arguments) {
+  nodes.push_back({Node::Kind::kCall, std::move(function), std::move(arguments)});
+  return static_cast<int>(nodes.size()) - 1;
+}
+
+Formula& Formula::then(const char* function, std::initializer_list<int> others) {
+  std::vector<int> arguments{value};
+  arguments.insert(arguments.end(), others);
+  value = call(function, std::move(arguments));
+  return *this;
+}
+
+void Formula::then(const Expression& expression, std::span<const cpu::View> reads,
+                   bool rounds_each_instruction) {
+  std::vector<int> tensors(reads.size() + 1, -1);
+  tensors[0] = value;
+  std::vector<int> results;
+  for (const Instruction& instruction : expression) {
+    const auto& [opcode, type, a, b, c, bits] = instruction;
+    const bool rounds = rounds_each_instruction && type == DataType::kFloat32;
+    if (opcode == Opcode::kInput) {
+      if (tensors[a] < 0) tensors[a] = operand(reads[a - 1]);
+      value = type == DataType::kBool ? call("to_bool", {tensors[a]}) : tensors[a];
+    } else if (opcode == Opcode::kConstant) {
+      const float number = as_float_constant(instruction).value_or((bits & 0xFF) != 0 ? 1 : 0);
+      value = constant(rounds ? round_to_half(number) : number);
+    } else if (opcode == Opcode::kCast) {
+      value = type == DataType::kBool ? call("to_bool", {results[a]}) : results[a];
+    } else {
+      const uint8_t sources[] = {a, b, c};
+      std::vector<int> arguments(arity(opcode));
+      for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = results[sources[i]];
+      value = call(rounds && opcode == Opcode::kFma ? "half_fma" : text("op_", name_of(opcode)), arguments);
+      if (rounds && opcode != Opcode::kFma) then("round_to_half");
+    }
+    results.push_back(value);
+  }
+}
+
+bool has_shader(const Expression& expression) {
+  const auto fits = [&](const Instruction& instruction) {
+    const Opcode opcode = instruction.opcode;
+    if (instruction.type == DataType::kUint8) return opcode == Opcode::kInput;
+    if (instruction.type != DataType::kFloat32 && instruction.type != DataType::kBool) return false;
+    return opcode <= Opcode::kCast || kernels::has_kernel(opcode);
+  };
+  return expression.empty() || (expression.back().type == DataType::kFloat32 &&
+                                std::all_of(expression.begin(), expression.end(), fits));
+}
+
+bool is_light(const Expression& expression) {
+  const auto is_long = [](const Instruction& instruction) {
+    const Opcode opcode = instruction.opcode;
+    return opcode == Opcode::kDivide || (opcode >= Opcode::kSqrt && opcode <= Opcode::kSigmoid);
+  };
+  return expression.size() <= 24 && std::count_if(expression.begin(), expression.end(), is_long) <= 1;
+}
+
+}  // namespace samebit::gpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/cpu/view.hpp"
+#include "runtime/graph/expression.hpp"
+
+namespace samebit::gpu {
+
+/// What a kernel does to each result before it writes it: calls to the functions of shaders/operations.glsl.
+struct Formula {
+  struct Node {
+    enum class Kind : uint8_t { kResult, kOperand, kConstant, kCall };
+    Kind kind = Kind::kResult;
+    std::string function;
+    std::vector<int> arguments;  ///< Earlier nodes; or the number of the operand or constant.
+  };
+  static constexpr int kResult = 0;
+
+  std::vector<Node> nodes = std::vector<Node>(1);
+  int value = kResult;  ///< The node that is written.
+  std::vector<cpu::View> operands;
+  std::vector<float> constants;
+
+  // Each adds a node, and returns its number.
+  int operand(const cpu::View& view);
+  int constant(float number);
+  int call(std::string function, std::vector<int> arguments);
+
+  /// Applies a function to the value so far, and to further nodes.
+  Formula& then(const char* function, std::initializer_list<int> others = {});
+  /// Applies a layer's expression to the value so far. `reads` are the layer's operands.
+  void then(const Expression& expression, std::span<const cpu::View> reads, bool rounds_each_instruction);
+};
+
+/// Whether shaders can compute it: in float32, with bools inside, from tensors of those or of uint8.
+bool has_shader(const Expression& expression);
+/// Whether it is short enough to have a copy for each result of a tile.
+bool is_light(const Expression& expression);
+
+}  // namespace samebit::gpu

@@ -1,0 +1,143 @@
+#include "gpu/lower/product.hpp"
+
+namespace samebit::gpu {
+namespace {
+
+/// The chains that one invocation keeps in registers: rows by quads of columns.
+struct Tile {
+  int64_t rows, quads;
+  bool is_staged = false;
+};
+
+/// A staged work group, in invocations. With its tile, it shares 16 kB, which is Vulkan's minimum.
+constexpr int kAcross = 8, kDown = 16;
+/// Fewer invocations leave most of even a small GPU idle.
+constexpr int64_t kFewInvocations = 4096;
+
+/// The depth that one round of the shader's loop covers.
+int64_t step_of(int64_t depth, Terms terms, int64_t block) {
+  if (terms == Terms::kHalfChain && block < depth && block % kQuad != 0) return 1;
+  return std::min<int64_t>(depth, kQuad);
+}
+
+Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t rows, int64_t quads,
+                 int64_t depth) {
+  const Traits& traits = lowering.traits();
+  if (is_emulated(terms, lowering.arithmetic())) return {std::min<int64_t>(rows, 2), 1};
+  // Reads are all that costs there, and a larger tile has fewer for each multiply-add.
+  if (traits.is_cpu) return {rows >= 16 ? 8 : 1, quads == 1 || quads == 3 ? 1 : 2};
+
+  // 32 sums leave room for the operands in the 64 registers that a Mali thread has.
+  const auto invocations = [&](const Tile& tile) {
+    return batch * divide_up(rows, tile.rows) * divide_up(quads, tile.quads);
+  };
+  const Tile staged{4, 2, true};
+  const bool fills_groups =
+      rows >= kDown * staged.rows && 4 * quads >= 3 * round_up(quads, kAcross * staged.quads);
+  if (traits.has_local_memory && fills_groups && depth >= 4 * kQuad) return staged;
+  for (const Tile tile : {Tile{4, 2}, Tile{4, 1}, Tile{2, 1}}) {
+    if (rows >= tile.rows && (quads % tile.quads == 0 || quads > 4) && invocations(tile) >= kFewInvocations)
+      return tile;
+  }
+  return {1, 1};
+}
+
+}  // namespace
+
+Terms terms_of(const Layer& layer) {
+  return layer.precision == Precision::kFp32 ? Terms::kFloats
+         : half_block(layer) > 0             ? Terms::kHalfChain
+                                             : Terms::kHalves;
+}
+
+bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
+  return !arithmetic.relaxed &&
+         (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfChain && !arithmetic.half_fma);
+}
+
+bool fits_chain(const Layer& layer, int64_t taps, int64_t depth) {
+  return taps * (divide_up(depth, step_of(depth, terms_of(layer), half_block(layer))) + 2) <= kMostRounds;
+}
+
+Formula bias_of(Lowering& lowering) {
+  Formula formula;
+  int addend = formula.constant(0);
+  if (lowering.has_input(2)) {
+    const Shape& shape = lowering.result_shape();
+    Shape axes = Shape::filled(shape.rank(), -1);
+    axes[1] = 0;
+    addend = formula.call("op_add",
+                          {formula.operand(with_axes(lowering.read(2), axes).broadcast_to(shape)), addend});
+  }
+  return formula.then("op_add", {addend});
+}
+
+void add_product(Lowering& lowering, const char* kernel, const Product& product) {
+  const auto& [target, input, weights, y, x, terms, blocks] = product;
+  Shape grid;
+  Dispatch dispatch = lowering.start(kernel, Module::kProduct, target, input, weights, 3, grid);
+  const int64_t depth = input.shape[input.rank() - 1];
+  const int64_t step = step_of(depth, terms, blocks.channels);
+  if (step == 1) dispatch.ports[kInput].lanes = Lanes::kSame;
+  const int64_t rows = y.output * x.output;
+  const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
+  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0);
+  const auto is_plain = [](const Axis& axis) {
+    return axis.taps == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input;
+  };
+
+  dispatch.terms = terms;
+  dispatch.constants = {terms == Terms::kHalfChain,
+                        static_cast<uint32_t>(tile.rows),
+                        static_cast<uint32_t>(tile.quads),
+                        static_cast<uint32_t>(step),
+                        depth % step != 0,
+                        !is_plain(y) || !is_plain(x),
+                        tile.is_staged};
+  set_window(dispatch, y, x);
+  set_sizes(dispatch, 12, {depth, blocks.taps, blocks.channels});
+  dispatch.parameters.divisors[0] = Divisor::of(x.output);
+  grid.push_back(1);
+  grid.push_back(divide_up(rows, tile.rows * (tile.is_staged ? kDown : 1)));
+  grid.push_back(divide_up(quads, tile.quads * (tile.is_staged ? kAcross : 1)));
+  if (tile.is_staged) {
+    dispatch.group_size = kDown * kAcross;
+    dispatch.invocations = grid.count() * dispatch.group_size;
+  }
+  lowering.add(std::move(dispatch), grid);
+}
+
+View lower(Lowering& lowering, const op::MatMul& /*product*/) {
+  const Shape& shape = lowering.result_shape();
+  const int rank = shape.rank();
+  const int left_rank = lowering.input(0).shape.rank(), right_rank = lowering.input(1).shape.rank();
+  const int64_t depth = lowering.input(0).shape[left_rank - 1];
+  if (rank >= kGridAxes || !fits_chain(lowering.layer(), 1, depth)) return {};
+  const View left = lowering.read_in_quads(0, left_rank - 1);
+  const View right = lowering.input(1).is_constant()
+                         ? lowering.weights(1, 0, [](const View& view) { return view; })
+                         : lowering.read_in_quads(1, right_rank - 1);
+  Formula head;
+  head.then("op_add", {head.constant(0)});
+  const Target target = lowering.result(cpu::row_major(rank), Padded::kYes, head);
+
+  // Each matrix is an image of one row.
+  const auto as_images = [&](const View& view) {
+    Shape full = shape.part(0, rank - 2), axes = cpu::row_major(rank - 2);
+    for (const int64_t axis : {-1, rank - 2, rank - 1}) axes.push_back(axis);
+    for (const int back : {2, 1}) full.push_back(view.shape[view.rank() - back]);
+    return with_axes(view.broadcast_to(full), axes);
+  };
+  const int64_t rows = shape[rank - 2];
+  add_product(lowering, "matmul",
+              {target.transformed(as_images),
+               as_images(left),
+               as_images(right),
+               {},
+               {rows, rows},
+               terms_of(lowering.layer()),
+               {1, half_block(lowering.layer())}});
+  return target.view;
+}
+
+}  // namespace samebit::gpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "gpu/lower/window.hpp"
+#include "runtime/primitives/precision.hpp"
+
+namespace samebit::gpu {
+
+/// The arguments of shaders/product.comp, which says what the views' last three axes are.
+struct Product {
+  Target target;
+  View input, weights;
+  Axis y, x;
+  Terms terms = Terms::kFloats;
+  ConvBlocks blocks{1, 1};  ///< For Terms::kHalfChain.
+};
+
+void add_product(Lowering& lowering, const char* kernel, const Product& product);
+
+Terms terms_of(const Layer& layer);
+/// Whether each multiply-add takes dozens of instructions, so that a large tile would only lengthen the
+/// shader.
+bool is_emulated(Terms terms, const Arithmetic& arithmetic);
+/// Whether a chain over so many taps and channels ends within kMostRounds.
+bool fits_chain(const Layer& layer, int64_t taps, int64_t depth);
+/// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
+Formula bias_of(Lowering& lowering);
+
+/// Returns an empty view where the weights are not constant, or too many.
+View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x);
+
+}  // namespace samebit::gpu

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/formula.hpp"
+#include "gpu/modules.hpp"
+#include "gpu/parameters.hpp"
+#include "gpu/traits.hpp"
+#include "runtime/cpu/view.hpp"
+#include "runtime/session/backend.hpp"
+
+/// How a GPU runs some layers at fixed shapes. Nothing decided here changes a bit.
+namespace samebit::gpu {
+
+using cpu::Order;
+using cpu::View;
+using kernels::divide_up;
+using kernels::round_up;
+
+class Buffer;
+
+/// The elements that an invocation reads or writes at once.
+inline constexpr int kQuad = 4;
+
+/// Numbers that no run changes. They wait on the host until a plan that needs them is loaded.
+struct Constant {
+  Tensor waiting;
+  DataType type = DataType::kFloat32;
+  size_t bytes = 0;
+  bool outlives_plan = false;
+  std::shared_ptr<const Buffer> buffer;
+  size_t offset = 0;
+
+  static std::shared_ptr<Constant> of(const Tensor& tensor) {
+    return std::make_shared<Constant>(Constant{tensor, tensor.type, tensor.bytes()});
+  }
+};
+
+struct Storage {
+  enum class Kind : uint8_t {
+    kArena,
+    kConstant,
+    kExchange,  ///< A dense tensor that the host reads or writes.
+  };
+  Kind kind = Kind::kArena;
+  DataType type = DataType::kFloat32;  ///< As stored: float16 where that holds a float32 tensor.
+  int64_t elements = 0;
+  /// Of each `line` elements, those after the first `used` are padding, which any write may overwrite.
+  int64_t line = 1, used = 1;
+  bool rounded = false;    ///< Every write rounds to fp16.
+  bool canonical = false;  ///< Every write makes NaNs canonical.
+  std::shared_ptr<Constant> constant;
+  size_t arena_offset = 0;
+  size_t host_offset = 0;
+
+  /// In whole quads, which is how shaders see a buffer.
+  size_t bytes() const {
+    return round_up(round_up(elements, kQuad) * static_cast<int64_t>(size_of(type)), kQuad * sizeof(float));
+  }
+};
+
+/// How the four lanes of a quad lie in memory.
+enum class Lanes : uint8_t {
+  kAdjacent,  ///< And aligned.
+  kSame,
+  kScattered,
+};
+
+struct Port {
+  int storage = -1;
+  Lanes lanes = Lanes::kScattered;
+  int buffer = 0;  ///< Operands in one storage share one.
+};
+
+/// What a kernel's dot products multiply.
+enum class Terms : uint8_t {
+  kNone,
+  kFloats,
+  kHalves,     ///< So each product is exact.
+  kHalfChain,  ///< And each sum is rounded to fp16.
+};
+
+struct Dispatch {
+  const char* kernel = "";
+  Module module = Module::kMap;
+  int layer = -1;
+  std::vector<uint32_t> constants;  ///< The kernel's own specialisation constants.
+  int axes = 1;
+  int group_size = 64;  ///< A whole number of every GPU's warps, and within Vulkan's minimum.
+  int64_t invocations = 0;
+  Parameters parameters;
+  std::vector<Port> ports = std::vector<Port>(kFirstOperand);
+  Formula formula;
+  Terms terms = Terms::kNone;
+  const char* combine = nullptr;  ///< For a kernel with that hook.
+};
+
+/// A layer that has no shader, or a copy, on the CPU.
+struct HostCall {
+  std::unique_ptr<Executable> executable;
+  std::vector<int> inputs, outputs;  ///< Storages.
+};
+
+/// One submission, and then the host's turn. Most models are one stage.
+struct Stage {
+  std::vector<int> uploads;
+  std::vector<Dispatch> dispatches;
+  std::vector<int> downloads;
+  std::vector<HostCall> calls;
+};
+
+struct Plan {
+  /// A tensor of the job. The storage is -1 where it is dead, or an input that planning knew.
+  struct Endpoint {
+    int storage = -1;
+    size_t bytes = 0;
+  };
+
+  std::vector<Storage> storages;
+  std::vector<Stage> stages;
+  std::vector<Endpoint> inputs, outputs;
+  size_t arena_bytes = 0;
+  size_t host_bytes = 0;
+};
+
+/// Puts rounded storages in 16 bits where they are written in whole quads, and places all so that those which
+/// are never alive together share memory.
+void plan_memory(Plan& plan, const Traits& traits);
+
+}  // namespace samebit::gpu

@@ -1,0 +1,116 @@
+#include "gpu/shader.hpp"
+
+#include "runtime/graph/failure.hpp"
+
+namespace samebit::gpu {
+namespace {
+
+/// Makes a function of so many parameters call another.
+Hook redirect(const char* from, const char* to, int parameters) {
+  std::vector<Argument> arguments(parameters);
+  for (int i = 0; i < parameters; ++i) arguments[i] = Argument::parameter(i);
+  return {from, {{to, arguments}}};
+}
+
+/// `at` has the numbers of the four elements.
+Argument read(Hook& hook, const Port& port, const Storage& storage, Argument at) {
+  const auto fetch = [&](const char* how, Argument where) {
+    return hook.call(text("source", port.buffer, "_", how), {where});
+  };
+  const char* words = port.lanes == Lanes::kSame ? "one" : "each";
+  const bool is_adjacent = port.lanes == Lanes::kAdjacent;
+  if (size_of(storage.type) == sizeof(float))
+    return hook.call("as_floats", {fetch(is_adjacent ? "quad" : words, at)});
+  const bool is_half = storage.type == DataType::kFloat16;
+  if (is_half && is_adjacent) return hook.call("widen", {fetch("pair", at)});
+  const Argument word = hook.call("shifted", {at, Argument::integer(is_half ? 1 : 2)});
+  return hook.call(is_half ? "as_halves" : "as_bytes", {fetch(is_adjacent ? "one" : words, word), at});
+}
+
+const char* writer_of(const Port& port, const Storage& storage) {
+  if (storage.type == DataType::kInt64) return "write_indices";
+  if (storage.type == DataType::kFloat16) return "write_halves";
+  return port.lanes == Lanes::kAdjacent ? "write_quad"
+         : port.lanes == Lanes::kSame   ? "write_one"
+                                        : "write_each";
+}
+
+Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
+  using Kind = Formula::Node::Kind;
+  Hook hook{"finish"};
+  const Argument place = Argument::parameter(1);
+  std::vector<Argument> values;
+  for (const auto& [kind, function, arguments] : dispatch.formula.nodes) {
+    if (kind == Kind::kResult) {
+      values.push_back(Argument::parameter(0));
+    } else if (kind == Kind::kConstant) {
+      values.push_back(hook.call("constant", {Argument::integer(arguments[0])}));
+    } else if (kind == Kind::kOperand) {
+      const int number = kFirstOperand + arguments[0];
+      const Port& port = dispatch.ports[number];
+      const Argument at = hook.call("locate", {Argument::integer(number), place});
+      values.push_back(read(hook, port, storages[port.storage], at));
+    } else {
+      std::vector<Argument> given(arguments.size());
+      for (size_t i = 0; i < given.size(); ++i) given[i] = values[arguments[i]];
+      values.push_back(hook.call(function, given));
+    }
+  }
+
+  const Storage& output = storages[dispatch.ports[kOutput].storage];
+  Argument value = values[dispatch.formula.value];
+  if (output.type == DataType::kFloat32 && output.rounded) value = hook.call("round_to_half", {value});
+  if (output.type == DataType::kFloat32 && output.canonical) value = hook.call("canonical_nan", {value});
+  hook.call(writer_of(dispatch.ports[kOutput], output), {value, place});
+  return hook;
+}
+
+void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const Arithmetic& arithmetic) {
+  const auto swap = [&](bool wanted, const char* from, const char* to, int parameters = 1) {
+    if (wanted) shader.hooks.push_back(redirect(from, to, parameters));
+  };
+  swap(arithmetic.fma || !traits.is_cpu, "fused", arithmetic.fma ? "driver_fma" : "branching_fma", 3);
+  swap(arithmetic.narrowing, "narrow", "driver_narrow");
+  swap(arithmetic.widening, "widen", "driver_widen");
+  swap(terms == Terms::kHalves && !arithmetic.fma, "multiply_add", "multiply_then_add", 3);
+  if (terms == Terms::kHalfChain && arithmetic.half_fma) {
+    shader.module = shader.module == Module::kProduct     ? Module::kProductHalf
+                    : shader.module == Module::kDepthwise ? Module::kDepthwiseHalf
+                                                          : Module::kProbeHalf;
+  } else {
+    swap(terms == Terms::kHalfChain && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
+  }
+
+  const bool relaxed = arithmetic.relaxed;
+  swap(relaxed, "quotient", "driver_quotient", 2);
+  swap(relaxed, "root", "driver_root");
+  swap(relaxed, "round_to_half", "driver_round_to_half");
+  swap(relaxed, "half_fma", "driver_fma", 3);
+  swap(relaxed, "op_exp", "driver_exp");
+  swap(relaxed, "softmax_exp", "driver_exp");
+  swap(relaxed, "op_log", "driver_log");
+  swap(relaxed, "op_tanh", "driver_tanh");
+  swap(relaxed, "op_sigmoid", "driver_sigmoid");
+}
+
+}  // namespace
+
+Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, const Traits& traits,
+                 const Arithmetic& arithmetic) {
+  Shader shader{dispatch.module,
+                !arithmetic.relaxed,
+                {static_cast<uint32_t>(dispatch.group_size), static_cast<uint32_t>(dispatch.axes)}};
+  shader.constants.insert(shader.constants.end(), dispatch.constants.begin(), dispatch.constants.end());
+  for (const int number : {kInput, kWeights}) {
+    const Port& port = dispatch.ports[number];
+    if (port.storage < 0) continue;
+    Hook& hook = shader.hooks.emplace_back(Hook{number == kInput ? "read_input" : "read_weights"});
+    read(hook, port, storages[port.storage], Argument::parameter(0));
+  }
+  shader.hooks.push_back(finish_of(dispatch, storages));
+  if (dispatch.combine) shader.hooks.push_back(redirect("combine", dispatch.combine, 2));
+  choose_arithmetic(shader, dispatch.terms, traits, arithmetic);
+  return shader;
+}
+
+}  // namespace samebit::gpu

@@ -1,0 +1,65 @@
+#include "gpu/vulkan.hpp"
+
+#include "runtime/graph/failure.hpp"
+
+namespace samebit::gpu {
+
+void check(VkResult result, const char* doing) {
+  switch (result) {
+    case VK_SUCCESS: return;
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+      fail(ErrorCode::kOutOfMemory, "the Vulkan driver ran out of memory while ", doing);
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED:
+      fail(ErrorCode::kOutOfMemory, "the GPU ran out of memory while ", doing,
+           "; try a smaller input, or fp16");
+    case VK_ERROR_DEVICE_LOST:
+      fail(ErrorCode::kDevice, "the GPU was lost while ", doing,
+           ", as after a reset or the driver's time-out; create a new session");
+    default:
+      fail(ErrorCode::kDevice, "the Vulkan driver failed while ", doing, " (VkResult ", int{result}, ")");
+  }
+}
+
+Instance::Instance() {
+  static const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(open_loader());
+  if (!find(nullptr, "vkEnumerateInstanceVersion"))
+    fail(ErrorCode::kDevice, "the Vulkan loader has version 1.0, and samebit needs 1.1");
+
+  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                      .pEngineName = "samebit",
+                                      .apiVersion = VK_API_VERSION_1_1};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .pApplicationInfo = &application};
+  const VkResult created =
+      reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &handle_);
+  if (created == VK_ERROR_INCOMPATIBLE_DRIVER)
+    fail(ErrorCode::kDevice, "there is no Vulkan driver; install the GPU's (mesa-vulkan-drivers has many)");
+  check(created, "starting");
+#define SAMEBIT_FIND(name) name = reinterpret_cast<PFN_vk##name>(find(handle_, "vk" #name));
+  SAMEBIT_INSTANCE_FUNCTIONS(SAMEBIT_FIND)
+#undef SAMEBIT_FIND
+
+  uint32_t count = 0;
+  if (EnumeratePhysicalDevices(handle_, &count, nullptr) == VK_SUCCESS) devices_.resize(count);
+  if (devices_.empty() || EnumeratePhysicalDevices(handle_, &count, devices_.data()) < VK_SUCCESS ||
+      count == 0) {
+    DestroyInstance(handle_, nullptr);
+    fail(ErrorCode::kDevice, "no Vulkan driver found a device; check the driver, and the access to /dev/dri");
+  }
+  devices_.resize(count);
+}
+
+Instance::~Instance() {
+  if (!is_forked()) DestroyInstance(handle_, nullptr);
+}
+
+DeviceFunctions Instance::functions_of(VkDevice device) const {
+  DeviceFunctions table;
+#define SAMEBIT_FIND(name) table.name = reinterpret_cast<PFN_vk##name>(GetDeviceProcAddr(device, "vk" #name));
+  SAMEBIT_DEVICE_FUNCTIONS(SAMEBIT_FIND)
+#undef SAMEBIT_FIND
+  return table;
+}
+
+}  // namespace samebit::gpu
