@@ -16,22 +16,16 @@ endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated/spirv)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB libraries CONFIGURE_DEPENDS shaders/*.glsl)
+file(GLOB shaders CONFIGURE_DEPENDS shaders/*)
 
 # The linker finds functions by name and adds the calls to them, so all are kept.
-function(samebit_add_shader name source)
-  add_custom_command(OUTPUT ${generated}/${name}.inc
-                     COMMAND ${GLSLANG} --quiet --target-env vulkan1.1 --keep-uncalled ${ARGN}
-                             -x -o ${generated}/${name}.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${source}.comp
-                     DEPENDS shaders/${source}.comp ${libraries})
-  set(modules ${modules} ${generated}/${name}.inc PARENT_SCOPE)
-endfunction()
-
-foreach(name IN ITEMS map product depthwise winograd pool reduce argmax lookup resize probe)
-  samebit_add_shader(${name} ${name})
-endforeach()
-foreach(name IN ITEMS product depthwise probe)
-  samebit_add_shader(${name}_half ${name} -DNATIVE_HALF)
+foreach(form IN ITEMS portable native_half)
+  string(TOUPPER ${form} macro)
+  add_custom_command(OUTPUT ${generated}/${form}.inc
+                     COMMAND ${GLSLANG} --quiet --target-env vulkan1.1 --keep-uncalled -D${macro}
+                             -x -o ${generated}/${form}.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/module.comp
+                     DEPENDS ${shaders})
+  list(APPEND modules ${generated}/${form}.inc)
 endforeach()
 add_custom_target(samebit_shaders DEPENDS ${modules})
 add_dependencies(samebit_runtime samebit_shaders)

@@ -81,12 +81,11 @@ void set_sizes(Dispatch& dispatch, size_t first, std::initializer_list<int64_t> 
   for (const int64_t size : sizes) dispatch.parameters.sizes.at(first++) = static_cast<int32_t>(size);
 }
 
-void Lowering::map(const char* kernel, const Target& target, const View& input) {
+void Lowering::map(const char* name, const Target& target, const View& input) {
   const Order order = target.view.order();
   const auto in_order = [&](const View& view) { return view ? view.transposed(order) : view; };
   Shape batch;
-  Dispatch dispatch =
-      start(kernel, Module::kMap, target.transformed(in_order), in_order(input), {}, 0, batch);
+  Dispatch dispatch = start(name, Kernel::kMap, target.transformed(in_order), in_order(input), {}, 0, batch);
   add(std::move(dispatch), in_quads(batch));
 }
 
@@ -119,7 +118,7 @@ void Lowering::bundle_operands(Formula& formula) {
   }
 }
 
-Dispatch Lowering::start(const char* kernel, Module module, Target target, const View& input,
+Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const View& input,
                          const View& weights, int own_axes, Shape& batch) {
   bundle_operands(target.formula);
   std::vector<View> views{target.view, input, weights};
@@ -130,8 +129,7 @@ Dispatch Lowering::start(const char* kernel, Module module, Target target, const
   }
   batch = merge_batch(present, target.view.rank() - own_axes);
 
-  Dispatch dispatch{
-      .kernel = kernel, .module = module, .layer = layer_, .formula = std::move(target.formula)};
+  Dispatch dispatch{.name = name, .kernel = kernel, .layer = layer_, .formula = std::move(target.formula)};
   Parameters& parameters = dispatch.parameters;
   parameters.lanes = static_cast<int32_t>(views[kOutput].shape[views[kOutput].rank() - 1]);
   std::copy(dispatch.formula.constants.begin(), dispatch.formula.constants.end(),

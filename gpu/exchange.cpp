@@ -53,6 +53,7 @@ void Lowering::call_host(std::span<const int> layers, std::span<const ValueId> r
 
 void Lowering::lower_on_host() {
   const std::vector<ValueId>& outputs = layer().outputs;
+  plan_.layers_on_host.push_back(layer_);
   call_host({&layer_, 1}, layer().reads(), outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int storage = hosted_[outputs[i]] = plan_.stages.back().calls.back().outputs[i];

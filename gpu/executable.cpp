@@ -75,6 +75,7 @@ class GpuExecutable final : public Executable {
   }
 
   size_t arena_bytes() const override { return plan_.arena_bytes; }
+  std::span<const int> layers_on_host() const override { return plan_.layers_on_host; }
 
  private:
   void* address_of(int storage) const { return workspace_.host.data() + plan_.storages[storage].host_offset; }

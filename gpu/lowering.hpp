@@ -70,16 +70,16 @@ class Lowering {
   /// Memory for the primitive's result, to which `head` is applied. The layer's expression is fused if it can
   /// be.
   Target result(const Order& order, Padded padded, Formula head = {});
-  /// The same, for several dispatches that are given no formula.
+  /// The same, but the expression is left to a dispatch of its own.
   View plain_result(const Order& order, Padded padded);
   View temporary(const Shape& shape, const Order& order, Padded padded, bool rounded = false);
   View copied(const View& view, const Order& order, Padded padded, bool rounds = false);
 
   /// Writes the formula of each element of `input`, or of zero where that is empty.
-  void map(const char* kernel, const Target& target, const View& input);
+  void map(const char* name, const Target& target, const View& input);
   /// Starts a dispatch. The views have one rank, and all but their last `own_axes` axes have the same
   /// extents; those are merged where they can be, and returned in `batch`.
-  Dispatch start(const char* kernel, Module module, Target target, const View& input, const View& weights,
+  Dispatch start(const char* name, Kernel kernel, Target target, const View& input, const View& weights,
                  int own_axes, Shape& batch);
   /// With one invocation for each cell, unless the dispatch says otherwise.
   void add(Dispatch dispatch, const Shape& grid);

@@ -61,18 +61,20 @@ VkPipeline Pipelines::get(const Shader& shader) {
   if (const auto found = pipelines_.find(shader); found != pipelines_.end()) return *found->second;
 
   const std::vector<uint32_t> code =
-      link(spirv_of(shader.module), shader.hooks, shader.is_exact ? &device_.traits() : nullptr);
+      link(module_spirv(shader.native_half), shader.hooks, shader.is_exact ? &device_.traits() : nullptr);
   const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                         code.size() * sizeof(uint32_t), code.data()};
   const auto module =
       device_.make(device_.CreateShaderModule, device_.DestroyShaderModule, source, kCompiling);
 
-  const auto count = static_cast<uint32_t>(shader.constants.size());
-  std::vector<VkSpecializationMapEntry> entries(count);
-  for (uint32_t id = 0; id < count; ++id)
-    entries[id] = {id, id * uint32_t{sizeof(uint32_t)}, sizeof(uint32_t)};
-  const VkSpecializationInfo constants{count, entries.data(), count * sizeof(uint32_t),
-                                       shader.constants.data()};
+  std::vector<VkSpecializationMapEntry> entries;
+  std::vector<uint32_t> values;
+  for (const auto& [id, value] : shader.constants) {
+    entries.push_back({id, static_cast<uint32_t>(values.size() * sizeof(value)), sizeof(value)});
+    values.push_back(value);
+  }
+  const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(),
+                                       values.size() * sizeof(uint32_t), values.data()};
   const VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT,

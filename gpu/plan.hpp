@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu/formula.hpp"
-#include "gpu/modules.hpp"
+#include "gpu/module.hpp"
 #include "gpu/parameters.hpp"
 #include "gpu/traits.hpp"
 #include "runtime/cpu/view.hpp"
@@ -82,8 +82,8 @@ enum class Terms : uint8_t {
 };
 
 struct Dispatch {
-  const char* kernel = "";
-  Module module = Module::kMap;
+  const char* name = "";
+  Kernel kernel = Kernel::kMap;
   int layer = -1;
   std::vector<uint32_t> constants;  ///< The kernel's own specialisation constants.
   int axes = 1;
@@ -120,6 +120,7 @@ struct Plan {
   std::vector<Storage> storages;
   std::vector<Stage> stages;
   std::vector<Endpoint> inputs, outputs;
+  std::vector<int> layers_on_host;
   size_t arena_bytes = 0;
   size_t host_bytes = 0;
 };

@@ -91,7 +91,7 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
     operands[kCases + i] = cases[i].b;
     operands[2 * kCases + i] = cases[i].c;
   }
-  Dispatch dispatch{.module = Module::kProbe, .constants = {1}, .invocations = kCases / kQuad};
+  Dispatch dispatch{.kernel = Kernel::kProbe, .invocations = kCases / kQuad};
   dispatch.parameters.count = kCases / kQuad;
   dispatch.ports[kOutput] = {0, Lanes::kAdjacent, kOutput};
   dispatch.ports[kInput] = {1, Lanes::kAdjacent, kInput};

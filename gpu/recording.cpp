@@ -181,7 +181,7 @@ void Recording::run(size_t stage, std::vector<StepTime>* profile) const {
   for (size_t i = 0; i < dispatches.size(); ++i) {
     const double seconds = static_cast<double>((ticks[i + 1] - ticks[i]) & valid) *
                            device_.properties().limits.timestampPeriod * 1e-9;
-    profile->push_back({dispatches[i].layer, dispatches[i].kernel, seconds, false, true});
+    profile->push_back({dispatches[i].layer, dispatches[i].name, seconds, false, true});
   }
 }
 

@@ -74,9 +74,7 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   swap(arithmetic.widening, "widen", "driver_widen");
   swap(terms == Terms::kHalves && !arithmetic.fma, "multiply_add", "multiply_then_add", 3);
   if (terms == Terms::kHalfChain && arithmetic.half_fma) {
-    shader.module = shader.module == Module::kProduct     ? Module::kProductHalf
-                    : shader.module == Module::kDepthwise ? Module::kDepthwiseHalf
-                                                          : Module::kProbeHalf;
+    shader.native_half = true;
   } else {
     swap(terms == Terms::kHalfChain && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
   }
@@ -97,10 +95,13 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
 
 Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, const Traits& traits,
                  const Arithmetic& arithmetic) {
-  Shader shader{dispatch.module,
-                !arithmetic.relaxed,
-                {static_cast<uint32_t>(dispatch.group_size), static_cast<uint32_t>(dispatch.axes)}};
-  shader.constants.insert(shader.constants.end(), dispatch.constants.begin(), dispatch.constants.end());
+  Shader shader{.is_exact = !arithmetic.relaxed,
+                .constants = {{kGroupSizeId, dispatch.group_size},
+                              {kAxesId, dispatch.axes},
+                              {kBlockedId, dispatch.terms == Terms::kHalfChain}},
+                .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
+  uint32_t id = kIdsPerKernel * static_cast<uint32_t>(dispatch.kernel);
+  for (const uint32_t value : dispatch.constants) shader.constants.emplace_back(id++, value);
   for (const int number : {kInput, kWeights}) {
     const Port& port = dispatch.ports[number];
     if (port.storage < 0) continue;

@@ -7,9 +7,9 @@ namespace samebit::gpu {
 
 /// All that a pipeline is compiled from. It holds no extent or stride, so layers and input shapes share them.
 struct Shader {
-  Module module = Module::kMap;
+  bool native_half = false;
   bool is_exact = true;
-  std::vector<uint32_t> constants;  ///< By their ids.
+  std::vector<std::pair<uint32_t, uint32_t>> constants;  ///< Ids and values.
   std::vector<Hook> hooks;
 
   auto operator<=>(const Shader&) const = default;

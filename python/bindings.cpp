@@ -13,6 +13,7 @@
 #include "tools/command_line.hpp"
 #include "tools/commands/flags.hpp"
 #include "tools/files/model_file.hpp"
+#include "tools/session.hpp"
 #include "tools/tune/report.hpp"
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/validate.hpp"
@@ -73,6 +74,23 @@ nb::tuple open_model(const nb::bytes& path) {
   return nb::make_tuple(std::move(model), to_list(warnings));
 }
 
+nb::tuple describe_device(const DeviceInfo& device) {
+  return nb::make_tuple(device.id, to_str(device.name), to_str(device.driver), name_of(device.exactness),
+                        to_str(device.notice), to_list(device.features));
+}
+
+nb::list list_devices() {
+  nb::list list;
+  for (const DeviceInfo& device : without_gil([] { return unwrap(devices()); }))
+    list.append(describe_device(device));
+  return list;
+}
+
+SessionOptions make_session_options(int threads, const std::string& isa, const std::string& device,
+                                    const std::string& numerics, const nb::bytes& pipeline_cache) {
+  return {threads, parse_isa(isa), lower_case(device), parse_numerics(numerics), from_bytes(pipeline_cache)};
+}
+
 nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
   std::vector<TensorView> inputs;
   inputs.reserve(arrays.size());
@@ -119,7 +137,7 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
                          const std::string& precision, const std::vector<std::string>& layers,
                          const std::vector<nb::bytes>& inputs, const FrameOptions& images,
                          const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
-                         int threads, const std::string& isa) {
+                         const SessionOptions& session) {
   const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
   options.precision = parse_precisions(path(6), precision, layers);
   validation::Request request{.onnx = path(0),
@@ -132,7 +150,7 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
                               .python = path(5),
                               .kinds = kinds,
                               .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
-                              .session = {threads, parse_isa(isa)},
+                              .session = session,
                               .progress = check_signals};
   for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
   const validation::Findings findings = without_gil([&] { return validation::validate(request); });
@@ -183,18 +201,25 @@ void define_module(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("inputs", [](const Model& model) { return describe_tensors(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe_tensors(model.outputs()); })
-      .def("create_session", [](const Model& model, int threads, const std::string& isa) {
-        return without_gil([&] { return unwrap(Session::create(model, {threads, parse_isa(isa)})); });
+      .def("create_session", [](const Model& model, const SessionOptions& options) {
+        return without_gil([&] { return unwrap(Session::create(model, options)); });
       });
+  const nb::class_<SessionOptions> settings(module, "SessionOptions");
   const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   nb::class_<HeldScope>(module, "LimitScope")
       .def(nb::init<const std::vector<std::string>&>())
       .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.allowance); })
       .def("leave", [](HeldScope& held) { held.scope.reset(); });
-  nb::class_<Session>(module, "Session").def("run", run_session);
+  nb::class_<Session>(module, "Session")
+      .def("run", run_session)
+      .def("device", [](const Session& session) { return describe_device(session.device()); })
+      .def("save_pipeline_cache",
+           [](Session& session) { without_gil([&] { return unwrap(session.save_pipeline_cache()); }); });
 
   define_frames(module);
   module.def("open_model", open_model);
+  module.def("devices", list_devices);
+  module.def("session_options", make_session_options);
   module.def("convert_options", make_options);
   module.def("convert", convert_model);
   module.def("validate", validate_model);

@@ -73,6 +73,20 @@ if(TARGET samebit_tools)
   add_subdirectory(fuzz)
 endif()
 
+# test_vulkan.py runs these, on lavapipe and on the devices that the stand-in makes of it.
+if(SAMEBIT_VULKAN)
+  samebit_unit_test(gpu samebit_trials)
+  if(TEST gpu)
+    set_tests_properties(gpu PROPERTIES DISABLED ON)
+  endif()
+  add_library(vulkan_stand_in MODULE vulkan_stand_in.cpp)
+  samebit_configure(vulkan_stand_in)
+  target_include_directories(vulkan_stand_in SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  target_link_libraries(vulkan_stand_in PRIVATE ${CMAKE_DL_LIBS})
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/vulkan_stand_in.json CONTENT
+       [[{"file_format_version": "1.0.0", "ICD": {"api_version": "1.1.0", "library_path": "$<TARGET_FILE:vulkan_stand_in>"}}]])
+endif()
+
 # Stands in for the samebit command in the builds that lack it, for test_digests.py.
 if(TARGET samebit_converter)
   add_executable(convert_and_digest convert_and_digest.cpp)

@@ -212,6 +212,19 @@ void add_bench(CLI::App& app) {
   add_json(command, flags.json);
 }
 
+void add_devices(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "devices", "List the CPU and the GPUs, with what they support", devices_command);
+  add_json(command, flags.json);
+}
+
+void add_selftest(CLI::App& app) {
+  auto [command, flags] =
+      add_command(app, "selftest", "Check that this machine gives the stored bits", selftest_command);
+  command.add_option("--device", flags.device, "Only this one: cpu, vulkan or vulkan:N")->type_name("DEVICE");
+  add_json(command, flags.json);
+}
+
 /// CLI11 reports a mistyped word as whatever it leaves missing. This names the word itself.
 std::string explain_usage(const CLI::App& app, const CLI::ParseError& error) {
   const CLI::App* command = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
@@ -238,6 +251,8 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_bench(app);
   add_validate(app);
   add_tune(app);
+  add_devices(app);
+  add_selftest(app);
   app.add_subcommand("operators", "List the ONNX operators that convert")->callback(operators_command);
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));

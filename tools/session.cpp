@@ -13,6 +13,11 @@ Session open_session(const Model& model, const SessionOptions& options) {
   return session;
 }
 
+const char* name_of(Exactness exactness) {
+  constexpr const char* kNames[] = {"exact", "flushes-subnormals", "inexact", "unusable"};
+  return kNames[static_cast<int>(exactness)];
+}
+
 std::string describe_place(const Session& session) {
   const SessionOptions options = session.options();
   if (options.device == "cpu")

@@ -26,7 +26,7 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
     return with_axes(conv.arrange(view), {1, 2, 0});
   });
   Shape batch;
-  Dispatch dispatch = lowering.start("depthwise", Module::kDepthwise, target, input,
+  Dispatch dispatch = lowering.start("depthwise", Kernel::kDepthwise, target, input,
                                      *taps.reshaped({1, 1, y.taps * x.taps, groups}), 4, batch);
   dispatch.terms = terms_of(lowering.layer());
   const bool shares = x.dilation > 0 && !is_emulated(dispatch.terms, lowering.arithmetic());
@@ -34,15 +34,15 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
                          : lowering.traits().is_cpu && x.output >= 16 * x.dilation ? 8
                                                                                    : 4;
   const int64_t spacing = pixels == 1 ? 1 : x.dilation;
-  dispatch.constants = {dispatch.terms == Terms::kHalfChain, static_cast<uint32_t>(pixels),
-                        static_cast<uint32_t>(x.taps), static_cast<uint32_t>(pixels == 1 ? 1 : x.stride)};
+  dispatch.constants = {static_cast<uint32_t>(pixels), static_cast<uint32_t>(x.taps),
+                        static_cast<uint32_t>(pixels == 1 ? 1 : x.stride)};
   set_window(dispatch, y, x);
   set_sizes(dispatch, 12, {1, blocks.taps});
   lowering.add(std::move(dispatch),
                in_quads({input.shape[0], y.output, divide_up(x.output, pixels * spacing), spacing, groups}));
 }
 
-void add_convolution(Lowering& lowering, const char* kernel, const Convolution& conv) {
+void add_convolution(Lowering& lowering, const char* name, const Convolution& conv) {
   const int64_t groups = conv.groups, depth = conv.input.shape[3] / groups,
                 filters = conv.target.view.shape[3] / groups;
   if (depth == 1 && filters == 1 && conv.x.taps <= kMostDepthwiseTaps &&
@@ -60,7 +60,7 @@ void add_convolution(Lowering& lowering, const char* kernel, const Convolution& 
   const Shape matrices{conv.input.shape[0], groups, conv.y.taps * conv.x.taps, depth, filters};
   const View weights =
       lowering.weights(1, conv.variant, conv.arrange).reshaped(matrices.part(1, 5))->broadcast_to(matrices);
-  add_product(lowering, kernel,
+  add_product(lowering, name,
               {conv.target.transformed(by_groups), by_groups(conv.input), weights, conv.y, conv.x,
                terms_of(lowering.layer()), conv.blocks});
 }
@@ -71,7 +71,8 @@ View by_groups(const View& weights, int64_t groups, const Axis& y, const Axis& x
 }
 
 Target open_result(Lowering& lowering) {
-  return lowering.result(cpu::innermost(lowering.result_shape().rank(), 1), Padded::kYes, bias_of(lowering));
+  return product_result(lowering, terms_of(lowering.layer()),
+                        cpu::innermost(lowering.result_shape().rank(), 1), bias_of(lowering));
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ Target open_result(Lowering& lowering) {
 View lower(Lowering& lowering, const op::Conv& conv) {
   const Shape& filters = lowering.input(1).shape;
   const Window window = window_of(conv, lowering.input(0).shape, filters);
-  if (!fits_shaders(window) || !fits_chain(lowering.layer(), window.kernel.count(), filters[1])) return {};
+  if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), filters[1])) return {};
   const Axis y = cpu::y_axis(window), x = cpu::x_axis(window);
   if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, y, x);
 
@@ -98,7 +99,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const Shape& filters = lowering.input(1).shape;
   const Window window = window_of(conv, lowering.input(0).shape, filters);
   const int64_t depth = filters[0] / conv.groups;
-  if (!fits_shaders(window) || !fits_chain(lowering.layer(), window.kernel.count(), depth)) return {};
+  if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), depth)) return {};
   const Axis y = cpu::y_axis(window), x = cpu::x_axis(window);
   const int64_t y_phases = std::min(y.stride, y.output), x_phases = std::min(x.stride, x.output);
   if (y_phases * x_phases > kMostPhases) return {};

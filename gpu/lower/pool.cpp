@@ -13,7 +13,7 @@ View lower(Lowering& lowering, const op::Pool& pool) {
 
   Shape batch;
   Dispatch dispatch =
-      lowering.start("pool", Module::kPool, target.transformed(channels_last), input, {}, 4, batch);
+      lowering.start("pool", Kernel::kPool, target.transformed(channels_last), input, {}, 4, batch);
   const bool is_max = pool.kind == op::PoolKind::Max;
   if (is_max) dispatch.combine = "maximum";
   dispatch.constants = {pool.kind == op::PoolKind::Average};

@@ -14,6 +14,9 @@ constexpr int kAcross = 8, kDown = 16;
 /// Fewer invocations leave most of even a small GPU idle.
 constexpr int64_t kFewInvocations = 4096;
 
+/// So few multiply-adds take a software driver far less time than compiling a large tile does.
+constexpr int64_t kLittleWork = 1 << 19;
+
 /// The depth that one round of the shader's loop covers.
 int64_t step_of(int64_t depth, Terms terms, int64_t block) {
   if (terms == Terms::kHalfChain && block < depth && block % kQuad != 0) return 1;
@@ -21,11 +24,11 @@ int64_t step_of(int64_t depth, Terms terms, int64_t block) {
 }
 
 Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t rows, int64_t quads,
-                 int64_t depth) {
+                 int64_t depth, int64_t work) {
   const Traits& traits = lowering.traits();
   if (is_emulated(terms, lowering.arithmetic())) return {std::min<int64_t>(rows, 2), 1};
   // Reads are all that costs there, and a larger tile has fewer for each multiply-add.
-  if (traits.is_cpu) return {rows >= 16 ? 8 : 1, quads == 1 || quads == 3 ? 1 : 2};
+  if (traits.is_cpu) return {rows < 16 ? 1 : work < kLittleWork ? 2 : 8, quads == 1 || quads == 3 ? 1 : 2};
 
   // 32 sums leave room for the operands in the 64 registers that a Mali thread has.
   const auto invocations = [&](const Tile& tile) {
@@ -55,8 +58,19 @@ bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
          (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfChain && !arithmetic.half_fma);
 }
 
-bool fits_chain(const Layer& layer, int64_t taps, int64_t depth) {
-  return taps * (divide_up(depth, step_of(depth, terms_of(layer), half_block(layer))) + 2) <= kMostRounds;
+bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth) {
+  const Terms terms = terms_of(lowering.layer());
+  const int64_t step = step_of(depth, terms, half_block(lowering.layer()));
+  // Leaving a loop counts as a round.
+  return taps * (divide_up(depth, step) * (is_emulated(terms, lowering.arithmetic()) ? step + 2 : 1) + 2) <=
+         kMostRounds;
+}
+
+Target product_result(Lowering& lowering, Terms terms, const Order& order, const Formula& head) {
+  // Beside emulated products, one more pass costs nothing, and a shader for each expression takes long to
+  // compile.
+  if (is_emulated(terms, lowering.arithmetic())) return {lowering.plain_result(order, Padded::kYes), head};
+  return lowering.result(order, Padded::kYes, head);
 }
 
 Formula bias_of(Lowering& lowering) {
@@ -72,30 +86,31 @@ Formula bias_of(Lowering& lowering) {
   return formula.then("op_add", {addend});
 }
 
-void add_product(Lowering& lowering, const char* kernel, const Product& product) {
+void add_product(Lowering& lowering, const char* name, const Product& product) {
   const auto& [target, input, weights, y, x, terms, blocks] = product;
   Shape grid;
-  Dispatch dispatch = lowering.start(kernel, Module::kProduct, target, input, weights, 3, grid);
+  Dispatch dispatch = lowering.start(name, Kernel::kProduct, target, input, weights, 3, grid);
   const int64_t depth = input.shape[input.rank() - 1];
   const int64_t step = step_of(depth, terms, blocks.channels);
   if (step == 1) dispatch.ports[kInput].lanes = Lanes::kSame;
   const int64_t rows = y.output * x.output;
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
-  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0);
+  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0,
+                                grid.count() * rows * quads * kQuad * depth * y.taps * x.taps);
   const auto is_plain = [](const Axis& axis) {
     return axis.taps == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input;
   };
 
   dispatch.terms = terms;
-  dispatch.constants = {terms == Terms::kHalfChain,
-                        static_cast<uint32_t>(tile.rows),
+  dispatch.constants = {static_cast<uint32_t>(tile.rows),
                         static_cast<uint32_t>(tile.quads),
                         static_cast<uint32_t>(step),
                         depth % step != 0,
                         !is_plain(y) || !is_plain(x),
-                        tile.is_staged};
+                        tile.is_staged,
+                        !is_emulated(terms, lowering.arithmetic())};
   set_window(dispatch, y, x);
-  set_sizes(dispatch, 12, {depth, blocks.taps, blocks.channels});
+  set_sizes(dispatch, 12, {depth, blocks.taps, blocks.channels, step});
   dispatch.parameters.divisors[0] = Divisor::of(x.output);
   grid.push_back(1);
   grid.push_back(divide_up(rows, tile.rows * (tile.is_staged ? kDown : 1)));
@@ -112,14 +127,14 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const int rank = shape.rank();
   const int left_rank = lowering.input(0).shape.rank(), right_rank = lowering.input(1).shape.rank();
   const int64_t depth = lowering.input(0).shape[left_rank - 1];
-  if (rank >= kGridAxes || !fits_chain(lowering.layer(), 1, depth)) return {};
+  if (rank >= kGridAxes || !fits_chain(lowering, 1, depth)) return {};
   const View left = lowering.read_in_quads(0, left_rank - 1);
   const View right = lowering.input(1).is_constant()
                          ? lowering.weights(1, 0, [](const View& view) { return view; })
                          : lowering.read_in_quads(1, right_rank - 1);
   Formula head;
   head.then("op_add", {head.constant(0)});
-  const Target target = lowering.result(cpu::row_major(rank), Padded::kYes, head);
+  const Target target = product_result(lowering, terms_of(lowering.layer()), cpu::row_major(rank), head);
 
   // Each matrix is an image of one row.
   const auto as_images = [&](const View& view) {

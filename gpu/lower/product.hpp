@@ -14,14 +14,16 @@ struct Product {
   ConvBlocks blocks{1, 1};  ///< For Terms::kHalfChain.
 };
 
-void add_product(Lowering& lowering, const char* kernel, const Product& product);
+void add_product(Lowering& lowering, const char* name, const Product& product);
 
 Terms terms_of(const Layer& layer);
 /// Whether each multiply-add takes dozens of instructions, so that a large tile would only lengthen the
 /// shader.
 bool is_emulated(Terms terms, const Arithmetic& arithmetic);
 /// Whether a chain over so many taps and channels ends within kMostRounds.
-bool fits_chain(const Layer& layer, int64_t taps, int64_t depth);
+bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth);
+/// As Lowering::result.
+Target product_result(Lowering& lowering, Terms terms, const Order& order, const Formula& head);
 /// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
 Formula bias_of(Lowering& lowering);
 

@@ -37,22 +37,22 @@ Lines lines_of(Lowering& lowering, const View& view, const std::vector<bool>& is
   return lines_of(lowering, lowering.copied(view, reduced, Padded::kNo), is_reduced);
 }
 
-Dispatch start_lines(Lowering& lowering, const char* kernel, Module module, const Target& target,
+Dispatch start_lines(Lowering& lowering, const char* name, Kernel kernel, const Target& target,
                      const Lines& lines, Shape& grid) {
   const Order order = target.view.order();
   const auto in_order = [&](const View& view) { return view.transposed(order); };
   Dispatch dispatch =
-      lowering.start(kernel, module, target.transformed(in_order), in_order(lines.first), {}, 0, grid);
+      lowering.start(name, kernel, target.transformed(in_order), in_order(lines.first), {}, 0, grid);
   for (const int64_t stride : lines.strides) also_step(dispatch.ports[kInput], stride);
   grid = in_quads(grid);
   return dispatch;
 }
 
 /// The results of the first block go to `target`, and those of the others follow at `block_stride`.
-void reduce_blocks(Lowering& lowering, const char* kernel, ReduceKind kind, const Target& target,
+void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const Target& target,
                    const Lines& lines, int64_t block_stride) {
   Shape grid;
-  Dispatch dispatch = start_lines(lowering, kernel, Module::kReduce, target, lines, grid);
+  Dispatch dispatch = start_lines(lowering, name, Kernel::kReduce, target, lines, grid);
   dispatch.parameters.ports[kOutput].strides[0] = static_cast<int32_t>(block_stride);
   also_step(dispatch.ports[kOutput], block_stride);
 
@@ -84,7 +84,7 @@ void reduce_blocks(Lowering& lowering, const char* kernel, ReduceKind kind, cons
 }
 
 /// `target` has the shape of `lines.first`.
-void reduce(Lowering& lowering, const char* kernel, ReduceKind kind, const Target& target, Lines lines) {
+void reduce(Lowering& lowering, const char* name, ReduceKind kind, const Target& target, Lines lines) {
   while (kind != ReduceKind::Product && lines.extents.count() > kSumBlock) {
     const int64_t blocks = divide_up(lines.extents.count(), kSumBlock);
     Shape shape{blocks};
@@ -93,10 +93,10 @@ void reduce(Lowering& lowering, const char* kernel, ReduceKind kind, const Targe
     for (const int64_t axis : target.view.order()) order.push_back(axis + 1);
     for (int axis = 1; axis < shape.rank(); ++axis) kept.push_back(axis);
     const View sums = lowering.temporary(shape, order, Padded::kYes);
-    reduce_blocks(lowering, kernel, kind, {with_axes(sums, kept)}, lines, sums.strides[0]);
+    reduce_blocks(lowering, name, kind, {with_axes(sums, kept)}, lines, sums.strides[0]);
     lines = {with_axes(sums, kept), {blocks}, {sums.strides[0]}};
   }
-  reduce_blocks(lowering, kernel, kind, target, lines, 0);
+  reduce_blocks(lowering, name, kind, target, lines, 0);
 }
 
 /// Memory for the layer's result, laid out like the input, and seen with the shape of `lines.first`.
@@ -147,7 +147,7 @@ View lower(Lowering& lowering, const op::ArgMax& argmax) {
   const Lines lines = lines_of(lowering, input, is_reduced);
   View result;
   Shape grid;
-  Dispatch dispatch = start_lines(lowering, "argmax", Module::kArgMax,
+  Dispatch dispatch = start_lines(lowering, "argmax", Kernel::kArgMax,
                                   result_of(lowering, input, lines, is_reduced, {}, result), lines, grid);
   set_sizes(dispatch, 0, {lines.extents[0], lines.strides[0], argmax.smallest, argmax.last});
   lowering.add(std::move(dispatch), grid);

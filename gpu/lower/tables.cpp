@@ -25,7 +25,7 @@ int64_t quad_axis(const View& view) {
 }
 
 /// Starts a dispatch whose last axes are `own`, where -1 is none, and which has `table` as its weights.
-Dispatch start_with_table(Lowering& lowering, const char* kernel, Module module, const Target& target,
+Dispatch start_with_table(Lowering& lowering, const char* name, Kernel kernel, const Target& target,
                           const View& input, const Shape& own, const std::vector<int32_t>& table,
                           Shape& grid) {
   Shape axes;
@@ -35,14 +35,14 @@ Dispatch start_with_table(Lowering& lowering, const char* kernel, Module module,
   for (const int64_t axis : own) axes.push_back(axis);
   const auto framed = [&](const View& view) { return with_axes(view, axes); };
   Dispatch dispatch =
-      lowering.start(kernel, module, target.transformed(framed), framed(input), {}, own.rank(), grid);
+      lowering.start(name, kernel, target.transformed(framed), framed(input), {}, own.rank(), grid);
   dispatch.ports[kWeights] = {lowering.constant(Tensor::list(table)).storage, Lanes::kAdjacent, kWeights};
   for (const int64_t axis : own) grid.push_back(axis < 0 ? 1 : target.view.shape[axis]);
   grid = in_quads(grid);
   return dispatch;
 }
 
-View look_up(Lowering& lowering, const char* kernel, const Lookups& lookups, float filler = 0) {
+View look_up(Lowering& lowering, const char* name, const Lookups& lookups, float filler = 0) {
   if (lowering.result_shape().rank() > kMostRank || lookups.size() >= kOwnAxes) return {};
   const View input = lowering.read(0);
   if (lookups.empty()) return input;
@@ -66,7 +66,7 @@ View look_up(Lowering& lowering, const char* kernel, const Lookups& lookups, flo
   }
 
   Shape grid;
-  Dispatch dispatch = start_with_table(lowering, kernel, Module::kLookup, target, input, own, table, grid);
+  Dispatch dispatch = start_with_table(lowering, name, Kernel::kLookup, target, input, own, table, grid);
   if (lookups.contains(last)) dispatch.ports[kInput].lanes = Lanes::kScattered;
   dispatch.constants = {tabled};
   set_sizes(dispatch, 0, {starts[0], starts[1], starts[2], starts[3], std::bit_cast<int32_t>(filler)});
@@ -93,7 +93,7 @@ void interpolate(Lowering& lowering, const Target& target, const View& input,
   const int64_t last = quad_axis(target.view);
   Shape grid;
   Dispatch dispatch =
-      start_with_table(lowering, "resize", Module::kResize, target, input,
+      start_with_table(lowering, "resize", Kernel::kResize, target, input,
                        last == x ? Shape{y, -1, x} : Shape{y, x, last == y ? -1 : last}, table, grid);
   if (last == x) dispatch.ports[kInput].lanes = Lanes::kScattered;
   dispatch.constants = {y >= 0, last == x, y_pairs == 1 && x_pairs == 1};

@@ -40,7 +40,7 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
   const View input = channels_last(lowering.read_in_quads(0, 1));
   const View weights =
       lowering.weights(1, 0, {kPositions, 1, depth, filters}, DataType::kFloat32, transform_filters);
-  const Target target = lowering.result(cpu::innermost(4, 1), Padded::kYes, bias_of(lowering));
+  const Target target = product_result(lowering, Terms::kFloats, cpu::innermost(4, 1), bias_of(lowering));
   const bool is_unrolled = !is_emulated(Terms::kFloats, lowering.arithmetic());
 
   const int64_t parts =
@@ -54,7 +54,7 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
     };
     const auto transform = [&](bool of_input, const Target& to, const View& from, int64_t channels) {
       Shape batch;
-      Dispatch dispatch = lowering.start("winograd", Module::kWinograd, to, from, {}, 4, batch);
+      Dispatch dispatch = lowering.start("winograd", Kernel::kWinograd, to, from, {}, 4, batch);
       const int64_t quads = divide_up(channels, kQuad);
       dispatch.constants = {of_input, is_unrolled};
       dispatch.parameters.lanes = static_cast<int32_t>(channels);

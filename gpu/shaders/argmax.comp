@@ -1,10 +1,6 @@
-#version 450
 // The index of the largest or smallest element along an axis of the input that is not in the grid.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-
-void main() {
+void argmax_kernel() {
   const int line_length = sizes[0].x, line_stride = sizes[0].y;
   const bool smallest = sizes[0].z != 0, takes_last = sizes[0].w != 0;
   const Place place = quad_at(invocation_index());

@@ -1,20 +1,14 @@
-#version 450
 // Depthwise convolution. The tensors' axes are image, y, x and channel, and the weights' tap and channel.
 // An invocation takes kPixels outputs of a row that lie one dilation apart, since those share their inputs.
 // The grid's axes are image, y, run of pixels, place within the dilation, and quad of channels.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-#include "chain.glsl"
-#include "window.glsl"
-
-layout(constant_id = 3) const int kPixels = 4;
-layout(constant_id = 4) const int kTaps = 3;    // Along x,
-layout(constant_id = 5) const int kStride = 1;  // as is this.
+layout(constant_id = 20) const int kPixels = 4;
+layout(constant_id = 21) const int kTaps = 3;    // Along x,
+layout(constant_id = 22) const int kStride = 1;  // as is this.
 
 const int kSpan = (kPixels - 1) * kStride + kTaps;
 
-void main() {
+void depthwise_kernel() {
   const int block_taps = sizes[3].y;
   const ivec2 input_extent = input_size, tap_step = dilation;
   const ivec4 input_strides = ports[kInput].inner;

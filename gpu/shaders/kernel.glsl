@@ -145,5 +145,6 @@ void write_indices(const vec4 value, const Place place) {
 
 vec4 read_input(const ivec4 at) { return vec4(0); }    // hook
 vec4 read_weights(const ivec4 at) { return vec4(0); }  // hook
+vec4 combine(const vec4 a, const vec4 b) { return a + b; }  // hook
 // Hook: applies the bias and the layer's expression to a quad of results, and writes it.
 void finish(const vec4 result, const Place place) {}

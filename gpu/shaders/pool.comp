@@ -1,17 +1,6 @@
-#version 450
 // Pooling. The axes of the grid and of the tensors are image, y, x and channel.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-#include "window.glsl"
-
-layout(constant_id = 2) const bool kAverages = false;
-
-#define starting_value intBitsToFloat(sizes[3].x)
-#define counts_padding (sizes[3].y != 0)
-#define pad_end sizes[3].zw
-
-vec4 combine(const vec4 a, const vec4 b) { return a + b; }  // hook
+layout(constant_id = 40) const bool kAverages = false;
 
 // How many taps from `corner` on lie before `end`.
 ivec2 taps_before(const ivec2 end, const ivec2 corner) {
@@ -19,7 +8,10 @@ ivec2 taps_before(const ivec2 end, const ivec2 corner) {
   return min(taps, ivec2(divided(covered.x, divisors[0]), divided(covered.y, divisors[1])));
 }
 
-void main() {
+void pool_kernel() {
+  const vec4 starting_value = from_bits(sizes[3].xxxx);
+  const bool counts_padding = sizes[3].y != 0;
+  const ivec2 pad_end = sizes[3].zw;
   const Place place = quad_at(invocation_index());
   const ivec2 corner = place.inner.yz * stride - pad;
   const ivec2 first = taps_before(ivec2(0), corner), inside = taps_before(input_size, corner) - first;
@@ -27,7 +19,7 @@ void main() {
   const ivec4 source =
       locate(kInput, Place(ivec4(0), ivec4(place.inner.x, corner + first * dilation, place.inner.w), place.lanes));
 
-  vec4 result = vec4(starting_value);
+  vec4 result = starting_value;
   ivec2 tap = ivec2(0);
   for (int left = inside.x * inside.y; left > 0; --left) {
     result = combine(result, read_input(source + tap.x * steps.x + tap.y * steps.y));

@@ -1,12 +1,7 @@
-#version 450
 // Applies each operation that gpu/probe.cpp judges to three rows of numbers, and gives a row for each, in the
 // order of its table.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-#include "chain.glsl"
-
-void main() {
+void probe_kernel() {
   const int index = invocation_index();
   if (index >= count) return;
   const vec4 a = as_floats(source1_quads[index]);

@@ -1,21 +1,17 @@
-#version 450
 // Convolutions and matrix products, as rows of inputs times a matrix of weights. The last three axes are
 //   of the input:   y, x, depth
 //   of the weights: tap, depth, column
 //   of the output:  y, x, column
 // and the ones before are a batch. An invocation keeps a tile of kRows by kQuads chains in registers.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-#include "chain.glsl"
-#include "window.glsl"
-
-layout(constant_id = 3) const int kRows = 4;
-layout(constant_id = 4) const int kQuads = 2;
-layout(constant_id = 5) const int kStep = 4;          // The depth that one read of the input covers.
-layout(constant_id = 6) const bool kRagged = false;   // Whether kStep does not divide the depth.
-layout(constant_id = 7) const bool kWindowed = true;  // If false, there is one tap, and it is inside.
-layout(constant_id = 8) const bool kStaged = false;   // Whether a work group shares what it reads.
+layout(constant_id = 10) const int kRows = 4;
+layout(constant_id = 11) const int kQuads = 2;
+layout(constant_id = 12) const int kStep = 4;          // The depth that one read of the input covers.
+layout(constant_id = 13) const bool kRagged = false;   // Whether kStep does not divide the depth.
+layout(constant_id = 14) const bool kWindowed = true;  // If false, there is one tap, and it is inside.
+layout(constant_id = 15) const bool kStaged = false;   // Whether a work group shares what it reads.
+// An emulated multiply-add is too long to have a copy for each depth of a step.
+layout(constant_id = 16) const bool kUnrollsStep = true;
 
 // A staged group is kDown by kAcross invocations, and takes one quad of depth for each of kAcross at a time.
 const int kAcross = 8, kDown = 16, kStageDepth = 4 * kAcross;
@@ -39,8 +35,8 @@ vec4 weights_at(const ivec4 columns, const int k, const int depth, const int dep
   return mix(vec4(0), read_weights(columns + min(k, depth - 1) * depth_stride), bvec4(k < depth));
 }
 
-void main() {
-  const int depth = sizes[3].x;
+void product_kernel() {
+  const int depth = sizes[3].x, step_depth = kUnrollsStep ? kStep : sizes[3].w;
   const ivec2 block = sizes[3].yz;  // In fp16-math: the taps and the depth of one block.
   const ivec4 input_strides = ports[kInput].inner, weight_strides = ports[kWeights].inner;
   const ivec2 input_extent = input_size, tap_count = taps, tap_step = dilation;
@@ -112,13 +108,14 @@ void main() {
         x[r] = kStaged ? staged_inputs[input_slot(r, down, in_stage >> 2)]
                        : inputs_at(sources[r], inside[r], k, depth, input_strides.w);
       }
-      [[unroll]] for (int i = 0; i < kStep; ++i) {
+      [[unroll]] for (int i = 0; i < step_depth; ++i) {
         [[unroll]] for (int q = 0; q < kQuads; ++q) {
           const vec4 w = kStaged ? staged_weights[weight_slot(in_stage + i, q, across)]
                                  : weights_at(weights[q] + tap_weights, k + i, depth, weight_strides.z);
           [[unroll]] for (int r = 0; r < kRows; ++r)
-            chains[r * kQuads + q] = extended(chains[r * kQuads + q], vec4(x[r][i]), w);
+            chains[r * kQuads + q] = extended(chains[r * kQuads + q], x[r].xxxx, w);
         }
+        [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = x[r].yzwx;
       }
     }
     tap = tap.y + 1 < tap_count.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);

@@ -1,36 +1,24 @@
-#version 450
 // Reduces each block of a line, in the lanes and the tree that define a sum. A line is one or two axes of the
 // input that are not in the grid. The number of the block becomes the coordinate of the outermost axis.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-
 // Either one invocation has all the tree's lanes, or each of a team has one.
-layout(constant_id = 2) const int kLanes = 16;
-layout(constant_id = 3) const int kTeam = 1;
-
-#define line_length sizes[0].x
-#define block_length sizes[0].y
-#define blocks sizes[0].z
-#define starting_value intBitsToFloat(sizes[0].w)
-#define line_strides sizes[1].xy
-#define inner_extent divisors[0]
-#define cells divisors[1]
+layout(constant_id = 50) const int kLanes = 16;
+layout(constant_id = 51) const int kTeam = 1;
 
 const int kWidth = kLanes * kTeam;
 shared vec4 partial[kTeam > 1 ? gl_WorkGroupSize.x : 1];
 
-vec4 combine(const vec4 a, const vec4 b) { return a + b; }  // hook
+void reduce_kernel() {
+  const int line_length = sizes[0].x, block_length = sizes[0].y, blocks = sizes[0].z;
+  const vec4 neutral = from_bits(sizes[0].wwww);
+  const ivec2 strides = sizes[1].xy;
+  const Divisor inner = divisors[0], cells = divisors[1];  // The extent of the line's second axis, and `count`.
 
-void main() {
   const int member = int(gl_LocalInvocationID.x) % kTeam, index = invocation_index() / kTeam;
   const int block = min(divided(index, cells), blocks - 1);
   Place place = quad_at(index - block * count);
   const ivec4 source = locate(kInput, place);
   const int end = min((block + 1) * block_length, line_length);
-  const ivec2 strides = line_strides;
-  const Divisor inner = inner_extent;
-  const vec4 neutral = vec4(starting_value);
 
   vec4 tree[kWidth];
   [[unroll]] for (int lane = 0; lane < kLanes; ++lane) tree[lane] = neutral;

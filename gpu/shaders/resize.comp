@@ -1,23 +1,17 @@
-#version 450
 // Interpolates along x, and then along y. The grid ends in y, x and the channels, or in y, nothing and x. For
 // each output along an axis, its table has a quad for each pair of taps: two indices, then their weights.
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-
-layout(constant_id = 2) const bool kHasY = true;
-layout(constant_id = 3) const bool kLanesAlongX = false;
-layout(constant_id = 4) const bool kTwoTaps = true;  // Along both axes.
-
-#define table_starts sizes[0].xy
+layout(constant_id = 80) const bool kHasY = true;
+layout(constant_id = 81) const bool kLanesAlongX = false;
+layout(constant_id = 82) const bool kTwoTaps = true;  // Along both axes.
 
 vec4 weighted(const bool is_first, const vec4 sum, const vec4 x, const vec4 weight) {
   return is_first ? x * weight : fused(x, weight, sum);
 }
 
-void main() {
+void resize_kernel() {
   const Place place = quad_at(invocation_index());
-  const ivec2 pairs = kTwoTaps ? ivec2(1) : sizes[0].zw;
+  const ivec2 table_starts = sizes[0].xy, pairs = kTwoTaps ? ivec2(1) : sizes[0].zw;
   const ivec4 strides = ports[kInput].inner;
   const int x_stride = kLanesAlongX ? strides.w : strides.z;
   const ivec4 outputs = kLanesAlongX ? place.inner.w + lane_numbers(place.lanes) : ivec4(place.inner.z);

@@ -1,19 +1,10 @@
-#version 450
 // The transforms of kernels/winograd_transforms.hpp, before and after the 36 products that product.comp does.
 // The grid's axes are image, then run of tiles and place within the dilation along y, the same along x, and
 // quad of channels. A dispatch takes a range of its cells, whose transforms lie as [position][cell].
 
-#extension GL_GOOGLE_include_directive : require
-#include "kernel.glsl"
-#include "window.glsl"
-
-layout(constant_id = 2) const bool kOfInput = true;
+layout(constant_id = 30) const bool kOfInput = true;
 // An emulated multiply-add is too long to have a copy of the transform for each line.
-layout(constant_id = 3) const bool kUnrolled = true;
-
-#define first_cell sizes[3].x
-#define cells sizes[3].y
-#define tile_inputs (kUnrolled ? 6 : sizes[3].z)
+layout(constant_id = 31) const bool kUnrolled = true;
 
 const float kRootHalf = 0.707106769, kRootTwo = 1.41421354;
 
@@ -35,8 +26,9 @@ vec4[4] output_transform(const vec4 m[6]) {
                 scaled_plus(2 * kRootTwo, far_difference, scaled_plus(kRootHalf / 2, near_difference, m[5])));
 }
 
-void main() {
-  const int index = min(invocation_index(), cells - 1), plane = cells, lines = tile_inputs;
+void winograd_kernel() {
+  const int first_cell = sizes[3].x, cells = sizes[3].y, lines = kUnrolled ? 6 : sizes[3].z;
+  const int index = min(invocation_index(), cells - 1);
   const Place cell = quad_at(first_cell + index);
   const int present = invocation_index() < cells ? cell.lanes : 0;
   const int image = cell.outer.z, channel = cell.inner.w;
@@ -59,12 +51,12 @@ void main() {
       [[unroll]] for (int y = 0; y < 6; ++y) line[y] = rows[y][x];
       line = input_transform(line);
       [[unroll]] for (int y = 0; y < 6; ++y) {
-        if (present > 0) target_quads[(y * 6 + x) * plane + index] = floatBitsToUint(line[y]);
+        if (present > 0) target_quads[(y * 6 + x) * cells + index] = floatBitsToUint(line[y]);
       }
     }
   } else {
     [[unroll]] for (int y = 0; y < lines; ++y) {
-      [[unroll]] for (int x = 0; x < 6; ++x) line[x] = as_floats(source1_quads[(y * 6 + x) * plane + index]);
+      [[unroll]] for (int x = 0; x < 6; ++x) line[x] = as_floats(source1_quads[(y * 6 + x) * cells + index]);
       const vec4 row[4] = output_transform(line);
       [[unroll]] for (int x = 0; x < 4; ++x) rows[y][x] = row[x];
     }

@@ -12,6 +12,7 @@ from samebit._decode import (
     decode_simcc,
     decode_values,
 )
+from samebit._devices import Device, devices
 from samebit._errors import (
     BudgetError,
     ConversionWarning,
@@ -44,6 +45,7 @@ __version__ = _native.version
 __all__ = [
     "BudgetError",
     "ConversionWarning",
+    "Device",
     "DeviceError",
     "Error",
     "ExecutionMode",
@@ -71,6 +73,7 @@ __all__ = [
     "decode_offsets",
     "decode_simcc",
     "decode_values",
+    "devices",
     "get_available_providers",
     "get_device",
     "read_image",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from samebit import _native
+from samebit._devices import Device
 from samebit._errors import ConversionWarning, InvalidArgumentError
 from samebit._limits import Limits, within
 from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
@@ -29,15 +30,18 @@ class NodeArg:
 class InferenceSession:
     """Runs a model, with the interface of onnxruntime.InferenceSession.
 
-    Any number of threads may call `run` at once, and a session keeps working in a forked process.
+    Any number of threads may call `run` at once, and one on the CPU keeps working in a forked process.
 
     Args:
         path_or_bytes: A .sbit file, or an ONNX file to convert in memory, or the bytes of either.
         sess_options: Its `intra_op_num_threads` serves where `threads` is not given.
-        providers: Models run on the CPU. A list that does not allow it draws a warning.
+        providers: Has no effect on the device. A list that rules out the CPU draws a warning if that is used.
         provider_options: Has no effect.
         threads: Threads per run. By default, as many as the process may use.
         isa: The instruction set. It changes speed, never output bits.
+        device: "cpu", "vulkan" for the most capable GPU, or an id from `devices()`.
+        numerics: "relaxed" lets a GPU use its driver's own arithmetic, and so give other bits.
+        pipeline_cache: A file of compiled GPU pipelines. It is read if it exists; see `save_pipeline_cache`.
         limits: What the model and each run may ask for, by name, such as {"memory_bytes": "512M"}.
     """
 
@@ -50,11 +54,15 @@ class InferenceSession:
         *,
         threads: int | None = None,
         isa: Literal["auto", "scalar", "avx2", "avx512", "neon", "reference"] = "auto",
+        device: str = "cpu",
+        numerics: Literal["exact", "relaxed"] = "exact",
+        pipeline_cache: str | os.PathLike[str] | None = None,
         limits: Limits | None = None,
     ) -> None:
         wanted = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
-        if wanted and CPU_PROVIDER not in wanted:
-            warnings.warn(f"samebit has no {' or '.join(wanted)}, and runs on the CPU", stacklevel=2)
+        if wanted and CPU_PROVIDER not in wanted and device == "cpu":
+            missing = " or ".join(wanted)
+            warnings.warn(f'samebit has no {missing}, and runs on the CPU; see device="vulkan"', stacklevel=2)
         if threads is None:
             threads = sess_options.intra_op_num_threads if sess_options else 0
 
@@ -64,10 +72,15 @@ class InferenceSession:
             warnings.warn(message, ConversionWarning, stacklevel=2)
         self._input_types = {name: np.dtype(dtype) for name, dtype, _ in self._model.inputs()}
         self._output_names = [name for name, _, _ in self._model.outputs()]
-        self._settings = threads, isa
+        self._settings = _native.session_options(
+            threads, isa, device, numerics, os.fsencode(pipeline_cache or "")
+        )
         # A run takes a native session from here, or makes one if other threads hold them all. Lists need
         # no lock for that, so a fork cannot leave one held.
-        self._idle = [self._model.create_session(*self._settings)]
+        self._idle = [self._model.create_session(self._settings)]
+        self.device = Device(*self._idle[0].device())
+        if self.device.notice and numerics == "exact":
+            warnings.warn(f"{self.device.id} {self.device.notice}", stacklevel=2)
 
     def run(
         self,
@@ -84,15 +97,26 @@ class InferenceSession:
             _check_names("output", output_names, self._output_names)
         inputs = [_dense(name, input_feed[name], dtype) for name, dtype in self._input_types.items()]
 
-        try:
-            session = self._idle.pop()
-        except IndexError:
-            session = self._model.create_session(*self._settings)
+        session = self._take()
         try:
             outputs = session.run(inputs)
         finally:
             self._idle.append(session)
         return [outputs[self._output_names.index(name)] for name in output_names] if output_names else outputs
+
+    def save_pipeline_cache(self) -> None:
+        """Writes what runs have compiled so far to the `pipeline_cache` file, if one was given."""
+        session = self._take()
+        try:
+            session.save_pipeline_cache()
+        finally:
+            self._idle.append(session)
+
+    def _take(self) -> _native.Session:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._model.create_session(self._settings)
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(*info) for info in self._model.inputs()]

@@ -55,6 +55,8 @@ def validate(
     padding: int | Sequence[int] = 0,
     threads: int = 0,
     isa: str = "auto",
+    device: str = "cpu",
+    numerics: Literal["exact", "relaxed"] = "exact",
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] = (),
     mean: Sequence[float] = (),
@@ -83,6 +85,7 @@ def validate(
         fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
         threads: By default, as many as the process may use.
         isa: The kernels to examine.
+        device: Like `numerics`, as for `InferenceSession`. An exact GPU is also held to the CPU's bits.
     """
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
     rules = layers.items() if isinstance(layers, Mapping) else layers
@@ -101,8 +104,7 @@ def validate(
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in budget],
-            threads,
-            isa,
+            _native.session_options(threads, isa, device, numerics, b""),
         )
     result = json.loads(found)
     return Validation(

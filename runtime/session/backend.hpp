@@ -23,6 +23,8 @@ class Executable {
   virtual void run(std::span<void* const> inputs, std::span<void* const> outputs,
                    std::vector<StepTime>* profile) = 0;
   virtual size_t arena_bytes() const = 0;
+  /// The layers that a GPU has left to the CPU.
+  virtual std::span<const int> layers_on_host() const { return {}; }
 };
 
 /// Belongs to one session, and holds the memory that its executables share.

@@ -34,6 +34,8 @@ struct Internals {
   static std::shared_ptr<const void> hold_output(const Session& session, size_t index);
   /// The bytes that the latest run needed for tensors between layers.
   static size_t arena_bytes(const Session& session);
+  /// For a session on a GPU: the layers that the latest run left to the CPU.
+  static std::vector<int> layers_on_host(const Session& session);
 };
 
 }  // namespace samebit

@@ -28,6 +28,9 @@ class SegmentRunner {
   const std::vector<Tensor>& outputs() const { return outputs_; }
   std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
   size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().executable->arena_bytes(); }
+  std::span<const int> layers_on_host() const {
+    return plans_.empty() ? std::span<const int>() : plans_.front().executable->layers_on_host();
+  }
 
  private:
   struct Planned {

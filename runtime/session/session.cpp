@@ -150,6 +150,16 @@ std::shared_ptr<const void> Internals::hold_output(const Session& session, size_
                                               : state.runners.back().hold_output(index);
 }
 
+std::vector<int> Internals::layers_on_host(const Session& session) {
+  const Session::State& state = *session.state_;
+  std::vector<int> layers;
+  for (size_t i = 0; i < state.runners.size(); ++i) {
+    const Segment& segment = state.model->segments[i];
+    for (const int layer : segment.unplanned ? segment.layers : state.runners[i].layers_on_host()) layers.push_back(layer);
+  }
+  return layers;
+}
+
 size_t Internals::arena_bytes(const Session& session) {
   size_t bytes = 0;
   for (const SegmentRunner& runner : session.state_->runners) bytes = std::max(bytes, runner.arena_bytes());

@@ -8,6 +8,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import report
@@ -35,10 +36,20 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
     add("--seconds", type=float, default=0.6, help="for each runtime, model and thread count; default: 0.6")
     add("--isa", choices=["auto", "avx2"], default="auto", help="avx2 holds samebit and OpenVINO to AVX2")
     add("--precision", nargs="+", choices=["fp16", "fp16-math"], default=[], help="adds columns for samebit")
+    add(
+        "--device",
+        default="cpu",
+        help="vulkan or vulkan:N times relaxed and exact numerics against ncnn there",
+    )
     add("--scaling", action="store_true", help="also run models of dynamic size at ten times the pixels")
     add("--contention", action="store_true", help="also run with more threads than cores, and twice at once")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     options = parser.parse_args()
+    if options.device != "cpu":
+        if options.scaling or options.contention or set(options.peers or ()) - {"ncnn"}:
+            parser.error("on a GPU there is no --scaling or --contention, and the only peer is ncnn")
+        options.peers = ["ncnn"] if options.peers is None else options.peers
+        options.threads = options.threads[-1:]
     if options.peers is None:
         options.peers = ["openvino"] if options.isa == "avx2" else PEERS
     if options.isa == "avx2" and set(options.peers) - {"openvino"}:
@@ -64,14 +75,33 @@ def describe_machine(isa: str) -> report.Data:
     }
 
 
+def describe_gpu(wanted: str) -> report.Data:
+    """Since "vulkan" alone may be any of them, this also finds its id."""
+    found = json.loads(harness.samebit("devices", "--json").stdout)["devices"][1:]
+    found.sort(
+        key=lambda device: (
+            "discrete GPU" not in device["features"],
+            "software on the CPU" in device["features"],
+        )
+    )
+    for device in found:
+        if wanted in ("vulkan", device["id"]):
+            return dict(device)
+    sys.exit(f"there is no device {wanted}; see `samebit devices`")
+
+
 def compare(case: Case, threads: int, options: argparse.Namespace) -> report.Data:
-    entrants = [Entrant("samebit", precision) for precision in ("fp32", *options.precision)]
-    entrants += map(Entrant, options.peers)
+    device = options.device
+    entrants = [Entrant("samebit", "fp32", device)]
+    if device != "cpu":
+        entrants.append(Entrant("samebit", "fp32", device, "exact"))
+    entrants += [replace(entrants[-1], precision=precision) for precision in options.precision]
+    entrants += [Entrant(peer, device=device) for peer in options.peers]
     figures = {}
     for entrant, result in race(case, entrants, threads, options.isa, options.seconds).items():
         figures[entrant.title] = report.describe(result)
         if options.precision and entrant.runtime == "samebit" and not result.failure:
-            flags = "--seconds", "0.001", "--threads", str(threads), "--isa", options.isa
+            flags = "--seconds", "0.001", "--threads", str(threads), "--isa", options.isa, "--device", device
             run = case.samebit_report("bench", *flags, precision=entrant.precision)
             figures[entrant.title]["arena_bytes"] = run["arena_bytes"]
     return {"model": case.model.name, "flops": case.flops, "runtimes": figures}
@@ -88,6 +118,9 @@ def main() -> int:
         "scaling": {},
         "contention": {},
     }
+    if options.device != "cpu":
+        results["gpu"] = describe_gpu(options.device)
+        options.device = results["gpu"]["id"]
     failed = False
     for number, model in enumerate(models, 1):
         print(f"[{number}/{len(models)}] {model.name}", file=sys.stderr)

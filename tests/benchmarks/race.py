@@ -22,10 +22,13 @@ HEATS = 3
 class Entrant:
     runtime: str
     precision: str = "fp32"
+    device: str = "cpu"
+    numerics: str = "relaxed"
 
     @property
     def title(self) -> str:
-        return RUNTIMES[self.runtime].title + ("" if self.precision == "fp32" else f" {self.precision}")
+        marks = [word for word in (self.numerics, self.precision) if word in ("exact", "fp16", "fp16-math")]
+        return " ".join([RUNTIMES[self.runtime].title, *marks])
 
 
 @dataclass
@@ -73,7 +76,9 @@ def race(
             for route in RUNTIMES[entrant.runtime].routes:
                 try:
                     job = case.job(entrant.runtime, route, entrant.precision)
-                    job = replace(job, threads=threads, isa=isa)
+                    job = replace(
+                        job, threads=threads, isa=isa, device=entrant.device, numerics=entrant.numerics
+                    )
                     running.append((entrant, *start(stack, case, job, tolerance)))
                 except Failed as failure:
                     results[entrant] = Result(route, str(failure))

@@ -142,6 +142,10 @@ def markdown(report: Data) -> str:
         f"{machine['cpu']}, {machine['cores']} cores, instruction set {machine['isa']}, measured FMA peak "
         f"{machine['peak_gflops']:.0f} GFLOP/s per core. {versions}."
     ]
+    if gpu := report.get("gpu"):
+        parts.append(
+            f"On {gpu['name']} ({gpu['driver']}; {', '.join(gpu['features'])}). The column samebit has relaxed numerics, and the peak is the CPU's."
+        )
     failures = {}
     for section in report["comparisons"]:
         threads, rows = section["threads"], section["rows"]

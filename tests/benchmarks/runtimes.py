@@ -28,6 +28,8 @@ class Job:
     output_names: list[str]
     threads: int = 1
     isa: str = "auto"
+    device: str = "cpu"
+    numerics: str = "exact"
 
     def file(self, name: str) -> str:
         return str(Path(self.folder, name))
@@ -57,7 +59,9 @@ class Samebit(Runtime):
         self.library: Any = importlib.import_module("samebit")
 
     def load(self, job: Job) -> Run:
-        session = self.library.InferenceSession(job.file("model.sbit"), threads=job.threads, isa=job.isa)
+        session = self.library.InferenceSession(
+            job.file("model.sbit"), threads=job.threads, isa=job.isa, device=job.device, numerics=job.numerics
+        )
         return lambda tensor: session.run(None, {job.input_name: tensor})
 
 
@@ -207,6 +211,12 @@ class Ncnn(Runtime):
         ncnn = self.library
         net = ncnn.Net()
         net.opt.num_threads = job.threads
+        if job.device != "cpu":
+            # Without a device, ncnn would use the CPU and not say so.
+            if (index := int(job.device.partition(":")[2])) >= ncnn.get_gpu_count():
+                raise RuntimeError(f"ncnn does not see {job.device}")
+            net.opt.use_vulkan_compute = True
+            net.set_vulkan_device(index)
         for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage"):
             setattr(net.opt, f"use_{option}", False)
         if net.load_param(job.file("model.ncnn.param")) or net.load_model(job.file("model.ncnn.bin")):

@@ -104,6 +104,17 @@ struct TuneFlags {
 };
 void tune_command(const TuneFlags& flags);
 
+struct DevicesFlags {
+  bool json = false;
+};
+void devices_command(const DevicesFlags& flags);
+
+struct SelfTestFlags {
+  std::string device;
+  bool json = false;
+};
+void selftest_command(const SelfTestFlags& flags);
+
 void operators_command();
 
 }  // namespace samebit

@@ -68,6 +68,15 @@ void report_mappings(const std::map<std::string, Mapping>& mappings, Json& json,
   json.set("images", entries);
 }
 
+void report_layers_on_host(const Graph& graph, const Session& session, Json& json) {
+  std::vector<std::string> labels;
+  for (const int index : Internals::layers_on_host(session)) labels.push_back(graph.layers[index].label());
+  json.set("layers_on_cpu", labels);
+  if (labels.empty()) return;
+  print_message("note", text(labels.size(), " of ", graph.layers.size(), " layers ran on the CPU, the first being ", labels[0],
+                             "; `samebit bench --layers` shows them all"));
+}
+
 void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, Json& json,
                        std::string& listing) {
   Json layers = Json::array();
@@ -118,6 +127,7 @@ void run_command(const RunFlags& flags) {
   Json json = Json::object({{"outputs", entries}, {"digest", digest}});
   std::string listing = text("Outputs:\n", format_table("<<<<", rows), "Digest: ", digest, "\n");
   if (!flags.images.fit.empty()) report_mappings(mappings, json, listing);
+  if (options.device != "cpu") report_layers_on_host(Internals::graph(model), session, json);
   if (flags.count_subnormals) {
     const Graph& graph = Internals::graph(model);
     report_subnormals(graph, count_subnormals(graph, inputs, options), json, listing);

@@ -48,6 +48,13 @@ std::optional<Blame> blame_kernel(const Graph& graph, const std::vector<int>& la
     run_layer(graph, layer, plain, {1, Isa::kReference});
     for (const ValueId id : layer.outputs) {
       if (!values[id] || values[id].same_bits(plain[id])) continue;
+      if (options.device != "cpu") {
+        return Blame{
+            layer_name(layer),
+            text(options.device, " gives other bits than the layer's plain definition. ",
+                 options.numerics == Numerics::kRelaxed ? "Use exact numerics."
+                                                        : "Please report it, and use the CPU meanwhile.")};
+      }
       return Blame{
           layer_name(layer),
           text("samebit's ", name_of(options.isa),

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/validate/device_check.hpp"
 #include "tools/validate/measures.hpp"
 
 /// What a validation finds. The reports show nothing else.
@@ -92,7 +93,7 @@ struct Findings {
   std::string onnx_path;
   std::string model_path;  ///< Empty where the model was converted for the occasion.
   std::string reference;   ///< Such as "ONNX Runtime 1.24.1".
-  std::string device;      ///< Such as "avx2, 4 threads".
+  std::string device;      ///< Such as "avx2 with 4 threads".
   int64_t samples = 0;
   int64_t examined = 0;  ///< The samples that were followed layer by layer.
 
@@ -102,8 +103,11 @@ struct Findings {
   std::vector<OutputFinding> outputs;
   Exhibit exhibit;
   std::vector<std::string> warnings;
+  /// For a GPU with exact numerics: the first input that gave other bits than the CPU, or else the last.
+  std::optional<DeviceCheck> device_check;
 
-  bool passed() const { return !verdict.is_fault() && unmet.empty(); }
+  bool has_cpu_bits() const { return !device_check || device_check->has_same_bits; }
+  bool passed() const { return !verdict.is_fault() && unmet.empty() && has_cpu_bits(); }
 };
 
 }  // namespace samebit::validation

@@ -11,6 +11,7 @@
 #include "tools/inputs/load.hpp"
 #include "tools/inputs/samples.hpp"
 #include "tools/output/table.hpp"
+#include "tools/session.hpp"
 #include "tools/validate/float64/evaluator.hpp"
 #include "tools/validate/reference/onnxruntime.hpp"
 #include "tools/validate/report/reports.hpp"
@@ -82,9 +83,7 @@ class Validator {
   Findings run() {
     findings_.onnx_path = request_.onnx;
     findings_.model_path = request_.model;
-    const int threads = subject_.options.threads;
-    findings_.device =
-        text(name_of(subject_.options.isa), ", ", threads, threads == 1 ? " thread" : " threads");
+    findings_.device = describe_place(session_);
     std::vector<SampleFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
     const std::vector<std::string> runs = open_reference(samples.size());
     samples.resize(std::max({samples.size(), runs.size(), size_t{1}}));
@@ -93,6 +92,7 @@ class Validator {
       validate_sample(static_cast<int64_t>(i), samples[i], runs.empty() ? "" : runs[i]);
     if (!request_.save_reference.empty()) onnxruntime_->save();
     conclude();
+    unwrap(session_.save_pipeline_cache());
     return std::move(findings_);
   }
 
@@ -221,6 +221,9 @@ class Validator {
     for (const TensorView& view : unwrap(session_.run(views_of(sample.inputs))))
       outputs.push_back(Tensor::borrow(view).clone());
     if (number == 0) begin_outputs(sample, outputs);
+    if (subject_.options.device != "cpu" && subject_.options.numerics == Numerics::kExact &&
+        findings_.has_cpu_bits())
+      findings_.device_check = compare_with_cpu(model_, session_, sample.inputs, outputs);
     if (stored.empty()) reference = ask_onnxruntime(number, sample, number == 0);
 
     const std::vector<Tensor> references = outputs_in(reference, outputs);

@@ -13,14 +13,6 @@ Tensor floats(const Shape& shape, std::initializer_list<float> values) {
   return tensor;
 }
 
-Model model_in(Graph graph, Precision precision) {
-  for (Layer& layer : graph.layers) {
-    layer.precision = precision;
-    layer.block = precision == Precision::kFp16Math ? 32 : 0;
-  }
-  return Internals::make_model(std::move(graph));
-}
-
 void check_fp16(const Model& model, const std::vector<Tensor>& inputs) {
   const std::vector<Tensor> expected = reference_outputs(model, inputs);
   for (const Runner& runner : runners()) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -88,6 +89,14 @@ std::optional<int> setting(const char* name) {
   return value ? std::optional(std::stoi(value)) : std::nullopt;
 }
 
+/// A GPU takes a tenth of a second to compile the shaders of a trial, so SAMEBIT_SHARE may thin them out.
+bool is_in_share(int trial_number, ptrdiff_t variant) {
+  const char* share = std::getenv("SAMEBIT_SHARE");
+  int which = 0, of = 1;
+  if (!share || std::sscanf(share, "%d/%d", &which, &of) != 2) return true;
+  return trial_number % of == which && trial_number / of % std::ssize(kVariants) == variant;
+}
+
 /// Null if the random attributes break a primitive's rules.
 std::optional<Trial> build_trial(int seed, const std::function<void(Trial&)>& build) {
   using enum Numbers;
@@ -104,9 +113,26 @@ std::optional<Trial> build_trial(int seed, const std::function<void(Trial&)>& bu
 
 }  // namespace
 
+SessionOptions gpu_options(Numerics numerics) {
+  const char* device = std::getenv("SAMEBIT_DEVICE");
+  SessionOptions options{.threads = 1, .device = device ? device : "vulkan", .numerics = numerics};
+  // While one session lives, the others find the device open and its shaders compiled.
+  [[maybe_unused]] static const Session* const holder =
+      new Session(session_of(Internals::make_model({}), options));
+  return options;
+}
+
+std::string kernels_on_cpu(Session& session, const std::vector<Tensor>& inputs) {
+  std::string kernels;
+  for (const StepTime& step : Internals::profile(session, views_of(inputs)))
+    kernels += step.on_gpu ? "" : step.kernel + ";";
+  return kernels;
+}
+
 const std::vector<Runner>& runners() {
   static const std::vector<Runner> all = [] {
     std::vector<Runner> rows;
+    if (std::getenv("SAMEBIT_DEVICE")) return std::vector<Runner>{{gpu_options().device, gpu_options()}};
     for (const int threads : {1, 2, 3, 7}) {
       for (const Isa isa : {Isa::kScalar, Isa::kNeon, Isa::kAvx2, Isa::kAvx512}) {
         if (is_available(isa))
@@ -116,6 +142,14 @@ const std::vector<Runner>& runners() {
     return rows;
   }();
   return all;
+}
+
+Model model_in(Graph graph, Precision precision) {
+  for (Layer& layer : graph.layers) {
+    layer.precision = precision;
+    layer.block = precision == Precision::kFp16Math ? 32 : 0;
+  }
+  return Internals::make_model(std::move(graph));
 }
 
 Session session_of(const Model& model, const SessionOptions& options) {
@@ -164,7 +198,10 @@ Route check_runners(const Trial& trial) {
     inputs[1].push_back(guarded(input, false));
   }
   Route route;
+  static int trials = 0;
+  const int number = trials++;
   for (const Variant& variant : kVariants) {
+    if (!is_in_share(number, &variant - kVariants)) continue;
     const Model model = Internals::make_model(variant.rewrite(trial.graph));
     const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
     // Emulated fp16 is slow, so each lowered variant takes one of the thread counts, in turn.
@@ -178,13 +215,13 @@ Route check_runners(const Trial& trial) {
         FAIL_CHECK(text(variant.name, ", ", runner.name, ": ", fault, trial.describe()));
         return route;
       }
+      if (runner.options.device != "cpu") route.on_gpu = kernels_on_cpu(session, given).empty();
     }
-    if (&variant != kVariants) continue;
-    Session session = session_of(model, {1});
-    for (const StepTime& step : Internals::profile(session, views_of(trial.inputs)))
-      route.used_reference = route.used_reference || step.kernel == "reference";
-    route.arena_bytes = Internals::arena_bytes(session);
   }
+  Session session = session_of(Internals::make_model(trial.graph), {1});
+  for (const StepTime& step : Internals::profile(session, views_of(trial.inputs)))
+    route.used_reference = route.used_reference || step.kernel == "reference";
+  route.arena_bytes = Internals::arena_bytes(session);
   return route;
 }
 
@@ -193,16 +230,24 @@ void check_trials(int count, const std::function<void(Trial&)>& build, double le
   const int wanted = count * setting("SAMEBIT_TRIALS").value_or(1);
   int valid = 0;
   int on_kernels = 0;
+  int gpu_lead = 0;
   for (int seed = only.value_or(0); only ? seed == *only : valid < wanted && seed < 3 * wanted; ++seed) {
     INFO("SAMEBIT_SEED=", seed);
     const std::optional<Trial> trial = build_trial(seed, build);
     if (!trial) continue;
     ++valid;
-    on_kernels += check_runners(*trial).used_reference ? 0 : 1;
+    const Route route = check_runners(*trial);
+    on_kernels += route.used_reference ? 0 : 1;
+    const auto is_float32 = [](const Tensor& input) { return input.type == DataType::kFloat32; };
+    if (route.on_gpu && !route.used_reference &&
+        std::all_of(trial->inputs.begin(), trial->inputs.end(), is_float32))
+      gpu_lead += *route.on_gpu ? 1 : -2;
   }
   if (only) return;
   CHECK(valid == wanted);
   CHECK(on_kernels >= least_on_kernels * wanted);
+  // Of the float32 trials that the CPU has kernels for, a GPU runs two thirds without it.
+  CHECK(gpu_lead >= 0);
 }
 
 }  // namespace samebit::test

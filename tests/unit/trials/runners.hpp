@@ -18,9 +18,14 @@ struct Runner {
   SessionOptions options;
 };
 
-/// Those that this machine has.
+/// The instruction sets that this machine has; or, with SAMEBIT_DEVICE=vulkan, that device alone.
 const std::vector<Runner>& runners();
+SessionOptions gpu_options(Numerics numerics = Numerics::kExact);
+/// The names of those that a run takes; for a GPU, empty unless a layer has no shader.
+std::string kernels_on_cpu(Session& session, const std::vector<Tensor>& inputs);
 
+/// With all layers in one precision.
+Model model_in(Graph graph, Precision precision);
 Session session_of(const Model& model, const SessionOptions& options);
 std::vector<TensorView> views_of(const std::vector<Tensor>& tensors);
 /// Copies of the outputs. Throws Failure.
@@ -33,6 +38,7 @@ std::string difference(const std::vector<Tensor>& found, const std::vector<Tenso
 struct Route {
   bool used_reference = false;
   size_t arena_bytes = 0;
+  std::optional<bool> on_gpu;  ///< If a GPU ran it: whether all of it.
 };
 
 /// Checks the trial at every precision and on every runner. The inputs are read-only, and touch a page that
@@ -43,6 +49,7 @@ Route check_runners(const Trial& trial);
 /// agrees with itself, at least `least_on_kernels` of them (a fraction) must run with none.
 ///
 /// SAMEBIT_TRIALS=N multiplies the count, and SAMEBIT_SEED=S runs only the trial that a failure named.
+/// SAMEBIT_SHARE=K/N runs only every Nth trial from the Kth on, each at one precision.
 void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels = 0.7);
 
 }  // namespace samebit::test

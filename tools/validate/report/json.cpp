@@ -79,6 +79,8 @@ Json report_json(const Findings& findings) {
                        {"raise", findings.raise},
                        {"warnings", findings.warnings},
                        {"reference", findings.reference},
+                       {"device", findings.device},
+                       {"same_bits_as_cpu", findings.device_check ? Json(findings.has_cpu_bits()) : Json()},
                        {"inputs", findings.samples},
                        {"inputs_examined", findings.examined},
                        {"input_shown", findings.exhibit.label},

@@ -80,6 +80,11 @@ std::vector<std::string> advice(const Findings& findings) {
   if (findings.samples > 1 && findings.verdict.kind != VerdictKind::kMatches) {
     lines.push_back(text("Seen on ", findings.exhibit.label, "."));
   }
+  if (const std::optional<DeviceCheck>& check = findings.device_check) {
+    if (check->has_same_bits)
+      lines.push_back(text("The outputs on ", findings.device, " have the CPU's bits."));
+    lines.insert(lines.end(), check->remarks.begin(), check->remarks.end());
+  }
   for (const std::string& limit : findings.unmet) lines.push_back(text("Over budget: ", limit, "."));
   if (findings.raise.empty()) return lines;
   std::vector<std::string> flags(findings.raise.size());

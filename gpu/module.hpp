@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+/// shaders/module.comp, as the build compiled it.
+namespace samebit::gpu {
+
+enum class Kernel : uint8_t {
+  kMap,
+  kProduct,
+  kDepthwise,
+  kWinograd,
+  kPool,
+  kReduce,
+  kArgMax,
+  kLookup,
+  kResize,
+  kProbe
+};
+
+/// The ids of the specialisation constants that all kernels have, and the step between the first of their
+/// own.
+enum ConstantId : uint32_t { kGroupSizeId, kAxesId, kBlockedId, kIdsPerKernel = 10 };
+
+const char* function_of(Kernel kernel);
+
+/// The form with native fp16 chains needs shaderFloat16.
+std::span<const uint32_t> module_spirv(bool native_half);
+
+}  // namespace samebit::gpu

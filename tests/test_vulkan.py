@@ -1,0 +1,343 @@
+"""The Vulkan back end, on lavapipe and on the devices that vulkan_stand_in.cpp makes of it.
+
+With SAMEBIT_DEVICE set, as to "vulkan:1", the tests of bits run on that device instead.
+"""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+import harness
+import samebit
+
+BUILD = harness.COMMAND.parent.parent
+LAVAPIPE = Path(f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json")
+DEVICE = os.environ.get("SAMEBIT_DEVICE", "vulkan")
+EDGE_GPU = "minimal discrete"
+# Larger models run only with --thorough: lavapipe emulates each multiply-add, and compiles slowly.
+SMALL_MODELS = ("mediapipe_face_mesh", "mediapipe_selfie_256", "sinet_portrait_320")
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-in flushes only on x86-64")
+
+
+@pytest.fixture(autouse=True)
+def _needs_lavapipe():
+    if not LAVAPIPE.exists():
+        harness.require(str(LAVAPIPE), "install mesa-vulkan-drivers and vulkan-validationlayers")
+
+
+def settings(stand_in=None, validated=False):
+    """The environment variables for lavapipe, or for a stand-in."""
+    found = {}
+    if stand_in is not None:
+        found = {"VK_ICD_FILENAMES": str(BUILD / "vulkan_stand_in.json"), "STAND_IN": stand_in}
+    elif "SAMEBIT_DEVICE" not in os.environ:
+        found = {"VK_ICD_FILENAMES": str(LAVAPIPE)}
+    if validated:
+        found |= {
+            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+            "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            "VK_LOADER_DEBUG": "layer",
+        }
+    return found
+
+
+def on(stand_in=None, validated=False):
+    """A prefix for the harness."""
+    return ["env", *(f"{name}={value}" for name, value in settings(stand_in, validated).items())]
+
+
+def assert_validated(stdout, stderr):
+    assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in stderr.replace("Insert ", "Inserted ")
+    assert "Validation" not in stdout, stdout[:4000]
+
+
+def run_unit_tests(program, stand_in, share, *flags):
+    # Without LLVM's optimiser, lavapipe compiles sooner, and these tensors are small.
+    quick = {"GALLIVM_PERF": "nopt", "SAMEBIT_SHARE": share} if share else {}
+    device = DEVICE if stand_in is None else "vulkan"
+    environment = os.environ | settings(stand_in, validated=True) | {"SAMEBIT_DEVICE": device} | quick
+    done = subprocess.run([BUILD / "bin" / program, *flags], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+    assert " 0 passed" not in done.stdout
+    assert_validated(done.stdout, done.stderr)
+
+
+@pytest.mark.parametrize("source", ["copies", "expressions", "half", "products", "reductions", "resampling"])
+@pytest.mark.parametrize(
+    ("stand_in", "share"), [(None, "0/13"), (EDGE_GPU, "6/13")], ids=["lavapipe", "edge"]
+)
+def test_kernel_trials(stand_in, share, source):
+    run_unit_tests("test_kernels", stand_in, share, f"--source-file=*/{source}_test.cpp")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
+def test_every_kernel_trial(stand_in):
+    run_unit_tests("test_kernels", stand_in, "0/1")
+
+
+def test_sessions():
+    run_unit_tests("test_session", EDGE_GPU, "0/29", "--source-file=*/session_test.cpp,*/networks_test.cpp")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
+def test_golden_files(stand_in):
+    run_unit_tests("test_session", stand_in, "0/1", "--test-case=every golden file gives its digest")
+
+
+@pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
+def test_shapes_that_only_a_gpu_minds(stand_in):
+    run_unit_tests("test_gpu", stand_in, None)
+
+
+def assert_cpu_digest(sbit, tensor, tmp_path, stand_in=None):
+    """Returns the kernels that ran on the CPU."""
+    np.save(tmp_path / "x.npy", tensor)
+    flags = [sbit, "--input", tmp_path / "x.npy", "--json"]
+    expected = json.loads(harness.samebit("run", *flags, "-o", tmp_path).stdout)["digest"]
+    device = DEVICE if stand_in is None else "vulkan"
+    done = harness.samebit(
+        "run", *flags, "-o", tmp_path, "--device", device, prefix=on(stand_in, validated=True)
+    )
+    assert_validated(done.stdout, done.stderr)
+    report = json.loads(done.stdout)
+    assert report["digest"] == expected
+    return report["layers_on_cpu"]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("folder", harness.model_folders())
+def test_model(folder, precision, tmp_path, request):
+    if folder.name not in SMALL_MODELS and not request.config.getoption("--thorough"):
+        pytest.skip("takes long on lavapipe; run ./dev test --thorough")
+    sbit = harness.convert(folder.onnx, tmp_path, "--precision", precision)
+    on_cpu = assert_cpu_digest(sbit, folder.tensor(), tmp_path)
+    assert on_cpu == [] or not folder.info["benchmark"]
+
+
+@pytest.mark.parametrize("others", ["fp16-math", "fp32"], ids=["fp16-math", "mixed"])
+@pytest.mark.parametrize("folder", harness.model_folders(lambda folder: folder.name in SMALL_MODELS))
+def test_small_model_in_fp16_math(folder, others, tmp_path, request):
+    if folder.name != SMALL_MODELS[0] and not request.config.getoption("--thorough"):
+        pytest.skip("takes long on lavapipe; run ./dev test --thorough")
+    rules = ["--layer", "op:Conv=fp16-math", "--layer", "*1*=fp16"] if others == "fp32" else []
+    sbit = harness.convert(folder.onnx, tmp_path, "--precision", others, *rules)
+    assert assert_cpu_digest(sbit, folder.tensor(), tmp_path) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", ["pointrend_logits_dynamic", "deeplabv3p_logits_dynamic", "tinypose"])
+def test_export_at_a_small_size(name, tmp_path):
+    folder = harness.ModelFolder(harness.CACHE / "exports" / name)
+    if not folder.onnx.exists():
+        pytest.skip(f"run ./dev exports {name}")
+    tensor = folder.tensor([1, 3, 64, 96] if "dynamic" in name else None)
+    assert_cpu_digest(harness.convert(folder.onnx, tmp_path), tensor, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A folder with a model of two layers, of which the second has no shader, and two inputs."""
+    folder = tmp_path_factory.mktemp("tiny")
+    nodes = [
+        make_node("Conv", ["x", "w"], ["a"], "conv"),
+        make_node("CumSum", ["a", "axis"], ["y"], "running"),
+    ]
+    random = np.random.default_rng(0)
+    constants = {"w": random.normal(size=(5, 3, 1, 1)).astype(np.float32), "axis": np.int64(3)}
+    model = harness.make_model(nodes, {"x": (np.float32, [1, 3, None, None])}, ["y"], constants)
+    x = random.normal(size=(1, 3, 6, 7)).astype(np.float32)
+    np.save(folder / "x.npy", x)
+    np.save(folder / "subnormal.npy", x * np.float32(2.0**-127))
+    harness.convert(model, folder)
+    return folder
+
+
+def run_tiny(tiny, tmp_path, *flags):
+    return ["run", tiny / "model.sbit", "--input", tiny / "x.npy", "-o", tmp_path / "out", *flags]
+
+
+def test_commands_show_where_each_layer_ran(tiny, tmp_path):
+    assert assert_cpu_digest(tiny / "model.sbit", np.load(tiny / "x.npy"), tmp_path) == ['CumSum "running"']
+    flags = ["--input", tiny / "x.npy", "--device", DEVICE, "--layers", "--seconds", 0, "--json"]
+    report = json.loads(harness.samebit("bench", tiny / "model.sbit", *flags, prefix=on()).stdout)
+    places = {(layer["names"][0], layer["device"]) for layer in report["layers"] if layer["kernel"] != "copy"}
+    assert places >= {("conv", report["device"]), ("running", "cpu")}
+    assert ("conv", "cpu") not in places
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "exactness"),
+    [
+        ("", "exact"),
+        ("minimal integrated", "exact"),
+        pytest.param("flushing", "flushes-subnormals", marks=on_x86),
+        ("truncating", "inexact"),
+        ("old", "unusable"),
+    ],
+)
+def test_devices_says_what_the_probe_found(stand_in, exactness):
+    cpu, gpu = json.loads(harness.samebit("devices", "--json", prefix=on(stand_in)).stdout)["devices"]
+    assert (cpu["id"], cpu["exactness"]) == ("cpu", "exact")
+    assert sorted(cpu["features"]) == sorted(harness.instruction_sets())
+    assert (gpu["id"], gpu["exactness"]) == ("vulkan:0", exactness)
+    assert bool(gpu["notice"]) == (exactness != "exact")
+
+
+def test_selftest_passes_on_every_path():
+    report = json.loads(harness.samebit("selftest", "--json", prefix=on()).stdout)
+    paths = " ".join(path["path"] for path in report["paths"])
+    assert report["passed"]
+    assert all(word in paths for word in ("reference", "vulkan:0", *harness.instruction_sets()))
+
+
+def test_selftest_fails_on_a_device_that_is_not_exact():
+    done = harness.samebit("selftest", "--device", "vulkan", status=1, prefix=on("truncating"))
+    assert "FAILED" in done.stdout and "its addition gives" in done.stdout
+
+
+def test_an_inexact_device_runs_only_with_relaxed_numerics(tiny, tmp_path):
+    message = harness.refusal(*run_tiny(tiny, tmp_path, "--device", "vulkan"), prefix=on("truncating"))
+    assert "its addition gives" in message and "--numerics relaxed" in message
+    flags = ["--device", "vulkan", "--numerics", "relaxed"]
+    relaxed = harness.run(tiny / "model.sbit", [tiny / "x.npy"], *flags, prefix=on("truncating"))
+    exact = harness.run(tiny / "model.sbit", [tiny / "x.npy"])
+    assert relaxed.digest != exact.digest
+    harness.assert_close(relaxed.outputs, exact.outputs, 1e-5)
+
+
+def test_relaxed_numerics_are_close_on_the_example(figure):
+    picture = [harness.FIGURE / "figure.png"]
+    relaxed = harness.run(figure, picture, "--device", DEVICE, "--numerics", "relaxed", prefix=on())
+    harness.assert_close(relaxed.outputs, harness.run(figure, picture).outputs)
+
+
+@on_x86
+def test_a_flushing_device_is_exact_until_a_subnormal_arises(tiny):
+    found = harness.run(tiny / "model.sbit", [tiny / "x.npy"], "--device", "vulkan", prefix=on("flushing"))
+    assert "flushes float32 subnormals" in found.stderr
+    assert found.digest == harness.run(tiny / "model.sbit", [tiny / "x.npy"]).digest
+
+    flags = [tiny / "model.onnx", "--device", "vulkan", "--input"]
+    report = harness.validate(*flags, tiny / "x.npy", prefix=on("flushing"))
+    assert report["same_bits_as_cpu"] and "no layer's result has one" in " ".join(report["details"])
+    report = harness.validate(*flags, tiny / "subnormal.npy", status=1, prefix=on("flushing"))
+    assert report["same_bits_as_cpu"] is False
+    assert " ".join(report["details"]).count('first in Conv "conv"') == 2
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "device", "words"),
+    [
+        ("", "vulkan:3", "there is no device vulkan:3; this machine has vulkan:0 (llvmpipe"),
+        ("", "vulkan:-1", "is not a device (cpu, vulkan, vulkan:N)"),
+        ("", "vulkan:", "is not a device"),
+        ("old", "vulkan", "samebit needs 1.1"),
+    ],
+)
+def test_a_device_that_cannot_be_had(stand_in, device, words, tiny, tmp_path):
+    assert words in harness.refusal(*run_tiny(tiny, tmp_path, "--device", device), prefix=on(stand_in))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_machine_without_a_driver_or_a_loader(tiny, tmp_path):
+    (tmp_path / "libvulkan.so.1").write_bytes(b"")
+    for setting, words in [
+        (f"VK_ICD_FILENAMES={tmp_path}/none.json", "there is no Vulkan driver"),
+        (f"LD_LIBRARY_PATH={tmp_path}", "Vulkan is not installed"),
+    ]:
+        prefix = ["env", setting]
+        assert words in harness.refusal(*run_tiny(tiny, tmp_path, "--device", "vulkan"), prefix=prefix)
+        harness.samebit(*run_tiny(tiny, tmp_path), prefix=prefix)
+        done = harness.samebit("devices", "--json", prefix=prefix)
+        assert [device["id"] for device in json.loads(done.stdout)["devices"]] == ["cpu"]
+        assert words in done.stderr
+
+
+def test_the_pipeline_cache(tiny, tmp_path):
+    cache = tmp_path / "pipelines"
+    command = run_tiny(tiny, tmp_path, "--device", "vulkan", "--pipeline-cache")
+    harness.samebit(*command, cache, prefix=on(""))
+    good, written = cache.read_bytes(), cache.stat().st_mtime_ns
+    done = harness.samebit(*command, cache, prefix=on("", validated=True))
+    assert_validated(done.stdout, done.stderr)
+    assert cache.stat().st_mtime_ns == written
+    for damaged in (good[:5], good[:-1], good[:-1] + bytes([good[-1] ^ 1])):
+        cache.write_bytes(damaged)
+        harness.samebit(*command, cache, prefix=on(""))
+        assert cache.read_bytes() == good
+
+    cache.write_text("notes")
+    assert "not a pipeline cache" in harness.refusal(*command, cache, prefix=on(""))
+    assert cache.read_text() == "notes"
+    assert "cannot be written" in harness.refusal(*command, tmp_path / "no/folder", prefix=on(""))
+
+
+def in_python(stand_in, tiny, script):
+    """Runs a script in a process of its own, since the stand-in is chosen as Vulkan is opened."""
+    start = f"""
+import os, numpy as np, pytest, samebit
+path = {str(tiny / "model.sbit")!r}
+feed = {{"x": np.load({str(tiny / "x.npy")!r})}}
+(expected,) = samebit.InferenceSession(path).run(None, feed)
+session = samebit.InferenceSession(path, device="vulkan")
+def check(session):
+    assert session.run(None, feed)[0].tobytes() == expected.tobytes()
+check(session)
+"""
+    environment = os.environ | settings(stand_in)
+    done = subprocess.run(
+        [sys.executable, "-c", start + script], env=environment, capture_output=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_python_lists_and_selects_devices(tiny):
+    in_python("", tiny, "assert samebit.devices()[1] == session.device and session.device.id == 'vulkan:0'")
+    assert samebit.InferenceSession(tiny / "model.sbit").device.id == "cpu"
+    with pytest.raises(samebit.InvalidArgumentError, match="not a kind of numerics"):
+        samebit.InferenceSession(tiny / "model.sbit", numerics="fast")
+
+
+def test_exhausted_memory_leaves_the_session_usable(tiny):
+    script = """
+with pytest.raises(samebit.OutOfMemoryError, match="the GPU ran out of memory while allocating"):
+    session.run(None, {"x": np.zeros((1, 3, 600, 600), np.float32)})
+check(session)
+"""
+    in_python("small discrete", tiny, script)
+
+
+def test_a_lost_device_is_an_error_until_a_new_session_opens_it_again(tiny):
+    script = """
+with pytest.raises(samebit.DeviceError, match="the GPU was lost"):
+    for _ in range(8):
+        check(session)
+with pytest.raises(samebit.DeviceError, match="the GPU was lost"):
+    check(session)
+check(samebit.InferenceSession(path, device="vulkan"))
+"""
+    in_python("lost", tiny, script)
+
+
+def test_a_forked_process_gets_an_error_and_does_not_hang(tiny):
+    script = """
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+    check(session)
+else:
+    with pytest.raises(samebit.DeviceError, match="forked"):
+        check(session)
+    del session
+    os._exit(0)
+"""
+    in_python("", tiny, script)
