@@ -144,7 +144,8 @@ def markdown(report: Data) -> str:
     ]
     if gpu := report.get("gpu"):
         parts.append(
-            f"On {gpu['name']} ({gpu['driver']}; {', '.join(gpu['features'])}). The column samebit has relaxed numerics, and the peak is the CPU's."
+            f"On {gpu['name']} ({gpu['driver']}; {', '.join(gpu['features'])}). "
+            "The column samebit has relaxed numerics, and the peak is the CPU's."
         )
     failures = {}
     for section in report["comparisons"]:
