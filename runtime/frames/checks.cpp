@@ -1,5 +1,8 @@
 #include "runtime/frames/checks.hpp"
 
+#include <algorithm>
+
+#include "runtime/graph/limits.hpp"
 #include "runtime/session/isa.hpp"
 
 namespace samebit::frames {
@@ -24,9 +27,10 @@ void check_choice(const char* what, int choice, int last) {
 
 void check_size(const char* what, int64_t width, int64_t height) {
   expect(width > 0 && height > 0, "{} is {}x{}, and must have pixels", what, width, height);
-  expect(width <= kMaxExtent && height <= kMaxExtent && width * height <= kMaxPixels,
-         "{} is {}x{}, above the limit of {} a side and {} pixels", what, width, height, kMaxExtent,
-         kMaxPixels);
+  // A command whose user has raised the limit on images must be able to fit them too.
+  const int64_t most = std::max(kMaxPixels, static_cast<int64_t>(current_limit(Limit::kImagePixels)));
+  expect(width <= kMaxExtent && height <= kMaxExtent && width * height <= most,
+         "{} is {}x{}, above the limit of {} a side and {} pixels", what, width, height, kMaxExtent, most);
 }
 
 void check_mapping(const Mapping& mapping) {
