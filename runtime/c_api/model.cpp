@@ -28,6 +28,16 @@ std::vector<samebit_model::Description> describe(std::span<const TensorInfo> ten
   return descriptions;
 }
 
+Limits limits_of(const samebit_model_options* given) {
+  const samebit_model_options options = read_sized(given, "options");
+  Limits limits;
+  if (options.file_bytes != 0) limits.file_bytes = options.file_bytes;
+  if (options.nodes != 0) limits.nodes = options.nodes;
+  if (options.rank != 0) limits.rank = options.rank;
+  if (options.memory_bytes != 0) limits.memory_bytes = options.memory_bytes;
+  return limits;
+}
+
 }  // namespace
 
 samebit_model::samebit_model(Model loaded)
@@ -38,8 +48,7 @@ samebit_error* samebit_model_open(const char* path, const samebit_model_options*
   return guard([&] {
     samebit_model*& result = result_slot(model, "model");
     require_pointer(path, "path");
-    read_sized(options, "options");
-    result = new samebit_model(unwrap(Model::open(path)));
+    result = new samebit_model(unwrap(Model::open(path, limits_of(options))));
   });
 }
 
@@ -48,8 +57,8 @@ samebit_error* samebit_model_from_buffer(const void* bytes, size_t size, const s
   return guard([&] {
     samebit_model*& result = result_slot(model, "model");
     require_pointer(bytes, "bytes");
-    read_sized(options, "options");
-    result = new samebit_model(unwrap(Model::from_buffer({static_cast<const std::byte*>(bytes), size})));
+    result = new samebit_model(
+        unwrap(Model::from_buffer({static_cast<const std::byte*>(bytes), size}, limits_of(options))));
   });
 }
 

@@ -104,8 +104,16 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_digest(const samebit_tensor
 /// A loaded and verified .sbit file. It is immutable: any number of threads and sessions may share one.
 typedef struct samebit_model samebit_model;
 
+/// What a model may ask for. Anything beyond fails with SAMEBIT_ERROR_LIMIT, and the message names the field.
+/// The defaults are far above real use; on a small device, lower `memory_bytes` to what it can spare.
 typedef struct samebit_model_options {
   size_t size;
+  uint64_t file_bytes;  ///< The size of the file or buffer. 0: 8 GiB.
+  uint64_t nodes;       ///< The layers of the graph. 0: 250,000.
+  uint64_t rank;        ///< The axes of any tensor. 0: 12, which is also the most.
+  /// The size of any tensor, and all that the model or any one of its sessions holds in tensors and working
+  /// memory. 0: 16 GiB.
+  uint64_t memory_bytes;
 } samebit_model_options;
 
 /// Maps the file into memory. The file must not change while the model or a session of it lives.

@@ -241,6 +241,29 @@ TEST_CASE("a bad file gives its code, and no handle") {
         "checksum");
 }
 
+TEST_CASE("each limit reaches the model") {
+  const auto open = [](samebit_model_options options) {
+    options.size = sizeof(options);
+    samebit_model* none = nullptr;
+    return samebit_model_from_buffer(sample_file().data(), sample_file().size(), &options, &none);
+  };
+  fails(open({.file_bytes = sample_file().size() - 1}), SAMEBIT_ERROR_LIMIT, "file_bytes");
+  fails(open({.nodes = 1}), SAMEBIT_ERROR_LIMIT, "nodes");
+  fails(open({.rank = 3}), SAMEBIT_ERROR_LIMIT, "rank");
+  refuses(open({.rank = 13}), "rank");
+
+  const samebit_model_options small{.size = sizeof(small), .memory_bytes = 1 << 20};
+  samebit_session* created = nullptr;
+  succeeds(samebit_session_create(load(&small).get(), nullptr, &created));
+  const SessionHandle session(created, samebit_session_free);
+  const int64_t wide[] = {1, 3, 1, 1 << 17};
+  const std::vector<float> pixels(3 << 17);
+  const samebit_tensor inputs[] = {{SAMEBIT_FLOAT32, 4, wide, pixels.data()}, kInputs[1]};
+  const samebit_tensor* outputs = nullptr;
+  fails(samebit_session_run(session.get(), inputs, 2, &outputs), SAMEBIT_ERROR_LIMIT, "memory_bytes");
+  check_run(session.get());
+}
+
 TEST_CASE("null pointers are refused, or mean nothing") {
   const ModelHandle loaded = load();
   const SessionHandle started = start();
