@@ -24,6 +24,11 @@ struct DepthwiseColumn {
   int64_t spacing;  ///< Between the tile's pixels.
 };
 
+/// Where each partial load is a run of branches, they would be half the code of the tiles of a fixed window.
+/// Those tiles then take only whole vectors, and the last reaches back over channels already done.
+template <class S>
+concept ReachesBack = S::kBranchesOnParts && !kIsEmulated<S>;
+
 /// kTaps = 0 serves any window, stride and dilation, and shares no loads. Only kGuarded may meet padding,
 /// or a partial vector where those cost extra; with several pixels, only in half a window at either end.
 template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
@@ -48,7 +53,7 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
     const Destination to = row->to.moved(column.x).spaced(column.spacing);
     for (int64_t c = channels.begin; c < channels.end; c += S::kLanes) {
       const auto lanes = [&] {
-        if constexpr (kGuarded || S::kFreeParts) {
+        if constexpr (S::kFreeParts || (kGuarded && (kTaps == 0 || !ReachesBack<S>))) {
           return Partial<S>(channels.end - c);
         } else {
           return Whole<S>{};
@@ -161,6 +166,38 @@ void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const Depth
   }
 }
 
+/// Runs a fixed window over the whole vectors of channels, then over the vector that ends at the last
+/// channel.
+template <class S>
+[[gnu::noinline]] void depthwise_reaching_back(Depthwise conv, decltype(&depthwise_rows<S, 0, 1>) run,
+                                               DepthwiseRow* rows, DepthwiseRow* rows_end) {
+  using Element = typename S::Element;
+  const int64_t ragged = conv.channels % S::kLanes;
+  const int64_t first = conv.channels - S::kLanes;
+  conv.channels -= ragged;
+  run(conv, rows, rows_end);
+
+  constexpr int kWidestWindow = 7;
+  Element weights[Depthwise::kMaxRows * kWidestWindow * S::kLanes];
+  const int64_t taps = conv.y.taps * conv.x.taps;
+  const Element* before = static_cast<const Element*>(conv.weights) + (conv.channels - S::kLanes) * taps;
+  for (int64_t i = 0; i < taps * S::kLanes; i += S::kLanes) {
+    Element pair[2 * S::kLanes];
+    S::store(pair, S::load(before + i));
+    S::store(pair + S::kLanes, S::load(before + taps * S::kLanes + i));
+    S::store(weights + i, S::load(pair + ragged));
+  }
+  conv.weights = weights;
+  conv.channels = S::kLanes;
+  for (DepthwiseRow* row = rows; row != rows_end; ++row) {
+    row->to = row->to.moved(0, first);
+    for (int64_t ky = 0; ky < row->tap_rows; ++ky) {
+      row->input[ky] = static_cast<const std::byte*>(row->input[ky]) + first * bytes_of(row->format);
+    }
+  }
+  run(conv, rows, rows_end);
+}
+
 template <class S>
 void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
   auto run = depthwise_rows<S, 0, 1>;
@@ -171,6 +208,7 @@ void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
     if (across.taps == 5 && across.stride == 1) run = depthwise_rows<S, 5, 1>;
     if (across.taps == 5 && across.stride == 2) run = depthwise_rows<S, 5, 2>;
     if (across.taps == 7 && across.stride == 1) run = depthwise_rows<S, 7, 1>;
+    if (ReachesBack<S> && conv.channels < S::kLanes) run = depthwise_rows<S, 0, 1>;
   }
 
   // A column runs down several rows, so that the rows which their windows share are still in L1.
@@ -188,6 +226,12 @@ void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
         const int64_t from = y * conv.y.stride - conv.y.pad + ky * conv.y.dilation;
         if (from < 0) ++row->first_tap_row;
         if (is_inside(from, conv.y.input)) row->input[row->tap_rows++] = images.input.address(from);
+      }
+    }
+    if constexpr (ReachesBack<S>) {
+      if (conv.channels % S::kLanes != 0 && run != depthwise_rows<S, 0, 1>) {
+        depthwise_reaching_back<S>(conv, run, table, row);
+        continue;
       }
     }
     run(conv, table, row);

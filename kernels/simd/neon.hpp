@@ -17,6 +17,7 @@ struct Neon : Batch<xsimd::neon64> {
   using Part = int64_t;
   static constexpr int kRegisters = 32;
   static constexpr bool kFreeParts = false;
+  static constexpr bool kBranchesOnParts = true;
 
   using Batch::load;
   using Batch::store;

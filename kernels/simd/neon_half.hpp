@@ -14,6 +14,7 @@ struct NeonHalf {
   static constexpr int kLanes = 8;
   static constexpr int kRegisters = 32;
   static constexpr bool kFreeParts = false;
+  static constexpr bool kBranchesOnParts = true;
 
   struct V {
     float16x8_t lanes;
