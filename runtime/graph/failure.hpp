@@ -40,8 +40,16 @@ std::string text(const Parts&... parts) {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, const Parts&... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_failure(ErrorCode code, Parts... parts) {
   throw Failure({code, text(parts...)});
+}
+
+/// Literals go on as pointers, so that messages which differ only in their lengths share their code.
+template <class... Parts>
+[[noreturn, gnu::always_inline]] inline void fail(ErrorCode code, const Parts&... parts) {
+  throw_failure<
+      std::conditional_t<std::is_convertible_v<const Parts&, const char*>, const char*, const Parts&>...>(
+      code, parts...);
 }
 
 /// Fails with kInvalidModel unless `condition` holds. The message is only built on failure.
