@@ -35,6 +35,8 @@ class Executor {
   void run(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs,
            std::span<double> seconds);
 
+  void release_memory() { arena_ = thread_memory_ = {}; }
+
   /// The layer that made the latest run throw.
   int failed_layer() const { return failed_layer_; }
 

@@ -34,6 +34,8 @@ class Backend {
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Executable> plan(const Job& job) = 0;
   virtual void save_pipeline_cache() {}
+  /// Frees what counts against the memory limit. No executable is left when this is called.
+  virtual void release_memory() {}
 };
 
 DeviceInfo describe_cpu();

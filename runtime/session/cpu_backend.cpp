@@ -52,6 +52,8 @@ class CpuBackend final : public Backend {
                                            model_.graph, executor_);
   }
 
+  void release_memory() override { executor_.release_memory(); }
+
  private:
   const LoadedModel& model_;
   const kernels::Kernels& kernels_;

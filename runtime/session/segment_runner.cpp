@@ -24,6 +24,11 @@ bool infer_and_fold(const Layer& layer, std::span<Fact> facts, std::span<Tensor>
   return false;
 }
 
+bool holds_any(const cpu::Buffer& buffer, std::span<const TensorView> tensors) {
+  return std::any_of(tensors.begin(), tensors.end(),
+                     [&](const TensorView& tensor) { return buffer.contains(tensor.data); });
+}
+
 }  // namespace
 
 SegmentRunner::SegmentRunner(const Segment& segment)
@@ -82,15 +87,22 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
 
 void* SegmentRunner::output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs) {
   const auto is_taken = [&](const cpu::Buffer& buffer) {
-    return buffer.memory().use_count() > 1 ||
-           std::any_of(callers_inputs.begin(), callers_inputs.end(),
-                       [&](const TensorView& input) { return buffer.contains(input.data); });
+    return buffer.memory().use_count() > 1 || holds_any(buffer, callers_inputs);
   };
   auto& [first, second] = buffers_[index];
   if (is_taken(first)) std::swap(first, second);
   // Only an older run's output is dropped here, which its holder keeps alive.
   if (is_taken(first)) first = {};
   return first.reserve(bytes);
+}
+
+void SegmentRunner::release_memory(std::span<const TensorView> callers_inputs) {
+  plans_.clear();
+  for (auto& pair : buffers_) {
+    for (cpu::Buffer& buffer : pair) {
+      if (!holds_any(buffer, callers_inputs)) buffer = {};
+    }
+  }
 }
 
 void SegmentRunner::run(Machine& machine, std::span<Tensor> values,

@@ -25,6 +25,9 @@ class SegmentRunner {
   /// never overwrite `callers_inputs`.
   void run(Machine& machine, std::span<Tensor> values, std::span<const TensorView> callers_inputs);
 
+  /// Drops the plans, and the outputs that are not among `callers_inputs`.
+  void release_memory(std::span<const TensorView> callers_inputs);
+
   const std::vector<Tensor>& outputs() const { return outputs_; }
   std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
   size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().executable->arena_bytes(); }

@@ -60,7 +60,7 @@ struct Session::State {
 
     const DefaultFloatMode mode;
     const std::vector<Tensor>& outputs =
-        options.isa == Isa::kReference ? run_references() : run_segments(inputs);
+        options.isa == Isa::kReference ? run_references() : run_within_memory(inputs);
     for (size_t i = 0; i < views.size(); ++i) {
       require(bool(outputs[i]), "output \"", model->outputs[i].name, "\" is on a branch that was not taken");
       views[i] = outputs[i].view();
@@ -78,6 +78,19 @@ struct Session::State {
       canonicalize_nans(output);
     }
     return reference_outputs = std::move(outputs);
+  }
+
+  /// What is kept for other shapes must not stop a run that would fit a new session.
+  const std::vector<Tensor>& run_within_memory(std::span<const TensorView> inputs) {
+    try {
+      return run_segments(inputs);
+    } catch (const Failure& failure) {
+      if (failure.error().code != ErrorCode::kLimit) throw;
+    }
+    for (SegmentRunner& runner : runners) runner.release_memory(inputs);
+    for (Tensor& value : values) value.owner.reset();  // Constants stay in the model; the rest is made anew.
+    machine.backend->release_memory();
+    return run_segments(inputs);
   }
 
   const std::vector<Tensor>& run_segments(std::span<const TensorView> inputs) {

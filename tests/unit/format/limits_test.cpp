@@ -110,6 +110,19 @@ TEST_CASE("each session has the memory limit to itself, and is usable after it h
   }
 }
 
+TEST_CASE("memory that a failed run took does not stop a smaller one") {
+  Graph graph = graph_on({kDynamic});
+  const ValueId inner = add_layer(graph, op::CumSum{}, {0, add_list(graph, {0})});
+  graph.outputs.clear();
+  add_layer(graph, op::CumSum{}, {inner, add_list(graph, {0})});
+  const File file = write_graph(graph);
+  Session session = unwrap(Session::create(unwrap(Model::from_buffer(file, {.memory_bytes = kMegabyte}))));
+  // The output of the first fits, and leaves no room for the arena of either.
+  check_refusal(run_on_zeros(session, {250000}), "bytes of memory");
+  const std::span<const TensorView> outputs = unwrap(run_on_zeros(session, {80000}));
+  CHECK(bool(session.run(outputs)));
+}
+
 TEST_CASE("a size that comes from data is held to the limit") {
   Graph graph = graph_on({1});
   const ValueId end = graph.add_value({"", Tensor::scalar(1e15F)});
