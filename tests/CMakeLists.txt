@@ -1,20 +1,7 @@
 set(SAMEBIT_UNIT_TESTS "" CACHE STRING "The folders of tests/unit to build; empty means all")
 option(SAMEBIT_SANITIZED "The flags are those of the sanitize preset, so the fuzz targets can be linked" OFF)
-
-# UBSan keeps the tiles of the vector kernels out of registers, and each unit then takes many minutes to compile.
-# They get ASan alone, and AVX-512, whose masked loads ASan checks lane by lane, not even that. The scalar kernels
-# are the same templates, and get everything.
 if(SAMEBIT_SANITIZED)
-  file(GLOB vector_units ${PROJECT_SOURCE_DIR}/kernels/isa/*.cpp)
-  list(FILTER vector_units EXCLUDE REGEX "scalar[^/]*$")
-  set_property(SOURCE ${vector_units} DIRECTORY ${PROJECT_SOURCE_DIR}/kernels APPEND PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table
-               -fno-sanitize-address-use-after-scope -U_GLIBCXX_ASSERTIONS)
-  set_property(SOURCE ../kernels/isa/avx512.cpp DIRECTORY ../kernels APPEND PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=address -g0)
-  # Nor can a checked loop be vectorised, which Clang warns of where a pragma asks for it.
-  set_property(SOURCE ../runtime/primitives/precision.cpp DIRECTORY ../runtime APPEND PROPERTY COMPILE_OPTIONS
-               -Wno-pass-failed)
+  include(sanitized.cmake)
 endif()
 
 # Found as a header, since its CMake package does not serve a cross-build.

@@ -102,5 +102,7 @@ def tensors_files() -> Iterator[bytes]:
         image = (picture.convert("L") if mode == "I;16" else picture).convert(mode)
         if mode != "CMYK":
             yield _saved(image.save, "PNG", exif=exif)
+        if mode in ("L", "RGB", "I;16"):
+            yield _saved(image.save, "PPM")
         for progressive in (False, True) if mode in ("L", "RGB", "CMYK") else ():
             yield _saved(image.save, "JPEG", exif=exif, progressive=progressive)
