@@ -99,6 +99,8 @@ class VulkanBackend final : public Backend {
                 gpu_->pipelines, arithmetic_, workspace_);
   }
 
+  void release_memory() override { cpu_->release_memory(); }
+
   void save_pipeline_cache() override {
     refuse_if_forked();
     if (!cache_path_.empty()) gpu_->pipelines.save(cache_path_);
