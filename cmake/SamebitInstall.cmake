@@ -11,6 +11,7 @@ install(DIRECTORY runtime/include/samebit TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 if(SAMEBIT_TOOLS)
   install(TARGETS samebit)
+  add_dependencies(samebit samebit_shared)  # So that a build of only the command can be installed.
 endif()
 
 install(EXPORT samebit NAMESPACE samebit:: FILE samebitConfig.cmake DESTINATION ${package_folder})
