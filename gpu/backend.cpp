@@ -26,6 +26,7 @@ class Gpu {
       : info(identify(*instance, index)), device(instance, index), pipelines(device) {
     const Findings findings = probe(device, pipelines);
     exact = findings.arithmetic;
+    relaxed = {true, true, true, true, findings.runs_float16};
     info.exactness = findings.exactness;
     info.notice = findings.notice;
     info.features.emplace_back(device.traits().is_unified ? "unified memory" : "own memory");
@@ -41,7 +42,7 @@ class Gpu {
   DeviceInfo info;
   Device device;
   Pipelines pipelines;
-  Arithmetic exact;
+  Arithmetic exact, relaxed;
 
  private:
   std::mutex mutex_;
@@ -83,10 +84,8 @@ class VulkanBackend final : public Backend {
       : gpu_(std::move(gpu)),
         weights_(gpu_->weights_of(model)),
         cpu_(std::move(cpu)),
-        arithmetic_(gpu_->exact),
+        arithmetic_(options.numerics == Numerics::kRelaxed ? gpu_->relaxed : gpu_->exact),
         cache_path_(options.pipeline_cache) {
-    if (options.numerics == Numerics::kRelaxed)
-      arithmetic_ = {true, true, true, true, gpu_->device.traits().has_float16};
     if (!cache_path_.empty()) gpu_->pipelines.load(cache_path_);
   }
 

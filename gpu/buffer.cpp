@@ -14,7 +14,8 @@ uint32_t choose_memory_type(const Device& device, uint32_t allowed, Memory memor
     };
     const bool is_local = has(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     const bool is_visible = has(VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
-    if ((allowed >> type & 1) == 0 || (memory == Memory::kHost && !is_visible)) continue;
+    const bool is_special = has(VK_MEMORY_PROPERTY_PROTECTED_BIT | VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT);
+    if ((allowed >> type & 1) == 0 || is_special || (memory == Memory::kHost && !is_visible)) continue;
     // The host reads the outputs, which from uncached memory takes longer than the model.
     const int score = memory == Memory::kDevice ? 2 * is_local + !is_visible
                                                 : 4 * has(VK_MEMORY_PROPERTY_HOST_CACHED_BIT) +
@@ -31,7 +32,7 @@ uint32_t choose_memory_type(const Device& device, uint32_t allowed, Memory memor
 
 Buffer::Buffer(const Device& device, size_t bytes, Memory memory) : device_(&device), bytes_(bytes) {
   const std::string doing = text("allocating ", bytes, " bytes");
-  if (bytes > device.largest_allocation()) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing.c_str());
+  if (bytes > device.largest_allocation()) report(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing.c_str());
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = std::max<size_t>(bytes, 1),
                                 .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
@@ -44,7 +45,7 @@ Buffer::Buffer(const Device& device, size_t bytes, Memory memory) : device_(&dev
   const uint32_t type = choose_memory_type(device, needs.memoryTypeBits, memory);
   const VkMemoryType& chosen = device.memory().memoryTypes[type];
   if (needs.size > device.memory().memoryHeaps[chosen.heapIndex].size)
-    check(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing.c_str());
+    report(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing.c_str());
   const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size, type};
   memory_ = device.make(device.AllocateMemory, device.FreeMemory, request, doing.c_str());
   check(device.BindBufferMemory(device.handle(), *buffer_, *memory_, 0), doing.c_str());

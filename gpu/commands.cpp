@@ -12,7 +12,7 @@ constexpr VkAccessFlags kReads =
 
 }  // namespace
 
-Commands::Commands(const Device& device) : device_(&device) {
+Commands::Commands(const Device& device, const Buffer& host) : device_(&device), host_(&host) {
   const VkCommandPoolCreateInfo pool{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                      device.queue_family()};
   pool_ = device.make(device.CreateCommandPool, device.DestroyCommandPool, pool, kDoing);
@@ -39,7 +39,19 @@ void Commands::copy(const Buffer& to, size_t to_offset, const Buffer& from, size
   device_->CmdCopyBuffer(handle_, from.handle(), to.handle(), 1, &region);
 }
 
+void Commands::run() const {
+  // On a lost device, a wait may succeed although the commands never ran. So their last one leaves a mark.
+  std::byte& mark = host_->data()[host_->bytes() - kMarkBytes];
+  mark = {};
+  host_->flush();
+  device_->execute(handle_, *fence_);
+  host_->invalidate();
+  if (mark == std::byte{}) device_->report_loss();
+}
+
 void Commands::end() const {
+  barrier();
+  device_->CmdFillBuffer(handle_, host_->handle(), host_->bytes() - kMarkBytes, kMarkBytes, ~0U);
   barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   check(device_->EndCommandBuffer(handle_), kDoing);
 }

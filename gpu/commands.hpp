@@ -8,7 +8,9 @@ namespace samebit::gpu {
 /// wrote, and the host sees all that it writes.
 class Commands {
  public:
-  explicit Commands(const Device& device);
+  /// The last kMarkBytes of `host`, which is the memory that the host shares with these commands, are theirs.
+  Commands(const Device& device, const Buffer& host);
+  static constexpr size_t kMarkBytes = 16;
 
   VkCommandBuffer handle() const { return handle_; }
   /// Makes what follows wait for what came before.
@@ -17,12 +19,13 @@ class Commands {
   void end() const;
 
   /// Returns when the device is done.
-  void run() const { device_->execute(handle_, *fence_); }
+  void run() const;
 
  private:
   void barrier(VkPipelineStageFlags waiting, VkAccessFlags access) const;
 
   const Device* device_;
+  const Buffer* host_;
   Owned<VkCommandPool> pool_;
   Owned<VkFence> fence_;
   VkCommandBuffer handle_ = nullptr;

@@ -9,6 +9,7 @@
 namespace samebit::gpu {
 namespace {
 
+constexpr const char* kRunning = "running the model";
 constexpr uint32_t kAmd = 0x1002, kNvidia = 0x10DE, kIntel = 0x8086, kApple = 0x106B;
 
 /// A device's properties and features, with those of the extensions that it has.
@@ -165,8 +166,13 @@ void Device::execute(VkCommandBuffer commands, VkFence fence) const {
     result = QueueSubmit(queue_, 1, &info, fence);
   }
   if (result == VK_SUCCESS) result = WaitForFences(handle_, 1, &fence, VK_TRUE, UINT64_MAX);
-  if (result == VK_ERROR_DEVICE_LOST) lost_ = true;
-  check(result, "running the model");
+  if (result == VK_ERROR_DEVICE_LOST) report_loss();
+  check(result, kRunning);
+}
+
+void Device::report_loss() const {
+  lost_ = true;
+  report(VK_ERROR_DEVICE_LOST, kRunning);
 }
 
 }  // namespace samebit::gpu

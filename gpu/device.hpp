@@ -44,6 +44,7 @@ class Device : public DeviceFunctions {
 
   /// Submits the commands, and waits for them.
   void execute(VkCommandBuffer commands, VkFence fence) const;
+  [[noreturn]] void report_loss() const;
   bool is_lost() const { return lost_; }
 
  private:

@@ -20,6 +20,12 @@ Lanes lanes_of(const View& view, const Storage* written) {
   return is_whole && written->type == DataType::kFloat32 ? Lanes::kAdjacent : Lanes::kScattered;
 }
 
+/// Kernel drivers kill a submission that takes long, some after half a second. This much is meant to take a
+/// small GPU a tenth of one, and a large one long enough that waiting for it costs little.
+int64_t operations_per_stage(const Traits& traits) {
+  return int64_t{1} << (traits.is_cpu ? 60 : !traits.is_unified ? 37 : traits.has_local_memory ? 33 : 29);
+}
+
 /// Merges the first `axes` axes of all the views, and returns their extents.
 Shape merge_batch(std::span<View* const> views, int axes) {
   Shape batch = views[0]->shape.part(0, axes);
@@ -162,8 +168,14 @@ void Lowering::add(Dispatch dispatch, const Shape& grid) {
   dispatch.parameters.count = static_cast<int32_t>(grid.count());
   if (dispatch.invocations == 0) dispatch.invocations = grid.count();
 
-  if (!plan_.stages.back().calls.empty()) plan_.stages.emplace_back();
+  constexpr int64_t kOperationsPerInvocation = 64;
+  const int64_t operations = dispatch.operations + kOperationsPerInvocation * dispatch.invocations;
+  const Stage& open = plan_.stages.back();
+  if (!open.calls.empty() ||
+      (open.operations > 0 && open.operations + operations > operations_per_stage(traits_)))
+    plan_.stages.emplace_back();
   Stage& stage = plan_.stages.back();
+  stage.operations += operations;
   for (const Port& port : dispatch.ports) {
     if (std::erase(waiting_, port.storage) > 0) stage.uploads.push_back(port.storage);
   }

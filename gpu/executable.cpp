@@ -19,14 +19,13 @@ void upload(const Device& device, std::span<Constant* const> constants) {
                         static_cast<int64_t>(device.traits().alignment));
     }
     const std::span batch = constants.subspan(first, last - first);
-    const Buffer staging(device, bytes, Memory::kHost);
+    const Buffer staging(device, bytes + Commands::kMarkBytes, Memory::kHost);
     std::memset(staging.data(), 0, bytes);
     for (const Constant* constant : batch)
       std::memcpy(staging.data() + constant->offset, constant->waiting.data, constant->bytes);
-    staging.flush();
 
     const auto buffer = std::make_shared<Buffer>(device, bytes, Memory::kDevice);
-    const Commands commands(device);
+    const Commands commands(device, staging);
     commands.copy(*buffer, 0, staging, 0, bytes);
     commands.end();
     commands.run();
@@ -37,6 +36,8 @@ void upload(const Device& device, std::span<Constant* const> constants) {
   }
 }
 
+}  // namespace
+
 class GpuExecutable final : public Executable {
  public:
   GpuExecutable(LoadedPlan loaded, const Device& device, const Pipelines& pipelines, Workspace& workspace)
@@ -44,22 +45,29 @@ class GpuExecutable final : public Executable {
         plan_(loaded_.plan),
         device_(device),
         pipelines_(pipelines),
-        workspace_(workspace) {}
+        workspace_(workspace) {
+    workspace_.users.push_back(this);
+  }
+  GpuExecutable(const GpuExecutable&) = delete;
+  ~GpuExecutable() override { std::erase(workspace_.users, this); }
 
   void run(std::span<void* const> inputs, std::span<void* const> outputs,
            std::vector<StepTime>* profile) override {
     refuse_if_forked();
+    // The workspace may grow for this plan. The others are then recorded again at once, so that their next
+    // runs allocate nothing.
     workspace_.reserve(device_, plan_);
-    std::optional<Recording>& recording = profile ? timed_ : plain_;
-    if (!recording || recording->generation() != workspace_.generation)
-      recording.emplace(device_, pipelines_, loaded_, workspace_, profile != nullptr);
+    for (GpuExecutable* user : workspace_.users) {
+      if (user->plain_ && workspace_.holds(user->plan_)) user->recording(false);
+    }
+    const Recording& commands = recording(profile != nullptr);
 
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto& [storage, bytes] = plan_.inputs[i];
       if (bytes > 0) std::memcpy(address_of(storage), inputs[i], bytes);
     }
     for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-      recording->run(stage, profile);
+      commands.run(stage, profile);
       for (const HostCall& call : plan_.stages[stage].calls) {
         addresses_.clear();
         for (const int storage : call.inputs) addresses_.push_back(address_of(storage));
@@ -78,6 +86,12 @@ class GpuExecutable final : public Executable {
   std::span<const int> layers_on_host() const override { return plan_.layers_on_host; }
 
  private:
+  const Recording& recording(bool is_timed) {
+    std::optional<Recording>& kept = is_timed ? timed_ : plain_;
+    if (kept && kept->generation() == workspace_.generation) return *kept;
+    return kept.emplace(device_, pipelines_, loaded_, workspace_, is_timed);
+  }
+
   void* address_of(int storage) const { return workspace_.host.data() + plan_.storages[storage].host_offset; }
 
   LoadedPlan loaded_;
@@ -88,8 +102,6 @@ class GpuExecutable final : public Executable {
   std::optional<Recording> plain_, timed_;
   std::vector<void*> addresses_;
 };
-
-}  // namespace
 
 std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pipelines,
                                  const Arithmetic& arithmetic, Workspace& workspace) {

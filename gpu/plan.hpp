@@ -88,7 +88,9 @@ struct Dispatch {
   std::vector<uint32_t> constants;  ///< The kernel's own specialisation constants.
   int axes = 1;
   int group_size = 64;  ///< A whole number of every GPU's warps, and within Vulkan's minimum.
+  int shared_quads = 1;
   int64_t invocations = 0;
+  int64_t operations = 0;  ///< Roughly, where there are many for each result.
   Parameters parameters;
   std::vector<Port> ports = std::vector<Port>(kFirstOperand);
   Formula formula;
@@ -102,12 +104,13 @@ struct HostCall {
   std::vector<int> inputs, outputs;  ///< Storages.
 };
 
-/// One submission, and then the host's turn. Most models are one stage.
+/// One submission, and then the host's turn.
 struct Stage {
   std::vector<int> uploads;
   std::vector<Dispatch> dispatches;
   std::vector<int> downloads;
   std::vector<HostCall> calls;
+  int64_t operations = 0;
 };
 
 struct Plan {

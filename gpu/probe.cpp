@@ -63,13 +63,22 @@ std::vector<Operands> hard_cases() {
       for (const float c : kSpecial) cases.push_back({a, b, c});
     }
   }
+  // Products that lie at a tie, in fp16 and in float32, with an addend so small that a wider sum loses it
+  // too.
+  for (const float sign : {1.0F, -1.0F}) {
+    for (const float odd : {1.0F, 3.0F}) {
+      cases.push_back({1.5F, 1 + odd * 0x1p-10F, sign * 0x1p-24F});
+      cases.push_back({1.5F, 1 + odd * 0x1p-23F, sign * 0x1p-60F});
+    }
+  }
   uint64_t state = 1;
   const auto below = [&](uint32_t limit) {
     state = state * 6364136223846793005U + 1442695040888963407U;
     return static_cast<int>((state >> 33) % limit);
   };
   const auto number = [&](int exponent) {
-    const int digits = ((1 << 23) + below(1 << 23)) & -(1 << (below(2) * below(24)));
+    const int zeros = below(2) == 0 ? 0 : below(24);
+    const int digits = ((1 << 23) + below(1 << 23)) & -(1 << zeros);
     return std::ldexp(static_cast<float>(below(2) == 0 ? digits + below(2) : -digits), exponent - 23);
   };
   while (std::ssize(cases) < kCases) {
@@ -155,7 +164,13 @@ Findings probe(const Device& device, Pipelines& pipelines) {
   run(kChecks, false);
   if (device.traits().has_float16) {
     for (Operands& x : cases) x = {round_to_half(x.a), round_to_half(x.b), round_to_half(x.c)};
-    run(kHalfChecks, true);
+    try {
+      run(kHalfChecks, true);
+      findings.runs_float16 = true;
+    } catch (const Failure&) {
+      // A driver that cannot compile it is of use all the same.
+      if (device.is_lost()) throw;
+    }
   }
   return findings;
 }

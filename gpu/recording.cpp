@@ -23,7 +23,7 @@ void Workspace::reserve(const Device& device, const Plan& plan) {
     buffer = Buffer(device, bytes, memory);
   };
   grow(arena, plan.arena_bytes, Memory::kDevice);
-  grow(host, plan.host_bytes, Memory::kHost);
+  grow(host, plan.host_bytes + Commands::kMarkBytes, Memory::kHost);
 }
 
 /// Records one stage, with a barrier only where a command touches what one since the last has written, or
@@ -36,7 +36,8 @@ class Recording::Recorder {
   void transfer(int index, bool to_device) {
     if (vk_.traits().is_unified) return;
     const Storage& storage = recording_.plan_.storages[index];
-    const auto& [arena, host, generation] = recording_.workspace_;
+    const Buffer& arena = recording_.workspace_.arena;
+    const Buffer& host = recording_.workspace_.host;
     const VkDescriptorBufferInfo near{host.handle(), storage.host_offset, storage.bytes()};
     const VkDescriptorBufferInfo far = range_of(index);
     use(to_device ? far : near, {to_device ? near : far});
@@ -134,7 +135,7 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
   for (const Stage& stage : plan_.stages) {
     Recorded& recorded = stages_.emplace_back();
     if (stage.dispatches.empty()) continue;
-    const Commands& commands = recorded.commands.emplace(device);
+    const Commands& commands = recorded.commands.emplace(device, workspace.host);
     if (is_timed && device.timestamp_bits() > 0) {
       const VkQueryPoolCreateInfo clock{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
                                         VK_QUERY_TYPE_TIMESTAMP,
@@ -163,9 +164,7 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
 void Recording::run(size_t stage, std::vector<StepTime>* profile) const {
   const auto& [commands, clock] = stages_[stage];
   if (!commands) return;
-  workspace_.host.flush();
   commands->run();
-  workspace_.host.invalidate();
   if (!profile) return;
 
   const std::vector<Dispatch>& dispatches = plan_.stages[stage].dispatches;

@@ -13,7 +13,12 @@ struct Workspace {
   Buffer arena;
   Buffer host;
   int generation = 0;  ///< Counts the times that a buffer was replaced, which outdates every recording.
+  std::vector<class GpuExecutable*> users;
 
+  /// It holds less than before only after it has failed to grow.
+  bool holds(const Plan& plan) const {
+    return arena.bytes() >= plan.arena_bytes && host.bytes() >= plan.host_bytes + Commands::kMarkBytes;
+  }
   void reserve(const Device& device, const Plan& plan);
 };
 

@@ -98,6 +98,7 @@ Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, co
   Shader shader{.is_exact = !arithmetic.relaxed,
                 .constants = {{kGroupSizeId, dispatch.group_size},
                               {kAxesId, dispatch.axes},
+                              {kSharedQuadsId, dispatch.shared_quads},
                               {kBlockedId, dispatch.terms == Terms::kHalfChain}},
                 .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
   uint32_t id = kIdsPerKernel * static_cast<uint32_t>(dispatch.kernel);

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "runtime/graph/failure.hpp"
@@ -36,14 +38,19 @@ void refuse_if_forked() {
 
 size_t size_of_file(const std::string& path) {
   struct stat status {};
-  return stat(path.c_str(), &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
+  if (stat(path.c_str(), &status) != 0) return 0;
+  if (!S_ISREG(status.st_mode))
+    fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
+  return static_cast<size_t>(status.st_size);
 }
 
 void replace_file(const std::string& path, std::span<const std::byte> bytes) {
-  const std::string partial = text(path, ".", getpid(), ".partial");
+  char resolved[PATH_MAX];
+  const std::string target = realpath(path.c_str(), resolved) ? resolved : path;
+  const std::string partial = text(target, ".", getpid(), ".partial");
   std::FILE* file = std::fopen(partial.c_str(), "wbe");
   bool done = file && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  done = file && std::fclose(file) == 0 && done && std::rename(partial.c_str(), path.c_str()) == 0;
+  done = file && std::fclose(file) == 0 && done && std::rename(partial.c_str(), target.c_str()) == 0;
   if (done) return;
   const int cause = errno;
   std::remove(partial.c_str());

@@ -15,10 +15,10 @@ void* open_loader();
 bool is_forked();
 void refuse_if_forked();
 
-/// 0 where there is no such file.
+/// 0 where there is no such file. Fails on a folder, a pipe or a device.
 size_t size_of_file(const std::string& path);
 
-/// The file appears whole or not at all. Fails with kIo.
+/// The file appears whole or not at all, at the far end of any link. Fails with kIo.
 void replace_file(const std::string& path, std::span<const std::byte> bytes);
 
 }  // namespace samebit::gpu

@@ -4,9 +4,8 @@
 
 namespace samebit::gpu {
 
-void check(VkResult result, const char* doing) {
+void report(VkResult result, const char* doing) {
   switch (result) {
-    case VK_SUCCESS: return;
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       fail(ErrorCode::kOutOfMemory, "the Vulkan driver ran out of memory while ", doing);
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:

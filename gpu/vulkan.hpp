@@ -32,7 +32,7 @@ namespace samebit::gpu {
   each(CreateDescriptorPool) each(DestroyDescriptorPool) each(AllocateDescriptorSets) each(UpdateDescriptorSets) \
   each(CreateCommandPool) each(DestroyCommandPool) each(AllocateCommandBuffers)                                 \
   each(BeginCommandBuffer) each(EndCommandBuffer) each(CmdBindPipeline) each(CmdBindDescriptorSets)             \
-  each(CmdDispatch) each(CmdCopyBuffer) each(CmdPipelineBarrier)                                                \
+  each(CmdDispatch) each(CmdCopyBuffer) each(CmdFillBuffer) each(CmdPipelineBarrier)                            \
   each(CreateQueryPool) each(DestroyQueryPool) each(CmdResetQueryPool) each(CmdWriteTimestamp)                  \
   each(GetQueryPoolResults)
 // clang-format on
@@ -46,8 +46,12 @@ struct DeviceFunctions {
 };
 #undef SAMEBIT_DECLARE
 
-/// Fails unless the call succeeded. `doing` completes "while ...".
-void check(VkResult result, const char* doing);
+/// Fails with the result's meaning. `doing` completes "while ...".
+[[noreturn]] void report(VkResult result, const char* doing);
+
+inline void check(VkResult result, const char* doing) {
+  if (result != VK_SUCCESS) report(result, doing);
+}
 
 class Instance : public InstanceFunctions {
  public:

@@ -55,7 +55,7 @@ def on(stand_in=None, validated=False):
 
 
 def assert_validated(stdout, stderr):
-    assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in stderr.replace("Insert ", "Inserted ")
+    assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in stderr
     assert "Validation" not in stdout, stdout[:4000]
 
 
@@ -65,7 +65,7 @@ def run_unit_tests(program, stand_in, share, *flags):
     device = DEVICE if stand_in is None else "vulkan"
     environment = os.environ | settings(stand_in, validated=True) | {"SAMEBIT_DEVICE": device} | quick
     done = subprocess.run([BUILD / "bin" / program, *flags], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+    assert done.returncode == 0, done.stdout[-8000:]
     assert " 0 passed" not in done.stdout
     assert_validated(done.stdout, done.stderr)
 
@@ -84,6 +84,14 @@ def test_every_kernel_trial(stand_in):
     run_unit_tests("test_kernels", stand_in, "0/1")
 
 
+def test_a_planned_run_allocates_nothing():
+    # The validation layer would allocate.
+    environment = os.environ | settings("") | {"SAMEBIT_DEVICE": "vulkan", "GALLIVM_PERF": "nopt"}
+    line = [BUILD / "bin/test_session", "--test-case=a run at a planned shape allocates nothing"]
+    done = subprocess.run(line, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and " 1 passed" in done.stdout, done.stdout
+
+
 def test_sessions():
     run_unit_tests("test_session", EDGE_GPU, "0/29", "--source-file=*/session_test.cpp,*/networks_test.cpp")
 
@@ -94,7 +102,7 @@ def test_golden_files(stand_in):
     run_unit_tests("test_session", stand_in, "0/1", "--test-case=every golden file gives its digest")
 
 
-@pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
+@pytest.mark.parametrize("stand_in", [pytest.param(None, marks=pytest.mark.thorough), "integrated", EDGE_GPU])
 def test_shapes_that_only_a_gpu_minds(stand_in):
     run_unit_tests("test_gpu", stand_in, None)
 
@@ -229,7 +237,7 @@ def test_a_flushing_device_is_exact_until_a_subnormal_arises(tiny):
 
     flags = [tiny / "model.onnx", "--device", "vulkan", "--input"]
     report = harness.validate(*flags, tiny / "x.npy", prefix=on("flushing"))
-    assert report["same_bits_as_cpu"] and "no layer's result has one" in " ".join(report["details"])
+    assert report["same_bits_as_cpu"] and "no layer reads or writes one" in " ".join(report["details"])
     report = harness.validate(*flags, tiny / "subnormal.npy", status=1, prefix=on("flushing"))
     assert report["same_bits_as_cpu"] is False
     assert " ".join(report["details"]).count('first in Conv "conv"') == 2
@@ -279,6 +287,8 @@ def test_the_pipeline_cache(tiny, tmp_path):
     cache.write_text("notes")
     assert "not a pipeline cache" in harness.refusal(*command, cache, prefix=on(""))
     assert cache.read_text() == "notes"
+    os.mkfifo(tmp_path / "pipe")
+    assert "a pipe or a device" in harness.refusal(*command, tmp_path / "pipe", prefix=on(""))
     assert "cannot be written" in harness.refusal(*command, tmp_path / "no/folder", prefix=on(""))
 
 
@@ -317,7 +327,8 @@ check(session)
     in_python("small discrete", tiny, script)
 
 
-def test_a_lost_device_is_an_error_until_a_new_session_opens_it_again(tiny):
+@pytest.mark.parametrize("stand_in", ["lost", "killed"])
+def test_a_lost_device_is_an_error_until_a_new_session_opens_it_again(stand_in, tiny):
     script = """
 with pytest.raises(samebit.DeviceError, match="the GPU was lost"):
     for _ in range(8):
@@ -326,7 +337,7 @@ with pytest.raises(samebit.DeviceError, match="the GPU was lost"):
     check(session)
 check(samebit.InferenceSession(path, device="vulkan"))
 """
-    in_python("lost", tiny, script)
+    in_python(stand_in, tiny, script)
 
 
 def test_a_forked_process_gets_an_error_and_does_not_hang(tiny):

@@ -9,6 +9,7 @@
 //   old         has only Vulkan 1.0
 //   small       has no room for an allocation above 4 MB
 //   lost        is lost at its eighth submission
+//   killed      does not run that submission, and says nothing
 
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -188,8 +189,9 @@ VkResult InvalidateMappedMemoryRanges(VkDevice, uint32_t, const VkMappedMemoryRa
 
 VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* submissions, VkFence fence) {
   static std::atomic<int> number = 0;
-  return ++number == 8 && is("lost") ? VK_ERROR_DEVICE_LOST
-                                     : real<QueueSubmit>(queue, count, submissions, fence);
+  const bool fails = ++number == 8;
+  if (fails && is("lost")) return VK_ERROR_DEVICE_LOST;
+  return real<QueueSubmit>(queue, fails && is("killed") ? 0 : count, submissions, fence);
 }
 
 PFN_vkVoidFunction wrapped(std::string_view name, PFN_vkVoidFunction function);

@@ -49,6 +49,12 @@ void run_layer(const Graph& graph, const Layer& layer, std::span<Tensor> values,
   for (size_t i = 0; i < outputs.size(); ++i) values[layer.outputs[i]] = Tensor::borrow(outputs[i]).clone();
 }
 
+int64_t count_subnormals(const Tensor& tensor) {
+  if (!tensor || tensor.type != DataType::kFloat32) return 0;
+  return std::count_if(tensor.as<float>(), tensor.as<float>() + tensor.count(),
+                       [](float x) { return std::fpclassify(x) == FP_SUBNORMAL; });
+}
+
 std::vector<int64_t> count_subnormals(const Graph& graph, std::span<const Tensor> inputs,
                                       const SessionOptions& options) {
   std::vector<int> readers(graph.values.size());
@@ -61,12 +67,7 @@ std::vector<int64_t> count_subnormals(const Graph& graph, std::span<const Tensor
   for (const Layer& layer : graph.layers) {
     run_layer(graph, layer, values, options);
     int64_t& count = counts.emplace_back(0);
-    for (const ValueId id : layer.outputs) {
-      const Tensor& output = values[id];
-      if (!output || output.type != DataType::kFloat32) continue;
-      count += std::count_if(output.as<float>(), output.as<float>() + output.count(),
-                             [](float x) { return std::fpclassify(x) == FP_SUBNORMAL; });
-    }
+    for (const ValueId id : layer.outputs) count += count_subnormals(values[id]);
     for (const ValueId id : layer.reads()) {
       if (--readers[id] == 0) values[id] = {};
     }

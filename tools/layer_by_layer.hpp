@@ -17,6 +17,8 @@ std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> i
 void run_layer(const Graph& graph, const Layer& layer, std::span<Tensor> values,
                const SessionOptions& options);
 
+/// 0 unless it is a float32 tensor.
+int64_t count_subnormals(const Tensor& tensor);
 /// For each layer, how many of its float32 results are subnormal.
 std::vector<int64_t> count_subnormals(const Graph& graph, std::span<const Tensor> inputs,
                                       const SessionOptions& options);

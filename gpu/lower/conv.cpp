@@ -29,6 +29,8 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
   Dispatch dispatch = lowering.start("depthwise", Kernel::kDepthwise, target, input,
                                      *taps.reshaped({1, 1, y.taps * x.taps, groups}), 4, batch);
   dispatch.terms = terms_of(lowering.layer());
+  dispatch.operations = target.view.shape.count() * y.taps * x.taps *
+                        operations_per_term(dispatch.terms, lowering.arithmetic());
   const bool shares = x.dilation > 0 && !is_emulated(dispatch.terms, lowering.arithmetic());
   const int64_t pixels = !shares || x.output < 3 * x.dilation                      ? 1
                          : lowering.traits().is_cpu && x.output >= 16 * x.dilation ? 8

@@ -95,8 +95,9 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
   if (step == 1) dispatch.ports[kInput].lanes = Lanes::kSame;
   const int64_t rows = y.output * x.output;
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
-  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0,
-                                grid.count() * rows * quads * kQuad * depth * y.taps * x.taps);
+  const int64_t work = checked_multiply(grid.count() * rows * quads * kQuad, depth * y.taps * x.taps);
+  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0, work);
+  dispatch.operations = work * operations_per_term(terms, lowering.arithmetic());
   const auto is_plain = [](const Axis& axis) {
     return axis.taps == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input;
   };
@@ -117,6 +118,7 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
   grid.push_back(divide_up(quads, tile.quads * (tile.is_staged ? kAcross : 1)));
   if (tile.is_staged) {
     dispatch.group_size = kDown * kAcross;
+    dispatch.shared_quads = static_cast<int>(tile.rows * kDown + kQuad * kAcross * tile.quads) * kAcross;
     dispatch.invocations = grid.count() * dispatch.group_size;
   }
   lowering.add(std::move(dispatch), grid);

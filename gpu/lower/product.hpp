@@ -20,6 +20,9 @@ Terms terms_of(const Layer& layer);
 /// Whether each multiply-add takes dozens of instructions, so that a large tile would only lengthen the
 /// shader.
 bool is_emulated(Terms terms, const Arithmetic& arithmetic);
+inline int64_t operations_per_term(Terms terms, const Arithmetic& arithmetic) {
+  return is_emulated(terms, arithmetic) ? 32 : 1;
+}
 /// Whether a chain over so many taps and channels ends within kMostRounds.
 bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth);
 /// As Lowering::result.
@@ -27,7 +30,7 @@ Target product_result(Lowering& lowering, Terms terms, const Order& order, const
 /// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
 Formula bias_of(Lowering& lowering);
 
-/// Returns an empty view where the weights are not constant, or too many.
+/// Returns an empty view where the weights are not constant, or they or the tiles are too many.
 View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x);
 
 }  // namespace samebit::gpu

@@ -66,6 +66,7 @@ void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const 
       is_chain || has_teams ? 1 : std::min(kSumLanes, int64_t{1} << std::bit_width<uint64_t>(length - 1)));
   const uint32_t team = has_teams ? kSumLanes : 1;
   dispatch.constants = {lanes, team};
+  if (has_teams) dispatch.shared_quads = dispatch.group_size;
   dispatch.invocations = blocks * grid.count() * team;
 
   dispatch.combine = is_chain                  ? "op_multiply"

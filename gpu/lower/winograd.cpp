@@ -33,7 +33,7 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
   const Shape tiling{lowering.input(0).shape[0], divide_up(y.output, 4 * y.dilation),
                      std::min(y.dilation, y.output), divide_up(x.output, 4 * x.dilation),
                      std::min(x.dilation, x.output)};
-  if (!lowering.input(1).is_constant() ||
+  if (!lowering.input(1).is_constant() || tiling.count() > INT32_MAX / std::max(wide_depth, wide_filters) ||
       kPositions * wide_depth * wide_filters * sizeof(float) > lowering.traits().buffer_range)
     return {};
 

@@ -7,6 +7,9 @@
 layout(local_size_x_id = 0) in;
 // How many of the grid's eight axes are in use, counted from the last.
 layout(constant_id = 1) const int kAxes = 8;
+// All kernels use one array, since a device may count those of unused ones against its limit.
+layout(constant_id = 3) const int kSharedQuads = 1;
+shared vec4 shared_quads[kSharedQuads];
 
 #include "arithmetic.glsl"
 #include "half.glsl"

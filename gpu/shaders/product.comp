@@ -15,14 +15,14 @@ layout(constant_id = 16) const bool kUnrollsStep = true;
 
 // A staged group is kDown by kAcross invocations, and takes one quad of depth for each of kAcross at a time.
 const int kAcross = 8, kDown = 16, kStageDepth = 4 * kAcross;
-shared vec4 staged_inputs[kStaged ? kRows * kDown * kAcross : 1];
-shared vec4 staged_weights[kStaged ? kStageDepth * kQuads * kAcross : 1];
 
 // Consecutive invocations write, and read, different banks of the shared memory.
 int input_slot(const int row, const int down, const int quad) {
   return (row * kDown + down) * kAcross + (quad ^ (down & (kAcross - 1)));
 }
-int weight_slot(const int k, const int quad, const int across) { return (k * kQuads + quad) * kAcross + across; }
+int weight_slot(const int k, const int quad, const int across) {
+  return (kRows * kDown + k * kQuads + quad) * kAcross + across;
+}
 
 vec4 inputs_at(const int pixel, const bool inside, const int k, const int depth, const int depth_stride) {
   const int present = kRagged ? depth - k : kStep;
@@ -90,13 +90,13 @@ void product_kernel() {
       if (kStaged && in_stage == 0) {
         barrier();
         [[unroll]] for (int r = 0; r < kRows; ++r) {
-          staged_inputs[input_slot(r, down, across)] =
+          shared_quads[input_slot(r, down, across)] =
               inputs_at(sources[r], inside[r], min(k + 4 * across, (depth - 1) & ~3), depth, input_strides.w);
         }
         [[unroll]] for (int i = 0; i < kStageDepth; i += kDown) {
           const int own = kRagged ? k + i + down : min(k + i + down, depth - 1);
           [[unroll]] for (int q = 0; q < kQuads; ++q) {
-            staged_weights[weight_slot(i + down, q, across)] =
+            shared_quads[weight_slot(i + down, q, across)] =
                 weights_at(weights[q] + tap_weights, own, depth, weight_strides.z);
           }
         }
@@ -105,12 +105,12 @@ void product_kernel() {
 
       vec4 x[kRows];
       [[unroll]] for (int r = 0; r < kRows; ++r) {
-        x[r] = kStaged ? staged_inputs[input_slot(r, down, in_stage >> 2)]
+        x[r] = kStaged ? shared_quads[input_slot(r, down, in_stage >> 2)]
                        : inputs_at(sources[r], inside[r], k, depth, input_strides.w);
       }
       [[unroll]] for (int i = 0; i < step_depth; ++i) {
         [[unroll]] for (int q = 0; q < kQuads; ++q) {
-          const vec4 w = kStaged ? staged_weights[weight_slot(in_stage + i, q, across)]
+          const vec4 w = kStaged ? shared_quads[weight_slot(in_stage + i, q, across)]
                                  : weights_at(weights[q] + tap_weights, k + i, depth, weight_strides.z);
           [[unroll]] for (int r = 0; r < kRows; ++r)
             chains[r * kQuads + q] = extended(chains[r * kQuads + q], x[r].xxxx, w);

@@ -6,7 +6,6 @@ layout(constant_id = 50) const int kLanes = 16;
 layout(constant_id = 51) const int kTeam = 1;
 
 const int kWidth = kLanes * kTeam;
-shared vec4 partial[kTeam > 1 ? gl_WorkGroupSize.x : 1];
 
 void reduce_kernel() {
   const int line_length = sizes[0].x, block_length = sizes[0].y, blocks = sizes[0].z;
@@ -30,10 +29,10 @@ void reduce_kernel() {
     }
   }
   if (kTeam > 1) {
-    partial[gl_LocalInvocationID.x] = tree[0];
+    shared_quads[gl_LocalInvocationID.x] = tree[0];
     barrier();
     if (member != 0) return;
-    [[unroll]] for (int lane = 1; lane < kTeam; ++lane) tree[lane] = partial[gl_LocalInvocationID.x + lane];
+    [[unroll]] for (int lane = 1; lane < kTeam; ++lane) tree[lane] = shared_quads[gl_LocalInvocationID.x + lane];
   }
   [[unroll]] for (int level = 3; level >= 0; --level) {
     [[unroll]] for (int lane = 0; lane < 8; ++lane) {

@@ -49,11 +49,15 @@ DeviceCheck compare_with_cpu(const Model& model, const Session& session, const s
                      : ". This is a fault in samebit or in the driver: please report it."));
   }
   if (!flushes) return check;
-  const std::vector<int64_t> counts = count_subnormals(graph, inputs, cpu);
+  std::vector<int64_t> counts = count_subnormals(graph, inputs, cpu);
+  const std::vector<Tensor> given = initial_values(graph, inputs);
+  for (size_t i = 0; i < counts.size(); ++i) {
+    for (const ValueId id : graph.layers[i].reads()) counts[i] += count_subnormals(given[id]);
+  }
   const auto first = std::find_if(counts.begin(), counts.end(), [](int64_t count) { return count > 0; });
   check.remarks.push_back(first == counts.end()
-                              ? text(gpu.device, " flushes subnormals; no layer's result has one.")
-                              : text(gpu.device, " flushes subnormals, and the layers' results have ",
+                              ? text(gpu.device, " flushes subnormals; no layer reads or writes one.")
+                              : text(gpu.device, " flushes subnormals, and the layers read or write ",
                                      std::reduce(first, counts.end()), ", the first in ",
                                      graph.layers[first - counts.begin()].label(), "."));
   return check;

@@ -21,7 +21,7 @@ std::string check_on_gpu(const Trial& trial, Precision precision = Precision::kF
 Trial large_products(Numbers numbers) {
   Trial trial(0, numbers);
   const ValueId x = conv(trial, trial.input({1, 3, 67, 71}), 18, Sliding::square(1));
-  trial.output(conv(trial, x, 61, Sliding::square(3)));
+  trial.output(conv(trial, x, 61, Sliding::square(3, 2)));
   trial.output(conv(trial, x, 30, Sliding::square(1)));
   trial.output(conv(trial, x, 18, Sliding::square(3, 2), 18));
   trial.output(trial.layer(op::MatMul{}, {trial.input({2, 131, 70}), trial.input({2, 70, 115})}));

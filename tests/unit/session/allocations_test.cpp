@@ -1,10 +1,12 @@
 // What a session asks of the heap. Operator new calls malloc, so counting that counts both.
 
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 
 #include "samebit/decoder.hpp"
 #include "tests/unit/session/sample_network.hpp"
@@ -12,6 +14,13 @@
 namespace {
 
 std::atomic<int64_t> allocations;
+std::atomic<bool> is_on_gpu;
+
+/// What a driver allocates as it executes is not samebit's to avoid.
+[[maybe_unused]] bool is_drivers(const void* caller) {
+  Dl_info library{};
+  return is_on_gpu && dladdr(caller, &library) != 0 && std::strstr(library.dli_fname, "libvulkan");
+}
 
 }  // namespace
 
@@ -37,7 +46,7 @@ void* __libc_memalign(size_t, size_t);
 
 #define SAMEBIT_COUNT(signature, call)                \
   [[gnu::visibility("default")]] signature noexcept { \
-    ++allocations;                                    \
+    allocations += is_drivers(__builtin_return_address(0)) ? 0 : 1; \
     return call;                                      \
   }
 SAMEBIT_COUNT(void* malloc(size_t bytes), __libc_malloc(bytes))
@@ -91,6 +100,7 @@ TEST_CASE("a run at a planned shape allocates nothing") {
     INFO(runner.name);
     Session session = session_of(model, runner.options);
     for (const auto& inputs : shapes) CHECK(allocations_in_run(session, inputs) > 0);
+    is_on_gpu = runner.options.device != "cpu";
     for (int round = 0; round < 2; ++round) {
       for (const auto& inputs : shapes) CHECK(allocations_in_run(session, inputs) == 0);
     }
