@@ -7,7 +7,7 @@ endif()
 # Found as a header, since its CMake package does not serve a cross-build.
 find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
 
-add_library(samebit_test_main OBJECT unit/main.cpp)
+add_library(samebit_test_main OBJECT unit/main.cpp leak_suppressions.cpp)
 samebit_configure(samebit_test_main)
 target_compile_options(samebit_test_main PRIVATE -O0)
 target_include_directories(samebit_test_main SYSTEM PUBLIC ${DOCTEST_INCLUDE_DIR})
@@ -76,7 +76,7 @@ endif()
 
 # Stands in for the samebit command in the builds that lack it, for test_digests.py.
 if(TARGET samebit_converter)
-  add_executable(convert_and_digest convert_and_digest.cpp)
+  add_executable(convert_and_digest convert_and_digest.cpp leak_suppressions.cpp)
   samebit_configure(convert_and_digest)
   samebit_optimize_lightly(convert_and_digest)
   target_link_libraries(convert_and_digest PRIVATE samebit_converter)

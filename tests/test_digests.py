@@ -16,7 +16,10 @@ MOST_EMULATED_FLOPS = 600e6
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates other CPUs from x86-64")
 every_model = pytest.mark.parametrize("folder", harness.model_folders())
-other_builds = pytest.mark.parametrize("preset", ["clang", pytest.param("aarch64", marks=on_x86)])
+other_builds = pytest.mark.parametrize(
+    "preset",
+    ["sanitize", pytest.param("clang", marks=pytest.mark.thorough), pytest.param("aarch64", marks=on_x86)],
+)
 
 
 def figure_input(height, width):
@@ -75,7 +78,8 @@ def test_model_in_another_build(preset, folder, converted, tmp_path, request):
     if preset == "aarch64":
         settings = [("neon", 2)] if runs else []
     else:
-        settings = [(isa, 2) for isa in harness.instruction_sets() if runs or isa != "scalar"]
+        runs_scalar = runs and preset != "sanitize"  # There, every element of it is checked.
+        settings = [(isa, 2) for isa in harness.instruction_sets() if runs_scalar or isa != "scalar"]
     assert_same_as_release(preset, folder.onnx, folder.tensor(), settings, tmp_path)
 
 
