@@ -80,6 +80,13 @@ TEST_CASE("transposed convolution") {
   });
 }
 
+TEST_CASE("transposed convolution with a stride beyond its kernel, so that some outputs have no tap") {
+  Trial trial(0);
+  const op::ConvTranspose sparse{{}, {3, 3}, {1, 1}, {0, 0, 0, 0}};
+  trial.output(trial.layer(sparse, {trial.input({1, 2, 3, 4}), trial.weights({2, 3, 2, 2})}));
+  CHECK_FALSE(check_runners(trial).used_reference);
+}
+
 TEST_CASE("transposed convolution whose taps tile the output") {
   check_trials(30, [](Trial& trial) {
     Dice& dice = trial.dice;
