@@ -250,7 +250,7 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
                                                       Format format) {
   const auto pack_as = [&] { return pack().converted(kernels_, format); };
   if (job_.model_constants[stands_for_[weights]])
-    return weights_.get({layer_, kernels_.lanes, variant, format}, pack_as);
+    return weights_.get({layer_, kernels_.lanes, variant}, pack_as);
   return std::make_shared<PackedWeights>(pack_as());
 }
 

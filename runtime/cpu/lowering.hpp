@@ -39,8 +39,8 @@ class Lowering {
   const kernels::Kernels& kernels() const { return kernels_; }
   /// Those with the arithmetic of the layer's dot products.
   const kernels::Kernels& product_kernels() const;
-  /// For the packed weights of the layer's dot products, of which each serves so many pixels.
-  Format weight_format(int64_t weights, int64_t pixels) const;
+  /// For the packed weights of the layer's dot products.
+  Format weight_format() const;
   const Layer& layer() const { return current_; }
   const Fact& fact(ValueId value) const { return facts_[value]; }
   /// Null unless the value is present and known.

@@ -41,8 +41,8 @@ struct PackedWeights {
 /// Lets all plans and sessions of a model share its packed weights, and what a scan of them found.
 class WeightCache {
  public:
-  /// The layer, the kernels' lanes, which of the layer's packings it is, and its format.
-  using Key = std::tuple<int, int, int64_t, kernels::Format>;
+  /// The layer, the kernels' lanes, and which of the layer's packings it is.
+  using Key = std::tuple<int, int, int64_t>;
 
   std::shared_ptr<const PackedWeights> get(const Key& key, const std::function<PackedWeights()>& pack) {
     const std::lock_guard lock(mutex_);

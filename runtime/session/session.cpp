@@ -168,7 +168,8 @@ std::vector<int> Internals::layers_on_host(const Session& session) {
   std::vector<int> layers;
   for (size_t i = 0; i < state.runners.size(); ++i) {
     const Segment& segment = state.model->segments[i];
-    for (const int layer : segment.unplanned ? segment.layers : state.runners[i].layers_on_host()) layers.push_back(layer);
+    for (const int layer : segment.unplanned ? segment.layers : state.runners[i].layers_on_host())
+      layers.push_back(layer);
   }
   return layers;
 }

@@ -73,8 +73,9 @@ void report_layers_on_host(const Graph& graph, const Session& session, Json& jso
   for (const int index : Internals::layers_on_host(session)) labels.push_back(graph.layers[index].label());
   json.set("layers_on_cpu", labels);
   if (labels.empty()) return;
-  print_message("note", text(labels.size(), " of ", graph.layers.size(), " layers ran on the CPU, the first being ", labels[0],
-                             "; `samebit bench --layers` shows them all"));
+  print_message("note",
+                text(labels.size(), " of ", graph.layers.size(), " layers ran on the CPU, the first being ",
+                     labels[0], "; `samebit bench --layers` shows them all"));
 }
 
 void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, Json& json,

@@ -22,7 +22,7 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
         }
         return result;
       },
-      lowering.weight_format(weights.count(), window.output.count()));
+      lowering.weight_format());
   ConvStep setup(lowering, taps == 1 ? "pointwise" : "conv", input, Access::kFloats);
   const DenseConv dense(lowering, y_axis(window), x_axis(window), depth, packed, setup);
   if (dense.thin) {

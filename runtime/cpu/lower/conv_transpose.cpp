@@ -59,7 +59,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const int64_t pixels = wide ? x.stride : 1;
   const int64_t x_phases = wide ? 1 : std::min(x.stride, x.output);
 
-  const Format format = lowering.weight_format(weights.count(), window.input.count());
+  const Format format = lowering.weight_format();
   std::vector<DenseConv> phases;
   for (int64_t py = 0; py < std::min(y.stride, y.output); ++py) {
     for (int64_t px = 0; px < x_phases; ++px) {

@@ -74,8 +74,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const bool one_matrix = right.shape.count() == depth * channels;
 
   const kernels::PanelLayout layout = kernels::lay_out_panels(kernels, 1, 1, depth, channels);
-  const int64_t pixels = one_matrix ? left.shape.count() / depth : left.shape[left.rank() - 2];
-  const Format format = lowering.weight_format(right.shape.count(), pixels);
+  const Format format = lowering.weight_format();
   const ValueId right_value = lowering.input(flip ? 0 : 1);
   View packed;
   const void* constant_weights = nullptr;

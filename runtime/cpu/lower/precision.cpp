@@ -33,12 +33,8 @@ const kernels::Kernels& Lowering::product_kernels() const {
   return half_block(layer()) > 0 ? *kernels_.half_math : kernels_;
 }
 
-Format Lowering::weight_format(int64_t weights, int64_t pixels) const {
-  if (layer().precision != Precision::kFp16) return half_block(layer()) > 0 ? Format::kHalf : Format::kFloat;
-  // Widening costs time whenever it is done, so halves are kept only where they save much memory, or where
-  // fetching a weight takes longer than using it.
-  constexpr int64_t kManyWeights = 128 << 10;
-  return weights > kManyWeights || pixels <= kernels::Conv::kFewPixels ? Format::kHalf : Format::kFloat;
+Format Lowering::weight_format() const {
+  return layer().precision == Precision::kFp32 ? Format::kFloat : Format::kHalf;
 }
 
 View Lowering::as_result(const View& view) {

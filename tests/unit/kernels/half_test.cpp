@@ -45,7 +45,7 @@ TEST_CASE("an fp16 multiply-add rounds once") {
   }
 }
 
-TEST_CASE("weights so many that they stay in 16 bits serve many pixels") {
+TEST_CASE("weights in 16 bits serve many pixels") {
   Trial trial(0);
   trial.output(conv(trial, trial.input({1, 200, 3, 7}), 150, Sliding::square(3), 2));
   trial.output(conv_transpose(trial, trial.input({1, 190, 1, 18}), 180, Sliding::square(2, 2)));
@@ -55,7 +55,7 @@ TEST_CASE("weights so many that they stay in 16 bits serve many pixels") {
   check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
 }
 
-TEST_CASE("the plans of one model may hold the same weights in 16 bits and in 32") {
+TEST_CASE("the plans of one model widen the same weights in registers and by panels") {
   Trial trial(0);
   const ValueId x =
       trial.input(trial.dice.tensor({1, 8, 2, 2}, Numbers::kPlain), Shape{1, 8, kDynamic, kDynamic});

@@ -44,10 +44,10 @@ void* __libc_calloc(size_t, size_t);
 void* __libc_realloc(void*, size_t);
 void* __libc_memalign(size_t, size_t);
 
-#define SAMEBIT_COUNT(signature, call)                \
-  [[gnu::visibility("default")]] signature noexcept { \
+#define SAMEBIT_COUNT(signature, call)                              \
+  [[gnu::visibility("default")]] signature noexcept {               \
     allocations += is_drivers(__builtin_return_address(0)) ? 0 : 1; \
-    return call;                                      \
+    return call;                                                    \
   }
 SAMEBIT_COUNT(void* malloc(size_t bytes), __libc_malloc(bytes))
 SAMEBIT_COUNT(void* calloc(size_t count, size_t bytes), __libc_calloc(count, bytes))
