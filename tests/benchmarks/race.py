@@ -61,6 +61,8 @@ def race(
     case: Case, entrants: Sequence[Entrant], threads: int, isa: str, seconds: float
 ) -> dict[Entrant, Result]:
     """Gives each entrant about `seconds` in all."""
+    # On a software driver, one call can take seconds.
+    heats, rounds = (HEATS, ROUNDS) if entrants[0].device == "cpu" else (1, 3)
     results: dict[Entrant, Result] = {}
     running: list[tuple[Entrant, Process, Result]] = []
 
@@ -83,14 +85,14 @@ def race(
                 except Failed as failure:
                     results[entrant] = Result(route, str(failure))
 
-        for turn in range(1, ROUNDS + 1):
+        for turn in range(1, rounds + 1):
             for entry in running[:: 1 if turn % 2 else -1]:
                 entrant, process, result = entry
                 try:
-                    result.times_ms += process.ask("time", seconds / ROUNDS)
+                    result.times_ms += process.ask("time", seconds / rounds)
                 except Failed as failure:
                     results[entrant] = Result(result.route, str(failure))
                     running.remove(entry)
-            if turn in (HEATS, ROUNDS):
+            if turn in (heats, rounds):
                 keep_fastest_routes()
     return {entrant: results[entrant] for entrant in entrants}
