@@ -43,10 +43,12 @@ def main() -> int:
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(settings + entry["command"].replace(str(ROOT), "").encode())
-        for path in dependencies[entry["command"].split(" -o ")[1].split(" -c ")[0]]:
+        # A file that the build leaves out has no known headers, and is checked every time.
+        paths = dependencies.get(entry["command"].split(" -o ")[1].split(" -c ")[0], [])
+        for path in paths:
             key.update(hash_file(build / path))
         stamp = cache / key.hexdigest()
-        if stamp.exists():
+        if paths and stamp.exists():
             return True
         command = ["clang-tidy", "--quiet", f"-p={build}", entry["file"]]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
