@@ -186,6 +186,7 @@ def test_a_session_keeps_its_limit_and_the_callers_arrays_do_not_count(isa):
 
 def test_the_docs_list_every_limit():
     page = (harness.ROOT / "docs/security.md").read_text()
-    assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == re.findall(
+    section = page.split("\n## Limits\n")[1].split("\n## ")[0]
+    assert re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE) == re.findall(
         r"\w+", harness.refusal("inspect", "x", "--limit", "x=1").split("the limits are ")[1]
     )
