@@ -56,9 +56,10 @@ class GpuExecutable final : public Executable {
     refuse_if_forked();
     // The workspace may grow for this plan. The others are then recorded again at once, so that their next
     // runs allocate nothing.
-    workspace_.reserve(device_, plan_);
-    for (GpuExecutable* user : workspace_.users) {
-      if (user->plain_ && workspace_.holds(user->plan_)) user->recording(false);
+    if (workspace_.reserve(device_, plan_)) {
+      for (GpuExecutable* user : workspace_.users) {
+        if (user->plain_ && workspace_.holds(user->plan_)) user->recording(false);
+      }
     }
     const Recording& commands = recording(profile != nullptr);
 

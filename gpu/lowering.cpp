@@ -223,10 +223,7 @@ View Lowering::place(ValueId value, const Order& order, Padded padded) {
   if (const Layer* concat = concat_of_[value]) {
     const ValueId whole = concat->outputs[0];
     views_[whole] = place(whole, order, Padded::kYes);
-    const int axis = resolve_axis(concat->as<op::Concat>()->axis, shape.rank());
-    int64_t start = 0;
-    for (size_t i = 0; concat->inputs[i] != value; ++i) start += job_.facts[concat->inputs[i]].shape[axis];
-    return views_[whole].sliced(axis, start, shape[axis]);
+    return cpu::piece_of(views_[whole], *concat, value, job_.facts);
   }
   const Storage storage{.type = fact.type, .rounded = is_rounded_[value]};
   // The host takes it as it is.
@@ -265,8 +262,7 @@ View Lowering::copied(const View& view, const Order& order, Padded padded, bool 
       view.offset % kQuad == 0)
     return view;
   for (const auto& [from, to] : copies_) {
-    if (from.storage == view.storage && from.offset == view.offset && from.shape == view.shape &&
-        from.strides == view.strides && to.strides == copy.strides &&
+    if (from.has_elements_of(view) && to.strides == copy.strides &&
         plan_.storages[to.storage].rounded == is_rounded)
       return to;
   }

@@ -1,17 +1,12 @@
 #include <algorithm>
 
 #include "gpu/plan.hpp"
+#include "runtime/cpu/arena.hpp"
 
 namespace samebit::gpu {
 namespace {
 
-/// The times at which a storage is first and last in use.
-struct Life {
-  int first = INT32_MAX, last = -1;
-
-  void include(int time) { *this = {std::min(first, time), std::max(last, time)}; }
-  bool meets(const Life& other) const { return first <= other.last && other.first <= last; }
-};
+using cpu::Block;
 
 void choose_formats(Plan& plan) {
   // Two invocations cannot write the halves of one word.
@@ -29,32 +24,12 @@ void choose_formats(Plan& plan) {
   }
 }
 
-/// Gives each storage that has a life the lowest free offset, from the largest down. Returns the bytes used.
-size_t place(std::vector<Storage>& storages, const std::vector<Life>& lives, size_t Storage::*offset,
+/// Returns the bytes used.
+size_t place(std::vector<Storage>& storages, std::span<Block> blocks, size_t Storage::*offset,
              size_t alignment) {
-  std::vector<std::pair<size_t, int>> by_size, by_offset;
-  for (int i = 0; i < std::ssize(lives); ++i) {
-    if (lives[i].last >= 0) by_size.emplace_back(storages[i].bytes(), i);
-  }
-  std::sort(by_size.rbegin(), by_size.rend());
-  const auto end_of = [&](int i) -> size_t {
-    return round_up(
-        checked_add(static_cast<int64_t>(storages[i].*offset), static_cast<int64_t>(storages[i].bytes())),
-        static_cast<int64_t>(alignment));
-  };
-  size_t total = 0;
-  for (const auto& [bytes, index] : by_size) {
-    size_t start = 0;
-    for (const auto& [other_start, other] : by_offset) {
-      if (!lives[other].meets(lives[index])) continue;
-      if (start + bytes <= other_start) break;
-      start = std::max(start, end_of(other));
-    }
-    storages[index].*offset = start;
-    total = std::max(total, end_of(index));
-    const std::pair entry(start, index);
-    by_offset.insert(std::lower_bound(by_offset.begin(), by_offset.end(), entry), entry);
-  }
+  for (size_t i = 0; i < blocks.size(); ++i) blocks[i].bytes = storages[i].bytes();
+  const size_t total = cpu::place_blocks(blocks, alignment);
+  for (size_t i = 0; i < blocks.size(); ++i) storages[i].*offset = blocks[i].offset;
   return total;
 }
 
@@ -62,15 +37,15 @@ size_t place(std::vector<Storage>& storages, const std::vector<Life>& lives, siz
 
 void plan_memory(Plan& plan, const Traits& traits) {
   choose_formats(plan);
-  std::vector<Life> on_device(plan.storages.size()), on_host(plan.storages.size());
+  std::vector<Block> on_device(plan.storages.size()), on_host(plan.storages.size());
   int time = 0;
   const auto host_uses = [&](int storage) {
-    if (storage >= 0) on_host[storage].include(time);
+    if (storage >= 0) on_host[storage].use_at(time);
   };
   const auto device_uses = [&](int storage) {
     const Storage::Kind kind = storage < 0 ? Storage::Kind::kConstant : plan.storages[storage].kind;
     if (kind == Storage::Kind::kConstant) return;
-    (kind == Storage::Kind::kExchange && traits.is_unified ? on_host : on_device)[storage].include(time);
+    (kind == Storage::Kind::kExchange && traits.is_unified ? on_host : on_device)[storage].use_at(time);
   };
   const auto transfer = [&](const std::vector<int>& storages) {
     ++time;

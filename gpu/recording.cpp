@@ -15,7 +15,8 @@ bool overlap(const VkDescriptorBufferInfo& a, const VkDescriptorBufferInfo& b) {
 
 }  // namespace
 
-void Workspace::reserve(const Device& device, const Plan& plan) {
+bool Workspace::reserve(const Device& device, const Plan& plan) {
+  const int before = generation;
   const auto grow = [&](Buffer& buffer, size_t bytes, Memory memory) {
     if (buffer.handle() && buffer.bytes() >= bytes) return;
     ++generation;
@@ -24,6 +25,7 @@ void Workspace::reserve(const Device& device, const Plan& plan) {
   };
   grow(arena, plan.arena_bytes, Memory::kDevice);
   grow(host, plan.host_bytes + Commands::kMarkBytes, Memory::kHost);
+  return generation != before;
 }
 
 /// Records one stage, with a barrier only where a command touches what one since the last has written, or

@@ -19,7 +19,8 @@ struct Workspace {
   bool holds(const Plan& plan) const {
     return arena.bytes() >= plan.arena_bytes && host.bytes() >= plan.host_bytes + Commands::kMarkBytes;
   }
-  void reserve(const Device& device, const Plan& plan);
+  /// Returns whether it had to grow.
+  bool reserve(const Device& device, const Plan& plan);
 };
 
 /// A plan whose constants and parameters are on the device, and whose shaders are compiled.

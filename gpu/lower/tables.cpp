@@ -144,17 +144,10 @@ View lower(Lowering& lowering, const op::Pad& pad) {
   for (int axis = 0; axis < geometry.before.rank(); ++axis) {
     const int64_t before = geometry.before[axis], after = geometry.after[axis];
     if (before == 0 && after == 0) continue;
-    // Cropping comes first.
-    const int64_t first = std::max<int64_t>(-before, 0);
-    const int64_t kept = lowering.input(0).shape[axis] - first + std::min<int64_t>(after, 0);
-    if (kept <= 0) return {};
-    for (int64_t o = 0; o < lowering.result_shape()[axis]; ++o) {
-      const int64_t i = o - std::max<int64_t>(before, 0);
-      const int64_t source = pad.mode == op::PadMode::Wrap      ? modulo(i, kept)
-                             : pad.mode == op::PadMode::Reflect ? reflect(i, kept)
-                                                                : std::clamp<int64_t>(i, 0, kept - 1);
-      lookups[axis].push_back(pad.mode == op::PadMode::Constant && source != i ? -1 : first + source);
-    }
+    const PadAxis line(lowering.input(0).shape[axis], before, after);
+    if (line.kept <= 0) return {};
+    for (int64_t o = 0; o < lowering.result_shape()[axis]; ++o)
+      lookups[axis].push_back(line.source(pad.mode, o));
   }
   return look_up(lowering, "pad", lookups,
                  lowering.has_input(2) ? load_as<float>(lowering.input(2).value, 0) : 0);

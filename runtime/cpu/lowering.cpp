@@ -10,10 +10,6 @@
 namespace samebit::cpu {
 namespace {
 
-bool same_elements(const View& a, const View& b) {
-  return a.storage == b.storage && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides;
-}
-
 bool is_finite(const Tensor& weights) {
   // An infinite exponent carries into the sign bit.
   uint32_t carries = 0;
@@ -62,6 +58,13 @@ std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& 
     }
   }
   return concat_of;
+}
+
+View piece_of(const View& whole, const Layer& concat, ValueId piece, std::span<const Fact> facts) {
+  const int axis = resolve_axis(concat.as<op::Concat>()->axis, whole.rank());
+  int64_t start = 0;
+  for (size_t i = 0; concat.inputs[i] != piece; ++i) start += facts[concat.inputs[i]].shape[axis];
+  return whole.sliced(axis, start, facts[piece].shape[axis]);
 }
 
 std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts) {
@@ -191,10 +194,7 @@ View Lowering::place(ValueId value, const Order& order) {
   if (const Layer* concat = concat_of_[value]) {
     const ValueId whole = concat->outputs[0];
     if (!views_[whole]) views_[whole] = place(whole, order);
-    const int axis = resolve_axis(concat->as<op::Concat>()->axis, shape.rank());
-    int64_t start = 0;
-    for (size_t i = 0; concat->inputs[i] != value; ++i) start += fact(concat->inputs[i]).shape[axis];
-    const View piece = views_[whole].sliced(axis, start, shape[axis]);
+    const View piece = piece_of(views_[whole], *concat, value, facts_);
     if (piece.strides[order[shape.rank() - 1]] == 1) return piece;
   }
   const View view = temporary(fact(value).type, shape, order);
@@ -222,7 +222,7 @@ View Lowering::copied(const View& view, const Order& order, bool rounds) {
   rounds = rounds || plan_.storages[view.storage].rounded;
   const Shape strides = dense_strides(view.shape, order);
   for (const Copy& earlier : copies_) {
-    if (same_elements(earlier.from, view) && earlier.to.strides == strides &&
+    if (earlier.from.has_elements_of(view) && earlier.to.strides == strides &&
         plan_.storages[earlier.to.storage].rounded == rounds)
       return earlier.to;
   }

@@ -26,6 +26,8 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
 std::vector<bool> find_rounded_values(const Job& job);
 /// By ValueId: the Concat inside whose result the value can be written, or null.
 std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& is_rounded);
+/// Where one of a Concat's inputs lies in its result.
+View piece_of(const View& whole, const Layer& concat, ValueId piece, std::span<const Fact> facts);
 /// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
 std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
 

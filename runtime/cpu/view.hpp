@@ -28,6 +28,10 @@ struct View {
   /// Whether neighbours along `axis` are neighbours in memory.
   bool is_contiguous(int axis) const { return shape[axis] == 1 || strides[axis] == 1; }
   bool is_row_major() const;
+  bool has_elements_of(const View& other) const {
+    return storage == other.storage && offset == other.offset && shape == other.shape &&
+           strides == other.strides;
+  }
 
   View transposed(const Order& axes) const;
   View sliced(int axis, int64_t start, int64_t extent, int64_t step = 1) const;

@@ -41,6 +41,16 @@ struct PadGeometry {
 
 PadGeometry pad_geometry(std::span<const Tensor> inputs);
 
+/// One axis of a pad. Cropping comes first, and reflection and wrapping see only the part that it keeps.
+struct PadAxis {
+  int64_t first, kept;  ///< That part of the input.
+  int64_t lead;         ///< The outputs before it.
+
+  PadAxis(int64_t extent, int64_t before, int64_t after);
+  /// The input that an output is, or -1 for the filler.
+  int64_t source(op::PadMode mode, int64_t output) const;
+};
+
 /// One axis of a resize. Output o is x[index[o * taps]] for Nearest. Otherwise it is that times its
 /// weight, followed by one fused multiply-add for each further tap, in order.
 struct ResizeTaps {

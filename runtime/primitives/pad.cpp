@@ -10,14 +10,6 @@ namespace {
 /// Low enough that sums of pads and extents cannot overflow.
 constexpr int64_t kMaxPad = int64_t{1} << 56;
 
-/// The part of an axis that cropping leaves. Reflection and wrapping see only this part.
-struct Kept {
-  int64_t first, count;
-
-  Kept(int64_t extent, int64_t before, int64_t after)
-      : first(std::max<int64_t>(-before, 0)), count(extent - first + std::min<int64_t>(after, 0)) {}
-};
-
 /// Fills the output one axis at a time.
 class Padder {
  public:
@@ -35,20 +27,19 @@ class Padder {
   }
 
   void fill(int axis, int64_t from, int64_t to) const {
-    const Kept kept(x_.shape[axis], pads_.before[axis], pads_.after[axis]);
+    const PadAxis pad(x_.shape[axis], pads_.before[axis], pads_.after[axis]);
     const int64_t block = y_strides_[axis];
     for (int64_t o = 0; o < y_.shape[axis]; ++o) {
-      const int64_t i = o - std::max<int64_t>(pads_.before[axis], 0);
-      const bool inside = i >= 0 && i < kept.count;
-      if (!inside && mode_ == op::PadMode::Constant) {
+      const int64_t i = pad.source(mode_, o);
+      if (i < 0) {
         copy_run(value_, 0, 0, y_, to + o * block, block);
         continue;
       }
-      const int64_t source = from + (kept.first + (inside ? i : fold(i, kept.count))) * x_strides_[axis];
+      const int64_t source = from + i * x_strides_[axis];
       if (axis < last_padded_) {
         fill(axis + 1, source, to + o * block);
       } else {
-        const int64_t blocks = inside ? kept.count : 1;
+        const int64_t blocks = o == pad.lead ? pad.kept : 1;
         copy_run(x_, source, 1, y_, to + o * block, blocks * block);
         o += blocks - 1;
       }
@@ -56,11 +47,6 @@ class Padder {
   }
 
  private:
-  int64_t fold(int64_t index, int64_t extent) const {
-    if (mode_ == op::PadMode::Edge) return std::clamp<int64_t>(index, 0, extent - 1);
-    return mode_ == op::PadMode::Wrap ? modulo(index, extent) : reflect(index, extent);
-  }
-
   op::PadMode mode_;
   const Tensor& x_;
   const Tensor& y_;
@@ -83,6 +69,19 @@ PadGeometry pad_geometry(std::span<const Tensor> inputs) {
     geometry.after[axes[i]] = pads[axes.rank() + i];
   }
   return geometry;
+}
+
+PadAxis::PadAxis(int64_t extent, int64_t before, int64_t after)
+    : first(std::max<int64_t>(-before, 0)),
+      kept(extent - first + std::min<int64_t>(after, 0)),
+      lead(std::max<int64_t>(before, 0)) {}
+
+int64_t PadAxis::source(op::PadMode mode, int64_t output) const {
+  const int64_t i = output - lead;
+  if (i >= 0 && i < kept) return first + i;
+  if (mode == op::PadMode::Constant) return -1;
+  if (mode == op::PadMode::Edge) return first + (i < 0 ? 0 : kept - 1);
+  return first + (mode == op::PadMode::Wrap ? modulo(i, kept) : reflect(i, kept));
 }
 
 rules::Outline rules::infer(const op::Pad& pad, const Inputs& in) {
@@ -110,7 +109,7 @@ rules::Outline rules::infer(const op::Pad& pad, const Inputs& in) {
     require(std::min(before, after) > -kMaxPad && std::max(before, after) < kMaxPad &&
                 extent + before + after >= 0,
             "cannot pad an extent of ", extent, " by ", before, " and ", after);
-    require(pad.mode == op::PadMode::Constant || Kept(extent, before, after).count > 0 ||
+    require(pad.mode == op::PadMode::Constant || PadAxis(extent, before, after).kept > 0 ||
                 extent + before + after == 0,
             "axis ", axes[i], " has no element to pad with");
     extent += before + after;

@@ -25,8 +25,8 @@ void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel
 DataType type_of(Format format) { return format == Format::kHalf ? DataType::kFloat16 : DataType::kFloat32; }
 
 /// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
-View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout,
-                      Format format) {
+View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
+  const Format format = lowering.weight_format();
   const int rank = right.rank();
   const View packed =
       lowering.temporary(type_of(format), with_last(right.shape, 1, layout.floats), row_major(rank));
@@ -92,7 +92,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
     constant_weights = weights->data();
     packed = lowering.constant_view({type_of(format), {1, layout.floats}, weights->data(), weights});
   } else {
-    packed = pack_at_run_time(lowering, right, layout, format);
+    packed = pack_at_run_time(lowering, right, layout);
   }
 
   const FusedEpilogue fused(lowering, flip ? rank - 2 : rank - 1, nullptr);
