@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/primitives/precision.hpp"
+#include "tests/unit/trials/subnormals.hpp"
 
 #if defined(__GLIBC__)
 #include <malloc.h>
@@ -111,6 +112,13 @@ std::optional<Trial> build_trial(int seed, const std::function<void(Trial&)>& bu
   return trial;
 }
 
+bool flushes_subnormals() {
+  static const bool flushes =
+      session_of(Internals::make_model({}), runners()[0].options).device().exactness ==
+      Exactness::kFlushesSubnormals;
+  return flushes;
+}
+
 }  // namespace
 
 SessionOptions gpu_options(Numerics numerics) {
@@ -190,7 +198,8 @@ std::string difference(const std::vector<Tensor>& found, const std::vector<Tenso
   return {};
 }
 
-Route check_runners(const Trial& trial) {
+Route check_runners(const Trial& original) {
+  const Trial trial = flushes_subnormals() ? without_subnormals(original) : original;
   scribble_on_new_memory();
   std::vector<Tensor> inputs[2];
   for (const Tensor& input : trial.inputs) {
@@ -203,6 +212,7 @@ Route check_runners(const Trial& trial) {
   for (const Variant& variant : kVariants) {
     if (!is_in_share(number, &variant - kVariants)) continue;
     const Model model = Internals::make_model(variant.rewrite(trial.graph));
+    if (flushes_subnormals() && makes_subnormals(Internals::graph(model), trial.inputs)) continue;
     const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
     // Emulated fp16 is slow, so each lowered variant takes one of the thread counts, in turn.
     const int threads = runners()[(trial.graph.values.size() + (&variant - kVariants)) * 5 % runners().size()]

@@ -42,8 +42,8 @@ struct Route {
 };
 
 /// Checks the trial at every precision and on every runner. The inputs are read-only, and touch a page that
-/// cannot be read.
-Route check_runners(const Trial& trial);
+/// cannot be read. A GPU that flushes subnormals is given none, and is spared the runs that make one.
+Route check_runners(const Trial& original);
 
 /// Checks `count` trials with consecutive seeds, which take each kind of Numbers in turn. Since a reference
 /// agrees with itself, at least `least_on_kernels` of them (a fraction) must run with none.
