@@ -56,10 +56,17 @@ ImageFormat format_of(const GraphInput& input, const ConvertOptions& options) {
   }
   const bool last = options.channels_last.value_or(is_channel_count(channels.last));
   const int64_t extent = last ? channels.last : channels.first;
-  const size_t given = std::max(options.mean.size(), options.std.size());
-  const size_t count = extent != kDynamic ? extent : given > 0 ? given : 3;
+  if (options.mean.empty() && options.std.empty()) return {.bgr = options.bgr, .channels_last = last};
+  const size_t count = extent != kDynamic ? extent : 3;
   return {per_channel("--mean", options.mean, 0, count, input),
           per_channel("--std", options.std, 1, count, input), options.bgr, last};
+}
+
+/// An input of integers must hold every normalised pixel. The preprocessor knows which it can.
+void check_levels(const GraphInput& input) {
+  TensorInfo picture{input.name, input.type};
+  picture.image = input.image;
+  unwrap(Preprocessor::create(picture));
 }
 
 }  // namespace
@@ -106,7 +113,9 @@ void record_image_format(const ConvertOptions& options, Conversion& conversion) 
          layout, shapes);
   }
   for (GraphInput& input : conversion.graph.inputs) {
-    if (likeness(input, options.channels_last) == best) input.image = format_of(input, options);
+    if (likeness(input, options.channels_last) != best) continue;
+    input.image = format_of(input, options);
+    if (!is_float(input.type)) check_levels(input);
   }
 }
 

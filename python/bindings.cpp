@@ -108,17 +108,18 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
 
 ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
                             const std::vector<std::string>& outputs, const std::vector<float>& mean,
-                            const std::vector<float>& deviation, bool bgr, const std::string& layout) {
+                            const std::vector<float>& deviation, bool bgr, const std::string& layout,
+                            bool optimize) {
   ConvertOptions options{
       .outputs = outputs, .mean = mean, .std = deviation, .bgr = bgr, .channels_last = parse_layout(layout)};
+  options.optimize = optimize;
   for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
   return options;
 }
 
 nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, ConvertOptions options,
-                        bool optimize, const nb::bytes& plan, const std::string& precision,
+                        const nb::bytes& plan, const std::string& precision,
                         const std::vector<std::string>& layers) {
-  options.optimize = optimize;
   options.precision = parse_precisions(from_bytes(plan), precision, layers);
   size_t bytes = 0;
   const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
@@ -135,7 +136,7 @@ void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/
 
 nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions options,
                          const std::string& precision, const std::vector<std::string>& layers,
-                         const std::vector<nb::bytes>& inputs, const FrameOptions& images,
+                         const std::vector<nb::bytes>& inputs, const std::optional<FrameOptions>& images,
                          const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
                          const SessionOptions& session) {
   const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };

@@ -39,19 +39,15 @@ FrameOptions make_frame_options(int fit, int filter, const std::array<uint8_t, 3
 /// What `given` has takes the place of what the file records.
 FrameInput make_frame_input(const Model& model, const std::string& name, const FrameOptions& options,
                             const ConvertOptions& given, std::optional<bool> bgr) {
-  FrameInput input{model.inputs()[find_input(model.inputs(), name)], options};
+  FrameInput input{frames::with_format(model.inputs()[find_input(model.inputs(), name)],
+                                       {given.mean, given.std, bgr, given.channels_last}),
+                   options};
   check_statistics(given, input.warnings);
-  std::optional<ImageFormat>& format = input.info.image;
-  if (!format && is_float(input.info.type) && given.mean.empty() && given.std.empty()) {
+  if (frames::lacks_normalisation(input.info)) {
     fail(ErrorCode::kInvalidArgument, "input \"", input.info.name,
          "\" records no normalisation; give mean and ",
          "std, here or to convert. They are 0 and 1 for pixels in 0..255.");
   }
-  if (!format) format = given.channels_last ? ImageFormat() : frames::plain_format(input.info);
-  if (!given.mean.empty()) format->mean = given.mean;
-  if (!given.std.empty()) format->std = given.std;
-  format->bgr = bgr.value_or(format->bgr);
-  format->channels_last = given.channels_last.value_or(format->channels_last);
   unwrap(Preprocessor::create(input.info, options));
   return input;
 }
@@ -136,13 +132,14 @@ void define_frames(nb::module_& module) {
   module.def("decode_labels", [](Fields mapping, const MapsFields& maps, uint8_t outside) {
     return decode(&Decoder::labels, mapping, maps_of(maps), outside);
   });
-  module.def("decode_mask",
-             [](Fields mapping, const MapsFields& maps, int channel, std::optional<float> threshold) {
-               return decode(&Decoder::mask, mapping, maps_of(maps), channel, threshold);
-             });
-  module.def("decode_values", [](Fields mapping, const MapsFields& maps, int channel, float outside) {
-    return decode(&Decoder::values, mapping, maps_of(maps), channel, outside);
+  module.def("decode_mask", [](Fields mapping, const MapsFields& maps, std::optional<int> channel,
+                               std::optional<float> threshold) {
+    return decode(&Decoder::mask, mapping, maps_of(maps), channel, threshold);
   });
+  module.def("decode_values",
+             [](Fields mapping, const MapsFields& maps, std::optional<int> channel, float outside) {
+               return decode(&Decoder::values, mapping, maps_of(maps), channel, outside);
+             });
   module.def("decode_heatmaps", [](Fields mapping, const MapsFields& maps, int refinement) {
     return decode(&Decoder::heatmaps, mapping, maps_of(maps), Refinement{refinement});
   });

@@ -77,7 +77,7 @@ def test_inspect_lists_layers_with_their_costs(name, tmp_path):
     harness.convert(convolution(), tmp_path)
     report = json_of("inspect", tmp_path / name)
     (layer,) = report["layers"]
-    assert layer["nodes"] == [{"name": "conv", "type": "Conv"}, {"name": "relu", "type": "Relu"}]
+    assert (layer["nodes"], layer["node_types"]) == (["conv", "relu"], ["Conv", "Relu"])
     assert layer["outputs"] == [{"name": "y", "shape": [1, 4, 6, 6], "dtype": "float32"}]
     assert (layer["precision"], layer["weight_bytes"], layer["output_bytes"]) == ("fp32", 432, 576)
     assert 144 * 54 <= report["flops"] == layer["flops"] <= 144 * 56  # The products, then at most two more.
@@ -95,8 +95,24 @@ def test_inspect_needs_a_shape_for_the_costs_of_a_dynamic_model(tmp_path):
 
 def test_inspect_shows_how_images_are_prepared(tmp_path):
     sbit = harness.convert(convolution(), tmp_path, "--mean", "-1,2,3", "--std", "4,5,6.5", "--bgr")
-    expected = {"mean": [-1, 2, 3], "std": [4, 5, 6.5], "channel_order": "BGR", "layout": "NCHW"}
+    expected = {"mean": [-1, 2, 3], "std": [4, 5, 6.5], "bgr": True, "layout": "nchw"}
     assert json_of("inspect", sbit)["inputs"][0]["image"] == expected
+
+
+def test_a_channel_order_alone_records_no_normalisation(tmp_path):
+    model = harness.make_model([make_node("Identity", ["x"], ["y"])], {"x": (F32, [1, 3, None, None])}, ["y"])
+    picture = harness.FIGURE / "figure.png"
+    plain, swapped = (harness.convert_and_run(model, [picture], flags) for flags in ([], ["--bgr"]))
+    assert "records no normalisation" in swapped.stderr
+    assert np.array_equal(swapped.arrays[0], plain.arrays[0][:, ::-1])
+
+
+def test_a_dynamic_channel_count_takes_colour(tmp_path):
+    model = harness.make_model([make_node("Identity", ["x"], ["y"])], {"x": (F32, [None] * 4)}, ["y"])
+    found = harness.convert_and_run(
+        model, [harness.FIGURE / "figure.png"], ["--std", 255, "--layout", "nchw"]
+    )
+    assert found.arrays[0].shape[1] == 3
 
 
 def test_run_reports_its_files(tmp_path):
@@ -150,7 +166,7 @@ def test_bench_times_the_run_that_run_makes(figure):
     assert (report["runs"], report["threads"], report["isa"]) == (3, 2, harness.instruction_sets()[-1])
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"]
     layers = json_of("inspect", figure)["layers"]
-    timed = {name for step in report["layers"] if step["gflop_per_s"] for name in step["names"]}
+    timed = {name for step in report["layers"] if step["gflop_per_s"] for name in step["nodes"]}
     assert {layer["name"] for layer in layers if layer["primitive"] == "Conv"} <= timed
 
 

@@ -226,3 +226,18 @@ def test_result_that_cannot_be_printed_is_a_failure(figure):
     with open("/dev/full", "w") as full:
         done = subprocess.run([harness.COMMAND, "inspect", figure], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 2 and b"standard output" in done.stderr
+
+
+def test_an_output_named_as_onnx_is_not_written(tmp_path):
+    other = tmp_path / "other.ONNX"
+    other.write_text("precious")
+    assert "writes no ONNX" in harness.refusal("convert", ONNX, "-o", other)
+    assert "writes no ONNX" in harness.refusal("tune", ONNX, "--input", PICTURE, "-o", other)
+    assert other.read_text() == "precious"
+
+
+def test_a_normalisation_that_the_input_cannot_hold_is_refused_at_conversion(tmp_path):
+    model = harness.make_model([make_node("Identity", ["x"], ["y"])], {"x": (np.int8, [1, 3, 8, 8])}, ["y"])
+    command = ["convert", harness.save_model(model, tmp_path), "-o", tmp_path / "model.sbit", "--mean"]
+    assert "cannot hold normalised pixels" in harness.refusal(*command, 127.5)
+    harness.samebit(*command, 128)

@@ -154,7 +154,7 @@ def test_read_image_turns_it_upright_and_names_other_files(tmp_path):
     with pytest.warns(UserWarning, match="transparency"):
         samebit.read_image(tmp_path / "clear.png")
     Image.fromarray(NOISE).save(tmp_path / "x.png", "BMP")
-    with pytest.raises(samebit.InvalidModelError, match="x.png: this is a BMP image"):
+    with pytest.raises(samebit.InvalidArgumentError, match="x.png: this is a BMP image"):
         samebit.read_image(tmp_path / "x.png")
 
 
@@ -197,7 +197,7 @@ def test_maps_lie_where_their_alignment_says(alignment, channels_last):
     sides = grid(alignment) - [[[20.1]], [[0]]]
     assert_within(0, samebit.decode_labels(BOXED, maps(sides))[inner], (y / 2 + 7 > x / 2 - 20.1)[inner])
     assert_within(
-        0, samebit.decode_mask(BOXED, maps(sides, activation="sigmoid"), threshold=0.5), 255 * (x > 40.2)
+        0, samebit.decode_mask(BOXED, maps(sides, activation="sigmoid"), 0, threshold=0.5), 255 * (x > 40.2)
     )
     softmax = 255 / (1 + np.exp((x / 2 - 20.1) - (y / 2 + 7)))
     assert_within(
@@ -284,6 +284,7 @@ REFUSALS = {
     "0 to 255": lambda: pixels_of(NOISE, padding=256),
     "another number of values": lambda: pixels_of(NOISE, mean=(1, 2)),
     "cannot hold": lambda: pixels_of(NOISE, std=255),
+    "a number, or one for each": lambda: pixels_of(NOISE, mean="127"),
     "std cannot be 0": lambda: pixels_of(NOISE, std=0),
     "give mean and std": lambda: samebit.Preprocessor(echo("float32")),
     "cannot have a width of 8": lambda: samebit.Preprocessor(echo(shape=(1, 4, 4, 3)), width=8),
@@ -295,7 +296,11 @@ REFUSALS = {
     "300 channels": lambda: samebit.decode_labels(BOXED, HEAT.repeat(100, 1)),
     "no channel 3 among 3": lambda: samebit.decode_mask(BOXED, HEAT, 3),
     "no channel 4 among 3": lambda: samebit.decode_heatmaps(BOXED, Maps(HEAT, first=2, count=3)),
-    "not a probability": lambda: samebit.decode_mask(BOXED, Maps(HEAT, activation="sigmoid"), threshold=128),
+    "3 channels; say which": lambda: samebit.decode_mask(BOXED, HEAT, threshold=0.5),
+    "give its activation": lambda: samebit.decode_mask(BOXED, HEAT * 0 + 2.5, 1),
+    "not a probability": lambda: samebit.decode_mask(
+        BOXED, Maps(HEAT, activation="sigmoid"), 0, threshold=128
+    ),
     "use a sigmoid": lambda: samebit.decode_mask(BOXED, Maps(HEAT[:, :1], activation="softmax")),
     "3 channels of offsets for 3": lambda: samebit.decode_offsets(BOXED, HEAT, HEAT),
     "but the heatmaps are": lambda: samebit.decode_offsets(BOXED, HEAT, HEAT[:, :2, :8]),

@@ -31,7 +31,7 @@ def node(kind, inputs, name, **attributes):
 def precisions(sbit):
     """The precision of each node, as `inspect` gives it."""
     layers = json.loads(harness.samebit("inspect", sbit, "--json").stdout)["layers"]
-    return {each["name"]: layer["precision"] for layer in layers for each in layer["nodes"]}
+    return {each: layer["precision"] for layer in layers for each in layer["nodes"]}
 
 
 def chain(*steps, constants=None, shape=(1, 4, 6, 6)):

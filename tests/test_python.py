@@ -141,6 +141,7 @@ def test_outputs_share_memory_with_no_input_constant_or_other_output():
         (None, {"image": IMAGE.astype(float)}, "float32, but was given float64"),
         (None, {"image": IMAGE.astype(object)}, "float32, but was given object"),
         (None, {"image": IMAGE[0]}, r"\[3, 64, 48\]"),
+        (None, {"image": IMAGE[..., :0, :0]}, r'with input "image" as \[1, 3, 0, 0\]: AveragePool'),
     ],
 )
 def test_bad_run_names_its_cause_and_leaves_the_session_usable(names, feed, message, session, expected):
@@ -149,7 +150,34 @@ def test_bad_run_names_its_cause_and_leaves_the_session_usable(names, feed, mess
     assert bits(session.run(None, {"image": IMAGE})) == expected
 
 
+def test_a_session_does_not_mind_its_onnx_file_being_rewritten(tmp_path):
+    def export(value, shift):
+        nodes = [make_node("Add", ["x", "w"], ["y"])]
+        model = harness.make_model(
+            nodes, {"x": (F32, [4096])}, ["y"], {"w": np.arange(4096, dtype=F32) + value}
+        )
+        # In one of four places, the weights are aligned, and could be used where they lie.
+        model.producer_name = "x" * shift
+        return harness.save_model(model, tmp_path)
+
+    for shift in range(1, 5):
+        session = samebit.InferenceSession(export(1, shift))
+        export(2, shift)
+        assert session.run(None, {"x": np.zeros(4096, F32)})[0][0] == 1
+
+
+def test_a_list_is_not_rounded_to_fit_an_integer_input():
+    session = echo(np.int64, [2])
+    assert session.run(None, {"x": [1.0, 2]})[0].tolist() == [1, 2]
+    with pytest.raises(samebit.InvalidArgumentError, match="cannot hold"):
+        session.run(None, {"x": [1.7, 2]})
+
+
 def test_errors_are_also_pythons_own(tmp_path, figure):
+    with pytest.raises(samebit.InvalidArgumentError, match="An image is a PNG"):
+        samebit.read_image(ONNX)
+    with pytest.raises(samebit.InvalidModelError, match="the model's bytes"):
+        samebit.InferenceSession(bytearray(b"nonsense"))
     with pytest.raises(FileNotFoundError, match="did you mean"):
         samebit.InferenceSession(harness.FIGURE / "figur.onnx")
     with pytest.raises(samebit.InvalidModelError, match="PNG image"):

@@ -84,7 +84,7 @@ def test_an_overflow_is_found_and_mended(name, lowest, tmp_path):
     assert (
         "beyond fp16's largest number" in {layer["name"]: layer["why"] for layer in report["kept"]}[culprit]
     )
-    assert report["layers"][lowest] >= 1
+    assert report["layer_counts"][lowest] >= 1
 
 
 def test_a_tiny_epsilon_is_protected_though_no_sample_needs_it(tmp_path):
@@ -118,7 +118,7 @@ def test_coordinates_above_2048_keep_their_fractions(tmp_path):
     assert np.abs(harness.convert_and_run(model, [x], ["--precision", "fp16"]).arrays[0] - exact).max() > 0.5
     report, sbit = tune(model, [x], tmp_path)
     assert np.abs(harness.run(sbit, [x]).arrays[0] - exact).max() < 0.01
-    assert report["layers"] == {"fp32": 2, "fp16": 1}
+    assert report["layer_counts"] == {"fp32": 2, "fp16": 1}
 
 
 def test_a_tight_budget_is_met_and_its_plan_makes_the_same_file(figure, tmp_path):
@@ -130,7 +130,7 @@ def test_a_tight_budget_is_met_and_its_plan_makes_the_same_file(figure, tmp_path
     error = worst_error(harness.run(sbit, [PICTURE]).outputs, reference)
     assert 0 < error <= budget
     assert error == pytest.approx(max(output["error"] for output in report["outputs"]))
-    assert report["layers"]["fp32"] > 0 < report["layers"]["fp16"]
+    assert report["layer_counts"]["fp32"] > 0 < report["layer_counts"]["fp16"]
     assert all(layer["why"] for layer in report["kept"])
     assert "Measuring each layer's effect" in report["stderr"]
     assert harness.convert(FIGURE, tmp_path, *IMAGE_FLAGS, "--plan", plan).read_bytes() == sbit.read_bytes()

@@ -52,6 +52,17 @@ def test_a_kind_can_be_overridden(figure):
     ]
 
 
+@pytest.mark.parametrize("limit", ["--min-agreement", "--max-keypoint-shift"])
+def test_a_limit_that_binds_no_output_is_refused(limit, tmp_path):
+    model = chain(tmp_path, [make_node("Relu", ["x"], ["y"])])
+    assert "applies to no output" in harness.refusal("validate", model, "--kind", "tensor", limit, 1)
+
+
+def test_an_image_is_not_stretched_where_no_fit_is_asked_for():
+    flags = [ONNX, "--input-shape", "1,3,64,64", "--std", 255, "--input", PICTURE]
+    assert "choose a fit" in harness.refusal("validate", *flags, "--fit", "none")
+
+
 def test_noise_and_a_constant_reference_are_pointed_out(tmp_path):
     model = chain(tmp_path, [make_node("Mul", ["x", "zero"], ["y"])], constants={"zero": np.float32(0)})
     noise, constant = validate(model)["warnings"]
@@ -162,7 +173,7 @@ def test_a_saved_reference_serves_a_device_with_no_python(figure, tmp_path):
     flags = [ONNX, "--model", figure]
     live = validate(*flags, "--input", pictures, "--save-reference", tmp_path / "saved")
     stored = validate(*flags, "--reference", tmp_path / "saved", **NO_PYTHON)
-    assert stored["inputs"] == 2 and (stored["outputs"], stored["layers"]) == (
+    assert stored["samples"] == 2 and (stored["outputs"], stored["layers"]) == (
         live["outputs"],
         live["layers"],
     )
@@ -180,8 +191,8 @@ def test_a_later_input_that_differs_is_examined(tmp_path):
     sbit = harness.convert(model(5), tmp_path)
     inputs = [saved(tmp_path, np.arange(8)[None] * scale, f"{scale}.npy") for scale in (0.1, 0.2, 1)]
     found = validate(model(6), "--model", sbit, "--input", *inputs, status=1)
-    assert (found["first_bad_layer"], found["inputs_examined"]) == ("cap", 2)
-    assert found["input_shown"] == str(inputs[2])
+    assert (found["first_bad_layer"], found["samples_examined"]) == ("cap", 2)
+    assert found["sample_shown"] == str(inputs[2])
 
 
 def pixels(image):

@@ -7,7 +7,7 @@ import harness
 from exports.catalogue import EXPORTS
 from test_onnx_nodes import AS_ONNXRUNTIME, OPERATORS, as_array, cases, with_constant_axes  # noqa: F401
 
-# The others take from 4 to 15 seconds each.
+# The others take up to 10 seconds each.
 QUICK = {
     "blazeface_short_decoded",
     "deeplabv3_mnv2_voc_257",

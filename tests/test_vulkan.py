@@ -178,7 +178,7 @@ def test_commands_show_where_each_layer_ran(tiny, tmp_path):
     assert assert_cpu_digest(tiny / "model.sbit", np.load(tiny / "x.npy"), tmp_path) == ['CumSum "running"']
     flags = ["--input", tiny / "x.npy", "--device", DEVICE, "--layers", "--seconds", 0, "--json"]
     report = json.loads(harness.samebit("bench", tiny / "model.sbit", *flags, prefix=on()).stdout)
-    places = {(layer["names"][0], layer["device"]) for layer in report["layers"] if layer["kernel"] != "copy"}
+    places = {(layer["nodes"][0], layer["device"]) for layer in report["layers"] if layer["kernel"] != "copy"}
     assert places >= {("conv", report["device"]), ("running", "cpu")}
     assert ("conv", "cpu") not in places
 

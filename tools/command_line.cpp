@@ -29,9 +29,11 @@ std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, const 
   const auto flags = std::make_shared<Flags>();
   CLI::App* command = app.add_subcommand(name, description);
   const auto limits = std::make_shared<std::vector<std::string>>();
-  command->add_option("--limit", *limits, "file_bytes, nodes, rank, nesting, image_pixels or memory_bytes")
-      ->type_name("NAME=N[K|M|G]")
-      ->allow_extra_args(false);
+  if constexpr (!std::is_same_v<Flags, DevicesFlags> && !std::is_same_v<Flags, SelfTestFlags>) {
+    command->add_option("--limit", *limits, "file_bytes, nodes, rank, nesting, image_pixels or memory_bytes")
+        ->type_name("NAME=N[K|M|G|T]")
+        ->allow_extra_args(false);
+  }
   command->final_callback([flags, limits, action] {
     const Allowance allowance = parse_limits(*limits);
     const LimitScope scope(allowance);
@@ -171,9 +173,7 @@ void add_tune(CLI::App& app) {
   command.add_option("--plan-out", flags.plan_output, "Also write the plan, to edit for convert --plan")
       ->type_name("PLAN.json");
   add_budget_flags(command, flags.budget, "Of each output against fp32; default: 0.01");
-  command
-      .add_option("--lowest,--precision", flags.lowest,
-                  "The lowest precision to use: fp16 (default) or fp16-math")
+  command.add_option("--lowest", flags.lowest, "The lowest precision to use: fp16 (default) or fp16-math")
       ->type_name("P");
   add_image_flags(command, flags.images);
   add_session_flags(command, flags.session);

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
 from samebit._limits import Limits, within
@@ -12,13 +14,13 @@ Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
 
 
 def convert(
-    model: str | os.PathLike[str],
+    onnx: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] = (),
-    mean: Sequence[float] = (),
-    std: Sequence[float] = (),
+    mean: float | Sequence[float] = (),
+    std: float | Sequence[float] = (),
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
@@ -30,7 +32,7 @@ def convert(
     """Converts an ONNX file to a .sbit file, with the same bytes as `samebit convert` writes.
 
     Args:
-        model: The ONNX file.
+        onnx: The ONNX file.
         output: The file to write. It appears whole or not at all.
         input_shapes: Extents by input name, which fix or override the model's. None leaves one dynamic.
         outputs: ONNX tensors to make the outputs, in place of the model's own.
@@ -48,10 +50,9 @@ def convert(
     rules = layers.items() if isinstance(layers, Mapping) else layers
     with within(limits):
         found, notes = _native.convert(
-            os.fsencode(model),
+            os.fsencode(onnx),
             os.fsencode(output),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
-            optimize,
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
             os.fsencode(plan or ""),
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
@@ -65,19 +66,28 @@ def convert(
 def conversion_options(
     input_shapes: Mapping[str, Sequence[int | None]] | None,
     outputs: Sequence[str],
-    mean: Sequence[float],
-    std: Sequence[float],
+    mean: float | Sequence[float],
+    std: float | Sequence[float],
     bgr: bool,
     layout: str | None,
+    optimize: bool = True,
 ) -> _native.ConvertOptions:
     return _native.convert_options(
         [(name, _extents(name, shape)) for name, shape in (input_shapes or {}).items()],
         [outputs] if isinstance(outputs, str) else list(outputs),
-        [float(value) for value in mean],
-        [float(value) for value in std],
+        _numbers("mean", mean),
+        _numbers("std", std),
         bgr,
         layout or "",
+        optimize,
     )
+
+
+def _numbers(name: str, given: float | Sequence[float]) -> list[float]:
+    values = np.ravel(given)
+    if values.dtype.kind not in "fiu":
+        raise InvalidArgumentError(f"{name} is a number, or one for each channel; given {given!r}")
+    return [float(value) for value in values]
 
 
 def _extents(name: str, shape: Sequence[int | None]) -> list[int]:

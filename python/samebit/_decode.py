@@ -44,14 +44,17 @@ def decode_labels(mapping: Mapping, maps: Maps | ArrayLike, *, outside: int = 0)
 
 
 def decode_mask(
-    mapping: Mapping, maps: Maps | ArrayLike, channel: int = 0, *, threshold: float | None = None
+    mapping: Mapping, maps: Maps | ArrayLike, channel: int | None = None, *, threshold: float | None = None
 ) -> NDArray[np.uint8]:
-    """255 where the channel is above the threshold, else 0. Without one, its probability as 0..255."""
+    """255 where the channel is above the threshold, else 0. Without one, its probability as 0..255.
+
+    Maps of one channel need no `channel`. For logits, give `Maps` their activation.
+    """
     return _native.decode_mask(fields_of(mapping), _fields(maps), channel, threshold)
 
 
 def decode_values(
-    mapping: Mapping, maps: Maps | ArrayLike, channel: int = 0, *, outside: float = 0
+    mapping: Mapping, maps: Maps | ArrayLike, channel: int | None = None, *, outside: float = 0
 ) -> NDArray[np.float32]:
     """The channel's numbers at the frame's pixels, as for a depth map."""
     return _native.decode_values(fields_of(mapping), _fields(maps), channel, outside)

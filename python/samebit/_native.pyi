@@ -38,13 +38,13 @@ def convert_options(
     std: Sequence[float],
     bgr: bool,
     layout: str,
+    optimize: bool,
     /,
 ) -> ConvertOptions: ...
 def convert(
     source: bytes,
     target: bytes,
     options: ConvertOptions,
-    optimize: bool,
     plan: bytes,
     precision: str,
     layers: Sequence[str],
@@ -56,7 +56,7 @@ def validate(
     precision: str,
     layers: Sequence[str],
     inputs: Sequence[bytes],
-    images: FrameOptions,
+    images: FrameOptions | None,
     kinds: Sequence[str],
     limits: Sequence[str],
     session: SessionOptions,
@@ -106,10 +106,10 @@ def read_image(path: bytes, /) -> tuple[NDArray[Any], bool]: ...
 def map_points(mapping: Sequence[int], points: NDArray[Any], to_frame: bool, /) -> None: ...
 def decode_labels(mapping: Sequence[int], maps: MapsFields, outside: int, /) -> NDArray[Any]: ...
 def decode_mask(
-    mapping: Sequence[int], maps: MapsFields, channel: int, threshold: float | None, /
+    mapping: Sequence[int], maps: MapsFields, channel: int | None, threshold: float | None, /
 ) -> NDArray[Any]: ...
 def decode_values(
-    mapping: Sequence[int], maps: MapsFields, channel: int, outside: float, /
+    mapping: Sequence[int], maps: MapsFields, channel: int | None, outside: float, /
 ) -> NDArray[Any]: ...
 def decode_heatmaps(mapping: Sequence[int], maps: MapsFields, refinement: int, /) -> NDArray[Any]: ...
 def decode_offsets(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from samebit import _native
 from samebit._devices import Device
-from samebit._errors import ConversionWarning, InvalidArgumentError
+from samebit._errors import ConversionWarning, Error, InvalidArgumentError
 from samebit._limits import Limits, within
 from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
 
@@ -33,7 +33,8 @@ class InferenceSession:
     Any number of threads may call `run` at once, and one on the CPU keeps working in a forked process.
 
     Args:
-        path_or_bytes: A .sbit file, or an ONNX file to convert in memory, or the bytes of either.
+        path_or_bytes: A .sbit file, or an ONNX file to convert in memory, or the bytes of either. A .sbit
+            file is mapped, so while the session lives it may be replaced by renaming, but not rewritten.
         sess_options: Its `intra_op_num_threads` serves where `threads` is not given.
         providers: Has no effect on the device. A list that rules out the CPU draws a warning if that is used.
         provider_options: Has no effect.
@@ -47,7 +48,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: str | os.PathLike[str] | bytes,
+        path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
         sess_options: SessionOptions | None = None,
         providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
@@ -59,6 +60,7 @@ class InferenceSession:
         pipeline_cache: str | os.PathLike[str] | None = None,
         limits: Limits | None = None,
     ) -> None:
+        providers = [providers] if isinstance(providers, str) else providers
         wanted = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
         if wanted and CPU_PROVIDER not in wanted and device == "cpu":
             missing = " or ".join(wanted)
@@ -128,14 +130,17 @@ class InferenceSession:
         return [CPU_PROVIDER]
 
 
-def _open(source: str | os.PathLike[str] | bytes) -> tuple[_native.Model, list[str]]:
-    if not isinstance(source, bytes):
+def _open(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> tuple[_native.Model, list[str]]:
+    if not isinstance(source, bytes | bytearray | memoryview):
         return _native.open_model(os.fsencode(source))
     # The model maps the file, which keeps its contents alive after its name is gone.
     with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
         path = Path(folder, "bytes")
         path.write_bytes(source)
-        return _native.open_model(os.fsencode(path))
+        try:
+            return _native.open_model(os.fsencode(path))
+        except Error as error:
+            raise type(error)(str(error).replace(str(path), "the model's bytes")) from None
 
 
 def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
@@ -156,6 +161,8 @@ def _dense(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """The value as the runtime reads it. An array that is already so is not copied."""
     # Python's own lists and numbers have no type, so they take the input's.
     array = np.asarray(value, None if hasattr(value, "dtype") else dtype)
+    if not hasattr(value, "dtype") and dtype.kind != "f" and not np.array_equal(array, value):
+        raise InvalidArgumentError(f'input "{name}" takes {dtype}, which cannot hold the given numbers')
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.dtype.newbyteorder("=") != dtype:

@@ -20,7 +20,7 @@ Sample: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Mapping[str, NDArray
 
 
 def tune(
-    model: str | os.PathLike[str],
+    onnx: str | os.PathLike[str],
     output: str | os.PathLike[str],
     inputs: Sample | Iterable[Sample],
     *,
@@ -36,10 +36,11 @@ def tune(
     threads: int = 0,
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] = (),
-    mean: Sequence[float] = (),
-    std: Sequence[float] = (),
+    mean: float | Sequence[float] = (),
+    std: float | Sequence[float] = (),
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
+    optimize: bool = True,
     limits: Limits | None = None,
 ) -> dict[str, Any]:
     """Converts an ONNX file with as many layers below fp32 as the budget allows, as `samebit tune` does.
@@ -47,7 +48,7 @@ def tune(
     The arguments from `input_shapes` on are those of `convert`.
 
     Args:
-        model: The ONNX file.
+        onnx: The ONNX file.
         output: The .sbit file to write.
         inputs: One sample or several: each a file, a folder of files, an array, or arrays by input name.
         plan_out: Where to write the plan, which `convert` takes as `plan`.
@@ -69,10 +70,10 @@ def tune(
     budget = (max_error, min_agreement, max_keypoint_shift)
     with within(limits), tempfile.TemporaryDirectory(prefix="samebit-") as folder:
         unmet, found, report = _native.tune(
-            os.fsencode(model),
+            os.fsencode(onnx),
             os.fsencode(output),
             os.fsencode(plan_out or ""),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],

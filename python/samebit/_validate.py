@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from samebit import _native
 from samebit._convert import Precision, conversion_options
+from samebit._errors import InvalidArgumentError
 from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
 from samebit._tune import Sample, as_file
@@ -50,7 +51,7 @@ def validate(
     max_error: float | None = None,
     min_agreement: float | None = None,
     max_keypoint_shift: float | None = None,
-    fit: Fit = "none",
+    fit: Fit | None = None,
     filter: Filter = "linear",
     padding: int | Sequence[int] = 0,
     threads: int = 0,
@@ -59,10 +60,11 @@ def validate(
     numerics: Literal["exact", "relaxed"] = "exact",
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] = (),
-    mean: Sequence[float] = (),
-    std: Sequence[float] = (),
+    mean: float | Sequence[float] = (),
+    std: float | Sequence[float] = (),
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
+    optimize: bool = True,
     precision: Precision | None = None,
     layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
     plan: FilePath | None = None,
@@ -82,11 +84,14 @@ def validate(
         report: An HTML file to write.
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
         max_error: Like the next two, a limit that every output with that measure must keep.
-        fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
+        fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`. By
+            default they are stretched, and other ways are tried if the outputs differ.
         threads: By default, as many as the process may use.
         isa: The kernels to examine.
         device: Like `numerics`, as for `InferenceSession`. An exact GPU is also held to the CPU's bits.
     """
+    if fit is None and (filter != "linear" or np.any(padding)):
+        raise InvalidArgumentError("filter and padding say how an image is fitted, so they need a fit")
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
     rules = layers.items() if isinstance(layers, Mapping) else layers
     budget = (max_error, min_agreement, max_keypoint_shift)
@@ -97,11 +102,11 @@ def validate(
         paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
         found, text = _native.validate(
             [os.fsencode(path or "") for path in paths],
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
             [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
-            frame_options(fit, filter, padding),
+            None if fit is None else frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in budget],
             _native.session_options(threads, isa, device, numerics, b""),

@@ -56,12 +56,17 @@ void require_pointer(const void* pointer, const char* name) {
   if (!pointer) fail(ErrorCode::kInvalidArgument, name, " is a null pointer");
 }
 
-void copy_sized(const void* given, void* known, size_t known_size, const char* name) {
+size_t stated_size(const void* given, size_t least, const char* name) {
   size_t size = 0;
   std::memcpy(&size, given, sizeof(size));
-  if (size < sizeof(size) || size > kLargestStruct || size % alignof(size_t) != 0) {
+  if (size < least || size > kLargestStruct || size % alignof(size_t) != 0) {
     fail(ErrorCode::kInvalidArgument, name, ".size is ", size, "; set it to the sizeof the struct");
   }
+  return size;
+}
+
+void copy_sized(const void* given, void* known, size_t known_size, size_t least, const char* name) {
+  const size_t size = stated_size(given, least, name);
   const size_t shared = std::min(size, known_size);
   const auto* bytes = static_cast<const unsigned char*>(given);
   if (std::any_of(bytes + shared, bytes + size, [](unsigned char byte) { return byte != 0; })) {

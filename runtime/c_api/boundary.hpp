@@ -40,16 +40,26 @@ T*& result_slot(T** slot, const char* name) {
   return required(slot, name) = nullptr;
 }
 
-void copy_sized(const void* given, void* known, size_t known_size, const char* name);
+/// The `size` that a caller's struct starts with, once it is checked.
+size_t stated_size(const void* given, size_t least, const char* name);
+void copy_sized(const void* given, void* known, size_t known_size, size_t least, const char* name);
 
-/// A struct of the caller's that starts with `size_t size`, as this version knows it. Fields that an older
-/// caller lacks are zero, as all are for a null pointer. A newer caller's further fields must be zero.
-/// Callers leave padding undefined, so no such struct may end in any, and later fields must bring none.
-template <class Struct>
-Struct read_sized(const Struct* given, const char* name) {
+/// The least size of a struct whose first release ended with this field.
+template <class Struct, class Field>
+size_t size_up_to(Field Struct::*last) {
   static_assert(offsetof(Struct, size) == 0 && std::is_trivially_copyable_v<Struct>);
+  const Struct sample{};
+  return reinterpret_cast<const char*>(&(sample.*last) + 1) - reinterpret_cast<const char*>(&sample);
+}
+
+/// A struct of the caller's that starts with `size_t size`, as this version knows it. `last` is the field
+/// that it ended with in its first release. Fields that an older caller lacks are zero, as all are for a null
+/// pointer. A newer caller's further fields must be zero. Callers leave padding undefined, so no such struct
+/// may end in any, and later fields must bring none.
+template <class Struct, class Field>
+Struct read_sized(const Struct* given, Field Struct::*last, const char* name) {
   Struct known{};
-  if (given) copy_sized(given, &known, sizeof(known), name);
+  if (given) copy_sized(given, &known, sizeof(known), size_up_to(last), name);
   return known;
 }
 

@@ -6,6 +6,8 @@
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
+#include "runtime/frames/checks.hpp"
+#include "runtime/frames/picture_input.hpp"
 #include "samebit/decoder.hpp"
 
 using namespace samebit;
@@ -26,13 +28,27 @@ samebit_point map_point(const samebit_mapping* mapping, Point (Mapping::*map)(Po
   return std::bit_cast<samebit_point>((import_mapping(mapping).*map)({point.x, point.y}));
 }
 
-template <class Struct>
-Struct read_required(const Struct* given, const char* name) {
-  return read_sized(&required(given, name), name);
+template <class Struct, class Field>
+Struct read_required(const Struct* given, Field Struct::*last, const char* name) {
+  return read_sized(&required(given, name), last, name);
+}
+
+frames::FormatChoices import_format(const samebit_frame_options& given) {
+  frames::check_choice("channel order", given.order, SAMEBIT_ORDER_BGR);
+  frames::check_choice("layout", given.layout, SAMEBIT_LAYOUT_CHANNELS_LAST);
+  frames::expect(given.mean || given.std ? given.channels == 1 || given.channels == 3 : given.channels == 0,
+                 "options.channels must be 1 or 3 along with a mean or a std, and else 0");
+  frames::FormatChoices choices;
+  if (given.mean) choices.mean = {given.mean, given.channels};
+  if (given.std) choices.std = {given.std, given.channels};
+  if (given.order != SAMEBIT_ORDER_AUTO) choices.bgr = given.order == SAMEBIT_ORDER_BGR;
+  if (given.layout != SAMEBIT_LAYOUT_AUTO)
+    choices.channels_last = given.layout == SAMEBIT_LAYOUT_CHANNELS_LAST;
+  return choices;
 }
 
 Maps import_maps(const samebit_maps* given) {
-  const samebit_maps maps = read_required(given, "maps");
+  const samebit_maps maps = read_required(given, &samebit_maps::tensor, "maps");
   return {import_tensor(maps.tensor, "maps.tensor"),
           Layout{maps.layout},
           Alignment{maps.alignment},
@@ -72,14 +88,8 @@ samebit_error* samebit_preprocessor_create(const samebit_model* model, size_t in
     samebit_preprocessor*& result = result_slot(preprocessor, "preprocessor");
     const std::span<const TensorInfo> inputs = required(model, "model").model.inputs();
     if (input >= inputs.size()) fail(ErrorCode::kInvalidArgument, "the model has no input number ", input);
-    const samebit_frame_options given = read_sized(options, "options");
-    TensorInfo info = inputs[input];
-    if (const samebit_image_format* image = given.image) {
-      const auto list = [&](const float* values) {
-        return std::vector(values, values + (values ? image->channels : 0));
-      };
-      info.image = {list(image->mean), list(image->std), image->bgr != 0, image->channels_last != 0};
-    }
+    const samebit_frame_options given = read_sized(options, &samebit_frame_options::std, "options");
+    const TensorInfo info = frames::with_format(inputs[input], import_format(given));
     const FrameOptions chosen{Fit{given.fit}, Filter{given.filter}, std::to_array(given.padding),
                               given.width,    given.height,         Isa{given.isa}};
     result = new samebit_preprocessor{unwrap(Preprocessor::create(info, chosen))};
@@ -93,7 +103,7 @@ samebit_error* samebit_preprocessor_prepare(samebit_preprocessor* preprocessor, 
                                             samebit_mapping* mapping) {
   return guard([&] {
     required(tensor, "tensor") = {};
-    const samebit_frame given = read_required(frame, "frame");
+    const samebit_frame given = read_required(frame, &samebit_frame::chroma_stride, "frame");
     require_pointer(given.pixels, "frame.pixels");
     const Frame imported{PixelFormat{given.format},
                          given.width,
@@ -165,7 +175,7 @@ samebit_error* samebit_decode_offsets(samebit_decoder* decoder, const samebit_ma
                                       const samebit_maps* heatmaps, const samebit_offsets* offsets,
                                       const samebit_keypoint** keypoints, size_t* count) {
   return give_keypoints(decoder, keypoints, count, [&](Decoder& self) {
-    const samebit_offsets given = read_required(offsets, "offsets");
+    const samebit_offsets given = read_required(offsets, &samebit_offsets::tensor, "offsets");
     return self.offsets(
         import_mapping(mapping), import_maps(heatmaps),
         {import_tensor(given.tensor, "offsets.tensor"), given.first, given.y_first != 0, given.paired != 0,
@@ -177,7 +187,7 @@ samebit_error* samebit_decode_simcc(samebit_decoder* decoder, const samebit_mapp
                                     const samebit_simcc* simcc, const samebit_keypoint** keypoints,
                                     size_t* count) {
   return give_keypoints(decoder, keypoints, count, [&](Decoder& self) {
-    const samebit_simcc given = read_required(simcc, "simcc");
+    const samebit_simcc given = read_required(simcc, &samebit_simcc::y, "simcc");
     return self.simcc(import_mapping(mapping),
                       {import_tensor(given.x, "simcc.x"), import_tensor(given.y, "simcc.y"),
                        Activation{given.activation}, Refinement{given.refinement}});
@@ -188,7 +198,7 @@ samebit_error* samebit_decode_coordinates(samebit_decoder* decoder, const samebi
                                           const samebit_coordinates* coordinates,
                                           const samebit_keypoint** keypoints, size_t* count) {
   return give_keypoints(decoder, keypoints, count, [&](Decoder& self) {
-    const samebit_coordinates given = read_required(coordinates, "coordinates");
+    const samebit_coordinates given = read_required(coordinates, &samebit_coordinates::tensor, "coordinates");
     return self.coordinates(import_mapping(mapping), {import_tensor(given.tensor, "coordinates.tensor"),
                                                       given.point_size, given.y_first != 0, given.score,
                                                       Unit{given.unit}, Activation{given.activation}});

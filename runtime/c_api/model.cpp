@@ -29,7 +29,7 @@ std::vector<samebit_model::Description> describe(std::span<const TensorInfo> ten
 }
 
 Limits limits_of(const samebit_model_options* given) {
-  const samebit_model_options options = read_sized(given, "options");
+  const samebit_model_options options = read_sized(given, &samebit_model_options::memory_bytes, "options");
   Limits limits;
   if (options.file_bytes != 0) limits.file_bytes = options.file_bytes;
   if (options.nodes != 0) limits.nodes = options.nodes;

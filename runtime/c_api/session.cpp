@@ -1,5 +1,8 @@
 #include "samebit/session.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/device.hpp"
 #include "runtime/c_api/model.hpp"
@@ -10,8 +13,10 @@ using namespace samebit::c_api;
 
 namespace {
 
+constexpr auto kFirstEnd = &samebit_session_options::pipeline_cache;
+
 SessionOptions import_options(const samebit_session_options* given) {
-  const samebit_session_options options = read_sized(given, "options");
+  const samebit_session_options options = read_sized(given, kFirstEnd, "options");
   if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_NEON) {
     fail(ErrorCode::kInvalidArgument, "options.isa: ", options.isa, " is not a samebit_isa");
   }
@@ -27,8 +32,8 @@ SessionOptions import_options(const samebit_session_options* given) {
   return result;
 }
 
-samebit_session_options export_options(const SessionOptions& options) {
-  return {sizeof(samebit_session_options),
+samebit_session_options export_options(const SessionOptions& options, size_t size) {
+  return {size,
           options.threads,
           static_cast<samebit_isa>(options.isa),
           options.device.c_str(),
@@ -42,14 +47,12 @@ struct samebit_session {
   samebit_session(const Model& model, const SessionOptions& wanted)
       : session(unwrap(Session::create(model, wanted))),
         resolved(session.options()),
-        options(export_options(resolved)),
         device(session.device()),
         inputs(model.inputs().size()),
         outputs(model.outputs().size()) {}
 
   Session session;
   SessionOptions resolved;
-  samebit_session_options options;  ///< Points into `resolved`.
   DeviceDescription device;
   std::vector<TensorView> inputs;
   std::vector<samebit_tensor> outputs;
@@ -70,8 +73,13 @@ samebit_error* samebit_session_create(const samebit_model* model, const samebit_
 
 void samebit_session_free(samebit_session* session) { delete session; }
 
-const samebit_session_options* samebit_session_get_options(const samebit_session* session) {
-  return session ? &session->options : nullptr;
+samebit_error* samebit_session_get_options(const samebit_session* session, samebit_session_options* options) {
+  return guard([&] {
+    const size_t size = stated_size(&required(options, "options"), size_up_to(kFirstEnd), "options");
+    const samebit_session_options known = export_options(required(session, "session").resolved, size);
+    std::memset(options, 0, size);
+    std::memcpy(options, &known, std::min(size, sizeof(known)));
+  });
 }
 
 const samebit_device_info* samebit_session_get_device(const samebit_session* session) {

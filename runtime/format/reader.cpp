@@ -158,7 +158,7 @@ Expression read_expression(const fb::Layer& stored) {
 }
 
 void check_image(const ImageFormat& image) {
-  bool sound = !image.mean.empty() && image.mean.size() == image.std.size();
+  bool sound = image.mean.size() == image.std.size();
   for (size_t i = 0; sound && i < image.mean.size(); ++i)
     sound = std::isfinite(image.mean[i]) && std::isfinite(image.std[i]) && image.std[i] != 0;
   if (!sound) fail_damaged("a picture's mean and std are not one finite pair for each channel");

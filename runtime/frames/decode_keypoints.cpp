@@ -91,7 +91,7 @@ Keypoints decode_peaks(const Mapping& mapping, const Maps& maps, Refinement refi
            "there are {} channels of offsets for {} heatmaps; each needs two, or all share two",
            moves.channels, stack.channels);
   }
-  Keypoint* const points = memory.result.take<Keypoint>(stack.channels);
+  Keypoint* const points = memory.keypoints.take<Keypoint>(stack.channels);
   for (int64_t k = 0; k < stack.channels; ++k) {
     const Peak peak(stack.at(k, 0, 0), stack.rows * stack.columns, stack.cell_step, maps.activation);
     const int64_t row = peak.index / stack.columns;
@@ -136,7 +136,7 @@ Keypoints decode_simcc(const Mapping& mapping, const Simcc& simcc, Workspace& me
     const double position = peak.position(peak.index, length, 1, simcc.refinement);
     return std::array{cells_to_input(length, pixels, Alignment::kOrigin).at(position), peak.score};
   };
-  Keypoint* const points = memory.result.take<Keypoint>(count);
+  Keypoint* const points = memory.keypoints.take<Keypoint>(count);
   for (int64_t k = 0; k < count; ++k) {
     const auto [across, across_score] = locate(x, k, mapping.input_width);
     const auto [down, down_score] = locate(y, k, mapping.input_height);
@@ -161,7 +161,7 @@ Keypoints decode_coordinates(const Mapping& mapping, const Coordinates& how, Wor
   const int64_t count = shape.count() / size;
   if (count == 0) return {};  // As when a detector finds nobody.
   const float* numbers = floats_of(how.tensor, memory.widened).data;
-  Keypoint* const points = memory.result.take<Keypoint>(count);
+  Keypoint* const points = memory.keypoints.take<Keypoint>(count);
   for (int64_t k = 0; k < count; ++k, numbers += size) {
     double score = how.score == 0 ? 1 : numbers[how.score];
     if (how.score != 0 && how.activation == Activation::kSigmoid) score = sigmoid(score);

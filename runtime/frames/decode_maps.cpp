@@ -1,5 +1,6 @@
 // Label maps, masks and values at the frame's size.
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/frames/decoder_state.hpp"
 #include "runtime/primitives/double_math.hpp"
@@ -102,7 +103,7 @@ std::span<const uint8_t> decode_labels(const Mapping& mapping, const Maps& maps,
   }
 
   Bands bands(mapping, stack, has_labels ? Filter::kNearest : Filter::kLinear, memory);
-  const std::span<uint8_t> labels = bands.make_result(memory.result, outside);
+  const std::span<uint8_t> labels = bands.make_result(memory.map, outside);
   while (bands.next()) {
     memory.steps->label_band(bands.band, winners + bands.above * cells.pitch,
                              winners + bands.below * cells.pitch, &labels[bands.start]);
@@ -110,10 +111,20 @@ std::span<const uint8_t> decode_labels(const Mapping& mapping, const Maps& maps,
   return labels;
 }
 
+/// Probabilities may stray a little, as after a cubic resize. Logits go much further.
+bool holds_logits(const Stack& stack) {
+  int strays = 0;
+  for (int64_t cell = 0; cell < stack.rows * stack.columns; ++cell)
+    strays |= std::fabs(stack.data[cell * stack.cell_step] - 0.5F) > 1.5F ? 1 : 0;
+  return strays != 0;
+}
+
 /// As levels, or else as floats. Returns the first element.
-const void* shade(const Mapping& mapping, const Maps& maps, int channel, std::optional<float> threshold,
-                  std::optional<float> float_outside, Workspace& memory) {
+const void* shade(const Mapping& mapping, const Maps& maps, std::optional<int> chosen,
+                  std::optional<float> threshold, std::optional<float> float_outside, Workspace& memory) {
   Stack stack(mapping, maps, memory.widened);
+  expect(chosen || stack.channels == 1, "the output has {} channels; say which one is meant", stack.channels);
+  const int channel = chosen.value_or(0);
   stack.check_channel(channel);
   kernels::Shading shading{channel, maps.activation == Activation::kSoftmax,
                            maps.activation == Activation::kSigmoid, threshold.has_value(),
@@ -127,14 +138,18 @@ const void* shade(const Mapping& mapping, const Maps& maps, int channel, std::op
     stack.channels = 1;
     shading.channel = 0;
   }
+  expect(
+      float_outside || threshold || maps.activation != Activation::kNone || !is_float(maps.tensor.type) ||
+          !holds_logits(stack),
+      "the output goes far beyond 0..1, so it holds no probabilities; give its activation, or a threshold");
   if (shading.sigmoid && threshold) {
     shading.sigmoid = false;
     shading.threshold = static_cast<float>(double_math::log(limit / (1 - limit)));
   }
 
   Bands bands(mapping, stack, Filter::kLinear, memory);
-  float* const values = float_outside ? bands.make_result(memory.result, *float_outside).data() : nullptr;
-  uint8_t* const levels = values ? nullptr : bands.make_result(memory.result, uint8_t{0}).data();
+  float* const values = float_outside ? bands.make_result(memory.map, *float_outside).data() : nullptr;
+  uint8_t* const levels = values ? nullptr : bands.make_result(memory.map, uint8_t{0}).data();
   while (bands.next()) {
     shading.values = values ? values + bands.start : nullptr;
     shading.levels = levels ? levels + bands.start : nullptr;
@@ -168,15 +183,15 @@ Result<std::span<const uint8_t>> Decoder::labels(const Mapping& mapping, const M
   return capture([&] { return decode_labels(mapping, maps, outside, *state_); });
 }
 
-Result<std::span<const uint8_t>> Decoder::mask(const Mapping& mapping, const Maps& maps, int channel,
-                                               std::optional<float> threshold) {
+Result<std::span<const uint8_t>> Decoder::mask(const Mapping& mapping, const Maps& maps,
+                                               std::optional<int> channel, std::optional<float> threshold) {
   const DefaultFloatMode mode;
   return capture(
       [&] { return frame_of<uint8_t>(mapping, shade(mapping, maps, channel, threshold, {}, *state_)); });
 }
 
-Result<std::span<const float>> Decoder::values(const Mapping& mapping, const Maps& maps, int channel,
-                                               float outside) {
+Result<std::span<const float>> Decoder::values(const Mapping& mapping, const Maps& maps,
+                                               std::optional<int> channel, float outside) {
   const DefaultFloatMode mode;
   return capture(
       [&] { return frame_of<float>(mapping, shade(mapping, maps, channel, {}, outside, *state_)); });

@@ -10,7 +10,7 @@ namespace frames {
 /// All that a decoder keeps from call to call.
 struct Workspace {
   const kernels::FrameKernels* steps;
-  Buffer result, widened, also_widened, across, down, winners, scratch;
+  Buffer map, keypoints, widened, also_widened, across, down, winners, scratch;
 };
 
 }  // namespace frames

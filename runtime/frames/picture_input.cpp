@@ -24,14 +24,29 @@ int64_t scaled(int64_t length, int64_t to, int64_t from) {
   return std::max<int64_t>((2 * length * to + from) / (2 * from), 1);
 }
 
-}  // namespace
-
+/// The format that leaves pixels as they are, with the layout that the input's shape shows.
 ImageFormat plain_format(const TensorInfo& input) {
   const Shape extents = picture_extents(input);
   expect(is_channel_count(extents[0]) != is_channel_count(extents[2]),
          "the shape of input \"{}\" does not show where an image's channels go; convert with --layout",
          input.name.c_str());
   return {.channels_last = is_channel_count(extents[2])};
+}
+
+}  // namespace
+
+TensorInfo with_format(TensorInfo input, const FormatChoices& choices) {
+  if (!input.image) input.image = choices.channels_last ? ImageFormat() : plain_format(input);
+  ImageFormat& format = *input.image;
+  if (!choices.mean.empty()) format.mean.assign(choices.mean.begin(), choices.mean.end());
+  if (!choices.std.empty()) format.std.assign(choices.std.begin(), choices.std.end());
+  format.bgr = choices.bgr.value_or(format.bgr);
+  format.channels_last = choices.channels_last.value_or(format.channels_last);
+  return input;
+}
+
+bool lacks_normalisation(const TensorInfo& input) {
+  return is_float(input.type) && (!input.image || (input.image->mean.empty() && input.image->std.empty()));
 }
 
 PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
@@ -42,7 +57,7 @@ PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
   check_choice("data type", type, DataType::kUint64);
   check_choice("fit", fit, Fit::kLetterboxTopLeft);
   const Shape extents = picture_extents(input);
-  expect(input.image || !is_float(type),
+  expect(!lacks_normalisation(input),
          "{} records no normalisation; convert the model with --mean and --std, which are 0 and 1 for pixels "
          "in 0..255",
          label.c_str());
@@ -51,7 +66,7 @@ PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
   channels_last = format.channels_last;
 
   int64_t count = extents[channels_last ? 2 : 0];
-  if (count == kDynamic) count = format.mean.size() == 1 ? 1 : 3;
+  if (count == kDynamic) count = 3;
   expect(is_channel_count(count), "{} has {} channels, and an image has 1 or 3; give it a tensor",
          label.c_str(), count);
   channels = static_cast<int>(count);

@@ -10,8 +10,17 @@ namespace samebit::frames {
 /// Pictures are grey or in colour.
 constexpr bool is_channel_count(int64_t extent) { return extent == 1 || extent == 3; }
 
-/// The format that leaves pixels as they are, with the layout that the input's shape shows.
-ImageFormat plain_format(const TensorInfo& input);
+/// What a caller gives in place of the format that a file records, field by field.
+struct FormatChoices {
+  std::span<const float> mean, std;
+  std::optional<bool> bgr, channels_last;
+};
+
+/// Where neither says, the layout is the one that the input's shape shows.
+TensorInfo with_format(TensorInfo input, const FormatChoices& choices);
+
+/// Whether a float input has no mean or std to go by.
+bool lacks_normalisation(const TensorInfo& input);
 
 /// What an input takes of a picture, and where a frame goes in it.
 struct PictureInput {

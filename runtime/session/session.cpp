@@ -59,13 +59,26 @@ struct Session::State {
     }
 
     const DefaultFloatMode mode;
-    const std::vector<Tensor>& outputs =
-        options.isa == Isa::kReference ? run_references() : run_within_memory(inputs);
+    const std::vector<Tensor>& outputs = run_graph(inputs);
     for (size_t i = 0; i < views.size(); ++i) {
       require(bool(outputs[i]), "output \"", model->outputs[i].name, "\" is on a branch that was not taken");
       views[i] = outputs[i].view();
     }
     return views;
+  }
+
+  /// Loading has checked all that the file alone decides, so a rule that is broken now is the inputs' doing.
+  const std::vector<Tensor>& run_graph(std::span<const TensorView> inputs) try {
+    return options.isa == Isa::kReference ? run_references() : run_within_memory(inputs);
+  } catch (const Failure& failure) {
+    if (failure.error().code != ErrorCode::kInvalidModel || inputs.empty()) throw;
+    std::string shapes;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const TensorInfo& input = model->inputs[i];
+      if (input.shape && std::ranges::equal(*input.shape, inputs[i].shape)) continue;
+      shapes += text(shapes.empty() ? "with" : " and", " input \"", input.name, "\" as ", inputs[i].shape);
+    }
+    fail(ErrorCode::kInvalidArgument, shapes, shapes.empty() ? "" : ": ", failure.what());
   }
 
   const std::vector<Tensor>& run_references() {

@@ -145,7 +145,7 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
     const std::string device = steps[i].on_gpu ? session.device().id : "cpu";
     const auto is_known = [&](int64_t amount) { return amount > 0 && ms > 0; };
     const auto rate = [&](int64_t amount) { return static_cast<double>(amount) / ms / 1e6; };
-    entries.push_back(Json::object({{"names", cost.names},
+    entries.push_back(Json::object({{"nodes", cost.names},
                                     {"device", device},
                                     {"kernel", steps[i].kernel},
                                     {"median_ms", ms},

@@ -32,8 +32,8 @@ std::string image_text(const ImageFormat& image) {
     for (const double value : values) parts.push_back(text(value));
     return join(parts, ",");
   };
-  return text(image.bgr ? "BGR" : "RGB", " image, ", image.channels_last ? "NHWC" : "NCHW", ", mean ",
-              list(image.mean), ", std ", list(image.std));
+  return text(image.bgr ? "BGR" : "RGB", " image, ", image.channels_last ? "NHWC" : "NCHW",
+              image.mean.empty() ? "" : text(", mean ", list(image.mean), ", std ", list(image.std)));
 }
 
 void report_inputs_and_outputs(const Graph& graph, std::span<const Fact> facts, Report& report) {
@@ -45,8 +45,8 @@ void report_inputs_and_outputs(const Graph& graph, std::span<const Fact> facts, 
     if (const std::optional<ImageFormat>& image = input.image) {
       entry.set("image", Json::object({{"mean", image->mean},
                                        {"std", image->std},
-                                       {"channel_order", image->bgr ? "BGR" : "RGB"},
-                                       {"layout", image->channels_last ? "NHWC" : "NCHW"}}));
+                                       {"bgr", image->bgr},
+                                       {"layout", image->channels_last ? "nhwc" : "nchw"}}));
     }
     inputs.push_back(entry);
     rows.push_back(
@@ -101,13 +101,17 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
     total_flops = add_amounts(total_flops, flops);
 
     Json nodes = Json::array();
-    for (const Origin& origin : layer.origins)
-      nodes.push_back(Json::object({{"name", origin.node}, {"type", origin.type}}));
+    Json node_types = Json::array();
+    for (const Origin& origin : layer.origins) {
+      nodes.push_back(origin.node);
+      node_types.push_back(origin.type);
+    }
     Json outputs = Json::array();
     for (const ValueId id : layer.outputs) outputs.push_back(tensor_json(graph.values[id].name, facts[id]));
     layers.push_back(Json::object({{"name", layer_name(layer)},
                                    {"primitive", name_of(layer.primitive)},
                                    {"nodes", nodes},
+                                   {"node_types", node_types},
                                    {"outputs", outputs},
                                    {"precision", layer_precision(layer, facts)},
                                    {"flops", amount_json(flops)},

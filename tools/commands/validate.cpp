@@ -11,13 +11,14 @@ namespace samebit {
 namespace {
 
 validation::Findings find(const ValidateFlags& flags) {
+  const FrameOptions images = parse_image_flags(flags.images);
   ProgressLine line(/*terminal_only=*/true);
   return validation::validate(
       {.onnx = flags.conversion.model,
        .model = flags.model,
        .conversion = parse_convert_flags(flags.conversion),
        .inputs = flags.inputs,
-       .images = parse_image_flags(flags.images),
+       .images = flags.images.fit.empty() ? std::nullopt : std::optional(images),
        .reference = flags.reference,
        .save_reference = flags.save_reference,
        .report = flags.report,

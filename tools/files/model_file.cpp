@@ -11,12 +11,18 @@
 
 namespace samebit {
 
-Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,
-                           const ConvertOptions& options, size_t& file_bytes) {
+void check_output_path(const std::string& onnx_path, const std::string& output_path) {
   if (is_same_file(onnx_path, output_path)) {
     fail(ErrorCode::kInvalidArgument, output_path,
          ": this is the ONNX model itself; name another file to write");
   }
+  if (extension_of(output_path) == ".onnx")
+    fail(ErrorCode::kInvalidArgument, output_path, ": samebit writes no ONNX; name a .sbit file");
+}
+
+Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,
+                           const ConvertOptions& options, size_t& file_bytes) {
+  check_output_path(onnx_path, output_path);
   Conversion conversion = convert(onnx_path, options);
   const std::vector<std::byte> bytes = write_graph(conversion.graph);
   AtomicFile(output_path, {bytes}).commit();
@@ -32,6 +38,10 @@ Model open_or_convert(const std::string& path, std::vector<std::string>& warning
   }
   Conversion conversion = convert(path, {});
   warnings.insert(warnings.end(), conversion.warnings.begin(), conversion.warnings.end());
+  // Constants may still lie in the mapped file, which the next export will overwrite.
+  for (Value& value : conversion.graph.values) {
+    if (value.constant) value.constant = value.constant.clone();
+  }
   return Internals::make_model(std::move(conversion.graph));
 }
 

@@ -9,6 +9,9 @@
 
 namespace samebit {
 
+/// Refuses to write over the ONNX model, or over what is named like another.
+void check_output_path(const std::string& onnx_path, const std::string& output_path);
+
 /// Converts an ONNX model and writes it as a .sbit file, whole or not at all. Sets `file_bytes`.
 Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,
                            const ConvertOptions& options, size_t& file_bytes);

@@ -50,7 +50,9 @@ auto naming_file(const std::string& path, const Body& body) {
   try {
     return body();
   } catch (const Failure& failure) {
-    fail(failure.error().code, path, ": ", failure.what());
+    // The readers' checks give the code of a damaged model.
+    const ErrorCode code = failure.error().code;
+    fail(code == ErrorCode::kInvalidModel ? ErrorCode::kInvalidArgument : code, path, ": ", failure.what());
   }
 }
 

@@ -71,16 +71,7 @@ Judge::Judge(const Graph& graph, std::span<const Sample> samples, const Budget& 
     budgets_.push_back(budget_for(budget, readings_[i], own));
     all.add(own);
   }
-  if (budget.min_agreement && all.choices == 0) {
-    fail(ErrorCode::kInvalidArgument,
-         "--min-agreement applies to no output; if one holds classes, labels, logits or a mask, say so with "
-         "--kind");
-  }
-  if (budget.max_keypoint_shift && all.keypoints == 0) {
-    fail(ErrorCode::kInvalidArgument,
-         "--max-keypoint-shift applies to no output; if one holds heatmaps, simcc or coordinates, say so "
-         "with --kind");
-  }
+  check_budget_applies(budget, all);
 }
 
 template <class Visit>

@@ -83,7 +83,7 @@ Json report_json(const Outcome& outcome) {
                        {"held_back", outcome.held_back},
                        {"fp32_bytes", outcome.fp32_bytes},
                        {"bytes", outcome.bytes},
-                       {"layers", layers},
+                       {"layer_counts", layers},
                        {"kept", kept},
                        {"outputs", outputs}});
 }

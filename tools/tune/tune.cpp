@@ -9,6 +9,7 @@
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
+#include "tools/files/model_file.hpp"
 #include "tools/inputs/samples.hpp"
 #include "tools/layer_summary.hpp"
 #include "tools/tune/ranges.hpp"
@@ -24,10 +25,7 @@ constexpr double kAim = 0.9;
 
 void check_paths(const Request& request) {
   const std::string& plan = request.plan_output;
-  for (const std::string& path : {request.output, plan}) {
-    if (is_same_file(path, request.model))
-      fail(ErrorCode::kInvalidArgument, path, ": this is the ONNX model itself; name another file to write");
-  }
+  for (const std::string& path : {request.output, plan}) check_output_path(request.model, path);
   if (plan == request.output || is_same_file(plan, request.output)) {
     fail(ErrorCode::kInvalidArgument, plan, ": the model and the plan need a file each");
   }

@@ -94,6 +94,7 @@ struct Findings {
   std::string model_path;  ///< Empty where the model was converted for the occasion.
   std::string reference;   ///< Such as "ONNX Runtime 1.24.1".
   std::string device;      ///< Such as "avx2 with 4 threads".
+  SessionOptions options;
   int64_t samples = 0;
   int64_t examined = 0;  ///< The samples that were followed layer by layer.
 

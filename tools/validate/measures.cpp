@@ -258,6 +258,19 @@ Budget parse_budget(const std::string& max_error, const std::string& min_agreeme
           parse_limit("--max-keypoint-shift", max_keypoint_shift, kInfinity)};
 }
 
+void check_budget_applies(const Budget& budget, const Measures& all) {
+  if (budget.min_agreement && all.choices == 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "--min-agreement applies to no output; if one holds classes, labels, logits or a mask, say so with "
+         "--kind");
+  }
+  if (budget.max_keypoint_shift && all.keypoints == 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "--max-keypoint-shift applies to no output; if one holds heatmaps, simcc or coordinates, say so "
+         "with --kind");
+  }
+}
+
 std::string broken_limit(const Measures& measures, const Reading& reading, const Budget& budget) {
   if (budget.max_error && reading.kind != Kind::kLabels && measures.error > *budget.max_error) {
     return text("an error of ", format_error(measures.error), ", above ", format_error(*budget.max_error));

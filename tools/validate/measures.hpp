@@ -77,6 +77,9 @@ struct Budget {
 Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
                     const std::string& max_keypoint_shift);
 
+/// Refuses a limit that none of the outputs, whose measures add up to `all`, could break.
+void check_budget_applies(const Budget& budget, const Measures& all);
+
 /// The first limit that is broken, such as "an error of 0.02, above 0.01". Empty if none is.
 std::string broken_limit(const Measures& measures, const Reading& reading, const Budget& budget);
 

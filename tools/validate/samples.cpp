@@ -85,8 +85,8 @@ std::vector<std::string> list_folder(const std::string& folder) {
 }
 
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes, const FrameOptions& images,
-                   std::vector<std::string>& warnings) {
+                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   const std::optional<FrameOptions>& images, std::vector<std::string>& warnings) {
   Sample sample{files.empty() ? "seeded noise" : join(files, ", ")};
   if (files.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -99,8 +99,8 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
     }
     return sample;
   }
-  if (images.fit != Fit::kNone) {
-    sample.inputs = load_sample(inputs, files, warnings, images);
+  if (images) {
+    sample.inputs = load_sample(inputs, files, warnings, *images);
     return sample;
   }
   std::vector<std::string> others;
@@ -119,7 +119,7 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
   }
   std::vector<TensorInfo> free(inputs.begin(), inputs.end());
   if (from_image) free.erase(free.begin() + static_cast<int64_t>(sample.picture_input));
-  sample.inputs = load_sample(free, others, warnings, images);
+  sample.inputs = load_sample(free, others, warnings, {});
   if (from_image)
     sample.inputs.insert(sample.inputs.begin() + static_cast<int64_t>(sample.picture_input), from_image);
 

@@ -20,11 +20,11 @@ struct Sample {
   size_t picture_input = 0;        ///< and the input that it went to.
 };
 
-/// Unless `images` has a fit, stretches an image to the size of its input, and keeps it so that other ways
+/// Without `images`, stretches an image to the size of its input, and keeps it so that other ways
 /// can be tried. With no files, the inputs are seeded noise, of the `shapes` that name them.
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes, const FrameOptions& images,
-                   std::vector<std::string>& warnings);
+                   const std::vector<std::pair<std::string, Shape>>& shapes,
+                   const std::optional<FrameOptions>& images, std::vector<std::string>& warnings);
 
 /// The visible entries of a folder, in the order of their names, with numbers in them taken by value.
 std::vector<std::string> list_folder(const std::string& folder);

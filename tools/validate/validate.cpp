@@ -84,6 +84,7 @@ class Validator {
     findings_.onnx_path = request_.onnx;
     findings_.model_path = request_.model;
     findings_.device = describe_place(session_);
+    findings_.options = session_.options();
     std::vector<SampleFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
     const std::vector<std::string> runs = open_reference(samples.size());
     samples.resize(std::max({samples.size(), runs.size(), size_t{1}}));
@@ -306,10 +307,14 @@ class Validator {
       findings_.exhibit.references.erase(findings_.exhibit.references.begin() + offset);
     }
     const Budget& budget = request_.budget.empty() && is_lowered_ ? kLoweredBudget : request_.budget;
+    Measures all;
     for (const OutputFinding& output : findings_.outputs) {
+      all.add(output.measures);
       const std::string broken = broken_limit(output.measures, output.reading, budget);
       if (!broken.empty()) findings_.unmet.push_back(text("output \"", output.name, "\" has ", broken));
     }
+    // A fault is the greater news, and may have left an output with nothing to measure.
+    if (!findings_.verdict.is_fault()) check_budget_applies(request_.budget, all);
     const VerdictKind kind = findings_.verdict.kind;
     if (kind == VerdictKind::kOverflow || (kind == VerdictKind::kRounding && !findings_.unmet.empty())) {
       findings_.raise = layers_to_raise(findings_.exhibit.layers, findings_.verdict);

@@ -16,7 +16,7 @@ struct Request {
   std::string model;          ///< A .sbit file. If empty, `onnx` is converted
   ConvertOptions conversion;  ///< with these options. Otherwise only the input shapes count, for the noise.
   std::vector<std::string> inputs;
-  FrameOptions images;
+  std::optional<FrameOptions> images;  ///< By default, images are stretched, and other ways are tried.
   std::string reference;
   std::string save_reference;
   std::string report;  ///< The page to write, if any.

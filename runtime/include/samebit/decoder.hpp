@@ -92,8 +92,9 @@ struct Keypoint {
   float score = 0;
 };
 
-/// Holds the memory for results, each valid until its next call. It allocates only for sizes that need more
-/// than those before. Use it from one thread at a time.
+/// Holds the memory for results. A map is valid until it decodes the next map of any kind, and keypoints
+/// until the next keypoints. It allocates only for sizes that need more than those before. Use it from one
+/// thread at a time.
 class Decoder {
  public:
   static Result<Decoder> create(Isa isa = Isa::kAuto);
@@ -107,12 +108,14 @@ class Decoder {
 
   /// The best of up to 256 channels. One channel of integers holds labels already, and gives the nearest.
   Result<std::span<const uint8_t>> labels(const Mapping& mapping, const Maps& maps, uint8_t outside = 0);
-  /// 255 where the channel is above the threshold, else 0. Without one, its probability as 0..255.
-  Result<std::span<const uint8_t>> mask(const Mapping& mapping, const Maps& maps, int channel = 0,
+  /// 255 where the channel is above the threshold, else 0. Without one, its probability as 0..255; logits
+  /// with no activation are then refused. Maps of one channel need no `channel`.
+  Result<std::span<const uint8_t>> mask(const Mapping& mapping, const Maps& maps,
+                                        std::optional<int> channel = std::nullopt,
                                         std::optional<float> threshold = std::nullopt);
   /// The channel's numbers, as for a depth map.
-  Result<std::span<const float>> values(const Mapping& mapping, const Maps& maps, int channel = 0,
-                                        float outside = 0);
+  Result<std::span<const float>> values(const Mapping& mapping, const Maps& maps,
+                                        std::optional<int> channel = std::nullopt, float outside = 0);
 
   /// One keypoint for each channel, at its peak.
   Result<std::span<const Keypoint>> heatmaps(const Mapping& mapping, const Maps& maps,

@@ -82,6 +82,22 @@ enum {
   SAMEBIT_FILTER_NEAREST = 3     ///< The pixel under each centre.
 };
 
+typedef int32_t samebit_layout;
+enum {
+  /// For an input, the one that the file records or else that its shape shows. For maps, the one in which they
+  /// have the input's proportions, if just one is.
+  SAMEBIT_LAYOUT_AUTO = 0,
+  SAMEBIT_LAYOUT_CHANNELS_FIRST = 1,
+  SAMEBIT_LAYOUT_CHANNELS_LAST = 2
+};
+
+typedef int32_t samebit_channel_order;
+enum {
+  SAMEBIT_ORDER_AUTO = 0,  ///< The one that the file records, or else RGB.
+  SAMEBIT_ORDER_RGB = 1,
+  SAMEBIT_ORDER_BGR = 2
+};
+
 typedef struct samebit_frame_options {
   size_t size;
   samebit_fit fit;
@@ -91,8 +107,13 @@ typedef struct samebit_frame_options {
   int32_t width;
   int32_t height;
   samebit_isa isa;
-  /// In place of the one that the file records. A float input needs one or the other.
-  const samebit_image_format* image;
+  // Each of the rest that is set takes the place of what the file records, as a samebit_image_format. A float
+  // input needs a mean or a std from one or the other.
+  samebit_channel_order order;
+  samebit_layout layout;
+  size_t channels;  ///< Of `mean` and `std`: 1 for all channels alike, or the input's.
+  const float* mean;
+  const float* std;
 } samebit_frame_options;
 
 /// Turns frames into tensors for one input of a model, which it may outlive. Use it from one thread at a
@@ -115,13 +136,6 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_preprocessor_prepare(samebi
                                                                           samebit_mapping* mapping);
 
 // Results
-
-typedef int32_t samebit_layout;
-enum {
-  SAMEBIT_LAYOUT_AUTO = 0,  ///< The one in which the maps have the input's proportions, if just one is.
-  SAMEBIT_LAYOUT_CHANNELS_FIRST = 1,
-  SAMEBIT_LAYOUT_CHANNELS_LAST = 2
-};
 
 /// Where a map's cells lie in the input.
 typedef int32_t samebit_alignment;
@@ -204,8 +218,8 @@ typedef struct samebit_keypoint {
   float x, y, score;
 } samebit_keypoint;
 
-/// Holds the memory for results, each valid until its next call. It allocates only for sizes that need more
-/// than those before. Use it from one thread at a time.
+/// Holds the memory for results. A map is valid until it decodes the next map of any kind, and keypoints until
+/// the next keypoints. It allocates only for sizes that need more than those before. Use it from one thread at a time.
 typedef struct samebit_decoder samebit_decoder;
 
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_decoder_create(samebit_isa isa,
@@ -220,7 +234,8 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_decode_labels(samebit_decod
                                                                    const samebit_mapping* mapping,
                                                                    const samebit_maps* maps, uint8_t outside,
                                                                    const uint8_t** labels);
-/// 255 where the channel is above the threshold, else 0. For a null one, its probability as 0..255.
+/// 255 where the channel is above the threshold, else 0. For a null one, its probability as 0..255; logits
+/// with no activation are then refused.
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_decode_mask(samebit_decoder* decoder,
                                                                  const samebit_mapping* mapping,
                                                                  const samebit_maps* maps, int32_t channel,

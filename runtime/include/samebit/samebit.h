@@ -133,7 +133,7 @@ enum { SAMEBIT_DYNAMIC = -1 };
 
 /// How a picture becomes an input: (pixel - mean) / std, with pixels in 0..255.
 typedef struct samebit_image_format {
-  size_t channels;
+  size_t channels;    ///< Of `mean` and `std`; 0 if the file records no normalisation.
   const float* mean;  ///< Per channel, in the model's channel order.
   const float* std;
   int32_t bgr;
@@ -230,8 +230,10 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_create(const samebi
                                                                     samebit_session** session);
 SAMEBIT_API void samebit_session_free(samebit_session* session);
 
-/// The options in force, with the defaults resolved. They live as long as the session.
-SAMEBIT_API const samebit_session_options* samebit_session_get_options(const samebit_session* session);
+/// Fills in the options in force, with the defaults resolved. Set `size` first. Their strings live as long as
+/// the session.
+SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_get_options(const samebit_session* session,
+                                                                         samebit_session_options* options);
 /// Where it runs. Show the user its notice, if it has one. It lives as long as the session.
 SAMEBIT_API const samebit_device_info* samebit_session_get_device(const samebit_session* session);
 
@@ -239,8 +241,8 @@ SAMEBIT_API const samebit_device_info* samebit_session_get_device(const samebit_
 /// model's outputs. They stay valid until the next run, which may take them as inputs, or until the session
 /// is freed.
 ///
-/// The first run at a set of input shapes makes a plan. Later runs at those shapes allocate nothing, unless
-/// the size of a tensor depends on data. A failed run sets `outputs` to NULL, and leaves the session usable.
+/// The first run at a set of input shapes makes a plan. Later runs at any of the 16 latest sets allocate
+/// nothing, unless the size of a tensor depends on data. A failed run sets `outputs` to NULL, and leaves the session usable.
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_run(samebit_session* session,
                                                                  const samebit_tensor* inputs,
                                                                  size_t input_count,

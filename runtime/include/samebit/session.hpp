@@ -56,8 +56,8 @@ class Session {
   /// Model::outputs(), and stay valid until the next run, which may take them as inputs, or until the session
   /// is gone.
   ///
-  /// The first run at a set of input shapes makes a plan. Later runs at those shapes allocate nothing,
-  /// unless the size of a tensor depends on data. A failed run leaves the session usable.
+  /// The first run at a set of input shapes makes a plan. Later runs at any of the 16 latest sets allocate
+  /// nothing, unless the size of a tensor depends on data. A failed run leaves the session usable.
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs);
 
   /// The options in force, with the defaults resolved.

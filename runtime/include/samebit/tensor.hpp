@@ -42,7 +42,8 @@ inline constexpr int64_t kDynamic = -1;
 
 /// How a picture becomes an input: (pixel - mean) / std, with pixels in 0..255.
 struct ImageFormat {
-  std::vector<float> mean;  ///< Per channel, in the model's channel order.
+  /// Per channel, in the model's channel order. Both are empty if the file records no normalisation.
+  std::vector<float> mean;
   std::vector<float> std;
   bool bgr = false;
   bool channels_last = false;

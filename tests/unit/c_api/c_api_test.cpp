@@ -110,6 +110,12 @@ SessionHandle start(const samebit_session_options* options = nullptr) {
   return {session, samebit_session_free};
 }
 
+samebit_session_options options_of(const SessionHandle& session) {
+  samebit_session_options options{sizeof(options)};
+  succeeds(samebit_session_get_options(session.get(), &options));
+  return options;
+}
+
 template <class T>
 std::vector<T> list_of(const void* data, size_t count) {
   return {static_cast<const T*>(data), static_cast<const T*>(data) + count};
@@ -287,7 +293,6 @@ TEST_CASE("null pointers are refused, or mean nothing") {
   CHECK(samebit_error_code(nullptr) == SAMEBIT_OK);
   CHECK(!samebit_model_input(nullptr, 0));
   CHECK(!samebit_model_output(nullptr, 0));
-  CHECK(!samebit_session_get_options(nullptr));
   CHECK(!samebit_session_get_device(nullptr));
   CHECK(!samebit_devices_get(nullptr, 0));
   samebit_model_free(nullptr);
@@ -301,7 +306,7 @@ TEST_CASE("options reach the session, and bad ones are named") {
                                       cache.c_str()};
   const SessionHandle session = start(&given);
   const std::string path = std::exchange(cache, "");
-  const samebit_session_options& options = *samebit_session_get_options(session.get());
+  const samebit_session_options options = options_of(session);
   CHECK(options.threads == 3);
   CHECK(options.isa == SAMEBIT_ISA_SCALAR);
   CHECK(options.device == std::string("cpu"));
@@ -324,22 +329,24 @@ TEST_CASE("options reach the session, and bad ones are named") {
   fails(create({.device = "vulkan:99"}), SAMEBIT_ERROR_DEVICE, "ulkan");
 }
 
-TEST_CASE("options may come from an older or a newer header") {
-  const samebit_session_options older{offsetof(samebit_session_options, device), 3, SAMEBIT_ISA_AUTO,
-                                      "not read"};
-  CHECK(samebit_session_get_options(start(&older).get())->threads == 3);
-
+TEST_CASE("options may come from a newer header") {
   struct {
     samebit_session_options known;
     int64_t added;
   } newer{{sizeof(newer), 3}, 0};
-  CHECK(samebit_session_get_options(start(&newer.known).get())->threads == 3);
+  CHECK(options_of(start(&newer.known)).threads == 3);
+  newer.added = 1;
+  succeeds(samebit_session_get_options(start().get(), &newer.known));
+  CHECK(newer.known.size == sizeof(newer));
+  CHECK(newer.added == 0);
   newer.added = 1;
   samebit_session* session = nullptr;
   fails(samebit_session_create(load().get(), &newer.known, &session), SAMEBIT_ERROR_UNSUPPORTED, "upgrade");
 
-  for (const size_t size : {size_t{0}, size_t{13}, SIZE_MAX - 7}) {
-    const samebit_session_options unset{size};
+  for (const size_t size :
+       {size_t{0}, sizeof(void*), sizeof(newer.known) - 8, sizeof(newer.known) + 5, SIZE_MAX - 7}) {
+    samebit_session_options unset{size};
+    refuses(samebit_session_get_options(start().get(), &unset), "set it to the sizeof the struct");
     refuses(samebit_session_create(load().get(), &unset, &session), "set it to the sizeof the struct");
   }
 }

@@ -299,6 +299,12 @@ TEST_CASE("maps become the reference's labels, masks and values") {
                                       kind == kLabelMap ? DataType::kUint8
                                       : dice.one_in(6)  ? DataType::kFloat16
                                                         : DataType::kFloat32);
+    // Anything further from 0..1 is taken for logits, and refused.
+    for (int64_t i = 0; kind == kSoftMask && maps.activation == Activation::kNone && i < tensor.count();
+         ++i) {
+      const float value = std::clamp(load_as<float>(tensor, i), -1.0F, 2.0F);
+      store_word(tensor, i, cast(to_word(value), DataType::kFloat32, tensor.type));
+    }
     maps.tensor = tensor.view();
     const int channel = pick(dice, 0, maps.count - 1);
 
@@ -335,7 +341,7 @@ TEST_CASE("maps become the reference's labels, masks and values") {
       return Tensor::borrow({expected.type, expected.shape, found}).clone();
     });
   }
-  check_digest(results, "efc248c5f95ae7d118087a144afc58eb");
+  check_digest(results, "98650053b4d5ab29378081f004b4bee5");
 }
 
 // tests/test_frames.py holds keypoints to the truth. Here they are held to one result.

@@ -111,14 +111,14 @@ TEST_CASE("frames of a steady size allocate nothing, going in or coming out") {
   const std::vector<uint8_t> pixels(size_t{90} * 60 * 3 / 2, 100);
   const Frame frame{PixelFormat::kNv12, 90, 60, pixels};
   for (const DataType type : {DataType::kFloat32, DataType::kFloat16}) {
-    const TensorInfo input{"x", type, Ints{1, 3, 32, 32}, ImageFormat{}};
+    const TensorInfo input{"x", type, Ints{1, 3, 32, 32}, ImageFormat{{0}, {255}}};
     Preprocessor preprocessor = unwrap(Preprocessor::create(input, {Fit::kLetterbox, Filter::kAntialias}));
     Decoder decoder = unwrap(Decoder::create());
     for (int round = 0; round < 3; ++round) {
       const int64_t before = allocations;
       const auto [tensor, mapping] = unwrap(preprocessor.prepare(frame));
-      const bool decoded = decoder.labels(mapping, {tensor}) && decoder.mask(mapping, {tensor}) &&
-                           decoder.values(mapping, {tensor}) && decoder.heatmaps(mapping, {tensor}) &&
+      const bool decoded = decoder.labels(mapping, {tensor}) && decoder.mask(mapping, {tensor}, 0) &&
+                           decoder.values(mapping, {tensor}, 0) && decoder.heatmaps(mapping, {tensor}) &&
                            decoder.offsets(mapping, {tensor}, {tensor, 1}) &&
                            decoder.simcc(mapping, {tensor, tensor}) &&
                            decoder.coordinates(mapping, {tensor, 2});

@@ -25,15 +25,50 @@ samebit_tensor c_tensor(const Tensor& tensor) {
   return {static_cast<samebit_type>(tensor.type), tensor.shape.rank(), tensor.shape.begin(), tensor.data};
 }
 
+TEST_CASE("what C leaves unset of a picture's format stays as the file records it") {
+  Trial trial(0);
+  trial.output(trial.input({1, 1, 1, 3}));
+  trial.graph.inputs[0].image = {{1, 2, 3}, {1, 1, 1}, true, true};
+  const samebit_model model(Internals::make_model(trial.graph));
+  const float two = 2;
+  samebit_frame_options options{.size = sizeof options, .std = &two};
+  samebit_preprocessor* preprocessor = nullptr;
+  CHECK(message_of(samebit_preprocessor_create(&model, 0, &options, &preprocessor))
+            .starts_with("options.channels"));
+  options.channels = 1;
+  REQUIRE(message_of(samebit_preprocessor_create(&model, 0, &options, &preprocessor)) == "");
+
+  const uint8_t rgb[] = {13, 22, 31};
+  const samebit_frame frame{.size = sizeof frame, .width = 1, .height = 1, .pixels = rgb, .pixels_size = 3};
+  samebit_tensor tensor;
+  REQUIRE(message_of(samebit_preprocessor_prepare(preprocessor, &frame, nullptr, &tensor, nullptr)) == "");
+  CHECK(same_bytes<float>(tensor.data, std::array{15.0F, 10.0F, 5.0F}));
+  samebit_preprocessor_free(preprocessor);
+}
+
+TEST_CASE("keypoints leave the decoder's map as it is") {
+  Trial trial(0);
+  const Tensor scores = trial.dice.tensor({1, 2, 4, 6}, Numbers::kPlain);
+  const Maps maps{scores.view(), Layout::kChannelsFirst};
+  const Mapping mapping{12, 8, 12, 8, {0, 0, 12, 8}, {0, 0, 12, 8}};
+  Decoder decoder = unwrap(Decoder::create());
+  const std::span<const float> map = unwrap(decoder.values(mapping, maps, 1));
+  const std::vector<float> before(map.begin(), map.end());
+  // The loop would read a dead temporary if `*` gave a reference.
+  int count = 0;
+  for (const Keypoint& point : *decoder.heatmaps(mapping, maps)) count += point.score > 0 ? 1 : 0;
+  CHECK(count == 2);
+  CHECK(same_bytes<float>(before.data(), map));
+}
+
 TEST_CASE("C prepares a frame as C++ does, and names what is wrong with one") {
   Trial trial(0);
   trial.output(trial.input(Tensor::zeros(DataType::kFloat32, {1, 3, 8, 8}), Shape{1, 3, kDynamic, kDynamic}));
   const samebit_model model(Internals::make_model(trial.graph));
   const float mean[] = {1, 2, 3};
-  const samebit_image_format image{3, mean, nullptr, 1, 0};
   const samebit_frame_options options{
-      sizeof options, SAMEBIT_FIT_LETTERBOX, SAMEBIT_FILTER_AREA, {9, 8, 7}, 12, 10, SAMEBIT_ISA_SCALAR,
-      &image};
+      sizeof options,     SAMEBIT_FIT_LETTERBOX, SAMEBIT_FILTER_AREA, {9, 8, 7}, 12,  10,
+      SAMEBIT_ISA_SCALAR, SAMEBIT_ORDER_BGR,     SAMEBIT_LAYOUT_AUTO, 3,         mean};
   samebit_preprocessor* preprocessor = nullptr;
   CHECK(message_of(samebit_preprocessor_create(&model, 0, nullptr, &preprocessor)).find("--mean") !=
         std::string::npos);
