@@ -84,7 +84,8 @@ enum {
 
 typedef int32_t samebit_layout;
 enum {
-  /// For an input, the one that the file records or else that its shape shows. For maps, the one in which they
+  /// For an input, the one that the file records or else that its shape shows. For maps, the one in which
+  /// they
   /// have the input's proportions, if just one is.
   SAMEBIT_LAYOUT_AUTO = 0,
   SAMEBIT_LAYOUT_CHANNELS_FIRST = 1,
@@ -218,8 +219,9 @@ typedef struct samebit_keypoint {
   float x, y, score;
 } samebit_keypoint;
 
-/// Holds the memory for results. A map is valid until it decodes the next map of any kind, and keypoints until
-/// the next keypoints. It allocates only for sizes that need more than those before. Use it from one thread at a time.
+/// Holds the memory for results. A map is valid until it decodes the next map of any kind, and keypoints
+/// until the next keypoints. It allocates only for sizes that need more than those before. Use it from one
+/// thread at a time.
 typedef struct samebit_decoder samebit_decoder;
 
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_decoder_create(samebit_isa isa,

@@ -242,7 +242,8 @@ SAMEBIT_API const samebit_device_info* samebit_session_get_device(const samebit_
 /// is freed.
 ///
 /// The first run at a set of input shapes makes a plan. Later runs at any of the 16 latest sets allocate
-/// nothing, unless the size of a tensor depends on data. A failed run sets `outputs` to NULL, and leaves the session usable.
+/// nothing, unless the size of a tensor depends on data. A failed run sets `outputs` to NULL, and leaves the
+/// session usable.
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_run(samebit_session* session,
                                                                  const samebit_tensor* inputs,
                                                                  size_t input_count,
