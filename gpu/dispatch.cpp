@@ -170,16 +170,30 @@ void Lowering::add(Dispatch dispatch, const Shape& grid) {
 
   constexpr int64_t kOperationsPerInvocation = 64;
   const int64_t operations = dispatch.operations + kOperationsPerInvocation * dispatch.invocations;
+  // One that is too much for a submission is cut between its work groups.
+  const int64_t groups = divide_up(dispatch.invocations, dispatch.group_size);
+  const int64_t per_group = divide_up(operations, groups);
+  const int64_t pieces = divide_up(groups, std::max<int64_t>(operations_per_stage(traits_) / per_group, 1));
+  for (int64_t piece = 0; piece < pieces; ++piece) {
+    const int64_t first = groups * piece / pieces, count = groups * (piece + 1) / pieces - first;
+    dispatch.parameters.first_group = static_cast<int32_t>(first);
+    dispatch.invocations = count * dispatch.group_size;
+    dispatch.operations = count * per_group;
+    add_to_stage(dispatch);
+  }
+}
+
+void Lowering::add_to_stage(const Dispatch& dispatch) {
   const Stage& open = plan_.stages.back();
   if (!open.calls.empty() ||
-      (open.operations > 0 && open.operations + operations > operations_per_stage(traits_)))
+      (open.operations > 0 && open.operations + dispatch.operations > operations_per_stage(traits_)))
     plan_.stages.emplace_back();
   Stage& stage = plan_.stages.back();
-  stage.operations += operations;
+  stage.operations += dispatch.operations;
   for (const Port& port : dispatch.ports) {
     if (std::erase(waiting_, port.storage) > 0) stage.uploads.push_back(port.storage);
   }
-  stage.dispatches.push_back(std::move(dispatch));
+  stage.dispatches.push_back(dispatch);
 }
 
 }  // namespace samebit::gpu

@@ -90,6 +90,7 @@ class Lowering {
   void fuse_expression(Target& target);
   View place(ValueId value, const Order& order, Padded padded);
   View new_view(Storage storage, const Shape& shape, const Order& order, Padded padded);
+  void add_to_stage(const Dispatch& dispatch);
   void bundle_operands(Formula& formula);
 
   // Between the host and the device (exchange.cpp).

@@ -10,6 +10,7 @@
 //   small       has no room for an allocation above 4 MB
 //   lost        is lost at its eighth submission
 //   killed      does not run that submission, and says nothing
+//   impatient   is lost when a submission has more than 100 work groups
 
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -187,7 +188,25 @@ VkResult InvalidateMappedMemoryRanges(VkDevice, uint32_t, const VkMappedMemoryRa
   return synchronise(range, false);
 }
 
+std::map<VkCommandBuffer, uint32_t> groups;
+
+VkResult BeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
+  const std::lock_guard lock(mutex);
+  groups[commands] = 0;
+  return real<BeginCommandBuffer>(commands, info);
+}
+
+void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  const std::lock_guard lock(mutex);
+  groups[commands] += x * y * z;
+  real<CmdDispatch>(commands, x, y, z);
+}
+
 VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* submissions, VkFence fence) {
+  if (is("impatient")) {
+    const std::lock_guard lock(mutex);
+    if (groups.at(submissions->pCommandBuffers[0]) > 100) return VK_ERROR_DEVICE_LOST;
+  }
   static std::atomic<int> number = 0;
   const bool fails = ++number == 8;
   if (fails && is("lost")) return VK_ERROR_DEVICE_LOST;
@@ -220,6 +239,8 @@ PFN_vkVoidFunction wrapped(std::string_view name, PFN_vkVoidFunction function) {
   WRAP(MapMemory)
   WRAP(FlushMappedMemoryRanges)
   WRAP(InvalidateMappedMemoryRanges)
+  WRAP(BeginCommandBuffer)
+  WRAP(CmdDispatch)
   WRAP(QueueSubmit)
   WRAP(GetDeviceProcAddr)
   return function;

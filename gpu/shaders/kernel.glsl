@@ -34,6 +34,7 @@ const int kOutput = 0, kInput = 1, kWeights = 2;
 layout(std140, binding = 0) uniform Parameters {
   int count;  // Of the grid's cells.
   int lanes;  // The extent of the last axis, in elements.
+  int first_group;  // A large grid is shared out over several dispatches.
   Divisor grid[8];
   Divisor divisors[2];  // Each kernel says what these and `sizes` are.
   ivec4 sizes[4];
@@ -53,8 +54,9 @@ int divided(const int n, const Divisor divisor) {
   return int((high + uint(n)) >> divisor.shift);
 }
 
-// Work groups come in rows, since a device may take only 65535 along each dimension.
-int group_index() { return int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
+// Work groups come in rows, since a device may take only 65535 along each dimension. The last row may
+// reach beyond the grid, or into the next dispatch's part, and then only writes what that one will.
+int group_index() { return first_group + int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x); }
 int invocation_index() { return group_index() * int(gl_WorkGroupSize.x) + int(gl_LocalInvocationID.x); }
 
 Place cell_at(int index) {
