@@ -15,11 +15,14 @@ namespace {
 
 std::atomic<int64_t> allocations;
 std::atomic<bool> is_on_gpu;
+thread_local bool runs_session = false;
 
-/// What a driver allocates as it executes is not samebit's to avoid.
+/// What a driver allocates as it executes is not samebit's to avoid. A session on a GPU is given one thread,
+/// so any other is the driver's, such as the one that writes its shader cache.
 [[maybe_unused]] bool is_drivers(const void* caller) {
   Dl_info library{};
-  return is_on_gpu && dladdr(caller, &library) != 0 && std::strstr(library.dli_fname, "libvulkan");
+  return is_on_gpu &&
+         (!runs_session || (dladdr(caller, &library) != 0 && std::strstr(library.dli_fname, "libvulkan")));
 }
 
 }  // namespace
@@ -65,6 +68,7 @@ namespace samebit::test {
 namespace {
 
 int64_t allocations_in_run(Session& session, std::span<const TensorView> inputs) {
+  runs_session = true;
   const int64_t before = allocations;
   const bool succeeded(session.run(inputs));
   const int64_t count = allocations - before;
