@@ -44,9 +44,9 @@ samebit_unit_test(format samebit_converter)
 samebit_unit_test(passes samebit_converter)
 samebit_unit_test(tools samebit_tools)
 
-# The golden files' inputs are the noise of the tools, which some builds leave out.
+# The golden files' inputs and the self-tests are of the tools, which some builds leave out.
 if(TARGET test_session)
-  target_sources(test_session PRIVATE ../tools/inputs/noise.cpp)
+  target_sources(test_session PRIVATE ../tools/inputs/noise.cpp ../tools/selftest/graphs.cpp)
   set_source_files_properties(unit/session/golden_test.cpp PROPERTIES COMPILE_DEFINITIONS
                               SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 endif()

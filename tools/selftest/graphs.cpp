@@ -66,8 +66,10 @@ Graph segmentation(const Shape& input, Precision precision) {
   Builder net(input, precision);
   const ValueId stem = net.layer(conv(2, 1), {Builder::kGiven, net.noise({18, 3, 3, 3}), net.noise({18})},
                                  {tensor(0), apply(kHardSwish, 0)});
+  // Each noise takes the next seed, and compilers evaluate arguments in different orders.
+  const ValueId slopes = net.noise({62, 1, 1});
   ValueId x = net.layer(conv(1, 0), {stem, net.noise({62, 18, 1, 1})},
-                        {tensor(0), tensor(1), apply(kPrelu, 0, 1)}, {net.noise({62, 1, 1})});
+                        {tensor(0), tensor(1), apply(kPrelu, 0, 1)}, {slopes});
   x = net.layer(conv(2, 1, 62), {x, net.noise({62, 1, 3, 3}), net.noise({62})},
                 {tensor(0), float_constant(0), float_constant(6), apply(kClamp, 0, 1, 2)});
   const auto algorithm = precision == Precision::kFp16Math ? op::Algorithm::Direct : op::Algorithm::Winograd;
