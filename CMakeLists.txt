@@ -11,7 +11,7 @@ option(SAMEBIT_TOOLS "Build the samebit command" ${SAMEBIT_CONVERTER})
 option(SAMEBIT_PYTHON "Build the Python package" OFF)
 option(SAMEBIT_TESTS "Build the tests" OFF)
 option(SAMEBIT_INSTALL "Add the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
-option(SAMEBIT_PRECOMPILE "Precompile headers: faster from scratch, but ccache cannot store the objects" OFF)
+option(SAMEBIT_PRECOMPILE "Precompile the headers that most files include" OFF)
 option(SAMEBIT_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -4,12 +4,19 @@ import argparse
 import functools
 import hashlib
 import json
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# Earlier versions spend a third of their time on system headers.
+TIDY = "clang-tidy-22" if shutil.which("clang-tidy-22") else "clang-tidy"
+# clang-tidy cannot read the compiler's precompiled header. Without it, a missing include shows, too.
+PRECOMPILED = re.compile(r" -Winvalid-pch .*-include (?:-Xclang )?(\S+cmake_pch\.hxx)")
 
 
 def output_of(*command: str | Path) -> str:
@@ -39,19 +46,29 @@ def main() -> int:
     cache: Path = arguments.cache
     cache.mkdir(parents=True, exist_ok=True)
     dependencies = read_dependencies(build)
-    settings = output_of("clang-tidy", "--version").encode() + hash_file(ROOT / ".clang-tidy")
+    settings = output_of(TIDY, "--version").encode() + hash_file(ROOT / ".clang-tidy")
+    # The compiler has omp.h. Deprecations are left to it, since Clang finds one in GCC 12's stable_sort.
+    extra = [
+        "-idirafter",
+        output_of("c++", "-print-file-name=include").strip(),
+        "-Wno-deprecated-declarations",
+    ]
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(settings + entry["command"].replace(str(ROOT), "").encode())
         # A file that the build leaves out has no known headers, and is checked every time.
         paths = dependencies.get(entry["command"].split(" -o ")[1].split(" -c ")[0], [])
+        if paths and (header := PRECOMPILED.search(entry["command"])):
+            stem = Path(header[1]).relative_to(build)
+            paths = paths + (dependencies.get(f"{stem}.gch") or dependencies[f"{stem}.pch"])
         for path in paths:
             key.update(hash_file(build / path))
         stamp = cache / key.hexdigest()
         if paths and stamp.exists():
             return True
-        command = ["clang-tidy", "--quiet", f"-p={build}", entry["file"]]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        flags = shlex.split(PRECOMPILED.sub("", entry["command"]).split(" -o ")[0])[1:]
+        command = [TIDY, "--quiet", entry["file"], "--", *flags, *extra]
+        done = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             stamp.touch()
         else:
@@ -69,7 +86,9 @@ def main() -> int:
 
 
 def is_own(source: Path) -> bool:
-    return source.is_relative_to(ROOT) and "site-packages" not in source.parts
+    return (
+        source.is_relative_to(ROOT) and "site-packages" not in source.parts and "cmake_pch" not in source.name
+    )
 
 
 if __name__ == "__main__":

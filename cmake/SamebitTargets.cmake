@@ -18,10 +18,18 @@ function(samebit_optimize_lightly target)
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
 
-# Most of a small file's compile time goes to these headers.
+# Most of a small file's compile time goes to these headers. A file with an -O level of its own must skip them, or
+# GCC 12 can crash.
 function(samebit_precompile target)
   if(SAMEBIT_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <numeric>
-                              <optional> <set> <span> <string> <variant> <vector> <runtime/graph/graph.hpp>)
+                              <optional> <set> <span> <string> <variant> <vector> <runtime/graph/graph.hpp>
+                              ${ARGN})
   endif()
 endfunction()
+
+# ccache stores precompiled headers, and what uses them, only when told to. Clang's are left out: they name the
+# files that they came from, which in another checkout are the wrong ones.
+if(SAMEBIT_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
+  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
+endif()

@@ -37,4 +37,4 @@ target_include_directories(samebit_runtime SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:${CMAKE_DL_LIBS}>)
 # A run on the GPU spends no time in this code.
 set_source_files_properties(${sources} TARGET_DIRECTORY samebit_runtime PROPERTIES
-                            COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+                            COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os> SKIP_PRECOMPILE_HEADERS ON)

@@ -18,7 +18,8 @@ file(GLOB trial_sources CONFIGURE_DEPENDS unit/trials/*.cpp)
 add_library(samebit_trials STATIC EXCLUDE_FROM_ALL ${trial_sources})
 samebit_configure(samebit_trials)
 target_compile_options(samebit_trials PRIVATE -O0)
-set_source_files_properties(unit/trials/dice.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(unit/trials/dice.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+samebit_precompile(samebit_trials <doctest/doctest.h> <random>)
 target_link_libraries(samebit_trials PUBLIC samebit_runtime PRIVATE samebit_test_main)
 
 # Each other folder under unit/ is one program, test_FOLDER.
@@ -30,6 +31,11 @@ function(samebit_unit_test folder library)
   add_executable(test_${folder} ${sources})
   samebit_configure(test_${folder})
   target_compile_options(test_${folder} PRIVATE -O0)
+  if(SAMEBIT_PRECOMPILE)
+    set_target_properties(test_${folder} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(test_${folder} PRIVATE -fPIC)  # As the header was compiled.
+    target_precompile_headers(test_${folder} REUSE_FROM samebit_trials)
+  endif()
   target_link_libraries(test_${folder} PRIVATE samebit_test_main ${library})
   add_test(NAME ${folder} COMMAND test_${folder})
   # Tests run side by side, where threads that spin between runs would only take each other's time.

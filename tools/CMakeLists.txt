@@ -10,6 +10,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(samebit_tools STATIC ${sources})
 samebit_configure(samebit_tools)
+samebit_precompile(samebit_tools)
 samebit_optimize_lightly(samebit_tools)
 target_include_directories(samebit_tools SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(samebit_tools
@@ -17,13 +18,15 @@ target_link_libraries(samebit_tools
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 
 # These instantiate large header-only libraries, and run once per command.
-set_source_files_properties(command_line.cpp files/plan_file.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cpp files/plan_file.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0
+                            SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
                             SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # The float64 evaluator and the comparisons pass over every element of every tensor.
 file(GLOB hot_sources validate/float64/*.cpp validate/comparison.cpp validate/measures.cpp validate/widen.cpp)
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>
+                            SKIP_PRECOMPILE_HEADERS ON)
 
 # Files that the command carries, each as a string literal in embedded/NAME.inc.
 foreach(path ../python/samebit/_reference.py validate/report/page.css validate/report/page.js)
