@@ -112,8 +112,12 @@ void record_image_format(const ConvertOptions& options, Conversion& conversion) 
          "channels",
          layout, shapes);
   }
+  // Beside a picture of floats, one of integers is a mask.
+  const bool in_floats = std::ranges::any_of(conversion.graph.inputs, [&](const GraphInput& input) {
+    return likeness(input, options.channels_last) == best && is_float(input.type);
+  });
   for (GraphInput& input : conversion.graph.inputs) {
-    if (likeness(input, options.channels_last) != best) continue;
+    if (likeness(input, options.channels_last) != best || is_float(input.type) != in_floats) continue;
     input.image = format_of(input, options);
     if (!is_float(input.type)) check_levels(input);
   }

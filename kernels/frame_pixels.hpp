@@ -120,7 +120,8 @@ void normalise_row(const InputRow& given) {
   using V = typename S::V;
   const InputRow row = given;
   const auto normalised = [&](V sum, int channel) {
-    return (nearest_level<S>(sum) - V(row.mean[channel])) / V(row.deviation[channel]);
+    // With very many taps, the roundings can add up to a level.
+    return (S::at_most(nearest_level<S>(sum), V(255.0F)) - V(row.mean[channel])) / V(row.deviation[channel]);
   };
   for (int64_t x = 0; x < row.width; x += S::kLanes) {
     const int64_t left = row.width - x;

@@ -166,7 +166,7 @@ def test_bench_times_the_run_that_run_makes(figure):
     assert (report["runs"], report["threads"], report["isa"]) == (3, 2, harness.instruction_sets()[-1])
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"]
     layers = json_of("inspect", figure)["layers"]
-    timed = {name for step in report["layers"] if step["gflop_per_s"] for name in step["nodes"]}
+    timed = {step["name"] for step in report["layers"] if step["gflop_per_s"]}
     assert {layer["name"] for layer in layers if layer["primitive"] == "Conv"} <= timed
 
 

@@ -241,3 +241,15 @@ def test_a_normalisation_that_the_input_cannot_hold_is_refused_at_conversion(tmp
     command = ["convert", harness.save_model(model, tmp_path), "-o", tmp_path / "model.sbit", "--mean"]
     assert "cannot hold normalised pixels" in harness.refusal(*command, 127.5)
     harness.samebit(*command, 128)
+
+
+def test_a_mask_beside_a_picture_is_not_normalised(tmp_path):
+    inputs = {"x": (F32, [1, 1, 8, 8]), "keep": (np.bool_, [1, 1, 8, 8])}
+    model = harness.make_model([make_node("Where", ["keep", "x", "x"], ["y"])], inputs, ["y"])
+    listing = harness.samebit("inspect", harness.convert(model, tmp_path, "--std", 255)).stdout
+    assert listing.count("std 255") == 1
+
+
+def test_tune_does_not_write_its_model_over_its_plan(tmp_path):
+    files = ["-o", tmp_path / "new", "--plan-out", f"{tmp_path}/./new"]
+    assert "a file each" in harness.refusal("tune", ONNX, "--input", PICTURE, *files)

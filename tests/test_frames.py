@@ -270,6 +270,11 @@ def test_coordinates():
     assert samebit.decode_coordinates(BOXED, np.zeros((1, 0, 3), F32)).shape == (0, 3)
 
 
+def test_white_stays_white_however_many_pixels_are_summed():
+    white = np.full((1, 400_000), 255, np.uint8)
+    assert (pixels_of(white, "grey", fit="stretch", filter="area", width=2, height=1) == 255).all()
+
+
 HEAT = np.zeros((1, 3, 16, 25), F32)
 SQUARE = samebit.Mapping((9, 9), (9, 9), (0, 0, 9, 9), (0, 0, 9, 9))
 REFUSALS = {
@@ -298,6 +303,7 @@ REFUSALS = {
     "no channel 4 among 3": lambda: samebit.decode_heatmaps(BOXED, Maps(HEAT, first=2, count=3)),
     "3 channels; say which": lambda: samebit.decode_mask(BOXED, HEAT, threshold=0.5),
     "give its activation": lambda: samebit.decode_mask(BOXED, HEAT * 0 + 2.5, 1),
+    "decode its values": lambda: samebit.decode_mask(BOXED, np.full((16, 25), 20, np.uint8)),
     "not a probability": lambda: samebit.decode_mask(
         BOXED, Maps(HEAT, activation="sigmoid"), 0, threshold=128
     ),

@@ -169,13 +169,17 @@ def test_a_session_does_not_mind_its_onnx_file_being_rewritten(tmp_path):
 def test_a_list_is_not_rounded_to_fit_an_integer_input():
     session = echo(np.int64, [2])
     assert session.run(None, {"x": [1.0, 2]})[0].tolist() == [1, 2]
-    with pytest.raises(samebit.InvalidArgumentError, match="cannot hold"):
-        session.run(None, {"x": [1.7, 2]})
+    for number in (1.7, 2**70, np.nan):
+        with pytest.raises(samebit.InvalidArgumentError, match="cannot hold"):
+            session.run(None, {"x": [number, 2]})
 
 
 def test_errors_are_also_pythons_own(tmp_path, figure):
     with pytest.raises(samebit.InvalidArgumentError, match="An image is a PNG"):
         samebit.read_image(ONNX)
+    (tmp_path / "empty").touch()
+    with pytest.raises(samebit.InvalidArgumentError, match="is empty"):
+        samebit.convert(ONNX, tmp_path / "x.sbit", plan=tmp_path / "empty")
     with pytest.raises(samebit.InvalidModelError, match="the model's bytes"):
         samebit.InferenceSession(bytearray(b"nonsense"))
     with pytest.raises(FileNotFoundError, match="did you mean"):

@@ -163,6 +163,19 @@ def test_a_keypoint_budget_is_met(tmp_path):
     assert 0 < shift(sbit) <= limit
 
 
+def test_a_limit_binds_an_output_that_is_empty_on_the_first_sample(tmp_path):
+    nodes = [
+        make_node("Relu", ["x"], ["positive"]),
+        make_node("NonZero", ["positive"], ["found"]),
+        make_node("Transpose", ["found"], ["rows"]),
+        make_node("Cast", ["rows"], ["points"], to=1),
+    ]
+    model = harness.make_model(nodes, {"x": (np.float32, [4, 4])}, ["points"])
+    samples = [-np.abs(noise(4, 4)), noise(4, 4)]
+    report, _ = tune(model, samples, tmp_path, "--kind", "coordinates:2", "--max-keypoint-shift", 0.25)
+    assert report["outputs"][0]["max_keypoint_shift"] == 0.25
+
+
 def test_an_agreement_budget_keeps_close_scores_apart(tmp_path):
     nodes = [
         make_node("Conv", ["x", "w"], ["features"]),

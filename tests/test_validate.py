@@ -63,6 +63,31 @@ def test_an_image_is_not_stretched_where_no_fit_is_asked_for():
     assert "choose a fit" in harness.refusal("validate", *flags, "--fit", "none")
 
 
+def test_numbered_inputs_meet_their_own_references(tmp_path):
+    model = chain(tmp_path, [make_node("Relu", ["x"], ["y"])])
+    (tmp_path / "inputs").mkdir()
+    for number in (2, 10):
+        x = np.arange(8)[None] * number
+        (tmp_path / f"results/test_data_set_{number}").mkdir(parents=True)
+        saved(tmp_path / "inputs", x, f"{number}.npy")
+        saved(tmp_path / f"results/test_data_set_{number}", x, "y.npy")
+    report = validate(model, "--input", tmp_path / "inputs", "--reference", tmp_path / "results")
+    assert report["samples"] == 2
+
+
+def test_an_output_that_is_empty_at_first_is_read_from_a_later_input(tmp_path):
+    nodes = [
+        make_node("NonZero", ["x"], ["found"]),
+        make_node("Transpose", ["found"], ["rows"]),
+        make_node("Cast", ["rows"], ["y"], to=1),
+    ]
+    flags = ["--kind", "coordinates", "--report", tmp_path / "report.html"]
+    for number in (0, 1):
+        flags += ["--input", saved(tmp_path, np.full((1, 8), number), f"{number}.npy")]
+    (output,) = validate(chain(tmp_path, nodes), *flags)["outputs"]
+    assert (output["kind"], output["keypoint_shift"]) == ("coordinates", 0)
+
+
 def test_noise_and_a_constant_reference_are_pointed_out(tmp_path):
     model = chain(tmp_path, [make_node("Mul", ["x", "zero"], ["y"])], constants={"zero": np.float32(0)})
     noise, constant = validate(model)["warnings"]

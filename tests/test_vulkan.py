@@ -78,6 +78,11 @@ def test_kernel_trials(stand_in, share, source):
     run_unit_tests("test_kernels", stand_in, share, f"--source-file=*/{source}_test.cpp")
 
 
+@on_x86
+def test_kernel_trials_on_a_flushing_device():
+    run_unit_tests("test_kernels", "flushing", "3/13", "--source-file=*/expressions_test.cpp")
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
 def test_every_kernel_trial(stand_in):
@@ -152,6 +157,18 @@ def test_export_at_a_small_size(name, tmp_path):
     assert_cpu_digest(harness.convert(folder.onnx, tmp_path), tensor, tmp_path)
 
 
+def test_a_large_layer_is_cut_into_submissions_that_a_small_gpu_finishes(tmp_path):
+    random = np.random.default_rng(0)
+    weights = {"w": random.normal(size=(1024, 64)).astype(np.float32)}
+    x = random.normal(size=(1021, 1024)).astype(np.float32)
+    nodes = [make_node("MatMul", ["x", "w"], ["y"])]
+    sbit = harness.convert(harness.make_model(nodes, {"x": (np.float32, x.shape)}, ["y"], weights), tmp_path)
+    assert assert_cpu_digest(sbit, x, tmp_path, "integrated impatient") == []
+    # A discrete GPU is trusted with all of it.
+    command = ["run", sbit, "--input", tmp_path / "x.npy", "-o", tmp_path, "--device", "vulkan"]
+    assert "the GPU was lost" in harness.refusal(*command, prefix=on("discrete impatient"))
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     """A folder with a model of two layers, of which the second has no shader, and two inputs."""
@@ -178,7 +195,7 @@ def test_commands_show_where_each_layer_ran(tiny, tmp_path):
     assert assert_cpu_digest(tiny / "model.sbit", np.load(tiny / "x.npy"), tmp_path) == ['CumSum "running"']
     flags = ["--input", tiny / "x.npy", "--device", DEVICE, "--layers", "--seconds", 0, "--json"]
     report = json.loads(harness.samebit("bench", tiny / "model.sbit", *flags, prefix=on()).stdout)
-    places = {(layer["nodes"][0], layer["device"]) for layer in report["layers"] if layer["kernel"] != "copy"}
+    places = {(layer["name"], layer["device"]) for layer in report["layers"] if layer["kernel"] != "copy"}
     assert places >= {("conv", report["device"]), ("running", "cpu")}
     assert ("conv", "cpu") not in places
 
@@ -338,6 +355,11 @@ with pytest.raises(samebit.DeviceError, match="the GPU was lost"):
 check(samebit.InferenceSession(path, device="vulkan"))
 """
     in_python(stand_in, tiny, script)
+
+
+def test_tune_does_not_take_a_lost_device_for_rounding(tiny, tmp_path):
+    command = ["tune", tiny / "model.onnx", "--input", tiny / "x.npy", "-o", tmp_path / "tuned.sbit"]
+    assert "the GPU was lost" in harness.refusal(*command, "--device", "vulkan", prefix=on("lost"))
 
 
 def test_a_forked_process_gets_an_error_and_does_not_hang(tiny):

@@ -18,7 +18,7 @@ class NotFoundError(FileError, FileNotFoundError):
 
 
 class InvalidModelError(Error, ValueError):
-    """A damaged file, a file of another kind, or a graph that breaks its own rules."""
+    """A damaged model file, a file of another kind, or a graph that breaks its own rules."""
 
 
 class UnsupportedError(Error, NotImplementedError):

@@ -157,12 +157,21 @@ def _check_names(kind: str, names: Sequence[str], known: list[str]) -> None:
             raise InvalidArgumentError(f'there is no {kind} "{name}": the model has {known}{hint}')
 
 
+def _typed(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Python's own lists and numbers have no type, so they take the input's."""
+    refusal = f'input "{name}" takes an array of {dtype}, which cannot hold the given value'
+    try:
+        array = np.asarray(value, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"{refusal}: {error}") from None
+    if dtype.kind != "f" and not np.array_equal(array, value):
+        raise InvalidArgumentError(refusal)
+    return array
+
+
 def _dense(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """The value as the runtime reads it. An array that is already so is not copied."""
-    # Python's own lists and numbers have no type, so they take the input's.
-    array = np.asarray(value, None if hasattr(value, "dtype") else dtype)
-    if not hasattr(value, "dtype") and dtype.kind != "f" and not np.array_equal(array, value):
-        raise InvalidArgumentError(f'input "{name}" takes {dtype}, which cannot hold the given numbers')
+    array = np.asarray(value) if hasattr(value, "dtype") else _typed(name, value, dtype)
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     if array.dtype.newbyteorder("=") != dtype:

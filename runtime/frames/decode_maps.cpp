@@ -138,10 +138,9 @@ const void* shade(const Mapping& mapping, const Maps& maps, std::optional<int> c
     stack.channels = 1;
     shading.channel = 0;
   }
-  expect(
-      float_outside || threshold || maps.activation != Activation::kNone || !is_float(maps.tensor.type) ||
-          !holds_logits(stack),
-      "the output goes far beyond 0..1, so it holds no probabilities; give its activation, or a threshold");
+  expect(float_outside || threshold || maps.activation != Activation::kNone || !holds_logits(stack),
+         "the output goes far beyond 0..1, so it holds no probabilities; give its activation or a threshold, "
+         "or decode its values");
   if (shading.sigmoid && threshold) {
     shading.sigmoid = false;
     shading.threshold = static_cast<float>(double_math::log(limit / (1 - limit)));

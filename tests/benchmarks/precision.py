@@ -92,7 +92,7 @@ def print_tuning(models: Iterable[Model], seconds: float) -> None:
             f"{narrow['arena_bytes'] / wide['arena_bytes']:.0%}",
             f"{speeds[-1][0]:.2f}×",
             f"{model.error(tuned):.1e}",
-            f"{report['layers'].get('fp32', 0)} of {sum(report['layers'].values())}",
+            f"{report['layer_counts'].get('fp32', 0)} of {sum(report['layer_counts'].values())}",
             f"{report['bytes'] / report['fp32_bytes']:.0%}",
             f"{speeds[-1][1]:.2f}×",
             f"{elapsed:.1f} s",

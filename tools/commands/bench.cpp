@@ -83,7 +83,7 @@ std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
 }
 
 struct StepCost {
-  std::vector<std::string> names;
+  std::string name;
   std::string operators;
   std::string shape;
   int64_t flops = 0;
@@ -95,11 +95,8 @@ StepCost cost_of(const StepTime& step, const Graph& graph, std::span<const Fact>
   const Layer& layer = graph.layers[step.layer];
   std::vector<ValueId> moved = layer.reads();
   moved.insert(moved.end(), layer.outputs.begin(), layer.outputs.end());
-  return {{layer_name(layer)},
-          layer_operators(layer),
-          shape_text(facts[layer.outputs.front()]),
-          count_flops(layer, facts),
-          count_bytes(moved, facts)};
+  return {layer_name(layer), layer_operators(layer), shape_text(facts[layer.outputs.front()]),
+          count_flops(layer, facts), count_bytes(moved, facts)};
 }
 
 /// Joins the consecutive steps of one layer, whose work would otherwise be credited to each of them.
@@ -145,7 +142,7 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
     const std::string device = steps[i].on_gpu ? session.device().id : "cpu";
     const auto is_known = [&](int64_t amount) { return amount > 0 && ms > 0; };
     const auto rate = [&](int64_t amount) { return static_cast<double>(amount) / ms / 1e6; };
-    entries.push_back(Json::object({{"nodes", cost.names},
+    entries.push_back(Json::object({{"name", steps[i].layer < 0 ? Json() : Json(cost.name)},
                                     {"device", device},
                                     {"kernel", steps[i].kernel},
                                     {"median_ms", ms},
@@ -154,7 +151,7 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
     rows.push_back({format_fixed(ms, 3), format_fixed(total > 0 ? 100 * ms / total : 0, 1) + "%",
                     is_known(cost.flops) ? format_fixed(rate(cost.flops), 1) : "",
                     is_known(cost.bytes) ? format_fixed(rate(cost.bytes), 1) : "", device, steps[i].kernel,
-                    cost.shape, cost.operators, cost.names.empty() ? "" : cost.names.front()});
+                    cost.shape, cost.operators, cost.name});
   }
   json.set("layers", entries);
   listing = "Layers:\n" + format_table(">>>><<<<<", rows) + listing;

@@ -87,7 +87,8 @@ int64_t peak_activation_bytes(const Graph& graph, std::span<const Fact> facts) {
 
 void report_layers(const Graph& graph, std::span<const Fact> facts, Report& report) {
   Json layers = Json::array();
-  std::vector<Row> rows = {{"Name", "Operators", "Output", "Precision", "Work", "Weights", "Results"}};
+  // Names come last, since some exporters write hundreds of characters.
+  std::vector<Row> rows = {{"Operators", "Output", "Precision", "Work", "Weights", "Results", "Name"}};
   std::vector<ValueId> all_weights;
   int64_t total_flops = 0;
   for (const Layer& layer : graph.layers) {
@@ -117,9 +118,9 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
                                    {"flops", amount_json(flops)},
                                    {"weight_bytes", weight_bytes},
                                    {"output_bytes", amount_json(output_bytes)}}));
-    rows.push_back({layer_name(layer), layer_operators(layer), shape_text(first),
-                    layer_precision(layer, facts), format_amount(flops, "FLOP"),
-                    format_amount(weight_bytes, "B"), format_amount(output_bytes, "B")});
+    rows.push_back({layer_operators(layer), shape_text(first), layer_precision(layer, facts),
+                    format_amount(flops, "FLOP"), format_amount(weight_bytes, "B"),
+                    format_amount(output_bytes, "B"), layer_name(layer)});
   }
 
   const int64_t weight_bytes = count_bytes(all_weights, facts);
@@ -128,7 +129,7 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
   report.json.set("flops", amount_json(total_flops));
   report.json.set("weight_bytes", weight_bytes);
   report.json.set("peak_activation_bytes", amount_json(peak_bytes));
-  report.listing += text("Layers:\n", format_table("<<<<>>>", rows), "Total:\n",
+  report.listing += text("Layers:\n", format_table("<<<>>><", rows), "Total:\n",
                          format_table("<>", {{"Layers", text(graph.layers.size())},
                                              {"Work", format_amount(total_flops, "FLOP")},
                                              {"Weights", format_amount(weight_bytes, "B")},

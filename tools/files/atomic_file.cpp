@@ -95,7 +95,11 @@ void make_folder(const std::string& path) {
 
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code error;
-  return fs::equivalent(a, b, error);
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  // Neither need exist yet.
+  return fs::equivalent(a, b, error) || (!resolved(a).empty() && resolved(a) == resolved(b));
 }
 
 }  // namespace samebit

@@ -17,7 +17,8 @@ void check_output_path(const std::string& onnx_path, const std::string& output_p
          ": this is the ONNX model itself; name another file to write");
   }
   if (extension_of(output_path) == ".onnx")
-    fail(ErrorCode::kInvalidArgument, output_path, ": samebit writes no ONNX; name a .sbit file");
+    fail(ErrorCode::kInvalidArgument, output_path,
+         ": samebit writes no ONNX; give the file another extension");
 }
 
 Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "runtime/graph/near_name.hpp"
-#include "runtime/platform/mapped_file.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/commands/flags.hpp"
 #include "tools/files/bytes.hpp"
+#include "tools/files/data_file.hpp"
 #include "tools/output/json.hpp"
 #include "tools/output/table.hpp"
 
@@ -112,12 +112,8 @@ PrecisionPlan plan_of(const json& root) {
 }  // namespace
 
 PrecisionPlan read_plan(const std::string& path) {
-  const MappedFile file = map_file(path);
-  try {
-    return plan_of(parse(as_narrow_text(file.bytes)));
-  } catch (const Failure& failure) {
-    fail(failure.error().code, path, ": ", failure.what());
-  }
+  return read_data_file(path,
+                        [](const MappedFile& file) { return plan_of(parse(as_narrow_text(file.bytes))); });
 }
 
 std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries) {

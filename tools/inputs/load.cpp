@@ -8,6 +8,7 @@
 #include "runtime/format/sniff.hpp"
 #include "runtime/graph/near_name.hpp"
 #include "runtime/platform/mapped_file.hpp"
+#include "tools/files/data_file.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/inputs/cast.hpp"
@@ -45,17 +46,6 @@ std::string list_inputs(std::span<const TensorInfo> inputs) {
               join(names_of(inputs), "\", \""), "\"");
 }
 
-template <class Body>
-auto naming_file(const std::string& path, const Body& body) {
-  try {
-    return body();
-  } catch (const Failure& failure) {
-    // The readers' checks give the code of a damaged model.
-    const ErrorCode code = failure.error().code;
-    fail(code == ErrorCode::kInvalidModel ? ErrorCode::kInvalidArgument : code, path, ": ", failure.what());
-  }
-}
-
 std::optional<Image> parse_image(Bytes bytes) {
   if (as_text(bytes).starts_with("\x89PNG")) return decode_png(bytes);
   if (as_text(bytes).starts_with("\xFF\xD8")) return decode_jpeg(bytes);
@@ -87,8 +77,7 @@ std::vector<Item> read_argument(std::span<const TensorInfo> inputs, const std::s
   const auto named = split_input_argument(inputs, argument);
   const std::optional<size_t> wanted = named.first;
   const std::string& path = named.second;
-  const MappedFile file = map_file(path);
-  return naming_file(path, [&] {
+  return read_data_file(path, [&](const MappedFile& file) {
     std::vector<Item> items = parse_file(file);
     for (Item& item : items) item.path = path;
     if (items.size() == 1) {
@@ -175,8 +164,7 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::v
 }
 
 Image load_image(const std::string& path) {
-  const MappedFile file = map_file(path);
-  return naming_file(path, [&] {
+  return read_data_file(path, [&](const MappedFile& file) {
     std::optional<Image> image = parse_image(file.bytes);
     if (image) return *std::move(image);
     fail(ErrorCode::kInvalidModel, "this is ",

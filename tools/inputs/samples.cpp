@@ -1,6 +1,7 @@
 #include "tools/inputs/samples.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <map>
 
@@ -19,20 +20,39 @@ Files files_at(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
   const Files known = {".npy", ".npz", ".pb", ".png", ".jpg", ".jpeg", ".ppm", ".pgm"};
-  Files files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    const bool is_hidden = entry.path().filename().string().starts_with('.');
-    if (!is_hidden && std::count(known.begin(), known.end(), extension_of(entry.path())) > 0)
-      files.push_back(entry.path().string());
-  }
-  if (error) fail(ErrorCode::kIo, path, ": ", error.message());
+  Files files = list_folder(path);
+  std::erase_if(files,
+                [&](const std::string& file) { return std::ranges::count(known, extension_of(file)) == 0; });
   if (files.empty())
     fail(ErrorCode::kInvalidArgument, path, ": this folder has no file that ends in ", join(known, ", "));
-  std::sort(files.begin(), files.end());
   return files;
 }
 
 }  // namespace
+
+std::vector<std::string> list_folder(const std::string& folder) {
+  const auto key = [](const std::string& name) {
+    std::string padded;
+    for (size_t i = 0, end = 0; i < name.size(); i = end) {
+      end = std::max(i + 1, std::min(name.size(), name.find_first_not_of("0123456789", i)));
+      const bool is_number = std::isdigit(static_cast<unsigned char>(name[i])) != 0;
+      padded += std::string(is_number && end - i < 20 ? 20 - (end - i) : 0, '0') + name.substr(i, end - i);
+    }
+    return padded;
+  };
+  std::error_code error;
+  std::vector<std::pair<std::string, std::string>> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with('.')) entries.emplace_back(key(name), entry.path().string());
+  }
+  if (error) fail(ErrorCode::kIo, folder, ": ", error.message());
+  std::sort(entries.begin(), entries.end());
+  std::vector<std::string> paths;
+  paths.reserve(entries.size());
+  for (auto& entry : entries) paths.push_back(std::move(entry.second));
+  return paths;
+}
 
 std::vector<Files> split_into_samples(std::span<const TensorInfo> inputs, const Files& arguments) {
   std::map<size_t, Files> named;

@@ -62,12 +62,14 @@ Judge::Judge(const Graph& graph, std::span<const Sample> samples, const Budget& 
     std::vector<Tensor>& outputs = references_.emplace_back();
     for (const TensorView& output : unwrap(session.run(views_of(sample))))
       outputs.push_back(Tensor::borrow(output).clone());
+    readings_ = guess_readings(graph, sample, outputs, kinds, std::move(readings_));
   }
-  readings_ = guess_readings(graph, samples[0], references_[0], kinds);
   Measures all;
   for (size_t i = 0; i < readings_.size(); ++i) {
-    const Measures own =
-        validation::measure(references_[0][i], references_[0][i], readings_[i], picture_size(samples[0]));
+    // An output may be empty on some samples, as a detector's is.
+    Measures own;
+    for (size_t s = 0; s < samples.size() && own.choices + own.keypoints == 0; ++s)
+      own = validation::measure(references_[s][i], references_[s][i], readings_[i], picture_size(samples[s]));
     budgets_.push_back(budget_for(budget, readings_[i], own));
     all.add(own);
   }
@@ -80,6 +82,7 @@ void Judge::compare(const Graph& graph, std::span<const size_t> samples, bool er
   Session session = session_for(graph, options_);
   for (const size_t sample : samples) {
     const auto outputs = session.run(views_of(samples_[sample]));
+    if (!outputs && outputs.error().code != ErrorCode::kInvalidArgument) throw Failure(outputs.error());
     for (size_t i = 0; i < readings_.size(); ++i) {
       // Counting labels takes longer than many a run.
       const bool plain = errors_suffice && !budgets_[i].min_agreement && !budgets_[i].max_keypoint_shift;
@@ -91,6 +94,7 @@ void Judge::compare(const Graph& graph, std::span<const size_t> samples, bool er
                                 picture_size(samples_[sample])));
     }
   }
+  unwrap(session.save_pipeline_cache());
 }
 
 Score Judge::score(const Graph& graph, std::span<const size_t> samples, double share) const {

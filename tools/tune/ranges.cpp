@@ -30,7 +30,7 @@ bool is_product(const Layer& layer) {
 /// rarely have the blank input that it is there for.
 std::optional<float> lost_epsilon(const Expression& expression) {
   for (const Instruction& step : expression) {
-    const uint8_t arguments[] = {step.a, step.b, step.c};
+    const uint8_t arguments[] = {step.a, step.b};
     const bool guards =
         step.opcode == Opcode::kAdd || step.opcode == Opcode::kMax || step.opcode == Opcode::kClamp;
     for (int i = 0; guards && i < 2; ++i) {

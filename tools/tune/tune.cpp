@@ -19,14 +19,14 @@ namespace {
 
 /// Every fourth sample is held back.
 constexpr size_t kHoldBackEvery = 4;
-/// The search aims this far below each limit, to leave room for other inputs. It aims lower by the same
-/// factor whenever the converted model does worse than the search expected.
+/// The search aims this far below each limit, to leave room for other inputs. The share is squared
+/// whenever the converted model does worse than the search expected.
 constexpr double kAim = 0.9;
 
 void check_paths(const Request& request) {
   const std::string& plan = request.plan_output;
   for (const std::string& path : {request.output, plan}) check_output_path(request.model, path);
-  if (plan == request.output || is_same_file(plan, request.output)) {
+  if (is_same_file(plan, request.output)) {
     fail(ErrorCode::kInvalidArgument, plan, ": the model and the plan need a file each");
   }
 }

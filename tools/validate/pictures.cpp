@@ -105,7 +105,7 @@ std::optional<ImageFormat> format_of(const Tensor& tensor, const std::optional<I
   if (!channels_last || tensor.count() == 0) return std::nullopt;
   ImageFormat format = recorded.value_or(ImageFormat{{0}, {1}});
   format.channels_last = *channels_last;
-  if (!recorded) {
+  if (!recorded || recorded->mean.empty()) {
     const std::vector<double> values = widen(tensor);
     const auto [low, high] = std::minmax_element(values.begin(), values.end());
     if (*low >= 0) {

@@ -269,7 +269,8 @@ std::optional<Slip> find_slip(const Model& model, Session& session, const Sample
   tried = 0;
   if (sample.inputs.empty()) return std::nullopt;
   std::optional<ImageFormat> recorded = model.inputs()[sample.picture_input].image;
-  if (sample.picture && !recorded) recorded.emplace();
+  if (sample.picture && (!recorded || recorded->mean.empty()))
+    recorded = {{0}, {1}, recorded && recorded->bgr};
   const std::optional<ImageFormat> format = format_of(sample.inputs[sample.picture_input], recorded);
   if (!format) return std::nullopt;
   Search search(session, sample, references, *format, progress);

@@ -130,8 +130,9 @@ Reading complete(Kind kind, std::string reason, std::optional<double> number, co
     fail(ErrorCode::kInvalidArgument, "--kind: ", name_of(kind), " needs ", what, ", and the output is ",
          clues.tensor.type, " ", shape);
   };
+  if (shape.count() == 0) return {.reason = "it is empty", .is_open = true};
   if (kind == Kind::kTensor) return reading;
-  need(shape.rank() > 0 && shape.count() > 0, "at least one axis and one element");
+  need(shape.rank() > 0, "at least one axis");
   const std::vector<double> elements = widen(clues.tensor);
   const auto [low, high] = std::minmax_element(elements.begin(), elements.end());
   const int64_t last = shape[shape.rank() - 1];
@@ -180,7 +181,8 @@ std::optional<Size> picture_size(std::span<const Tensor> inputs) {
 
 std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> inputs,
                                     std::span<const Tensor> outputs,
-                                    const std::vector<std::string>& overrides) {
+                                    const std::vector<std::string>& overrides, std::vector<Reading> earlier) {
+  if (!earlier.empty() && std::ranges::none_of(earlier, &Reading::is_open)) return earlier;
   std::vector<std::string> names;
   std::vector<Clues> clues;
   std::vector<Reading> readings;
@@ -212,6 +214,9 @@ std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> 
       if (!name.empty() && name != names[i]) continue;
       readings[i] = complete(static_cast<Kind>(kind - kinds.begin()), "as asked", number, clues[i], graph);
     }
+  }
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    if (!earlier[i].is_open) readings[i] = earlier[i];
   }
   return readings;
 }

@@ -41,12 +41,15 @@ struct Reading {
   bool in_pixels = true;  ///< Of kCoordinates; otherwise in fractions of the picture.
   bool vertical = false;  ///< Of kSimcc.
   std::string scores;     ///< Of kLabels: the ONNX tensor that they were chosen from, if there is one.
+  bool is_open = false;   ///< The output was empty, as a detector's can be, so another run has to tell.
 };
 
 /// One reading for each output of `graph`, from its last layers, its name, and the shapes of one run.
-/// `overrides` are the arguments of `--kind [OUTPUT=]KIND[:NUMBER]`.
+/// `overrides` are the arguments of `--kind [OUTPUT=]KIND[:NUMBER]`. The readings of `earlier` runs are kept,
+/// unless they are open.
 std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> inputs,
                                     std::span<const Tensor> outputs,
-                                    const std::vector<std::string>& overrides = {});
+                                    const std::vector<std::string>& overrides = {},
+                                    std::vector<Reading> earlier = {});
 
 }  // namespace samebit::validation

@@ -1,9 +1,8 @@
 #include "tools/validate/samples.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <filesystem>
 
+#include "runtime/frames/picture_input.hpp"
 #include "tools/inputs/cast.hpp"
 #include "tools/inputs/image_input.hpp"
 #include "tools/inputs/load.hpp"
@@ -14,8 +13,6 @@
 
 namespace samebit::validation {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// For an extent that nothing fixes. Every usual stride divides it.
 constexpr int64_t kNoiseExtent = 128;
@@ -50,7 +47,7 @@ Tensor noise_for(const TensorInfo& input, const std::optional<Shape>& given, uin
     if (shape[axis] == kDynamic) shape[axis] = axis == 0 ? 1 : kNoiseExtent;
   }
   const Tensor noise = make_noise(input.type, shape, seed);
-  if (!input.image || !is_float(input.type) || !has_channels_last(shape)) return noise;
+  if (!is_float(input.type) || frames::lacks_normalisation(input) || !has_channels_last(shape)) return noise;
   // It spans what pixels span.
   const ImageFormat format = *format_of(noise, input.image);
   std::vector<double> values = widen(noise);
@@ -59,30 +56,6 @@ Tensor noise_for(const TensorInfo& input, const std::optional<Shape>& given, uin
 }
 
 }  // namespace
-
-std::vector<std::string> list_folder(const std::string& folder) {
-  const auto key = [](const std::string& name) {
-    std::string padded;
-    for (size_t i = 0, end = 0; i < name.size(); i = end) {
-      end = std::max(i + 1, std::min(name.size(), name.find_first_not_of("0123456789", i)));
-      const bool is_number = std::isdigit(static_cast<unsigned char>(name[i])) != 0;
-      padded += std::string(is_number && end - i < 20 ? 20 - (end - i) : 0, '0') + name.substr(i, end - i);
-    }
-    return padded;
-  };
-  std::error_code error;
-  std::vector<std::pair<std::string, std::string>> entries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.')) entries.emplace_back(key(name), entry.path().string());
-  }
-  if (error) fail(ErrorCode::kIo, folder, ": ", error.message());
-  std::sort(entries.begin(), entries.end());
-  std::vector<std::string> paths;
-  paths.reserve(entries.size());
-  for (auto& entry : entries) paths.push_back(std::move(entry.second));
-  return paths;
-}
 
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
                    const std::vector<std::pair<std::string, Shape>>& shapes,

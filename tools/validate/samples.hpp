@@ -26,7 +26,4 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
                    const std::vector<std::pair<std::string, Shape>>& shapes,
                    const std::optional<FrameOptions>& images, std::vector<std::string>& warnings);
 
-/// The visible entries of a folder, in the order of their names, with numbers in them taken by value.
-std::vector<std::string> list_folder(const std::string& folder);
-
 }  // namespace samebit::validation

@@ -221,7 +221,7 @@ class Validator {
     std::vector<Tensor> outputs;
     for (const TensorView& view : unwrap(session_.run(views_of(sample.inputs))))
       outputs.push_back(Tensor::borrow(view).clone());
-    if (number == 0) begin_outputs(sample, outputs);
+    read_outputs(sample, outputs);
     if (subject_.options.device != "cpu" && subject_.options.numerics == Numerics::kExact &&
         findings_.has_cpu_bits())
       findings_.device_check = compare_with_cpu(model_, session_, sample.inputs, outputs);
@@ -263,11 +263,13 @@ class Validator {
       std::swap(findings_.exhibit.inputs[0], findings_.exhibit.inputs[sample.picture_input]);
   }
 
-  void begin_outputs(const Sample& sample, const std::vector<Tensor>& outputs) {
-    readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds);
+  void read_outputs(const Sample& sample, const std::vector<Tensor>& outputs) {
+    readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds, std::move(readings_));
     is_compared_.resize(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      findings_.outputs.push_back({graph_.outputs[i].name, outputs[i].type, outputs[i].shape, readings_[i]});
+      if (i == findings_.outputs.size())
+        findings_.outputs.push_back({graph_.outputs[i].name, outputs[i].type, outputs[i].shape});
+      findings_.outputs[i].reading = readings_[i];
     }
   }
 

@@ -85,8 +85,7 @@ enum {
 typedef int32_t samebit_layout;
 enum {
   /// For an input, the one that the file records or else that its shape shows. For maps, the one in which
-  /// they
-  /// have the input's proportions, if just one is.
+  /// they have the input's proportions, if just one is.
   SAMEBIT_LAYOUT_AUTO = 0,
   SAMEBIT_LAYOUT_CHANNELS_FIRST = 1,
   SAMEBIT_LAYOUT_CHANNELS_LAST = 2

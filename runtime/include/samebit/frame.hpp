@@ -101,8 +101,8 @@ struct Prepared {
 /// Turns frames into tensors for one input. Use it from one thread at a time.
 class Preprocessor {
  public:
-  /// `input` is one of Model::inputs(), or a copy with an `image` of your own. A float input needs one; an
-  /// integer input without one gets the pixels as they are.
+  /// `input` is one of Model::inputs(), or a copy with an `image` of your own. A float input needs one with a
+  /// mean or a std; an integer input without gets the pixels as they are.
   static Result<Preprocessor> create(const TensorInfo& input, const FrameOptions& options = {});
 
   Preprocessor(Preprocessor&&) noexcept;

@@ -7,10 +7,11 @@
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "samebit/digest.hpp"
+#include "tools/files/data_file.hpp"
 #include "tools/files/extension.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/validate/samples.hpp"
+#include "tools/inputs/samples.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -22,15 +23,12 @@ constexpr const char* kProvenanceFile = "/reference.txt";
 constexpr const char* kLayersMarker = "with_layers";
 
 std::vector<NamedArray> read_arrays(const std::string& path) {
-  const MappedFile file = map_file(path);
-  try {
+  return read_data_file(path, [](const MappedFile& file) -> std::vector<NamedArray> {
     if (is_npy(file.bytes)) return {{"", parse_npy(file.bytes)}};
     if (as_text(file.bytes).starts_with("PK")) return parse_npz(file.bytes);
     const onnx::NamedTensor tensor = onnx::parse_tensor(file.bytes, file.owner);
     return {{tensor.name, tensor.value}};
-  } catch (const Failure& failure) {
-    fail(failure.error().code, path, ": ", failure.what());
-  }
+  });
 }
 
 /// File names cannot hold all that tensor names can, so only letters, of any script, and digits count.
