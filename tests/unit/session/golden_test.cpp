@@ -9,6 +9,7 @@
 
 #include "runtime/primitives/precision.hpp"
 #include "tests/unit/trials/runners.hpp"
+#include "tests/unit/trials/subnormals.hpp"
 
 namespace samebit::test {
 namespace {
@@ -30,6 +31,10 @@ TEST_CASE("every golden file gives its digest") {
     INFO(entry.first);
     const Model model = open_golden(entry.first);
     CHECK(golden_digest(model, {1, Isa::kReference}) == entry.second);
+    if (flushes_subnormals() && makes_subnormals(Internals::graph(model), golden_inputs(model))) {
+      MESSAGE("skipped: it makes subnormals, which this GPU flushes");
+      continue;
+    }
     for (const Runner& runner : runners()) {
       INFO(runner.name);
       CHECK(golden_digest(model, runner.options) == entry.second);

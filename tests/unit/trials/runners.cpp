@@ -112,13 +112,6 @@ std::optional<Trial> build_trial(int seed, const std::function<void(Trial&)>& bu
   return trial;
 }
 
-bool flushes_subnormals() {
-  static const bool flushes =
-      session_of(Internals::make_model({}), runners()[0].options).device().exactness ==
-      Exactness::kFlushesSubnormals;
-  return flushes;
-}
-
 }  // namespace
 
 SessionOptions gpu_options(Numerics numerics) {
@@ -150,6 +143,13 @@ const std::vector<Runner>& runners() {
     return rows;
   }();
   return all;
+}
+
+bool flushes_subnormals() {
+  static const bool flushes =
+      session_of(Internals::make_model({}), runners()[0].options).device().exactness ==
+      Exactness::kFlushesSubnormals;
+  return flushes;
 }
 
 Model model_in(Graph graph, Precision precision) {

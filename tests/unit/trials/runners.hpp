@@ -20,6 +20,9 @@ struct Runner {
 
 /// The instruction sets that this machine has; or, with SAMEBIT_DEVICE=vulkan, that device alone.
 const std::vector<Runner>& runners();
+
+/// Whether the runner is a GPU that does.
+bool flushes_subnormals();
 SessionOptions gpu_options(Numerics numerics = Numerics::kExact);
 /// The names of those that a run takes; for a GPU, empty unless a layer has no shader.
 std::string kernels_on_cpu(Session& session, const std::vector<Tensor>& inputs);
