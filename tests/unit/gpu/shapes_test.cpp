@@ -104,6 +104,7 @@ TEST_CASE("layers without a shader take turns with those that have one") {
 
 TEST_CASE("the emulated multiply-add, division and square root, on a million operands of every kind") {
   for (const Numbers numbers : {Numbers::kPlain, Numbers::kTiny, Numbers::kExtreme}) {
+    if (numbers != Numbers::kPlain && flushes_subnormals()) continue;
     Trial trial(0, numbers);
     const Shape shape{1 << 20};
     const ValueId a = trial.input(shape), b = trial.input(shape), c = trial.input(shape);
