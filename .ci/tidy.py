@@ -4,7 +4,6 @@ import argparse
 import functools
 import hashlib
 import json
-import re
 import shlex
 import shutil
 import subprocess
@@ -13,10 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# Earlier versions spend a third of their time on system headers.
+# Earlier versions spend a third of their time on system headers, and cannot read GCC's omp.h.
 TIDY = "clang-tidy-22" if shutil.which("clang-tidy-22") else "clang-tidy"
-# clang-tidy cannot read the compiler's precompiled header. Without it, a missing include shows, too.
-PRECOMPILED = re.compile(r" -Winvalid-pch .*-include (?:-Xclang )?(\S+cmake_pch\.hxx)")
 
 
 def output_of(*command: str | Path) -> str:
@@ -36,6 +33,20 @@ def hash_file(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
+def split_command(command: str, build: Path) -> tuple[list[str], list[str]]:
+    """The flags of a compile command, and what Ninja calls its object file and its precompiled header.
+
+    clang-tidy cannot read that header, so the flags leave it out. A missing include then shows, too.
+    """
+    words = shlex.split(command)[1:]
+    flags, products = words[: words.index("-o")], [words[words.index("-o") + 1]]
+    if "-Winvalid-pch" in flags:
+        header = Path(flags[-1]).resolve().relative_to(build)
+        products.append(f"{header}.pch" if "-include-pch" in flags else f"{header}.gch")
+        flags = flags[: flags.index("-Winvalid-pch")]
+    return flags, products
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
@@ -46,27 +57,25 @@ def main() -> int:
     cache: Path = arguments.cache
     cache.mkdir(parents=True, exist_ok=True)
     dependencies = read_dependencies(build)
-    settings = output_of(TIDY, "--version").encode() + hash_file(ROOT / ".clang-tidy")
     # The compiler has omp.h. Deprecations are left to it, since Clang finds one in GCC 12's stable_sort.
     extra = [
         "-idirafter",
         output_of("c++", "-print-file-name=include").strip(),
         "-Wno-deprecated-declarations",
     ]
+    settings = (output_of(TIDY, "--version") + shlex.join(extra)).encode() + hash_file(ROOT / ".clang-tidy")
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(settings + entry["command"].replace(str(ROOT), "").encode())
+        flags, products = split_command(entry["command"], build)
         # A file that the build leaves out has no known headers, and is checked every time.
-        paths = dependencies.get(entry["command"].split(" -o ")[1].split(" -c ")[0], [])
-        if paths and (header := PRECOMPILED.search(entry["command"])):
-            stem = Path(header[1]).relative_to(build)
-            paths = paths + (dependencies.get(f"{stem}.gch") or dependencies[f"{stem}.pch"])
+        is_built = products[0] in dependencies
+        paths = [path for product in products for path in dependencies[product]] if is_built else []
         for path in paths:
             key.update(hash_file(build / path))
         stamp = cache / key.hexdigest()
         if paths and stamp.exists():
             return True
-        flags = shlex.split(PRECOMPILED.sub("", entry["command"]).split(" -o ")[0])[1:]
         command = [TIDY, "--quiet", entry["file"], "--", *flags, *extra]
         done = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
         if done.returncode == 0:
