@@ -112,14 +112,23 @@ void record_image_format(const ConvertOptions& options, Conversion& conversion) 
          "channels",
          layout, shapes);
   }
-  // Beside a picture of floats, one of integers is a mask.
-  const bool in_floats = std::ranges::any_of(conversion.graph.inputs, [&](const GraphInput& input) {
+  const bool any_float = std::ranges::any_of(conversion.graph.inputs, [&](const GraphInput& input) {
     return likeness(input, options.channels_last) == best && is_float(input.type);
   });
   for (GraphInput& input : conversion.graph.inputs) {
-    if (likeness(input, options.channels_last) != best || is_float(input.type) != in_floats) continue;
+    if (likeness(input, options.channels_last) != best || (any_float && input.type == DataType::kBool))
+      continue;
     input.image = format_of(input, options);
-    if (!is_float(input.type)) check_levels(input);
+    if (is_float(input.type)) continue;
+    if (!any_float) {
+      check_levels(input);
+    } else if (!input.image->mean.empty()) {
+      // Beside a picture of floats, one of integers is a mask, or is normalised by the model itself.
+      input.image->mean.clear();
+      input.image->std.clear();
+      conversion.warnings.push_back(text("input \"", input.name, "\" is ", input.type,
+                                         ", so --mean and --std apply only to the float picture beside it"));
+    }
   }
 }
 

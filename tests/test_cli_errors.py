@@ -247,7 +247,17 @@ def test_a_mask_beside_a_picture_is_not_normalised(tmp_path):
     inputs = {"x": (F32, [1, 1, 8, 8]), "keep": (np.bool_, [1, 1, 8, 8])}
     model = harness.make_model([make_node("Where", ["keep", "x", "x"], ["y"])], inputs, ["y"])
     listing = harness.samebit("inspect", harness.convert(model, tmp_path, "--std", 255)).stdout
-    assert listing.count("std 255") == 1
+    assert listing.count("std 255") == listing.count("RGB") == 1
+
+
+def test_a_picture_of_integers_beside_one_of_floats_keeps_its_channel_order(tmp_path):
+    inputs = {"x": (np.uint8, [1, 3, 8, 8]), "before": (F32, [1, 3, 8, 8])}
+    nodes = [make_node("Cast", ["x"], ["now"], to=1), make_node("Add", ["now", "before"], ["y"])]
+    model = harness.save_model(harness.make_model(nodes, inputs, ["y"]), tmp_path)
+    done = harness.samebit("convert", model, "-o", tmp_path / "model.sbit", "--bgr", "--std", 255)
+    assert 'input "x" is uint8, so --mean and --std apply only' in done.stderr
+    listing = harness.samebit("inspect", tmp_path / "model.sbit").stdout
+    assert (listing.count("BGR"), listing.count("std 255")) == (2, 1)
 
 
 def test_tune_does_not_write_its_model_over_its_plan(tmp_path):

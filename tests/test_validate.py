@@ -85,7 +85,7 @@ def test_an_output_that_is_empty_at_first_is_read_from_a_later_input(tmp_path):
     for number in (0, 1):
         flags += ["--input", saved(tmp_path, np.full((1, 8), number), f"{number}.npy")]
     (output,) = validate(chain(tmp_path, nodes), *flags)["outputs"]
-    assert (output["kind"], output["keypoint_shift"]) == ("coordinates", 0)
+    assert (output["kind"], output["shape"], output["keypoint_shift"]) == ("coordinates", [8, 2], 0)
 
 
 def test_noise_and_a_constant_reference_are_pointed_out(tmp_path):

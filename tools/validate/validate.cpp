@@ -269,7 +269,9 @@ class Validator {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (i == findings_.outputs.size())
         findings_.outputs.push_back({graph_.outputs[i].name, outputs[i].type, outputs[i].shape});
-      findings_.outputs[i].reading = readings_[i];
+      OutputFinding& finding = findings_.outputs[i];
+      if (finding.reading.is_open) finding.shape = outputs[i].shape;
+      finding.reading = readings_[i];
     }
   }
 
