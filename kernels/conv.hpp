@@ -81,6 +81,14 @@ template <class S, int kPixels, int kVectors>
 /// A chain this long hides a trip to memory for the tile's destination, and the cost of asking for it.
 inline constexpr int64_t kLongChain = 48;
 
+/// On AMD's cores, widening a row of two or three vectors beside eight broadcasts holds up the multiply-adds.
+/// So one pixel in this many does without its broadcast.
+template <class S, int kVectors, class Weight>
+inline constexpr int kUnbroadcast = !kHasWideTiles<S> || !std::is_same_v<Weight, const Half*> ? 0
+                                    : kVectors == 2                                           ? 2
+                                    : kVectors == 3                                           ? 4
+                                                                                              : 0;
+
 /// Adds terms [k, end) of each pixel's `input` to a tile. A tile with twice as many pixels as there are
 /// inputs finds the rest `step` further on. Returns where the lookahead goes on.
 template <class S, int kTilePixels, int kVectors, int kPixels>
@@ -95,8 +103,10 @@ SAMEBIT_INLINE uintptr_t add_terms(Tile<S, kTilePixels, kVectors>& tile, const f
     if (k == end) return ahead;
   }
   do {
-    tile.add_products(
-        row, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p % kPixels][p < kPixels ? k : next_k]; });
+    tile.template add_products<kUnbroadcast<S, kVectors, decltype(row)>>(
+        row, [&](int p) SAMEBIT_INLINE_LAMBDA -> const float& {
+          return input[p % kPixels][p < kPixels ? k : next_k];
+        });
     row += kVectors * S::kLanes;
     ahead = prefetch_line(ahead);
     ++next_k;
