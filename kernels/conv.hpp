@@ -84,10 +84,10 @@ inline constexpr int64_t kLongChain = 48;
 /// On AMD's cores, widening a row of two or three vectors beside eight broadcasts holds up the multiply-adds.
 /// So one pixel in this many does without its broadcast.
 template <class S, int kVectors, class Weight>
-inline constexpr int kUnbroadcast = !kHasWideTiles<S> || !std::is_same_v<Weight, const Half*> ? 0
-                                    : kVectors == 2                                           ? 2
-                                    : kVectors == 3                                           ? 4
-                                                                                              : 0;
+constexpr int unbroadcast_period() {
+  if (!kHasWideTiles<S> || !std::is_same_v<Weight, const Half*>) return 0;
+  return kVectors == 2 ? 2 : kVectors == 3 ? 4 : 0;
+}
 
 /// Adds terms [k, end) of each pixel's `input` to a tile. A tile with twice as many pixels as there are
 /// inputs finds the rest `step` further on. Returns where the lookahead goes on.
@@ -103,7 +103,7 @@ SAMEBIT_INLINE uintptr_t add_terms(Tile<S, kTilePixels, kVectors>& tile, const f
     if (k == end) return ahead;
   }
   do {
-    tile.template add_products<kUnbroadcast<S, kVectors, decltype(row)>>(
+    tile.template add_products<unbroadcast_period<S, kVectors, decltype(row)>()>(
         row, [&](int p) SAMEBIT_INLINE_LAMBDA -> const float& {
           return input[p % kPixels][p < kPixels ? k : next_k];
         });

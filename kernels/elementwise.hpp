@@ -113,32 +113,66 @@ SAMEBIT_INLINE bool is_light(const Program& program) {
                        const Opcode opcode = operation.opcode;
                        return opcode == Opcode::kInput || opcode == Opcode::kConstant ||
                               opcode == Opcode::kAdd || opcode == Opcode::kMultiply ||
-                              opcode == Opcode::kFma || opcode == Opcode::kClamp;
+                              opcode == Opcode::kFma || opcode == Opcode::kClamp || opcode == Opcode::kPrelu;
                      });
 }
 
-/// An operation of a light program, which converts in registers. Its branches are the same for a whole block.
+/// Puts function(a, b, c) in kVectors vectors from element `i` on, which share the branches on the formats.
+template <class S, int kVectors>
+SAMEBIT_INLINE void map_converting(void* to, Format format, Register a, Register b, Register c, int64_t i,
+                                   auto lanes, const auto& function) {
+  using Vectors = Tile<S, 1, kVectors>;
+  const auto get = [&](const Register& from) SAMEBIT_INLINE_LAMBDA {
+    Vectors result;
+    result.clear();
+    if (from.is_half) {
+      result.update([&](auto, int, int v) SAMEBIT_INLINE_LAMBDA {
+        return lanes.load(static_cast<const Half*>(from.data) + i + v * S::kLanes);
+      });
+    } else {
+      result.update([&](auto, int, int v) SAMEBIT_INLINE_LAMBDA {
+        return lanes.load(static_cast<const float*>(from.data) + ((i + v * S::kLanes) & from.mask));
+      });
+    }
+    return result;
+  };
+  Vectors x = get(a);
+  const Vectors y = get(b);
+  const Vectors z = get(c);
+  x.update([&](auto first, int, int v)
+               SAMEBIT_INLINE_LAMBDA { return function(first, y.sums[0][v], z.sums[0][v]); });
+  const auto put = [&](auto* output) SAMEBIT_INLINE_LAMBDA {
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kVectors; ++v) lanes.store(output + i + v * S::kLanes, x.sums[0][v]);
+  };
+  if (format == Format::kHalf) return put(static_cast<Half*>(to));
+  if (format == Format::kRounded)
+    x.update([](auto value, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(value); });
+  put(static_cast<float*>(to));
+}
+
+/// An operation of a light program, which converts in registers.
 template <class S>
 void apply_converting(Opcode opcode, void* to, Format format, Register a, Register b, Register c,
                       int64_t count) {
+  using V = typename S::V;
   const auto map = [&](const auto& function) SAMEBIT_INLINE_LAMBDA {
-    for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-      const auto x = function([&](const Register& from) SAMEBIT_INLINE_LAMBDA {
-        return from.is_half ? lanes.load(static_cast<const Half*>(from.data) + i)
-                            : lanes.load(static_cast<const float*>(from.data) + (i & from.mask));
-      });
-      if (format == Format::kHalf) return lanes.store(static_cast<Half*>(to) + i, x);
-      lanes.store(static_cast<float*>(to) + i, format == Format::kRounded ? S::round_to_half(x) : x);
+    int64_t done = 0;
+    if constexpr (sizeof(V) > 16) {
+      for (constexpr int kVectors = 4; done + kVectors * S::kLanes <= count; done += kVectors * S::kLanes)
+        map_converting<S, kVectors>(to, format, a, b, c, done, Whole<S>{}, function);
+    }
+    for_each_vector<S>(count - done, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      map_converting<S, 1>(to, format, a, b, c, done + i, lanes, function);
     });
   };
   switch (opcode) {
-    case Opcode::kAdd: return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return get(a) + get(b); });
-    case Opcode::kMultiply: return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return get(a) * get(b); });
-    case Opcode::kFma:
-      return map([&](auto get) SAMEBIT_INLINE_LAMBDA { return S::fma(get(a), get(b), get(c)); });
-    default:
-      return map([&](auto get)
-                     SAMEBIT_INLINE_LAMBDA { return S::at_most(S::at_least(get(a), get(b)), get(c)); });
+    case Opcode::kAdd: return map([](V x, V y, V) SAMEBIT_INLINE_LAMBDA { return x + y; });
+    case Opcode::kMultiply: return map([](V x, V y, V) SAMEBIT_INLINE_LAMBDA { return x * y; });
+    case Opcode::kFma: return map([](V x, V y, V z) SAMEBIT_INLINE_LAMBDA { return S::fma(x, y, z); });
+    case Opcode::kPrelu:
+      return map([](V x, V y, V) SAMEBIT_INLINE_LAMBDA { return S::select(x < V(0.0F), x * y, x); });
+    default: return map([](V x, V y, V z) SAMEBIT_INLINE_LAMBDA { return S::at_most(S::at_least(x, y), z); });
   }
 }
 

@@ -55,14 +55,45 @@ TEST_CASE("weights in 16 bits serve many pixels") {
   check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
 }
 
+TEST_CASE("convolutions whose weights are too many to stay in 32 bits, in tiles of every width") {
+  for (const int64_t channels : {3, 13, 24, 45, 64}) {
+    INFO(channels);
+    Trial trial(channels);
+    const ValueId x = trial.input({1, 4200 / (9 * channels) + 1, 3, 37});
+    trial.output(with_epilogue(trial, conv(trial, x, channels, Sliding::square(3, 2)), 1));
+    trial.output(conv(trial, trial.input({1, 4200 / channels, 1, 21}), channels, Sliding::square(1)));
+    check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
+  }
+}
+
+TEST_CASE("cheap expressions convert in registers, in groups of vectors and in what is left") {
+  for (const Opcode opcode :
+       {Opcode::kAdd, Opcode::kMultiply, Opcode::kFma, Opcode::kClamp, Opcode::kPrelu}) {
+    INFO(std::string(name_of(opcode)));
+    Trial trial(0);
+    const Shape shape{3 * 64 + 16 + 5};
+    // Results in the arena are halves, and outputs are floats.
+    ValueId x = trial.input(shape);
+    for (int i = 0; i < 3; ++i) {
+      Formula formula;
+      const int second = formula.tensor(trial.input(shape));
+      formula.apply(opcode, Formula::kResult, second, formula.number(0.3F));
+      trial.layer(op::Elementwise{}, {x});
+      x = trial.express(formula);
+      if (i > 0) trial.output(x);
+    }
+    check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
+  }
+}
+
 TEST_CASE("the plans of one model widen the same weights in registers and by panels") {
   Trial trial(0);
   const ValueId x =
-      trial.input(trial.dice.tensor({1, 8, 2, 2}, Numbers::kPlain), Shape{1, 8, kDynamic, kDynamic});
+      trial.input(trial.dice.tensor({1, 24, 2, 2}, Numbers::kPlain), Shape{1, 24, kDynamic, kDynamic});
   trial.output(conv(trial, x, 20, Sliding::square(3)));
   const Model model = model_in(trial.graph, Precision::kFp16);
   check_fp16(model, trial.inputs);
-  check_fp16(model, {trial.dice.tensor({1, 8, 9, 9}, Numbers::kPlain)});
+  check_fp16(model, {trial.dice.tensor({1, 24, 9, 9}, Numbers::kPlain)});
 }
 
 TEST_CASE("a weight that fp16 makes infinite meets the padding in every plan") {
