@@ -95,7 +95,14 @@ void convert(const Line& output, const Line& input, int64_t pixels, int64_t chan
                                               pixels);
     }
   }
-  if (output.format != Format::kHalf && input.format != Format::kHalf && !rounds) {
+  if (output.format == Format::kHalf && output.channel_stride == 1 && input.format != Format::kHalf &&
+      input.pixel_stride == 0 && input.channel_stride == 0) {
+    // One number throughout, as in padding.
+    for (int64_t p = 0; p < pixels; ++p) {
+      fill_floats<S>(static_cast<Half*>(output.moved(p, 0).data), typename S::V(*input.floats().data),
+                     channels);
+    }
+  } else if (output.format != Format::kHalf && input.format != Format::kHalf && !rounds) {
     copy<S>(output.floats(), input.floats(), pixels, channels);
   } else if ((output.channel_stride == 1 && input.channel_stride == 1) ||
              (output.is_planar() && input.is_planar())) {

@@ -139,6 +139,12 @@ struct Tile {
         });
       }
     }
+    if constexpr (NarrowsApart<S>) {
+      if (to.output_format == Format::kHalf && epilogue.narrows_apart) {
+        return store_each<Half>(
+            to, last, [](Half* at, V x, auto lanes) SAMEBIT_INLINE_LAMBDA { lanes.store_apart(at, x); });
+      }
+    }
     store(to, last);
   }
 
@@ -166,17 +172,22 @@ struct Tile {
 
   template <class T, bool kRounds = false, class Lanes>
   SAMEBIT_INLINE void store_as(const Destination& to, Lanes last) const {
-    const auto result = [&](int p, int v) SAMEBIT_INLINE_LAMBDA {
-      return kRounds ? S::round_to_half(sums[p][v]) : sums[p][v];
-    };
+    store_each<T>(to, last, [](T* at, V x, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      lanes.store(at, kRounds ? S::round_to_half(x) : x);
+    });
+  }
+
+  /// Calls put(address, sum, lanes) for each sum.
+  template <class T, class Lanes, class Put>
+  SAMEBIT_INLINE void store_each(const Destination& to, Lanes last, Put put) const {
     std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
     const int64_t stride = opaque(to.output_stride);
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p, pixel += stride) {
       T* output = reinterpret_cast<T*>(pixel);
       SAMEBIT_UNROLL
-      for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, result(p, v));
-      last.store(output + (kVectors - 1) * S::kLanes, result(p, kVectors - 1));
+      for (int v = 0; v + 1 < kVectors; ++v) put(output + v * S::kLanes, sums[p][v], Whole<S>{});
+      put(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1], last);
     }
   }
 };

@@ -30,6 +30,8 @@ struct Epilogue {
   const float* bias = nullptr;  ///< Never null, and holds no -0.
   int count = 0;
   Stage stages[kMaxStages] = {};
+  /// Whether halves are narrowed in a register and then stored, where one instruction could do both.
+  bool narrows_apart = false;
 };
 
 /// Output o reads input o * stride - pad + tap * dilation. The dilation may be negative.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/half.hpp"
 #include "kernels/image.hpp"
 
 /// Tiles live in registers only if every loop over them is unrolled and every helper inlined.
@@ -33,6 +34,12 @@ concept MultipliesByLane = requires(typename S::V x) {
   S::lane(x, 0);
 };
 
+/// An instruction set with a second way to store halves, for the cores that run it faster.
+template <class S>
+concept NarrowsApart = requires(Half* to, typename S::V x) {
+  S::store_apart(to, x);
+};
+
 template <class S>
 inline constexpr int kTermsPerTurn = MultipliesByLane<S> ? S::kLanes : 1;
 
@@ -46,6 +53,7 @@ template <class S>
 struct Whole {
   typename S::V load(const auto* from) const { return S::load(from); }
   void store(auto* to, typename S::V x) const { S::store(to, x); }
+  void store_apart(auto* to, typename S::V x) const { S::store_apart(to, x); }
 };
 
 /// Reads and writes the first lanes of a vector.
@@ -56,6 +64,7 @@ struct Partial {
   explicit Partial(int64_t lanes) : part(S::first(lanes)) {}
   SAMEBIT_INLINE typename S::V load(const auto* from) const { return S::load(from, part); }
   SAMEBIT_INLINE void store(auto* to, typename S::V x) const { S::store(to, x, part); }
+  SAMEBIT_INLINE void store_apart(auto* to, typename S::V x) const { S::store_apart(to, x, part); }
 };
 
 /// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail. Capture by
@@ -74,7 +83,7 @@ SAMEBIT_INLINE void copy_floats(auto* to, const auto* from, int64_t count) {
 }
 
 template <class S>
-SAMEBIT_INLINE void fill_floats(float* to, typename S::V value, int64_t count) {
+SAMEBIT_INLINE void fill_floats(auto* to, typename S::V value, int64_t count) {
   for_each_vector<S>(count, [&](int64_t i, auto lanes) { lanes.store(to + i, value); });
 }
 

@@ -50,10 +50,12 @@ bool cpu_has_avx512() {
 }
 
 bool cpu_widens_beside_products() { return __builtin_cpu_is("amd"); }
+bool cpu_narrows_apart() { return __builtin_cpu_is("amd"); }
 #else
 bool cpu_has_avx2() { return false; }
 bool cpu_has_avx512() { return false; }
 bool cpu_widens_beside_products() { return false; }
+bool cpu_narrows_apart() { return false; }
 #endif
 
 #if defined(__aarch64__)

@@ -116,6 +116,15 @@ TEST_CASE("a long softmax converts its pixels between products") {
   check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
 }
 
+TEST_CASE("one number fills the padded channels of halves") {
+  Trial trial(0);
+  const Tensor padding = Tensor::zeros(DataType::kFloat32, {1, 19, 3, 5});
+  std::fill_n(padding.as<float>(), padding.count(), 0.3F);
+  const ValueId x = conv(trial, trial.input({1, 2, 3, 5}), 7, Sliding::square(1));
+  trial.output(conv(trial, concat(trial, {x, trial.constant(padding)}, 1), 9, Sliding::square(1)));
+  check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
+}
+
 TEST_CASE("fp16 tensors take half the arena") {
   // The mean needs all of the first result, so that cannot stay in a ring.
   Trial trial(0);
