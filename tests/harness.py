@@ -115,6 +115,18 @@ def validate(*arguments, status=0, **options):
     return found
 
 
+def save_reference(folder, inputs, outputs, with_layers=False):
+    """Writes ONNX's test-data layout. `with_layers` says that no layer gives more than the outputs."""
+    run = Path(folder) / "test_data_set_0"
+    run.mkdir(parents=True)
+    for kind, arrays in ("input", inputs), ("output", outputs):
+        for number, array in enumerate(arrays):
+            onnx.save_tensor(onnx.numpy_helper.from_array(np.asarray(array)), run / f"{kind}_{number}.pb")
+    if with_layers:
+        (run / "with_layers").touch()
+    return folder
+
+
 def error(actual, reference):
     """The largest absolute difference over the reference's largest absolute value.
 

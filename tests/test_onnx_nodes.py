@@ -1,8 +1,10 @@
-"""The node tests of the `onnx` package, through the command."""
+"""The node tests of the `onnx` package, through the command: samebit's outputs, and the float64 evaluator's."""
 
 import re
+import tempfile
 import warnings
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -27,6 +29,8 @@ AS_ONNXRUNTIME = {
     # tests/cases/avgpool_ceil_divisor.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
 }
+# An input lies where the result jumps, so rounding can explain a large error.
+AT_A_JUMP = {"test_mod_float_edge_cases_fmod_0_float16"}
 
 
 def nodes_of(graph):
@@ -63,18 +67,38 @@ def with_constant_axes(case):
     return model, inputs
 
 
-def check(case):
-    model, inputs = with_constant_axes(case)
-    ((_, expected),) = case.data_sets
+def expected_outputs(case, model, inputs):
     if case.name in AS_ONNXRUNTIME:
-        expected = harness.run_onnxruntime(model, inputs).values()
+        return list(harness.run_onnxruntime(model, inputs).values())
+    ((_, expected),) = case.data_sets
+    return [as_array(value) for value in expected]
+
+
+def check_outputs(case):
+    model, inputs = with_constant_axes(case)
     outputs = harness.convert_and_run(model, inputs).arrays
-    for actual, reference in zip(outputs, map(as_array, expected), strict=True):
+    for actual, reference in zip(outputs, expected_outputs(case, model, inputs), strict=True):
         assert (actual.dtype, actual.shape) == (reference.dtype, reference.shape)
         if reference.dtype.kind == "f":
             np.testing.assert_allclose(actual, reference, rtol=case.rtol, atol=case.atol)
         else:
             np.testing.assert_array_equal(actual, reference)
+
+
+def check_evaluator(case):
+    """The evaluator gives the expected outputs, and finds samebit's right within a narrow bound."""
+    model, inputs = with_constant_axes(case)
+    expected = expected_outputs(case, model, inputs)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stored = harness.save_reference(folder / "stored", inputs.values(), expected, with_layers=True)
+        found = harness.validate(harness.save_model(model, folder), "--reference", stored, status=None)
+    has_halves = any(array.dtype == np.float16 for array in [*inputs.values(), *expected])
+    for layer in found["layers"]:
+        assert layer["status"] in ("right", "reference departs"), layer
+        # Some expected outputs are stored with few digits, so they are held to their case's tolerance.
+        assert (layer["reference_error"] or 0) <= case.rtol, layer
+        assert case.name in AT_A_JUMP or layer["explicable"] <= (2e-2 if has_halves else 2e-3), layer
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +114,8 @@ def cases():
 
 
 @pytest.mark.parametrize("operator", OPERATORS)
-def test_operator(operator, cases):
+@pytest.mark.parametrize("check", [check_outputs, check_evaluator], ids=["outputs", "evaluator"])
+def test_operator(check, operator, cases):
     assert cases[operator]
     failures = []
     for case in cases[operator]:

@@ -98,8 +98,7 @@ def test_noise_and_a_constant_reference_are_pointed_out(tmp_path):
 def test_float64_agrees_on_the_stored_cases_with_no_python(case):
     found = validate(case / "model.onnx", "--reference", case, **NO_PYTHON)
     assert found["verdict"] == "matches"
-    others = {layer["note"] for layer in found["layers"] if layer["status"] != "right"}
-    assert others == ({"no evaluator for If"} if case.name == "if_around_squeeze" else set())
+    assert {layer["status"] for layer in found["layers"]} <= {"right"}
 
 
 def test_onnxruntime_is_blamed_where_it_departs(tmp_path):
@@ -177,17 +176,6 @@ def test_each_layer_is_judged_by_its_own_precision(precision):
     assert {layer["status"] for layer in found["layers"]} == {"right"}
     lowered = {layer["name"] for layer in found["layers"] if layer["precision"] != "fp32"}
     assert found["raise"] and set(found["raise"]) <= lowered
-
-
-def test_a_layer_with_no_evaluator_is_reported_and_still_compared(tmp_path):
-    def model(alpha):
-        return chain(tmp_path, [make_node("Celu", ["x"], ["y"], "celu", alpha=alpha)])
-
-    (layer,) = validate(model(1.0))["layers"]
-    assert (layer["status"], layer["note"]) == ("unchecked", "no evaluator for Celu")
-    sbit = harness.convert(model(2.0), tmp_path)
-    found = validate(model(1.0), "--model", sbit, "--input", saved(tmp_path, [range(-4, 4)]), status=1)
-    assert (found["verdict_kind"], found["first_bad_layer"]) == ("layer_differs", "celu")
 
 
 def test_a_saved_reference_serves_a_device_with_no_python(figure, tmp_path):

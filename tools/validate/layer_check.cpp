@@ -12,6 +12,7 @@ namespace samebit::validation {
 namespace {
 
 using float64::Evaluation;
+using float64::Number;
 using float64::Rounding;
 
 Rounding rounding_of(Precision precision) {
@@ -19,7 +20,17 @@ Rounding rounding_of(Precision precision) {
   return precision == Precision::kFp16 ? Rounding::half_storage() : Rounding::half_math();
 }
 
-/// With no evaluator, a layer may differ from the reference by this many of its rounding steps.
+/// The reference computes in float32, and may settle in its own way what the specification leaves open.
+Rounding lenient_rounding() {
+  Rounding rounding = Rounding::single();
+  rounding.is_lenient = true;
+  return rounding;
+}
+
+/// A bound on a whole model grows with its depth. Beyond a few steps of a byte, it would excuse a fault.
+constexpr double kMostExplicable = 0.02;
+
+/// Where float64 gives no result, a layer may differ from the reference by this many of its rounding steps.
 constexpr double kBlindSteps = 100;
 
 void judge_blindly(const LayerCheck& check, const std::string& obstacle, LayerFinding& finding) {
@@ -39,6 +50,18 @@ void judge_blindly(const LayerCheck& check, const std::string& obstacle, LayerFi
   }
 }
 
+/// Whether the reference's tensors are among the results that the specification allows, though they are not
+/// those of ONNX's reference implementation.
+bool is_allowed(const LayerCheck& check, const std::vector<std::string>& names) {
+  const Rounding rounding = lenient_rounding();
+  const Evaluation allowed = check.evaluator.evaluate(names, check.given, rounding);
+  if (!allowed.obstacle.empty()) return false;
+  for (size_t i = 0; i < names.size() && !allowed.is_open; ++i) {
+    if (!compare(check.reference.find(names[i]), allowed.arrays[i], rounding).holds()) return false;
+  }
+  return true;
+}
+
 /// The first node whose result the reference has and gets wrong, among those that make up one layer.
 std::optional<std::string> first_departure(const LayerCheck& check,
                                            const std::vector<const onnx::Node*>& nodes) {
@@ -48,7 +71,8 @@ std::optional<std::string> first_departure(const LayerCheck& check,
     if (name == check.results[0].name) break;
     const Evaluation exact = check.evaluator.evaluate({name}, check.given, Rounding::single());
     if (exact.obstacle.empty() &&
-        !compare(check.reference.find(name), exact.arrays[0], Rounding::single()).holds()) {
+        !compare(check.reference.find(name), exact.arrays[0], Rounding::single()).holds() &&
+        !is_allowed(check, {name})) {
       return node->label();
     }
   }
@@ -97,12 +121,17 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
     finding.status = Status::kOverflow;
     finding.note =
         text("its numbers reach ", exact.peak, ", and ", name_of(finding.precision), " holds ", limit);
+  } else if (!ours.holds() && exact.is_open) {
+    finding.status = Status::kUnchecked;
+    finding.note = "a near-tie decides what is selected here";
   } else if (!ours.holds()) {
     const bool breaks_down = rounding.narrows && !is_finite(results[0].tensor);
     finding.status = breaks_down                     ? Status::kOverflow
                      : both_agree && !theirs.holds() ? Status::kBothDepart
                                                      : Status::kWrong;
     finding.note = ours.where;
+  } else if (!theirs.holds() && is_allowed(*this, names)) {
+    finding.note = text("the reference differs as the specification allows: ", theirs.where);
   } else if (!theirs.holds()) {
     finding.status = Status::kReferenceDeparts;
     finding.note = theirs.where;
@@ -112,6 +141,30 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
     finding.note = "rounding could explain any result here";
   }
   return exact.nodes;
+}
+
+bool differs_by_integer_rounding(const onnx::Model& model, const Graph& graph, std::span<const Tensor> inputs,
+                                 std::span<const Tensor> references) {
+  const auto given = [&](const std::string& name) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (graph.inputs[i].name == name) return inputs[i];
+    }
+    return Tensor();
+  };
+  std::vector<std::string> names;
+  for (const GraphOutput& output : graph.outputs) names.push_back(output.name);
+  const Evaluation allowed = float64::Evaluator(model).evaluate(names, given, lenient_rounding());
+  if (!allowed.obstacle.empty() || !allowed.has_integer_in_doubt) return false;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!references[i]) continue;
+    const float64::Array& array = allowed.arrays[i];
+    Number widest;
+    for (const Number& x : array.numbers)
+      widest = {std::fmax(widest.value, std::abs(x.value)), std::fmax(widest.slack, x.slack)};
+    const double most = std::max(kMostExplicable * widest.value, is_integer(array.type) ? 1.0 : 0.0);
+    if (widest.slack > most || !compare(references[i], array, lenient_rounding()).holds()) return false;
+  }
+  return true;
 }
 
 }  // namespace samebit::validation

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "runtime/graph/graph.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/validate/findings.hpp"
 #include "tools/validate/float64/evaluator.hpp"
@@ -20,5 +21,11 @@ struct LayerCheck {
   /// Sets the errors, the status and the note, by the finding's precision. Returns the ONNX nodes involved.
   std::vector<const onnx::Node*> judge(LayerFinding& finding) const;
 };
+
+/// For a reference that has only outputs: whether they are what the model gives, closely, when some integers
+/// inside it are rounded another way that the specification allows. `references` is null where one is
+/// missing.
+bool differs_by_integer_rounding(const onnx::Model& model, const Graph& graph, std::span<const Tensor> inputs,
+                                 std::span<const Tensor> references);
 
 }  // namespace samebit::validation

@@ -13,6 +13,7 @@
 #include "tools/output/table.hpp"
 #include "tools/session.hpp"
 #include "tools/validate/float64/evaluator.hpp"
+#include "tools/validate/layer_check.hpp"
 #include "tools/validate/reference/onnxruntime.hpp"
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/verdict.hpp"
@@ -292,6 +293,8 @@ class Validator {
           choices_agree && (!references[i] || (measures[i].choices > 0 && measures[i].agreement() >= 0.999));
     }
     if (is_close && error > kMatchingError) return explain_by_rounding({}, error, is_lowered_);
+    if (!is_close && !is_lowered_ && differs_by_integer_rounding(onnx_, graph_, sample.inputs, references))
+      return explain_by_rounding({}, 0, is_lowered_);
     examination.near_tie = examination.any_choice;
     if (is_close) return explain_by_rounding(examination, error, is_lowered_);
     int tried = 0;

@@ -18,6 +18,14 @@ Number smaller(Number a, Number b) {
   return {-negated.value, negated.slack};
 }
 
+Bounds bounds_of(DataType type) {
+  if (is_float(type)) return {-kInfinity, kInfinity};
+  if (type == DataType::kBool) return {0, 1};
+  const double levels = std::ldexp(1, static_cast<int>(8 * size_of(type)));
+  const double low = type >= DataType::kUint8 ? 0 : -levels / 2;
+  return {low, low + levels - 1};
+}
+
 Array::Array(DataType array_type, const Shape& extents) : type(array_type), shape(extents) {
   require(std::all_of(shape.begin(), shape.end(), [](int64_t extent) { return extent >= 0; }), "the shape ",
           shape, " has a negative extent");
@@ -34,6 +42,9 @@ Array::Array(const Tensor& tensor) : type(tensor.type), shape(tensor.shape) {
   } else {
     fill(validation::widen(tensor).data());
   }
+  if (!is_integer(type)) return;
+  for (Number& x : numbers)
+    x.slack = std::abs(x.value) < kExactIntegers ? 0 : std::abs(x.value) / kExactIntegers;
 }
 
 Array Array::list(DataType type, const std::vector<double>& values) {
@@ -91,8 +102,35 @@ Array expanded(const Array& x, const Shape& shape) {
   return strided(x, shape, strides);
 }
 
-Array along(const Array& x, int axis, int64_t length,
-            const std::function<void(Line, std::span<Number>)>& map) {
+Array truncated(Array x) {
+  if (is_float(x.type)) return x;
+  const auto [low, high] = bounds_of(x.type);
+  const auto fits = [=](double value) { return value > low - 1 && value < high + 1; };
+  for (Number& number : x.numbers) {
+    const bool is_defined = fits(number.value - number.slack) && fits(number.value + number.slack);
+    number = through(number, [](double value) { return std::trunc(value); });
+    if (!is_defined) number = {std::isnan(number.value) ? 0 : std::clamp(number.value, low, high), kInfinity};
+  }
+  return x;
+}
+
+Array wrapped(Array x) {
+  const auto [low, high] = bounds_of(x.type);
+  const double levels = high - low + 1;
+  for (Number& number : x.numbers) {
+    const bool is_exact = number.slack == 0 && std::abs(number.value) < kExactIntegers;
+    if (number.value - number.slack >= low && number.value + number.slack <= high) {
+      if (std::abs(number.value) >= kExactIntegers) number.slack += std::abs(number.value) / kExactIntegers;
+    } else if (is_exact && levels < kExactIntegers) {
+      number.value -= levels * std::floor((number.value - low) / levels);
+    } else {
+      number.slack = kInfinity;
+    }
+  }
+  return x;
+}
+
+Array along(const Array& x, int axis, int64_t length, const LineMap& map) {
   require(axis < x.rank(), x.shape, " has no axis ", axis);
   Shape shape = x.shape;
   shape[axis] = length;
@@ -109,6 +147,11 @@ Array along(const Array& x, int axis, int64_t length,
     for (int64_t i = 0; i < length; ++i) y[(outer * length + i) * inner + place] = to[i];
   }
   return y;
+}
+
+Array along_trailing(const Array& x, int axis, const LineMap& map) {
+  const int64_t length = x.shape.part(axis, x.rank()).count();
+  return reshaped(along(reshaped(x, {x.shape.part(0, axis).count(), length}), 1, length, map), x.shape);
 }
 
 }  // namespace samebit::float64

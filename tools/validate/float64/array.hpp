@@ -12,12 +12,16 @@
 namespace samebit::float64 {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// A double holds every integer below this.
+inline constexpr double kExactIntegers = 0x1p53;
 
 /// A value, and how far from it rounding may take a sound implementation.
 struct Number {
   double value = 0;
   double slack = 0;
 };
+/// What the specification does not define, such as the mean of nothing.
+inline constexpr Number kUndefined{std::numeric_limits<double>::quiet_NaN(), kInfinity};
 
 /// What rounding can explain at one precision. The default is exact, as for integers.
 struct Rounding {
@@ -26,6 +30,9 @@ struct Rounding {
   double sum_unit = 0;   ///< The unit roundoff of long sums.
   double sum_step = 0;   ///< Relative, for each term of a product that is summed in narrower blocks.
   bool narrows = false;  ///< Whether float32 inputs and weights are rounded before they are used.
+  /// Whether to allow all that the specification leaves open, such as truncating an interpolated integer.
+  /// Otherwise ONNX's reference implementation settles it.
+  bool is_lenient = false;
 
   /// Sixteen half-units leave room for polynomial approximations and for constants that were folded.
   static Rounding single() { return {0x1p-20, 0x1p-120, 0x1p-24}; }
@@ -60,17 +67,34 @@ Number through(Number x, const Function& function) {
   return {y, std::isnan(below + above) ? kInfinity : below > above ? below : above};
 }
 
+/// Whether float32 holds it, so that an operation that has it as its result does not round.
+inline bool is_float32(double x) { return static_cast<float>(x) == x; }
+
 /// Whether rounding could put them in either order.
 inline bool is_near_tie(Number a, Number b) {
   return a.slack + b.slack > 0 && std::abs(a.value - b.value) <= a.slack + b.slack;
 }
 Number larger(Number a, Number b);
 Number smaller(Number a, Number b);
+/// 1 or 0, and either where it is in doubt.
+inline Number truth(bool holds, bool is_in_doubt) { return {holds ? 1.0 : 0.0, is_in_doubt ? 1.0 : 0.0}; }
+/// `x`, with slack enough to be `other` too.
+inline Number either(Number x, Number other) {
+  return {x.value, std::fmax(x.slack, std::abs(x.value - other.value) + other.slack)};
+}
+
+/// The least and the greatest value of a type. Those of a float are infinite.
+struct Bounds {
+  double low, high;
+};
+Bounds bounds_of(DataType type);
 
 struct Array {
   DataType type = DataType::kFloat32;  ///< The type that the tensor has in the ONNX graph.
   Shape shape;
   std::vector<Number> numbers;
+  /// Whether rounding could have selected other elements, and so given another shape. No slack covers that.
+  bool is_open = false;
 
   Array() = default;
   Array(DataType array_type, const Shape& extents);
@@ -91,9 +115,29 @@ Array strided(const Array& x, const Shape& shape, const Shape& strides, int64_t 
 Array transposed(const Array& x, const Shape& order);
 Array expanded(const Array& x, const Shape& shape);
 
+/// Applies `function` to each pair of elements, with broadcasting. The result has the type of `a`.
+template <class Function>
+Array combine(Array a, const Array& b, const Function& function) {
+  const Shape shape = broadcast(a.shape, b.shape);
+  if (a.shape != shape) a = expanded(a, shape);
+  const bool is_single = b.count() == 1;
+  const Array stretched = is_single || b.shape == shape ? Array() : expanded(b, shape);
+  const Array& other = stretched.numbers.empty() ? b : stretched;
+  for (int64_t i = 0; i < a.count(); ++i) a[i] = function(a[i], other[is_single ? 0 : i]);
+  return a;
+}
+
+/// Real numbers as the array's type takes them. An integer is truncated, and is undefined out of its range.
+Array truncated(Array x);
+/// Drops the bits of integers that their type does not hold.
+Array wrapped(Array x);
+
 using Line = std::span<const Number>;
+using Out = std::span<Number>;
+using LineMap = std::function<void(Line, Out)>;
 /// Maps each line along `axis` to one of `length`.
-Array along(const Array& x, int axis, int64_t length,
-            const std::function<void(Line, std::span<Number>)>& map);
+Array along(const Array& x, int axis, int64_t length, const LineMap& map);
+/// Maps the lines that all axes from `axis` on make together.
+Array along_trailing(const Array& x, int axis, const LineMap& map);
 
 }  // namespace samebit::float64

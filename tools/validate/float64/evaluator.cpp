@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 #include <unordered_set>
+#include <utility>
 
+#include "runtime/graph/limits.hpp"
 #include "tools/validate/float64/operators.hpp"
 
 namespace samebit::float64 {
@@ -11,18 +13,6 @@ namespace {
 
 /// Floats this few may be extents, whose rounding decides a shape. So they are rounded as the model says.
 constexpr int64_t kMostExtents = 8;
-
-const Operators& operators() {
-  static const Operators table = [] {
-    Operators all;
-    for (const auto add :
-         {add_indexing, add_moves, add_pointwise, add_products, add_reductions, add_sampling}) {
-      add(all);
-    }
-    return all;
-  }();
-  return table;
-}
 
 std::string full_type(const onnx::Node& node) {
   return node.domain.empty() ? node.type : text(node.domain, ".", node.type);
@@ -36,16 +26,20 @@ double peak_of(const Array& array) {
   return peak;
 }
 
+bool is_integer_in_doubt(const Array& array) {
+  return is_integer(array.type) &&
+         std::any_of(array.numbers.begin(), array.numbers.end(), [](Number x) { return x.slack > 0; });
+}
+
 /// Holds a result to what its type can hold.
-void fit_to_type(Array& array) {
+void fit_to_type(Array& array, const Rounding& rounding) {
   if (!is_float(array.type)) {
-    const double levels = std::ldexp(1, static_cast<int>(8 * size_of(array.type)));
-    const double low = array.type >= DataType::kUint8 ? 0 : -levels / 2;
-    // Overflow is not specified, and a double does not hold every large integer.
+    // The specification does not say that an overflow wraps, but its reference implementation does it.
+    const auto [low, high] = bounds_of(array.type);
     for (Number& x : array.numbers) {
-      if (!(x.value >= std::max(low, -0x1p53) && x.value < std::min(low + levels, 0x1p53)))
-        x.slack = kInfinity;
+      if (rounding.is_lenient && (x.value < low || x.value > high)) x.slack = kInfinity;
     }
+    array = wrapped(std::move(array));
     return;
   }
   const bool is_half = array.type == DataType::kFloat16;
@@ -59,34 +53,86 @@ void fit_to_type(Array& array) {
   }
 }
 
+/// The tensors that a node reads: its inputs, and then what its branches take from around them.
+std::vector<std::string> reads_of(const onnx::Node& node) {
+  std::vector<std::string> reads = node.inputs;
+  for (const onnx::Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    std::unordered_set<std::string> own;
+    for (const onnx::NamedTensor& tensor : attribute.graph->initializers) own.insert(tensor.name);
+    for (const onnx::Node& inner : attribute.graph->nodes)
+      own.insert(inner.outputs.begin(), inner.outputs.end());
+    const auto read = [&](const std::string& name) {
+      if (!name.empty() && own.insert(name).second) reads.push_back(name);
+    };
+    for (const onnx::Node& inner : attribute.graph->nodes) {
+      for (const std::string& name : reads_of(inner)) read(name);
+    }
+    for (const onnx::ValueInfo& output : attribute.graph->outputs) read(output.name);
+  }
+  return reads;
+}
+
+int64_t opset_in(const onnx::Opsets& opsets, int64_t otherwise) {
+  const auto found = opsets.find("");
+  return found == opsets.end() ? otherwise : found->second;
+}
+
+/// What the main graph, a branch or the body of a function gets from outside.
+struct Scope {
+  int64_t opset = 0;
+  std::unordered_map<std::string, const Array*> inputs;  ///< Null where a function's input is left out.
+  std::vector<onnx::Attribute> arguments;  ///< A call's attributes, then the function's defaults.
+  int depth = 0;
+
+  /// The node with the caller's values in the attributes that refer to them.
+  onnx::Node with_arguments(onnx::Node node) const {
+    for (onnx::Attribute& attribute : node.attributes) {
+      if (attribute.reference.empty()) continue;
+      const auto is_meant = [&](const onnx::Attribute& each) { return each.name == attribute.reference; };
+      const auto argument = std::find_if(arguments.begin(), arguments.end(), is_meant);
+      if (argument != arguments.end()) attribute.name = std::exchange(attribute, *argument).name;
+    }
+    std::erase_if(node.attributes, [](const onnx::Attribute& each) { return !each.reference.empty(); });
+    return node;
+  }
+};
+
 }  // namespace
 
 class Evaluator::Walk {
  public:
-  Walk(Evaluator& evaluator, const Given& given, const Rounding& rounding)
-      : evaluator_(evaluator), given_(given), rounding_(rounding) {}
+  /// Notes its peak and its near-ties in `whole`, which the walks of branches and functions share.
+  Walk(Evaluator& evaluator, const Given& given, const Rounding& rounding, Scope scope, Evaluation& whole)
+      : evaluator_(evaluator), given_(given), rounding_(rounding), scope_(std::move(scope)), whole_(whole) {}
 
-  void run(const std::vector<std::string>& wanted, Evaluation& result) {
-    plan(wanted, result.nodes);
-    for (const onnx::Node* node : result.nodes) {
-      if (!operators().contains(full_type(*node)))
-        fail(ErrorCode::kUnsupported, "no evaluator for ", full_type(*node));
-    }
-    for (const onnx::Node* node : result.nodes) {
+  Arrays run(const std::vector<std::string>& wanted, std::vector<const onnx::Node*>& order) {
+    require_within(Limit::kNesting, scope_.depth, "functions and branches are nested ", scope_.depth,
+                   " deep");
+    plan(wanted, order);
+    for (const onnx::Node* node : order) {
       try {
         run(*node);
       } catch (const Failure& failure) {
+        if (failure.error().code == ErrorCode::kIo) throw;
         fail(ErrorCode::kUnsupported, node->type, " \"", node->label(), "\": ", failure.what());
       } catch (const std::logic_error&) {
         fail(ErrorCode::kUnsupported, node->type, " \"", node->label(),
              "\": its inputs do not fit each other");
       }
     }
+    Arrays results;
     for (const std::string& name : wanted) {
-      array(name);
-      result.arrays.push_back(--readers_[name] == 0 ? std::move(arrays_[name]) : Array(arrays_[name]));
+      const Array* found = find(name);
+      if (found == nullptr) {
+        results.emplace_back();
+      } else if (--readers_[name] == 0 && arrays_.contains(name)) {
+        results.push_back(std::move(arrays_[name]));
+      } else {
+        results.push_back(*found);
+      }
     }
-    result.peak = peak_;
+    return results;
   }
 
  private:
@@ -97,7 +143,12 @@ class Evaluator::Walk {
 
   void plan(const std::vector<std::string>& wanted, std::vector<const onnx::Node*>& order) {
     std::unordered_set<const onnx::Node*> entered;
-    std::vector<std::pair<const onnx::Node*, size_t>> path;
+    struct Visit {
+      const onnx::Node* node;
+      std::vector<std::string> reads;
+      size_t next = 0;
+    };
+    std::vector<Visit> path;
     const auto need = [&](const std::string& name) {
       if (name.empty() || readers_[name]++ > 0) return;
       if (Tensor tensor = given_(name)) {
@@ -110,17 +161,16 @@ class Evaluator::Walk {
           const auto known = evaluator_.shapes_.find(node->inputs[0]);
           if (known != evaluator_.shapes_.end()) shapes_.insert(*known);
         }
-        path.emplace_back(node, 0);
+        path.push_back({node, takes_known_shape(*node) ? std::vector<std::string>() : reads_of(*node)});
       }
     };
     for (const std::string& name : wanted) {
       for (need(name); !path.empty();) {
-        const onnx::Node* node = path.back().first;
-        const size_t next = path.back().second++;
-        if (next < node->inputs.size() && !takes_known_shape(*node)) {
-          need(node->inputs[next]);
+        Visit& visit = path.back();
+        if (visit.next < visit.reads.size()) {
+          need(std::string(visit.reads[visit.next++]));
         } else {
-          order.push_back(node);
+          order.push_back(visit.node);
           path.pop_back();
         }
       }
@@ -133,39 +183,91 @@ class Evaluator::Walk {
     for (Number& x : array.numbers) x = Rounding::half_storage().round(x);
   }
 
-  const Array& array(const std::string& name) {
-    if (const auto found = arrays_.find(name); found != arrays_.end()) return found->second;
+  /// Null for an input or an output that is left out.
+  const Array* find(const std::string& name) {
+    if (name.empty()) return nullptr;
+    if (const auto found = arrays_.find(name); found != arrays_.end()) return &found->second;
     const auto source = sources_.find(name);
+    if (source == sources_.end() && scope_.inputs.contains(name)) return scope_.inputs.at(name);
     require(source != sources_.end() && source->second, "the tensor \"", name, "\" is not covered");
     evaluator_.shapes_[name] = source->second.shape;
     Array& loaded = arrays_[name] = Array(source->second);
+    if (evaluator_.halves_.contains(name)) loaded.type = DataType::kFloat16;
     narrow(loaded);
     if (rounding_.narrows && !evaluator_.initializers_.contains(name))
-      peak_ = std::max(peak_, peak_of(loaded));
-    return loaded;
+      whole_.peak = std::max(whole_.peak, peak_of(loaded));
+    return &loaded;
   }
 
-  void run(const onnx::Node& node) {
-    const auto opset = evaluator_.model_.opsets.find("");
-    Call call{node, opset == evaluator_.model_.opsets.end() ? 0 : opset->second, {}, rounding_};
+  Arrays run_inner(Evaluator inner, Scope scope, const std::vector<std::string>& wanted) {
+    const Given nothing = [](const std::string&) { return Tensor(); };
+    std::vector<const onnx::Node*> order;
+    scope.depth = scope_.depth + 1;
+    return Walk(inner, nothing, rounding_, std::move(scope), whole_).run(wanted, order);
+  }
+
+  Arrays run_branch(const Call& call) {
+    const Number condition = call[0].numbers.at(0);
+    whole_.is_open = whole_.is_open || condition.slack > 0;
+    const onnx::Attribute* branch = call.node.attribute(condition.value != 0 ? "then_branch" : "else_branch");
+    require(branch != nullptr && branch->graph, "a branch is missing");
+    Scope scope{scope_.opset, {}, scope_.arguments};
+    for (const std::string& name : reads_of(call.node)) scope.inputs[name] = find(name);
+    std::vector<std::string> wanted;
+    for (const onnx::ValueInfo& output : branch->graph->outputs) wanted.push_back(output.name);
+    return run_inner({evaluator_.model_, branch->graph->nodes, branch->graph->initializers}, std::move(scope),
+                     wanted);
+  }
+
+  Arrays run_function(const Call& call) {
+    const onnx::Node& node = call.node;
+    const std::vector<onnx::Function>& functions = evaluator_.model_.functions;
+    const auto function = std::find_if(functions.begin(), functions.end(), [&](const onnx::Function& each) {
+      return each.name == node.type && each.domain == node.domain && each.overload == node.overload;
+    });
+    require(function != functions.end(), "there is no evaluator for ", full_type(node));
+    Scope scope{opset_in(function->opsets, opset_in(evaluator_.model_.opsets, 0)), {}, node.attributes};
+    scope.arguments.insert(scope.arguments.end(), function->defaults.begin(), function->defaults.end());
+    for (size_t i = 0; i < function->inputs.size(); ++i) scope.inputs[function->inputs[i]] = call.optional(i);
+    std::vector<std::string> wanted;
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      wanted.push_back(node.outputs[i].empty() ? "" : function->outputs.at(i));
+    return run_inner({evaluator_.model_, function->nodes, {}}, std::move(scope), wanted);
+  }
+
+  Arrays run_operator(const Call& call) {
+    if (full_type(call.node) == "If") return run_branch(call);
+    const auto found = all_operators().find(full_type(call.node));
+    if (found == all_operators().end()) return run_function(call);
+    Arrays results = found->second(call);
+    for (Array& result : results) {
+      whole_.is_open = whole_.is_open || result.is_open;
+      if (call.inputs.empty()) {
+        narrow(result);
+      } else {
+        whole_.peak = std::max(whole_.peak, peak_of(result));
+        fit_to_type(result, rounding_);
+        whole_.has_integer_in_doubt = whole_.has_integer_in_doubt || is_integer_in_doubt(result);
+      }
+    }
+    return results;
+  }
+
+  void run(const onnx::Node& listed) {
+    const onnx::Node node = scope_.with_arguments(listed);
+    Call call{node, scope_.opset, {}, rounding_, whole_.peak};
     Array hollow;
     if (takes_known_shape(node)) hollow.shape = shapes_.at(node.inputs[0]);
-    for (const std::string& name : node.inputs) {
-      call.inputs.push_back(takes_known_shape(node) ? &hollow : name.empty() ? nullptr : &array(name));
-    }
-    Arrays results = operators().at(full_type(node))(call);
-    for (const std::string& name : node.inputs) {
+    for (const std::string& name : node.inputs)
+      call.inputs.push_back(takes_known_shape(node) ? &hollow : find(name));
+    Arrays results = run_operator(call);
+    for (const std::string& name : reads_of(listed)) {
       if (!name.empty() && !takes_known_shape(node) && --readers_[name] == 0) arrays_.erase(name);
     }
     for (size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
       const std::string& name = node.outputs[i];
-      if (node.inputs.empty()) {
-        narrow(results[i]);
-      } else {
-        peak_ = std::max(peak_, peak_of(results[i]));
-        fit_to_type(results[i]);
-      }
       evaluator_.shapes_[name] = results[i].shape;
+      if (results[i].type == DataType::kFloat16) evaluator_.halves_.insert(name);
       if (!sources_.contains(name)) arrays_[name] = std::move(results[i]);
     }
   }
@@ -173,29 +275,35 @@ class Evaluator::Walk {
   Evaluator& evaluator_;
   const Given& given_;
   Rounding rounding_;
-  double peak_ = 0;
+  Scope scope_;
+  Evaluation& whole_;
   std::unordered_map<std::string, int> readers_;
   std::unordered_map<std::string, Tensor> sources_;
   std::unordered_map<std::string, Shape> shapes_;  ///< Those that were known when the walk was planned.
   std::unordered_map<std::string, Array> arrays_;
 };
 
-Evaluator::Evaluator(const onnx::Model& model) : model_(model) {
-  for (const onnx::Node& node : model.graph.nodes) {
+Evaluator::Evaluator(const onnx::Model& model)
+    : Evaluator(model, model.graph.nodes, model.graph.initializers) {}
+
+Evaluator::Evaluator(const onnx::Model& model, std::span<const onnx::Node> nodes,
+                     std::span<const onnx::NamedTensor> initializers)
+    : model_(model) {
+  for (const onnx::Node& node : nodes) {
     for (const std::string& name : node.outputs) producers_[name] = &node;
   }
   producers_.erase("");
-  for (const onnx::NamedTensor& tensor : model.graph.initializers) initializers_[tensor.name] = tensor.value;
+  for (const onnx::NamedTensor& tensor : initializers) initializers_[tensor.name] = tensor.value;
 }
 
 Evaluation Evaluator::evaluate(const std::vector<std::string>& wanted, const Given& given,
                                const Rounding& rounding) {
   Evaluation result;
   try {
-    Walk(*this, given, rounding).run(wanted, result);
+    result.arrays =
+        Walk(*this, given, rounding, {opset_in(model_.opsets, 0)}, result).run(wanted, result.nodes);
   } catch (const Failure& failure) {
     if (failure.error().code == ErrorCode::kIo) throw;
-    result.arrays.clear();
     result.obstacle = failure.what();
   }
   return result;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "converter/onnx/model.hpp"
@@ -12,12 +13,16 @@ namespace samebit::float64 {
 
 struct Evaluation {
   std::vector<Array> arrays;             ///< Empty if `obstacle` is not.
-  std::string obstacle;                  ///< Why there is no result, such as "no evaluator for LRN".
+  std::string obstacle;                  ///< Why there is no result, such as a NaN to rank.
   std::vector<const onnx::Node*> nodes;  ///< Those that it took.
   double peak = 0;  ///< The largest finite number that any of them gave, or had to narrow.
+  /// Whether a near-tie decided a branch or a selection, so that other results are right too.
+  bool is_open = false;
+  bool has_integer_in_doubt = false;  ///< Whether some node could rightly have given another integer.
 };
 
-/// Evaluates parts of a model's main graph. The model must outlive it.
+/// Evaluates parts of a model's main graph, with the branches and functions that they call. The model must
+/// outlive it.
 class Evaluator {
  public:
   explicit Evaluator(const onnx::Model& model);
@@ -25,8 +30,8 @@ class Evaluator {
   /// Gives a tensor's value if the evaluation is to start from it, and otherwise a null tensor.
   using Given = std::function<Tensor(const std::string& name)>;
 
-  /// Evaluates the nodes between the given tensors and the `wanted` ones. Remembers the shapes that it meets,
-  /// so one evaluator serves one set of inputs.
+  /// Evaluates the nodes between the given tensors and the `wanted` ones. Remembers the shapes and types that
+  /// it meets, so one evaluator serves one set of inputs.
   Evaluation evaluate(const std::vector<std::string>& wanted, const Given& given, const Rounding& rounding);
 
   /// Null for an input, an initializer or an unknown name.
@@ -34,10 +39,14 @@ class Evaluator {
 
  private:
   class Walk;
+  Evaluator(const onnx::Model& model, std::span<const onnx::Node> nodes,
+            std::span<const onnx::NamedTensor> initializers);
+
   const onnx::Model& model_;
   std::unordered_map<std::string, const onnx::Node*> producers_;
   std::unordered_map<std::string, Tensor> initializers_;
   std::unordered_map<std::string, Shape> shapes_;
+  std::unordered_set<std::string> halves_;  ///< The float16 tensors, which samebit may hold as float32.
 };
 
 }  // namespace samebit::float64

@@ -92,32 +92,56 @@ Arrays gather(const Call& call, const Places& places) {
   return only(std::move(y));
 }
 
-Arrays scatter(const Call& call, const Places& places) {
-  const std::string reduction = call.word("reduction", "none");
-  require(reduction == "none" || reduction == "add" || reduction == "mul" || reduction == "max" ||
-              reduction == "min",
-          "the reduction ", reduction, " is not covered");
-  const Rounding r = call.rounding_for(call[0].type);
-  Array y = call[0];
-  std::vector<bool> written(y.count());
+/// What an element and an update to it become.
+Number reduce_update(const std::string& reduction, const Rounding& rounding, Number element, Number update) {
+  if (reduction == "add" || reduction == "mean") return rounding.add(element, update);
+  if (reduction == "mul") return rounding.multiply(element, update);
+  if (reduction == "max") return larger(element, update);
+  require(reduction == "min", "the reduction ", reduction, " is not covered");
+  return smaller(element, update);
+}
+
+Arrays scatter(const Call& call, Array y, const Places& places, const Array& updates) {
+  std::string reduction = call.word("reduction", "none");
+  if (y.type == DataType::kBool && reduction == "add") reduction = "max";
+  const bool replaces = reduction == "none";
+  const Rounding rounding = call.rounding_for(y.type);
+  std::vector<int> writes(y.count());
   for (size_t i = 0; i < places.offsets.size(); ++i) {
-    Number& target = y.numbers.at(places.offsets[i]);
-    Number update = call[2].numbers.at(i);
-    // Of two updates to one element, either may win.
-    if (reduction == "none" && written[places.offsets[i]]) {
-      update.slack += target.slack + std::abs(target.value - update.value);
+    Number& element = y.numbers.at(places.offsets[i]);
+    const Number update = updates.numbers.at(i);
+    const bool is_first = writes[places.offsets[i]]++ == 0;
+    if (!replaces) {
+      element = reduce_update(reduction, rounding, element, update);
+    } else {
+      // The specification does not say which of two updates to one element wins.
+      element = !is_first && call.rounding.is_lenient ? either(update, element) : update;
     }
-    target = reduction == "add"   ? r.add(target, update)
-             : reduction == "mul" ? r.multiply(target, update)
-             : reduction == "max" ? larger(target, update)
-             : reduction == "min" ? smaller(target, update)
-                                  : update;
-    written[places.offsets[i]] = true;
+  }
+  const bool averages = reduction == "mean";
+  for (int64_t i = 0; averages && i < y.count(); ++i) {
+    if (writes[i] == 0) continue;
+    y[i] = rounding.divide(y[i], {writes[i] + 1.0});
+    if (!is_float(y.type)) y[i] = through(y[i], [](double x) { return std::floor(x); });
   }
   if (std::find(places.uncertain.begin(), places.uncertain.end(), true) != places.uncertain.end()) {
     for (Number& x : y.numbers) x.slack = kInfinity;
   }
   return only(std::move(y));
+}
+
+Arrays max_unpool(const Call& call) {
+  Shape shape = call.optional(2) ? Shape(call[2].integers()) : call[0].shape;
+  const int axes = call.optional(2) ? 0 : std::max(0, shape.rank() - 2);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Shape pads = call.per_axis("pads", 2 * axes, 0);
+    shape[axis + 2] = (shape[axis + 2] - 1) * call.per_axis("strides", axes, 1)[axis] +
+                      call.per_axis("kernel_shape", axes, 1)[axis] - pads[axis] - pads[axes + axis];
+  }
+  Places places;
+  for (const Number& index : call[1].numbers)
+    places.add_run(position(index, shape.count()), 1, index.slack > 0);
+  return scatter(call, Array(call[0].type, shape), places, call[0]);
 }
 
 }  // namespace
@@ -126,8 +150,11 @@ void add_indexing(Operators& operators) {
   operators["Gather"] = [](const Call& call) { return gather(call, slices(call)); };
   operators["GatherElements"] = [](const Call& call) { return gather(call, elements(call)); };
   operators["GatherND"] = [](const Call& call) { return gather(call, tuples(call)); };
-  operators["ScatterElements"] = [](const Call& call) { return scatter(call, elements(call)); };
-  operators["ScatterND"] = [](const Call& call) { return scatter(call, tuples(call)); };
+  operators["Scatter"] = operators["ScatterElements"] = [](const Call& call) {
+    return scatter(call, call[0], elements(call), call[2]);
+  };
+  operators["ScatterND"] = [](const Call& call) { return scatter(call, call[0], tuples(call), call[2]); };
+  operators["MaxUnpool"] = max_unpool;
 }
 
 }  // namespace samebit::float64

@@ -11,45 +11,6 @@ bool names_axis(const std::vector<int64_t>& axes, int axis, int rank) {
                      [&](int64_t each) { return resolve_axis(each, rank) == axis; });
 }
 
-Array from_attribute(const onnx::Attribute& value) {
-  using enum onnx::AttributeType;
-  if (value.type == kFloat) return reshaped(Array::list(DataType::kFloat32, {value.number}), {});
-  if (value.type == kInt) return Array(Tensor::scalar(value.integer));
-  if (value.type == kFloats) return Array(Tensor::list(value.numbers));
-  if (value.type == kInts) return Array(Tensor::list(value.integers));
-  require(static_cast<bool>(value.tensor.value), "the type is not covered");
-  return Array(value.tensor.value);
-}
-
-Array constant_of_shape(const Call& call) {
-  const onnx::Attribute* value = call.node.attribute("value");
-  return expanded(value ? reshaped(from_attribute(*value), {}) : Array(DataType::kFloat32, {}),
-                  Shape(call[0].integers()));
-}
-
-Array shape_of(const Call& call) {
-  const int rank = call[0].rank();
-  const auto bound = [&](int64_t x) { return std::clamp<int64_t>(x < 0 ? x + rank : x, 0, rank); };
-  const int64_t start = bound(call.integer("start", 0));
-  const int64_t end = std::max(start, bound(call.integer("end", rank)));
-  return Array::list(DataType::kInt64, {call[0].shape.begin() + start, call[0].shape.begin() + end});
-}
-
-Array range(const Call& call) {
-  const Number start = call[0].numbers.at(0);
-  const Number delta = call[2].numbers.at(0);
-  const double count = std::max(0.0, std::ceil((call[1].numbers.at(0).value - start.value) / delta.value));
-  require(count < 0x1p40, "the range has no end");
-  Array y(call[0].type, {static_cast<int64_t>(count)});
-  const Rounding r = call.rounding_for(y.type);
-  for (int64_t i = 0; i < y.count(); ++i) {
-    y[i] = r.add(start, r.multiply({static_cast<double>(i)}, delta));
-    // Adding `delta` again and again is allowed.
-    y[i].slack += r.sum_unit * static_cast<double>(i) * std::max(std::abs(y[i].value), std::abs(start.value));
-  }
-  return y;
-}
-
 Array reshape(const Call& call) {
   Shape shape(call.list("shape", 1));
   for (int axis = 0; axis < std::min(shape.rank(), call[0].rank()); ++axis) {
@@ -89,7 +50,7 @@ Array unsqueeze(const Call& call) {
 
 Array transpose(const Call& call) {
   Shape order = call.per_axis("perm", call[0].rank(), 0);
-  if (!call.node.attribute("perm")) {
+  if (call.list("perm").empty()) {
     std::iota(order.begin(), order.end(), 0);
     std::reverse(order.begin(), order.end());
   }
@@ -167,7 +128,7 @@ Array remap(const Array& x, int axis, int64_t length, Number fill,
             const std::function<int64_t(int64_t)>& source) {
   std::vector<int64_t> sources;
   for (int64_t i = 0; i < length; ++i) sources.push_back(x.shape[axis] == 0 ? -1 : source(i));
-  return along(x, axis, length, [&](Line line, std::span<Number> y) {
+  return along(x, axis, length, [&](Line line, Out y) {
     for (int64_t i = 0; i < length; ++i) y[i] = sources[i] < 0 ? fill : line[sources[i]];
   });
 }
@@ -208,6 +169,44 @@ Array pad(const Call& call) {
   return y;
 }
 
+Array center_crop_pad(const Call& call) {
+  const std::vector<int64_t> extents = call[1].integers();
+  const std::vector<int64_t> axes = call.list("axes");
+  Array y = call[0];
+  for (int i = 0; i < std::ssize(extents); ++i) {
+    const int axis = resolve_axis(axes.empty() ? i : axes.at(i), y.rank());
+    const int64_t from = y.shape[axis];
+    const int64_t to = extents[i];
+    const int64_t first = from > to ? (from - to) / 2 : -((to - from) / 2);
+    y = remap(y, axis, to, {},
+              [&](int64_t position) { return first + position < from ? first + position : -1; });
+  }
+  return y;
+}
+
+Array triangle(const Call& call) {
+  Array y = call[0];
+  require(y.rank() >= 2, "the input holds no matrix");
+  const int64_t rows = y.shape[y.rank() - 2];
+  const int64_t columns = y.shape[y.rank() - 1];
+  const int64_t k = call.optional(1) ? call[1].integers().at(0) : 0;
+  const bool is_upper = call.integer("upper", 1) != 0;
+  for (int64_t i = 0; i < y.count(); ++i) {
+    const int64_t diagonal = i % columns - i / columns % rows;
+    if (is_upper ? diagonal < k : diagonal > k) y[i] = {};
+  }
+  return y;
+}
+
+/// Outside training it drops nothing.
+Arrays dropout(const Call& call) {
+  Arrays results = only(call[0]);
+  if (call.node.outputs.size() < 2) return results;
+  Array& mask = results.emplace_back(call.opset < 10 ? call[0].type : DataType::kBool, call[0].shape);
+  std::fill(mask.numbers.begin(), mask.numbers.end(), Number{1});
+  return results;
+}
+
 Array move_blocks(const Call& call) {
   const int64_t b = call.integer("blocksize", 0);
   require(call[0].rank() == 4 && b > 0, "it needs four axes and a block size");
@@ -231,12 +230,7 @@ void add_moves(Operators& operators) {
   const auto add = [&](const char* type, Array (*function)(const Call&)) {
     operators[type] = [function](const Call& call) { return only(function(call)); };
   };
-  for (const char* type : {"Identity", "Dropout"}) add(type, [](const Call& call) { return call[0]; });
-  add("Constant", [](const Call& call) { return from_attribute(call.node.attributes.at(0)); });
-  add("ConstantOfShape", constant_of_shape);
-  add("Shape", shape_of);
-  add("Size", [](const Call& call) { return Array(Tensor::scalar(call[0].shape.count())); });
-  add("Range", range);
+  add("Identity", [](const Call& call) { return call[0]; });
   add("Reshape", reshape);
   add("Flatten", flatten);
   add("Squeeze", squeeze);
@@ -249,6 +243,9 @@ void add_moves(Operators& operators) {
   add("Pad", pad);
   add("DepthToSpace", move_blocks);
   add("SpaceToDepth", move_blocks);
+  add("CenterCropPad", center_crop_pad);
+  add("Trilu", triangle);
+  operators["Dropout"] = dropout;
   operators["Split"] = split;
 }
 

@@ -21,6 +21,14 @@ std::string Call::word(std::string_view name, const char* otherwise) const {
   return node.attribute(name) ? node.attribute(name)->string : otherwise;
 }
 
+DataType Call::type(std::string_view name, DataType otherwise) const {
+  const int64_t number = integer(name, 0);
+  if (number == 0) return otherwise;
+  const std::optional<DataType> named = onnx::data_type_of(number);
+  require(named.has_value(), "the type ", onnx::element_type_name(number), " is not covered");
+  return *named;
+}
+
 Shape Call::per_axis(std::string_view name, int count, int64_t otherwise) const {
   const onnx::Attribute* attribute = node.attribute(name);
   if (!attribute || attribute->integers.empty()) return Shape::filled(count, otherwise);
@@ -31,6 +39,19 @@ Shape Call::per_axis(std::string_view name, int count, int64_t otherwise) const 
 std::vector<int64_t> Call::list(std::string_view name, size_t input) const {
   if (optional(input)) return inputs[input]->integers();
   return node.attribute(name) ? node.attribute(name)->integers : std::vector<int64_t>();
+}
+
+const Operators& all_operators() {
+  static const Operators table = [] {
+    Operators all;
+    for (const auto add :
+         {add_casts, add_einsum, add_generators, add_indexing, add_moves, add_normalization, add_pointwise,
+          add_pooling, add_products, add_reductions, add_resize, add_sampling, add_selection}) {
+      add(all);
+    }
+    return all;
+  }();
+  return table;
 }
 
 std::vector<Window> windows_of(const Call& call, const Shape& kernel) {
@@ -60,6 +81,11 @@ std::vector<Window> windows_of(const Call& call, const Shape& kernel) {
     windows.push_back(w);
   }
   return windows;
+}
+
+Array along_softmax_axis(const Call& call, const LineMap& map) {
+  if (call.opset < 13) return along_trailing(call[0], call.axis(1), map);
+  return along(call[0], call.axis(-1), call[0].shape[call.axis(-1)], map);
 }
 
 }  // namespace samebit::float64

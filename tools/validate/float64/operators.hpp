@@ -16,6 +16,7 @@ struct Call {
   int64_t opset;
   std::vector<const Array*> inputs;  ///< Null where one is left out.
   Rounding rounding;
+  double& peak;  ///< The largest finite number so far, which tells an overflow from a fault.
 
   bool is(std::string_view type) const { return node.type == type; }
   const Array* optional(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
@@ -27,10 +28,20 @@ struct Call {
   double real(std::string_view name, double otherwise) const;
   std::string word(std::string_view name, const char* otherwise) const;
   int axis(int64_t otherwise) const { return resolve_axis(integer("axis", otherwise), (*this)[0].rank()); }
+  /// An attribute that names an element type.
+  DataType type(std::string_view name, DataType otherwise) const;
   /// An attribute with one entry for each of `count` axes.
   Shape per_axis(std::string_view name, int count, int64_t otherwise) const;
   /// A list that is an attribute in older opsets and an input in newer ones. Empty if it is neither.
   std::vector<int64_t> list(std::string_view name, size_t input) const;
+  /// A list that is only ever an attribute.
+  std::vector<int64_t> list(std::string_view name) const { return list(name, inputs.size()); }
+
+  /// Counts a number that arises inside the operator, such as a square, towards the peak.
+  Number inner(Number x) const {
+    if (std::isfinite(x.value) && std::abs(x.value) > peak) peak = std::abs(x.value);
+    return x;
+  }
 };
 
 using Arrays = std::vector<Array>;
@@ -43,12 +54,24 @@ inline Arrays only(Array array) {
   return arrays;
 }
 
+/// Every operator that the converter supports, but for If. One of another domain is called DOMAIN.TYPE.
+const Operators& all_operators();
+
+// The table, in parts. Each is at the end of the file of its name.
+
+void add_casts(Operators& operators);
+void add_einsum(Operators& operators);
+void add_generators(Operators& operators);
 void add_indexing(Operators& operators);
 void add_moves(Operators& operators);
+void add_normalization(Operators& operators);
 void add_pointwise(Operators& operators);
+void add_pooling(Operators& operators);
 void add_products(Operators& operators);
 void add_reductions(Operators& operators);
+void add_resize(Operators& operators);
 void add_sampling(Operators& operators);
+void add_selection(Operators& operators);
 
 /// How a convolution's or a pool's window moves along one spatial axis.
 struct Window {
@@ -59,6 +82,15 @@ struct Window {
   int64_t place(int64_t position, int64_t tap) const { return position * stride - before + tap * dilation; }
 };
 std::vector<Window> windows_of(const Call& call, const Shape& kernel);
+
+/// Before opset 13, the softmax family works on all axes from `axis` on, taken as one.
+Array along_softmax_axis(const Call& call, const LineMap& map);
+
+/// NumPy's matmul.
+Array matmul(const Rounding& rounding, const Array& left, const Array& right);
+
+/// Pow, for one element.
+Number power(const Rounding& rounding, Number base, Number exponent);
 
 /// An element-wise operator that takes no more than one tensor, by name, as FusedConv needs it.
 Array activate(const Call& call, const std::string& type, Array x, double alpha, double beta);

@@ -19,6 +19,7 @@ struct Unary {
 
 double unit_clamp(double x) { return std::clamp(x, 0.0, 1.0); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+double selu(double x, double alpha, double gamma) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); }
 double gelu(double x, double by_tanh, double /*beta*/) {
   const double cubic = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
   return x / 2 * (1 + (by_tanh != 0 ? std::tanh(cubic) : std::erf(x / std::numbers::sqrt2)));
@@ -28,7 +29,11 @@ const std::map<std::string, Unary>& unaries() {
   using enum Error;
   static const std::map<std::string, Unary> table = {
       {"Abs", {[](double x, double, double) { return std::abs(x); }, kNone}},
+      {"Acos", {[](double x, double, double) { return std::acos(x); }, kAbsolute}},
+      {"Asin", {[](double x, double, double) { return std::asin(x); }}},
+      {"Atan", {[](double x, double, double) { return std::atan(x); }}},
       {"Ceil", {[](double x, double, double) { return std::ceil(x); }, kNone}},
+      {"Celu", {[](double x, double a, double) { return x < 0 ? a * std::expm1(x / a) : x; }, kAbsolute, 1}},
       {"Clip", {[](double x, double low, double high) { return std::min(std::max(x, low), high); }}},
       {"Cos", {[](double x, double, double) { return std::cos(x); }, kAbsolute}},
       {"Elu", {[](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }, kAbsolute, 1}},
@@ -46,14 +51,18 @@ const std::map<std::string, Unary>& unaries() {
       {"Not", {[](double x, double, double) { return 1 - x; }, kNone}},
       {"Relu", {[](double x, double, double) { return x < 0 ? 0 : x; }, kNone}},
       {"Round", {[](double x, double, double) { return std::nearbyint(x); }, kNone}},
+      {"Selu", {selu, kAbsolute, 1.67326319F, 1.05070102F}},
       {"Sigmoid", {[](double x, double, double) { return 1 / (1 + std::exp(-x)); }, kAbsolute}},
       {"Sign", {[](double x, double, double) { return x > 0   ? 1
                                                       : x < 0 ? -1
                                                               : x; }, kNone}},
       {"Sin", {[](double x, double, double) { return std::sin(x); }, kAbsolute}},
       {"Softplus", {[](double x, double, double) { return softplus(x); }, kAbsolute}},
+      {"Softsign", {[](double x, double, double) { return x / (1 + std::abs(x)); }}},
       {"Sqrt", {[](double x, double, double) { return std::sqrt(x); }}},
+      {"Swish", {[](double x, double a, double) { return x / (1 + std::exp(-a * x)); }, kOfInput, 1}},
       {"Tanh", {[](double x, double, double) { return std::tanh(x); }, kAbsolute}},
+      {"ThresholdedRelu", {[](double x, double a, double) { return x > a ? x : 0; }, kNone, 1}},
   };
   return table;
 }
@@ -61,24 +70,42 @@ const std::map<std::string, Unary>& unaries() {
 Arrays unary(const Call& call) {
   const Unary& defaults = unaries().at(call.node.type);
   double alpha = call.real("alpha", defaults.alpha);
-  double beta = call.real("beta", defaults.beta);
+  double beta = call.real(call.is("Selu") ? "gamma" : "beta", defaults.beta);
   if (call.is("Gelu")) alpha = call.word("approximate", "none") == "tanh";
   if (call.is("Clip")) {
     alpha = call.optional(1) ? call[1].numbers.at(0).value : call.real("min", -kInfinity);
     beta = call.optional(2) ? call[2].numbers.at(0).value : call.real("max", kInfinity);
   }
-  return only(activate(call, call.node.type, call[0], alpha, beta));
+  Array y = activate(call, call.node.type, call[0], alpha, beta);
+  if (!call.is("Erf") || is_float(y.type)) return only(std::move(y));
+  for (Number& x : y.numbers) x = call.rounding.round(x);
+  return only(truncated(std::move(y)));
 }
 
-template <class Function>
-Array combine(Array a, const Array& b, const Function& function) {
-  const Shape shape = broadcast(a.shape, b.shape);
-  if (a.shape != shape) a = expanded(a, shape);
-  const bool is_single = b.count() == 1;
-  const Array stretched = is_single || b.shape == shape ? Array() : expanded(b, shape);
-  const Array& other = stretched.numbers.empty() ? b : stretched;
-  for (int64_t i = 0; i < a.count(); ++i) a[i] = function(a[i], other[is_single ? 0 : i]);
-  return a;
+Arrays tangent(const Call& call) {
+  Array y = call[0];
+  for (Number& x : y.numbers) {
+    const bool spans_pole = x.slack > 1 || std::cos(x.value - x.slack) * std::cos(x.value + x.slack) < 0;
+    x = call.rounding.round(through(x, [](double value) { return std::tan(value); }));
+    if (spans_pole) x.slack = kInfinity;
+  }
+  return only(std::move(y));
+}
+
+/// IsInf and IsNaN.
+Arrays classify(const Call& call) {
+  const bool finds_nan = call.is("IsNaN");
+  const bool finds_positive = !finds_nan && call.integer("detect_positive", 1) != 0;
+  const bool finds_negative = !finds_nan && call.integer("detect_negative", 1) != 0;
+  Array y = call[0];
+  y.type = DataType::kBool;
+  for (Number& x : y.numbers) {
+    const bool is_found = std::isnan(x.value)
+                              ? finds_nan
+                              : std::isinf(x.value) && (x.value > 0 ? finds_positive : finds_negative);
+    x = truth(is_found, std::isfinite(x.value) && std::isinf(x.slack));
+  }
+  return only(std::move(y));
 }
 
 using Binary = Number (*)(const Rounding&, Number, Number);
@@ -96,44 +123,48 @@ Array fold(const Call& call, Binary function) {
 
 Number add(const Rounding& rounding, Number a, Number b) { return rounding.add(a, b); }
 
-Number power(const Rounding& rounding, Number a, Number b) {
-  Number y = through(a, [&](double x) { return std::pow(x, b.value); });
-  // An exponent that is a whole number stays one, however it is stored.
-  if (b.value != std::floor(b.value))
-    y.slack += through(b, [&](double x) { return std::pow(a.value, x); }).slack;
-  if (y.value != 0) y.slack += rounding.step * std::abs(y.value * std::log(std::abs(y.value)));
-  return rounding.round(y);
-}
-
 Number prelu(const Rounding& rounding, Number x, Number slope) {
   const Number scaled = rounding.multiply(x, slope);
   if (is_near_tie(x, {})) return {x.value < 0 ? scaled.value : x.value, x.slack + scaled.slack};
   return x.value < 0 ? scaled : x;
 }
 
-Number truncate(Number x) {
-  return through(x, [](double value) { return std::trunc(value); });
+Arrays average(const Call& call) {
+  Array y = fold(call, add);
+  for (Number& x : y.numbers) x = call.rounding.divide(x, {static_cast<double>(call.inputs.size())});
+  return only(std::move(y));
 }
 
-Array whole_unless_float(Array x) {
-  if (!is_float(x.type)) std::transform(x.numbers.begin(), x.numbers.end(), x.numbers.begin(), truncate);
-  return x;
+Arrays powers(const Call& call) {
+  const bool is_whole = !is_float(call[0].type);
+  const bool is_in_floats = !is_whole || is_float(call[1].type);
+  Array y = combine(call[0], call[1], [&](Number base, Number exponent) {
+    const Number exact = power({}, base, exponent);
+    // float32 holds such a power, so a sound pow finds it.
+    const bool is_held = is_whole && exact.slack == 0 && exponent.value == std::floor(exponent.value) &&
+                         std::abs(exact.value) <= 0x1p24;
+    return is_in_floats && !is_held ? power(call.rounding, base, exponent) : exact;
+  });
+  return only(truncated(std::move(y)));
 }
 
 Arrays modulo(const Call& call) {
   const bool like_divisor = call.integer("fmod", 0) == 0;
-  return only(combine(call[0], call[1], [&](Number a, Number b) {
-    double rest = std::fmod(a.value, b.value);
-    if (like_divisor && rest != 0 && (rest < 0) != (b.value < 0)) rest += b.value;
-    return Number{rest, a.slack + b.slack > 0 ? kInfinity : 0};
-  }));
+  const Rounding rounding = call.rounding_for(call[0].type);
+  return only(truncated(combine(call[0], call[1], [&](Number a, Number b) {
+    Number rest{std::fmod(a.value, b.value), a.slack};
+    if (b.slack > 0) rest.slack += (std::abs(a.value / b.value) + 1) * b.slack;
+    const double to_jump = std::min(std::abs(rest.value), std::abs(b.value) - std::abs(rest.value));
+    if (rest.slack > 0 && to_jump <= rest.slack) rest.slack += std::abs(b.value);
+    if (like_divisor && rest.value != 0 && (rest.value < 0) != (b.value < 0)) rest.value += b.value;
+    return rounding.round(rest);
+  })));
 }
 
 template <class Test>
 Arrays compare(const Call& call) {
-  Array y = combine(call[0], call[1], [](Number a, Number b) {
-    return Number{Test()(a.value, b.value) ? 1.0 : 0.0, is_near_tie(a, b) ? 1.0 : 0.0};
-  });
+  Array y = combine(call[0], call[1],
+                    [](Number a, Number b) { return truth(Test()(a.value, b.value), is_near_tie(a, b)); });
   y.type = DataType::kBool;
   return only(std::move(y));
 }
@@ -144,91 +175,32 @@ Arrays where(const Call& call) {
   const Array otherwise = expanded(call[2], shape);
   Array y = expanded(call[1], shape);
   for (int64_t i = 0; i < y.count(); ++i) {
-    const double either = std::abs(y[i].value - otherwise[i].value) + y[i].slack + otherwise[i].slack;
+    const double span = std::abs(y[i].value - otherwise[i].value) + y[i].slack + otherwise[i].slack;
     if (condition[i].value == 0) y[i] = otherwise[i];
-    if (condition[i].slack > 0) y[i].slack = either;
+    if (condition[i].slack > 0) y[i].slack = span;
   }
   return only(std::move(y));
-}
-
-Arrays cast(const Call& call) {
-  const std::optional<DataType> type = onnx::data_type_of(call.integer("to", 0));
-  require(type.has_value(), "the type is not covered");
-  Array y = call[0];
-  y.type = *type;
-  for (Number& x : y.numbers) {
-    if (y.type == DataType::kBool) {
-      x = {x.value != 0 ? 1.0 : 0.0, is_near_tie(x, {}) ? 1.0 : 0.0};
-    } else if (!is_float(y.type)) {
-      x = truncate(x);
-    } else if (std::abs(x.value) > 2048 || x.value != std::floor(x.value)) {
-      x = (y.type == DataType::kFloat16 ? Rounding::half_storage() : call.rounding).round(x);
-    }
-  }
-  return only(std::move(y));
-}
-
-/// Shapes a list so that it broadcasts along `axis` of `x`.
-Array on_axis(const Array& list, const Array& x, int64_t axis) {
-  if (list.count() == 1) return reshaped(list, {});
-  Shape shape = Shape::filled(x.rank(), 1);
-  shape[resolve_axis(axis, x.rank())] = list.count();
-  return reshaped(list, shape);
-}
-
-Arrays batch_norm(const Call& call) {
-  const Rounding& r = call.rounding;
-  const Number epsilon = r.round({call.real("epsilon", 1e-5F)});
-  const Array factor = combine(call[1], call[4], [&](Number scale, Number variance) {
-    return r.divide(scale, through(r.add(variance, epsilon), [](double x) { return std::sqrt(x); }));
-  });
-  Array y =
-      combine(call[0], on_axis(call[3], call[0], 1), [&](Number a, Number b) { return r.subtract(a, b); });
-  y = combine(std::move(y), on_axis(factor, call[0], 1),
-              [&](Number a, Number b) { return r.multiply(a, b); });
-  return only(
-      combine(std::move(y), on_axis(call[2], call[0], 1), [&](Number a, Number b) { return r.add(a, b); }));
-}
-
-/// The scale and the zero point of QuantizeLinear and DequantizeLinear.
-std::pair<Array, Array> quantization(const Call& call) {
-  require(call.integer("block_size", 0) == 0 && call.integer("output_dtype", 0) == 0,
-          "blocks are not covered");
-  const Array zero = call.optional(2) ? call[2] : Array(DataType::kUint8, {});
-  return {on_axis(call[1], call[0], call.integer("axis", 1)),
-          on_axis(zero, call[0], call.integer("axis", 1))};
-}
-
-Arrays quantize(const Call& call) {
-  const auto [scale, zero] = quantization(call);
-  const double levels = std::ldexp(1, static_cast<int>(8 * size_of(zero.type)));
-  const double low = zero.type >= DataType::kUint8 ? 0 : -levels / 2;
-  Array y = combine(call[0], scale, [&](Number a, Number b) { return call.rounding.divide(a, b); });
-  y = combine(std::move(y), zero, [&](Number a, Number b) {
-    return through(a,
-                   [&](double x) { return std::clamp(std::nearbyint(x) + b.value, low, low + levels - 1); });
-  });
-  y.type = zero.type;
-  return only(std::move(y));
-}
-
-Arrays dequantize(const Call& call) {
-  const auto [scale, zero] = quantization(call);
-  Array y = combine(call[0], zero, [](Number a, Number b) { return Rounding().subtract(a, b); });
-  y.type = scale.type;
-  return only(combine(std::move(y), scale, [&](Number a, Number b) { return call.rounding.multiply(a, b); }));
 }
 
 }  // namespace
+
+Number power(const Rounding& rounding, Number base, Number exponent) {
+  Number y = through(base, [&](double x) { return std::pow(x, exponent.value); });
+  // An exponent that is a whole number stays one, however it is stored.
+  if (exponent.value != std::floor(exponent.value))
+    y.slack += through(exponent, [&](double x) { return std::pow(base.value, x); }).slack;
+  if (y.value != 0) y.slack += rounding.step * std::abs(y.value * std::log(std::abs(y.value)));
+  return rounding.round(y);
+}
 
 Array activate(const Call& call, const std::string& type, Array x, double alpha, double beta) {
   const auto entry = unaries().find(type);
   require(entry != unaries().end(), "the activation ", type, " is not covered");
   const Unary& unary = entry->second;
   const Rounding rounding = unary.error == Error::kNone ? Rounding() : call.rounding_for(x.type);
+  const double unit = unary.error == Error::kAbsolute ? std::max(1.0, std::abs(alpha)) : 0;
   for (Number& number : x.numbers) {
-    const double size =
-        unary.error == Error::kOfInput ? std::abs(number.value) : unary.error == Error::kAbsolute;
+    const double size = unary.error == Error::kOfInput ? std::abs(number.value) : unit;
     number =
         rounding.round(through(number, [&](double value) { return unary.function(value, alpha, beta); }));
     number.slack += rounding.step * size;
@@ -239,24 +211,29 @@ Array activate(const Call& call, const std::string& type, Array x, double alpha,
 void add_pointwise(Operators& operators) {
   for (const auto& entry : unaries()) operators[entry.first] = unary;
   const auto add_binary = [&](const char* type, Binary function) {
-    operators[type] = [function](const Call& call) { return only(whole_unless_float(fold(call, function))); };
+    operators[type] = [function](const Call& call) { return only(fold(call, function)); };
   };
   add_binary("Add", add);
   add_binary("Sum", add);
   add_binary("Sub", [](const Rounding& r, Number a, Number b) { return r.subtract(a, b); });
   add_binary("Mul", [](const Rounding& r, Number a, Number b) { return r.multiply(a, b); });
-  add_binary("Div", [](const Rounding& r, Number a, Number b) { return r.divide(a, b); });
   add_binary("Max", [](const Rounding&, Number a, Number b) { return larger(a, b); });
   add_binary("Min", [](const Rounding&, Number a, Number b) { return smaller(a, b); });
   add_binary("Or", [](const Rounding&, Number a, Number b) { return larger(a, b); });
   add_binary("And", [](const Rounding&, Number a, Number b) { return smaller(a, b); });
-  add_binary("Pow", power);
   add_binary("PRelu", prelu);
   operators["Reciprocal"] = [](const Call& call) {
     Array y = call[0];
     for (Number& x : y.numbers) x = call.rounding.divide({1}, x);
     return only(std::move(y));
   };
+  operators["Div"] = [](const Call& call) {
+    return only(truncated(fold(call, [](const Rounding& r, Number a, Number b) { return r.divide(a, b); })));
+  };
+  operators["Mean"] = average;
+  operators["Pow"] = powers;
+  operators["Tan"] = tangent;
+  operators["IsInf"] = operators["IsNaN"] = classify;
   operators["Mod"] = modulo;
   operators["Equal"] = compare<std::equal_to<>>;
   operators["Xor"] = compare<std::not_equal_to<>>;
@@ -265,10 +242,6 @@ void add_pointwise(Operators& operators) {
   operators["Greater"] = compare<std::greater<>>;
   operators["GreaterOrEqual"] = compare<std::greater_equal<>>;
   operators["Where"] = where;
-  operators["Cast"] = cast;
-  operators["BatchNormalization"] = batch_norm;
-  operators["QuantizeLinear"] = quantize;
-  operators["DequantizeLinear"] = dequantize;
 }
 
 }  // namespace samebit::float64

@@ -45,7 +45,7 @@ std::vector<double> values_of(const Array& x) {
 
 /// The largest finite size and the largest slack along `axis`.
 Array peaks(const Array& x, int axis) {
-  return along(x, axis, 1, [](Line line, std::span<Number> peak) {
+  return along(x, axis, 1, [](Line line, Out peak) {
     peak[0] = {};
     for (const Number& number : line) {
       if (!std::isfinite(number.value)) continue;
@@ -183,9 +183,9 @@ Arrays fused_conv(const Call& call) {
   const onnx::Attribute* given = call.node.attribute("activation_params");
   std::vector<float> parameters = given ? given->numbers : std::vector<float>();
   parameters.resize(2);
-  const std::string activation = call.word("activation", "");
-  return only(activation.empty() ? y
-                                 : activate(call, activation, std::move(y), parameters[0], parameters[1]));
+  const std::string activation = call.word("activation", "Identity");
+  return only(
+      activation == "Identity" ? y : activate(call, activation, std::move(y), parameters[0], parameters[1]));
 }
 
 /// The window of the convolution that this one is the transpose of: its input is this one's output.
@@ -261,6 +261,30 @@ Array matrix_product(const Rounding& rounding, const Array& a, const Array& b) {
   return y;
 }
 
+Arrays gemm(const Call& call) {
+  const auto factor = [&](int input, const char* flag) {
+    const int rank = call[input].rank();
+    if (call.integer(flag, 0) == 0 || rank < 2) return call[input];
+    Shape order;
+    for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
+    std::swap(order[rank - 2], order[rank - 1]);
+    return transposed(call[input], order);
+  };
+  const Number alpha{call.real("alpha", 1)};
+  const Number beta{call.real("beta", 1)};
+  Array y = matmul(call.rounding_for(call[0].type), factor(0, "transA"), factor(1, "transB"));
+  // Integers that are scaled are scaled as floats.
+  const bool scales = alpha.value != 1 || beta.value != 1;
+  const Rounding r = scales ? call.rounding : call.rounding_for(y.type);
+  const Array zero(y.type, {});
+  y = combine(
+      std::move(y), call.optional(2) && beta.value != 0 ? call[2] : zero,
+      [&](Number product, Number bias) { return r.add(r.multiply(product, alpha), r.multiply(bias, beta)); });
+  return only(scales ? truncated(std::move(y)) : std::move(y));
+}
+
+}  // namespace
+
 Array matmul(const Rounding& rounding, const Array& left, const Array& right) {
   require(left.rank() > 0 && right.rank() > 0, "a factor is a scalar");
   const auto batch_of = [](const Array& x) { return x.shape.part(0, std::max(0, x.rank() - 2)); };
@@ -277,21 +301,6 @@ Array matmul(const Rounding& rounding, const Array& left, const Array& right) {
   if (right.rank() > 1) shape.push_back(y.shape[2]);
   return reshaped(std::move(y), shape);
 }
-
-Arrays gemm(const Call& call) {
-  const Rounding r = call.rounding_for(call[0].type);
-  const auto factor = [&](int input, const char* flag) {
-    return call.integer(flag, 0) != 0 ? transposed(call[input], {1, 0}) : call[input];
-  };
-  Array y = matmul(r, factor(0, "transA"), factor(1, "transB"));
-  const Array bias = call.optional(2) ? expanded(call[2], y.shape) : Array(y.type, y.shape);
-  const Number alpha{call.real("alpha", 1)};
-  const Number beta{call.real("beta", 1)};
-  for (int64_t i = 0; i < y.count(); ++i) y[i] = r.add(r.multiply(y[i], alpha), r.multiply(bias[i], beta));
-  return only(std::move(y));
-}
-
-}  // namespace
 
 void add_products(Operators& operators) {
   operators["Conv"] = [](const Call& call) { return only(conv(call)); };
