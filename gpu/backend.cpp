@@ -5,6 +5,7 @@
 #include "gpu/probe.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
+#include "runtime/platform/made_once.hpp"
 
 namespace samebit {
 namespace gpu {
@@ -54,8 +55,7 @@ class Registry {
  public:
   static Registry& get() {
     refuse_if_forked();
-    static Registry registry;
-    return registry;
+    return made_once([] { return Registry(); });
   }
 
   std::shared_ptr<const Instance> instance() {

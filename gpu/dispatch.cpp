@@ -191,7 +191,7 @@ void Lowering::add_to_stage(const Dispatch& dispatch) {
   Stage& stage = plan_.stages.back();
   stage.operations += dispatch.operations;
   for (const Port& port : dispatch.ports) {
-    if (std::erase(waiting_, port.storage) > 0) stage.uploads.push_back(port.storage);
+    if (waiting_.erase(port.storage) > 0) stage.uploads.push_back(port.storage);
   }
   stage.dispatches.push_back(dispatch);
 }

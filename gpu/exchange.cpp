@@ -1,7 +1,7 @@
 // What passes between the host and the device: a job's inputs and outputs, and the layers that run on the
 // CPU.
 
-#include <algorithm>
+#include <set>
 
 #include "gpu/lowering.hpp"
 
@@ -35,31 +35,33 @@ int Lowering::on_host(ValueId value) {
   return hosted_[value] = index;
 }
 
-void Lowering::call_host(std::span<const int> layers, std::span<const ValueId> reads,
-                         std::span<const ValueId> outputs) {
+void Lowering::call_host(Job job, std::span<const ValueId> reads) {
   HostCall call;
-  std::vector<ValueId> inputs;
+  std::set<ValueId> seen;
   for (const ValueId value : reads) {
     const Fact& fact = job_.facts[value];
-    if (fact.dead || fact.is_constant() || std::find(inputs.begin(), inputs.end(), value) != inputs.end())
-      continue;
-    inputs.push_back(value);
+    if (fact.dead || fact.is_constant() || !seen.insert(value).second) continue;
+    job.inputs.push_back(value);
     call.inputs.push_back(on_host(value));
   }
-  for (const ValueId value : outputs) call.outputs.push_back(new_exchange(job_.facts[value]));
-  call.executable = cpu_.plan({job_.graph, job_.model_constants, job_.facts, layers, inputs, outputs});
+  for (const ValueId value : job.outputs) call.outputs.push_back(new_exchange(job_.facts[value]));
+  for (const ValueId value : job.renumber()) {
+    job.facts.push_back(job_.facts[value]);
+    job.is_model_constant.push_back(job_.is_model_constant[value]);
+  }
+  call.executable = cpu_.plan(job);
   plan_.stages.back().calls.push_back(std::move(call));
 }
 
 void Lowering::lower_on_host() {
   const std::vector<ValueId>& outputs = layer().outputs;
   plan_.layers_on_host.push_back(layer_);
-  call_host({&layer_, 1}, layer().reads(), outputs);
+  call_host({.layers = {layer()}, .layer_indices = {layer_}, .outputs = outputs}, layer().reads());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int storage = hosted_[outputs[i]] = plan_.stages.back().calls.back().outputs[i];
     plan_.storages[storage].canonical = true;
     plan_.storages[storage].rounded = i == 0 && layer().precision != Precision::kFp32;
-    waiting_.push_back(storage);
+    waiting_.insert(storage);
   }
 }
 
@@ -69,7 +71,7 @@ Plan::Endpoint Lowering::output_of(ValueId value) {
   int storage = fact.is_constant() ? -1 : on_host(value);
   // A constant or an input, whose NaNs the CPU makes canonical as it copies.
   if (storage < 0 || !plan_.storages[storage].canonical) {
-    call_host({}, {&value, 1}, {&value, 1});
+    call_host({.outputs = {value}}, {&value, 1});
     storage = plan_.stages.back().calls.back().outputs[0];
   }
   return {storage, Tensor{fact.type, fact.shape}.bytes()};

@@ -1,7 +1,7 @@
 #include "gpu/executable.hpp"
 
-#include <algorithm>
 #include <cstring>
+#include <set>
 
 namespace samebit::gpu {
 namespace {
@@ -120,6 +120,7 @@ std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pip
   loaded.parameter_stride = stride;
   // What other plans will use too is kept apart, so that the rest is freed with this one.
   std::vector<Constant*> own, lasting;
+  std::set<const Constant*> listed;
   if (!dispatches.empty()) own.push_back(loaded.parameters.get());
   for (const Dispatch* dispatch : dispatches) {
     std::memcpy(parameters.as<std::byte>() + loaded.pipelines.size() * stride, &dispatch->parameters,
@@ -127,9 +128,8 @@ std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pip
     loaded.pipelines.push_back(pipelines.get(shader_of(*dispatch, storages, device.traits(), arithmetic)));
     for (const Port& port : dispatch->ports) {
       Constant* constant = port.storage < 0 ? nullptr : storages[port.storage].constant.get();
-      if (!constant || constant->buffer) continue;
-      std::vector<Constant*>& list = constant->outlives_plan ? lasting : own;
-      if (std::find(list.begin(), list.end(), constant) == list.end()) list.push_back(constant);
+      if (!constant || constant->buffer || !listed.insert(constant).second) continue;
+      (constant->outlives_plan ? lasting : own).push_back(constant);
     }
   }
   upload(device, lasting);

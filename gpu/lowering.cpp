@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/graph/blame.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "runtime/primitives/strided.hpp"
 
@@ -42,13 +43,14 @@ Lowering::Lowering(const Job& job, const Traits& traits, const Arithmetic& arith
       is_only_output_(job.facts.size()),
       views_(job.facts.size()),
       hosted_(job.facts.size(), -1),
-      concat_of_(cpu::find_concats(job, is_rounded_)) {
-  for (const Layer*& concat : concat_of_) {
-    if (concat && !has_shaders_for(*concat)) concat = nullptr;
-  }
+      pieces_(cpu::find_concat_pieces(job, is_rounded_)) {
   for (const ValueId value : job.outputs) is_only_output_[value] = true;
-  for (const int index : job.layers) {
-    for (const ValueId value : job.graph.layers[index].reads()) is_only_output_[value] = false;
+  for (const Layer& layer : job.layers) {
+    const bool stays_on_host = !has_shaders_for(layer);
+    for (const ValueId value : layer.reads()) {
+      is_only_output_[value] = false;
+      if (stays_on_host && pieces_[value].concat == &layer) pieces_[value] = {};
+    }
   }
   plan_.stages.emplace_back();
 }
@@ -59,11 +61,16 @@ Plan Lowering::run() && {
     Plan::Endpoint& endpoint = plan_.inputs.emplace_back();
     if (fact.dead || fact.is_constant()) continue;
     endpoint = {hosted_[value] = new_exchange(fact), Tensor{fact.type, fact.shape}.bytes()};
-    waiting_.push_back(endpoint.storage);
+    waiting_.insert(endpoint.storage);
   }
-  for (const int index : job_.layers) {
-    layer_ = index;
-    if (!has_shaders_for(layer()) || !lower_on_device()) lower_on_host();
+  for (size_t i = 0; i < job_.layers.size(); ++i) {
+    layer_ = job_.layer_indices[i];
+    current_ = &job_.layers[i];
+    try {
+      if (!has_shaders_for(layer()) || !lower_on_device()) lower_on_host();
+    } catch (...) {
+      rethrow_for(layer());
+    }
   }
   layer_ = -1;
   for (const ValueId value : job_.outputs) plan_.outputs.push_back(output_of(value));
@@ -179,7 +186,7 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, DataTy
   const View view =
       new_view({Storage::Kind::kConstant, stored}, shape, row_major(shape.rank()), Padded::kYes);
   Storage& storage = plan_.storages[view.storage];
-  const bool lasts = bool(job_.model_constants[layer().inputs[index]]);
+  const bool lasts = job_.is_model_constant[layer().inputs[index]];
   std::shared_ptr<Constant> own;
   std::shared_ptr<Constant>& entry = lasts ? weights_.entries[{layer_, variant}] : own;
   if (!entry) {
@@ -220,10 +227,10 @@ View Lowering::place(ValueId value, const Order& order, Padded padded) {
   const Fact& fact = job_.facts[value];
   const Shape& shape = fact.shape;
   if (views_[value]) return views_[value];
-  if (const Layer* concat = concat_of_[value]) {
+  if (const auto [concat, axis, start] = pieces_[value]; concat) {
     const ValueId whole = concat->outputs[0];
     views_[whole] = place(whole, order, Padded::kYes);
-    return cpu::piece_of(views_[whole], *concat, value, job_.facts);
+    return views_[whole].sliced(axis, start, shape[axis]);
   }
   const Storage storage{.type = fact.type, .rounded = is_rounded_[value]};
   // The host takes it as it is.
@@ -261,13 +268,9 @@ View Lowering::copied(const View& view, const Order& order, Padded padded, bool 
   if (view.strides == copy.strides && plan_.storages[view.storage].rounded == is_rounded &&
       view.offset % kQuad == 0)
     return view;
-  for (const auto& [from, to] : copies_) {
-    if (from.has_elements_of(view) && to.strides == copy.strides &&
-        plan_.storages[to.storage].rounded == is_rounded)
-      return to;
-  }
+  if (const View earlier = copies_.find(view, copy.strides, is_rounded)) return earlier;
   map("copy", {copy}, view);
-  copies_.push_back({view, copy});
+  copies_.add(view, copy, is_rounded);
   return copy;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "gpu/plan.hpp"
 
@@ -44,7 +45,7 @@ class Lowering {
 
   const Traits& traits() const { return traits_; }
   const Arithmetic& arithmetic() const { return arithmetic_; }
-  const Layer& layer() const { return job_.graph.layers[layer_]; }
+  const Layer& layer() const { return *current_; }
   bool has_input(size_t index) const {
     return index < layer().inputs.size() && layer().inputs[index] != kAbsent;
   }
@@ -98,8 +99,8 @@ class Lowering {
   View view_of(ValueId value);
   int new_exchange(const Fact& fact);
   int on_host(ValueId value);
-  void call_host(std::span<const int> layers, std::span<const ValueId> reads,
-                 std::span<const ValueId> outputs);
+  /// `job` has only its layers and outputs, in the ids of the whole job.
+  void call_host(Job job, std::span<const ValueId> reads);
   Plan::Endpoint output_of(ValueId value);
 
   const Job& job_;
@@ -112,15 +113,13 @@ class Lowering {
   std::vector<bool> is_rounded_, is_only_output_;
   std::vector<View> views_;
   std::vector<int> hosted_;  ///< The storage in which the host sees it, or -1.
-  std::vector<const Layer*> concat_of_;
+  std::vector<cpu::ConcatPiece> pieces_;
 
-  std::vector<int> waiting_;  ///< The storages that the host has written, and the device not yet been sent.
-  struct Copy {
-    View from, to;
-  };
-  std::vector<Copy> copies_;
+  std::set<int> waiting_;  ///< The storages that the host has written, and the device not yet been sent.
+  cpu::CopyCache copies_;
 
-  int layer_ = -1;
+  int layer_ = -1;  ///< In the model.
+  const Layer* current_ = nullptr;
   Fact result_;
   bool expression_is_done_ = false;
 };

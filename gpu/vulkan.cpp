@@ -21,7 +21,7 @@ void report(VkResult result, const char* doing) {
 }
 
 Instance::Instance() {
-  static const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(open_loader());
+  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(open_loader());
   if (!find(nullptr, "vkEnumerateInstanceVersion"))
     fail(ErrorCode::kDevice, "the Vulkan loader has version 1.0, and samebit needs 1.1");
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/platform/made_once.hpp"
 
 namespace samebit::importers {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 using Table = std::map<std::pair<std::string_view, std::string_view>, const Importer*>;
 
 const Table& table() {
-  static const Table kTable = [] {
+  return made_once([] {
     Table all;
     for (const Family family :
          {activations(), arithmetic(), casts(), control_flow(), convolution(), einsum(), generators(),
@@ -20,8 +21,7 @@ const Table& table() {
       for (const Importer& importer : family) all[{importer.domain, importer.type}] = &importer;
     }
     return all;
-  }();
-  return kTable;
+  });
 }
 
 constexpr std::string_view kRules = R"(

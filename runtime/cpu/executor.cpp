@@ -1,7 +1,5 @@
 #include "runtime/cpu/executor.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -10,6 +8,7 @@
 
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
+#include "runtime/platform/threads.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -37,6 +36,21 @@ int64_t claim(std::atomic<uint64_t>& share, bool front) {
   return -1;
 }
 
+/// The layer whose step writes the most to the arena, or needs the most of a thread's rings and scratch.
+[[gnu::cold]] int hungriest_layer(const Plan& plan, Storage::Kind kind) {
+  int layer = -1;
+  size_t most = 0;
+  for (const Step& step : plan.steps) {
+    const Storage& written = plan.storages[step.ports[0].storage];
+    const size_t bytes =
+        (written.kind == kind ? written.bytes : 0) + (kind == Storage::Kind::kRing ? step.scratch_bytes : 0);
+    if (bytes <= most) continue;
+    most = bytes;
+    layer = step.layer;
+  }
+  return layer;
+}
+
 }  // namespace
 
 std::byte* Buffer::reserve(size_t bytes) {
@@ -49,9 +63,10 @@ std::byte* Buffer::reserve(size_t bytes) {
   return memory_.get();
 }
 
-bool Buffer::contains(const void* address) const {
-  return memory_ &&
-         reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(memory_.get()) < bytes_;
+bool Buffer::contains_any(std::span<const uintptr_t> sorted_addresses) const {
+  const auto begin = reinterpret_cast<uintptr_t>(memory_.get());
+  const auto next = std::lower_bound(sorted_addresses.begin(), sorted_addresses.end(), begin);
+  return memory_ && next != sorted_addresses.end() && *next - begin < bytes_;
 }
 
 class Executor::Worker {
@@ -203,8 +218,14 @@ class Executor::Worker {
 };
 
 void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs) {
-  std::byte* arena = arena_.reserve(plan.arena_bytes);
-  std::byte* rings = thread_memory_.reserve(most_threads_ * (plan.ring_bytes + plan.scratch_bytes));
+  std::byte *arena = nullptr, *rings = nullptr;
+  try {
+    arena = arena_.reserve(plan.arena_bytes);
+    rings = thread_memory_.reserve(most_threads_ * (plan.ring_bytes + plan.scratch_bytes));
+  } catch (...) {
+    failed_layer_ = hungriest_layer(plan, arena ? Storage::Kind::kRing : Storage::Kind::kArena);
+    throw;
+  }
   addresses_.clear();
   for (const Storage& storage : plan.storages) {
     switch (storage.kind) {
@@ -242,16 +263,15 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
   if (threads_ == 1) {
     Worker(*this, plan, 0, seconds).run();
   } else {
-    prepare_threads_for_fork();
     double busy = 0;
     {
       const CallersFloatMode inherited;
-      // If OpenMP gives fewer threads than asked for, those that it gives take the missing ones' shares.
-#pragma omp parallel num_threads(threads_)
-      {
-        const double own = Worker(*this, plan, omp_get_thread_num(), seconds).run();
-        if (omp_get_thread_num() == 0) busy = own;
-      }
+      const auto work = [&](int thread) {
+        const double own = Worker(*this, plan, thread, seconds).run();
+        if (thread == 0) busy = own;
+      };
+      // If there are fewer threads than asked for, they take the missing ones' shares.
+      run_in_parallel(threads_, std::cref(work));
     }
     const double end = now();
     const double stalled = end - start - busy;

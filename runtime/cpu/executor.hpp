@@ -16,7 +16,7 @@ class Buffer {
  public:
   std::byte* reserve(size_t bytes);
   const std::shared_ptr<std::byte>& memory() const { return memory_; }
-  bool contains(const void* address) const;
+  bool contains_any(std::span<const uintptr_t> sorted_addresses) const;
 
  private:
   std::shared_ptr<std::byte> memory_;
@@ -37,7 +37,7 @@ class Executor {
 
   void release_memory() { arena_ = thread_memory_ = {}; }
 
-  /// The layer that made the latest run throw.
+  /// The layer that made the latest run throw, or that wanted the most of the memory which it was refused.
   int failed_layer() const { return failed_layer_; }
 
  private:

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/graph/blame.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -42,45 +43,6 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   return plan;
 }
 
-std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& is_rounded) {
-  constexpr int kMaxNesting = 64;  // Bounds the recursion of `place`.
-  std::vector<const Layer*> concat_of(job.facts.size());
-  std::vector<int> nesting(job.facts.size());
-  for (const int index : job.layers) {
-    const Layer& layer = job.graph.layers[index];
-    if (!layer.as<op::Concat>() || !layer.expression.empty()) continue;
-    for (const ValueId piece : layer.inputs) {
-      const ValueId whole = layer.outputs[0];
-      if (concat_of[piece] || nesting[piece] == kMaxNesting || is_rounded[piece] != is_rounded[whole])
-        continue;
-      concat_of[piece] = &layer;
-      nesting[whole] = std::max(nesting[whole], nesting[piece] + 1);
-    }
-  }
-  return concat_of;
-}
-
-View piece_of(const View& whole, const Layer& concat, ValueId piece, std::span<const Fact> facts) {
-  const int axis = resolve_axis(concat.as<op::Concat>()->axis, whole.rank());
-  int64_t start = 0;
-  for (size_t i = 0; concat.inputs[i] != piece; ++i) start += facts[concat.inputs[i]].shape[axis];
-  return whole.sliced(axis, start, facts[piece].shape[axis]);
-}
-
-std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts) {
-  std::vector<Tensor> tensors;
-  for (const ValueId value : layer.inputs) {
-    if (value == kAbsent) {
-      tensors.emplace_back();
-    } else {
-      // A tensor that is not known yet has an address all the same, since null means absent.
-      const Fact& fact = facts[value];
-      tensors.push_back(fact.is_constant() ? fact.value : Tensor::borrow({fact.type, fact.shape}));
-    }
-  }
-  return tensors;
-}
-
 Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
     : job_(job),
       kernels_(kernels),
@@ -89,12 +51,15 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
       stands_for_(job.facts.size()),
       is_rounded_(find_rounded_values(job)),
       views_(job.facts.size()),
-      concat_of_(find_concats(job, is_rounded_)) {
+      pieces_(find_concat_pieces(job, is_rounded_)),
+      first_output_(job.facts.size(), -1),
+      next_output_(job.outputs.size()) {
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
+  for (int index = static_cast<int>(job.outputs.size()) - 1; index >= 0; --index)
+    next_output_[index] = std::exchange(first_output_[job.outputs[index]], index);
 }
 
 Plan Lowering::run() && {
-  std::vector<bool> computed(views_.size());
   for (size_t i = 0; i < job_.inputs.size(); ++i) {
     const Fact& known = fact(job_.inputs[i]);
     if (known.dead || known.is_constant()) continue;
@@ -102,20 +67,18 @@ Plan Lowering::run() && {
         new_view(Storage::Kind::kInput, known.type, known.shape, row_major(known.shape.rank()));
     plan_.storages.back().place = i;
   }
-  for (const int index : job_.layers) {
-    layer_ = index;
-    current_ = job_.graph.layers[index];
-    current_.precision == Precision::kFp32 ? lower_layer() : lower_rounded_layer();
-    for (const ValueId value : job_.graph.layers[index].outputs) {
-      computed[value] = true;
-      emit_outputs_of(value);
+  for (size_t i = 0; i < job_.layers.size(); ++i) {
+    layer_ = job_.layer_indices[i];
+    current_ = job_.layers[i];
+    try {
+      current_.precision == Precision::kFp32 ? lower_layer() : lower_rounded_layer();
+    } catch (...) {
+      rethrow_for(current_);
     }
+    for (const ValueId value : job_.layers[i].outputs) emit_outputs_of(value);
   }
   layer_ = -1;
-  for (const ValueId value : job_.outputs) {
-    if (!computed[value] && !fact(value).dead) emit_outputs_of(value);
-    computed[value] = true;
-  }
+  for (const ValueId value : job_.outputs) emit_outputs_of(value);
   return std::move(plan_);
 }
 
@@ -153,8 +116,8 @@ void Lowering::lower_layer() {
 }
 
 void Lowering::emit_outputs_of(ValueId value) {
-  for (size_t index = 0; index < job_.outputs.size(); ++index) {
-    if (job_.outputs[index] != value || fact(value).shape.count() == 0) continue;
+  if (fact(value).dead || fact(value).shape.count() == 0) return;
+  for (int index = std::exchange(first_output_[value], -1); index >= 0; index = next_output_[index]) {
     View output = view(value);
     const Storage& home = plan_.storages[output.storage];
     const bool fills_storage = home.bytes == output.shape.count() * size_of(output.type);
@@ -191,10 +154,10 @@ View Lowering::result(const Order& order) {
 
 View Lowering::place(ValueId value, const Order& order) {
   const Shape& shape = fact(value).shape;
-  if (const Layer* concat = concat_of_[value]) {
+  if (const auto [concat, axis, start] = pieces_[value]; concat) {
     const ValueId whole = concat->outputs[0];
     if (!views_[whole]) views_[whole] = place(whole, order);
-    const View piece = piece_of(views_[whole], *concat, value, facts_);
+    const View piece = views_[whole].sliced(axis, start, shape[axis]);
     if (piece.strides[order[shape.rank() - 1]] == 1) return piece;
   }
   const View view = temporary(fact(value).type, shape, order);
@@ -221,11 +184,7 @@ View Lowering::constant_view(Tensor tensor) {
 View Lowering::copied(const View& view, const Order& order, bool rounds) {
   rounds = rounds || plan_.storages[view.storage].rounded;
   const Shape strides = dense_strides(view.shape, order);
-  for (const Copy& earlier : copies_) {
-    if (earlier.from.has_elements_of(view) && earlier.to.strides == strides &&
-        plan_.storages[earlier.to.storage].rounded == rounds)
-      return earlier.to;
-  }
+  if (const View earlier = copies_.find(view, strides, rounds)) return earlier;
   const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant && !rounds;
   View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape))
                           : temporary(view.type, view.shape, order);
@@ -237,7 +196,7 @@ View Lowering::copied(const View& view, const Order& order, bool rounds) {
   } else {
     add(copy_step(kernels_, copy, view));
   }
-  copies_.push_back({view, copy});
+  copies_.add(view, copy, rounds);
   return copy;
 }
 
@@ -249,14 +208,14 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
                                                       const std::function<PackedWeights()>& pack,
                                                       Format format) {
   const auto pack_as = [&] { return pack().converted(kernels_, format); };
-  if (job_.model_constants[stands_for_[weights]])
-    return weights_.get({layer_, kernels_.lanes, variant}, pack_as);
+  if (job_.is_model_constant[stands_for_[weights]])
+    return weights_.get(layer_, {kernels_.lanes, variant}, pack_as);
   return std::make_shared<PackedWeights>(pack_as());
 }
 
 bool Lowering::has_finite_weights() {
   const auto scan = [&] { return is_finite(*constant(input(1))); };
-  return job_.model_constants[stands_for_[input(1)]] ? weights_.is_finite(layer_, scan) : scan();
+  return job_.is_model_constant[stands_for_[input(1)]] ? weights_.is_finite(layer_, scan) : scan();
 }
 
 int Lowering::batch_axes_of(const View& view) const {

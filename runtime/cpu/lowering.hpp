@@ -4,32 +4,14 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
+#include "runtime/cpu/copy_cache.hpp"
+#include "runtime/cpu/job.hpp"
 #include "runtime/cpu/nest.hpp"
 #include "runtime/cpu/weights.hpp"
-#include "runtime/primitives/infer.hpp"
 
 namespace samebit::cpu {
 
-/// Some layers at fixed shapes.
-struct Job {
-  const Graph& graph;
-  std::span<const Tensor> model_constants;  ///< By ValueId: the values that no plan can change.
-  std::span<const Fact> facts;              ///< By ValueId.
-  std::span<const int> layers;              ///< Those that are neither dead nor constant.
-  std::span<const ValueId> inputs;
-  std::span<const ValueId> outputs;  ///< They end up row-major, with canonical NaNs. Dead ones are skipped.
-};
-
 Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads);
-
-/// By ValueId: whether the value is rounded to fp16 as it is written.
-std::vector<bool> find_rounded_values(const Job& job);
-/// By ValueId: the Concat inside whose result the value can be written, or null.
-std::vector<const Layer*> find_concats(const Job& job, const std::vector<bool>& is_rounded);
-/// Where one of a Concat's inputs lies in its result.
-View piece_of(const View& whole, const Layer& concat, ValueId piece, std::span<const Fact> facts);
-/// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
-std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
 
 /// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
 /// each primitive that has a kernel or is a view; this is what they work with.
@@ -100,6 +82,7 @@ class Lowering {
   ValueId rounded_read(ValueId value, size_t index);
   ValueId add_stand_in(ValueId value, Fact fact);
 
+  /// Does nothing the second time.
   void emit_outputs_of(ValueId value);
   View new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order);
 
@@ -111,13 +94,12 @@ class Lowering {
   std::vector<ValueId> stands_for_;  ///< By ValueId: the job's value.
   std::vector<bool> is_rounded_;
   std::vector<View> views_;
-  std::vector<const Layer*> concat_of_;
-  struct Copy {
-    View from, to;
-  };
-  std::vector<Copy> copies_;
+  std::vector<ConcatPiece> pieces_;
+  CopyCache copies_;
+  /// The job's outputs as a list for each value: its first by ValueId, and the next by output, or -1.
+  std::vector<int> first_output_, next_output_;
 
-  int layer_ = -1;
+  int layer_ = -1;  ///< In the model.
   Layer current_;
   std::vector<Fact> results_;
   Expression pending_;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <queue>
+#include <utility>
 
 #include "runtime/cpu/plan.hpp"
 
@@ -20,23 +22,23 @@ class Orderer {
   }
 
   std::vector<int> run() {
+    for (int index = 0; index < std::ssize(nodes_); ++index) offer(index);
     std::vector<int> order;
-    std::vector<int> ready;
-    for (int index = 0; index < std::ssize(nodes_); ++index) {
-      if (nodes_[index].waiting == 0) ready.push_back(index);
-    }
-    while (!ready.empty()) {
-      const auto next = std::min_element(ready.begin(), ready.end(), [&](int a, int b) {
-        return std::pair(growth(a), a) < std::pair(growth(b), b);
-      });
-      const Node& node = nodes_[order.emplace_back(*next)];
-      ready.erase(next);
+    while (!ready_.empty()) {
+      const int index = ready_.top().second;
+      ready_.pop();
+      Node& node = nodes_[index];
+      if (std::exchange(node.done, true)) continue;
+      order.push_back(index);
       for (const int storage : node.storages) {
-        uses_[storage].alive = true;
-        --uses_[storage].steps_left;
+        Use& use = uses_[storage];
+        const bool is_born = !std::exchange(use.alive, true);
+        if (--use.steps_left != 1 && !is_born) continue;
+        for (const int user : use.steps) offer(user);
       }
       for (const int follower : node.followers) {
-        if (--nodes_[follower].waiting == 0) ready.push_back(follower);
+        --nodes_[follower].waiting;
+        offer(follower);
       }
     }
     return order;
@@ -47,13 +49,23 @@ class Orderer {
     std::vector<int> storages;  ///< Each once.
     std::vector<int> followers;
     int waiting = 0;
+    bool done = false;
   };
   struct Use {
     int writer = -1;
     std::vector<int> readers;  ///< Since that writer.
+    std::vector<int> steps;
     int steps_left = 0;
     bool alive = false;
   };
+  /// A step's growth, and its index.
+  using Offer = std::pair<int64_t, int>;
+
+  /// A step is offered again whenever its growth changes. That only ever falls, so the latest offer comes
+  /// first.
+  void offer(int index) {
+    if (nodes_[index].waiting == 0 && !nodes_[index].done) ready_.push({growth(index), index});
+  }
 
   /// Steps that share a storage keep their order, unless both only read it.
   void link(int index) {
@@ -72,6 +84,7 @@ class Orderer {
       if (std::find(node.storages.begin(), node.storages.end(), storage) != node.storages.end()) continue;
       node.storages.push_back(storage);
       Use& use = uses_[storage];
+      use.steps.push_back(index);
       ++use.steps_left;
       wait_for(use.writer);
       if (port < step.writes) {
@@ -97,6 +110,7 @@ class Orderer {
   const Plan& plan_;
   std::vector<Node> nodes_;
   std::vector<Use> uses_;
+  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> ready_;
 };
 
 /// A layer can be needed for its shape alone.

@@ -1,10 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "kernels/kernels.hpp"
@@ -38,29 +37,33 @@ struct PackedWeights {
   float* data() const { return reinterpret_cast<float*>(memory.get()); }
 };
 
-/// Lets all plans and sessions of a model share its packed weights, and what a scan of them found.
+/// Lets all plans and sessions of a model share its packed weights, and what a scan of them found. It has no
+/// lock for a fork() to leave held: threads that want the same packing at once each make it, and one is kept.
 class WeightCache {
  public:
-  /// The layer, the kernels' lanes, and which of the layer's packings it is.
-  using Key = std::tuple<int, int, int64_t>;
+  /// The kernels' lanes, and which of the layer's packings it is.
+  using Key = std::pair<int, int64_t>;
 
-  std::shared_ptr<const PackedWeights> get(const Key& key, const std::function<PackedWeights()>& pack) {
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<const PackedWeights>& entry = entries_[key];
-    if (!entry) entry = std::make_shared<PackedWeights>(pack());
-    return entry;
-  }
+  explicit WeightCache(size_t layers);
+  ~WeightCache();
 
-  bool is_finite(int layer, const std::function<bool()>& scan) {
-    const std::lock_guard lock(mutex_);
-    if (!is_finite_.contains(layer)) is_finite_[layer] = scan();
-    return is_finite_[layer];
-  }
+  std::shared_ptr<const PackedWeights> get(int layer, const Key& key,
+                                           const std::function<PackedWeights()>& pack);
+  bool is_finite(int layer, const std::function<bool()>& scan);
 
  private:
-  std::mutex mutex_;
-  std::map<Key, std::shared_ptr<const PackedWeights>> entries_;
-  std::map<int, bool> is_finite_;
+  struct Entry {
+    Key key;
+    std::shared_ptr<const PackedWeights> weights;
+    const Entry* earlier = nullptr;
+  };
+  enum class Scan { kNotYet, kFinite, kNotFinite };
+  struct Slot {
+    std::atomic<const Entry*> latest = nullptr;
+    std::atomic<Scan> scan = Scan::kNotYet;
+  };
+
+  std::vector<Slot> layers_;
 };
 
 }  // namespace samebit::cpu

@@ -103,7 +103,12 @@ std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
   const uint64_t in_use = release.account ? release.account->load() : 0;
   require_within(Limit::kMemoryBytes, std::max(bytes + in_use, uint64_t{bytes}), "it needs ", bytes,
                  " bytes of memory on top of ", in_use);
-  auto* memory = static_cast<std::byte*>(::operator new (bytes, std::align_val_t{kAlignment}));
+  std::byte* memory = nullptr;
+  try {
+    memory = static_cast<std::byte*>(::operator new (bytes, std::align_val_t{kAlignment}));
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::kOutOfMemory, "out of memory: it needs ", bytes, " bytes on top of ", in_use);
+  }
   if (release.account) *release.account += bytes;
   return {memory, std::move(release)};
 }

@@ -1,7 +1,6 @@
 #include "runtime/platform/cpu.hpp"
 
 #include <omp.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,6 +9,8 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
+
+#include "runtime/platform/made_once.hpp"
 
 #if defined(__aarch64__)
 #include <sys/auxv.h>
@@ -85,13 +86,12 @@ int usable_cores() {
 }
 
 size_t level2_cache_bytes() {
-  static const size_t bytes = [] {
+  return made_once([] {
     const long kilobytes =
         std::strtol(read_setting("/sys/devices/system/cpu/cpu0/cache/index2/size").c_str(), nullptr, 10);
     // A larger one is shared by a cluster of cores.
     return static_cast<size_t>(kilobytes > 0 ? std::clamp(kilobytes, 128L, 2048L) : 256L) << 10;
-  }();
-  return bytes;
+  });
 }
 
 void prefault([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
@@ -108,16 +108,6 @@ void relax() {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("isb");
-#endif
-}
-
-void prepare_threads_for_fork() {
-#if !defined(KMP_VERSION_MAJOR)
-  // A child inherits libgomp's record of its pool but not the threads, and would wait for them for ever.
-  // Releasing the pool first costs the parent only a restart of it. LLVM's runtime copes by itself.
-  static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-  (void)registered;
 #endif
 }
 

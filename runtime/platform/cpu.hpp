@@ -29,7 +29,4 @@ void prefault(void* memory, size_t bytes);
 /// Waits for a moment in a spin loop.
 void relax();
 
-/// Lets a child of fork() start threads of its own. Call it before the first parallel region.
-void prepare_threads_for_fork();
-
 }  // namespace samebit

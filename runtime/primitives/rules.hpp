@@ -18,6 +18,8 @@ struct Outline {
   std::optional<Shape> shape;  ///< Absent where the rank is not known.
 };
 
+inline constinit const Tensor kNoTensor;
+
 /// The arguments of `run_primitive`.
 struct Call {
   std::span<const Tensor> inputs;
@@ -26,10 +28,7 @@ struct Call {
   int half_block = 0;  ///< Above 0, float32 dot products are in fp16-math, with blocks of this length.
 
   /// A null tensor where the input is absent.
-  const Tensor& optional(size_t index) const {
-    static const Tensor kNone;
-    return index < inputs.size() ? inputs[index] : kNone;
-  }
+  const Tensor& optional(size_t index) const { return index < inputs.size() ? inputs[index] : kNoTensor; }
   /// Gives the output the elements of an input.
   void copy(size_t index) const { std::memcpy(outputs[0].data, inputs[index].data, outputs[0].bytes()); }
 };

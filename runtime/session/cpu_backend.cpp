@@ -1,6 +1,8 @@
 #include "runtime/cpu/executor.hpp"
+#include "runtime/graph/blame.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/cpu.hpp"
+#include "runtime/platform/made_once.hpp"
 #include "runtime/session/backend.hpp"
 #include "runtime/session/isa.hpp"
 
@@ -17,10 +19,9 @@ class CpuExecutable final : public Executable {
     std::vector<double> seconds(profile ? plan_.steps.size() : 0);
     try {
       executor_.run(plan_, inputs, outputs, seconds);
-    } catch (const Failure& failure) {
-      const int layer = executor_.failed_layer();
-      if (layer < 0) throw;
-      fail(failure.error().code, graph_.layers[layer].label(), ": ", failure.what());
+    } catch (...) {
+      if (executor_.failed_layer() < 0) throw;
+      rethrow_for(graph_.layers[executor_.failed_layer()]);
     }
     if (!profile) return;
     for (const cpu::Pass& pass : plan_.passes) {
@@ -43,8 +44,7 @@ class CpuBackend final : public Backend {
       : model_(model), kernels_(kernels_for(options.isa)), threads_(options.threads), executor_(threads_) {}
 
   const DeviceInfo& info() const override {
-    static const DeviceInfo cpu = describe_cpu();
-    return cpu;
+    return made_once([] { return describe_cpu(); });
   }
 
   std::unique_ptr<Executable> plan(const Job& job) override {

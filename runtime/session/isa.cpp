@@ -21,6 +21,11 @@ const kernels::Kernels* find_kernels(Isa isa) {
   return isa == Isa::kScalar || isa == Isa::kReference ? &kernels::kScalarKernels : nullptr;
 }
 
+#if defined(__aarch64__)
+/// The half-precision tables are filled under a lock, which must be done with before any thread can fork.
+[[maybe_unused]] const kernels::Kernels* const kFilledAtLoad = find_kernels(Isa::kNeon);
+#endif
+
 }  // namespace
 
 const char* name_of(Isa isa) {

@@ -20,7 +20,7 @@ struct LoadedModel {
   /// By ValueId: the file's constants, and what layers make of them alone, such as dequantised weights.
   std::vector<Tensor> constants;
   std::vector<Segment> segments;
-  mutable cpu::WeightCache weights;
+  mutable cpu::WeightCache weights{graph.layers.size()};
 };
 
 struct Model::State : LoadedModel {

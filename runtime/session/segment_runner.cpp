@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/blame.hpp"
 #include "runtime/primitives/evaluate.hpp"
 
 namespace samebit {
@@ -22,11 +23,6 @@ bool infer_and_fold(const Layer& layer, std::span<Fact> facts, std::span<Tensor>
   evaluate_layer(layer, known);
   for (const ValueId value : layer.outputs) facts[value] = Fact::of(known[value]);
   return false;
-}
-
-bool holds_any(const cpu::Buffer& buffer, std::span<const TensorView> tensors) {
-  return std::any_of(tensors.begin(), tensors.end(),
-                     [&](const TensorView& tensor) { return buffer.contains(tensor.data); });
 }
 
 }  // namespace
@@ -51,15 +47,22 @@ bool SegmentRunner::fits(const Planned& planned, std::span<const Tensor> values)
 
 SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<const Tensor> values) const {
   const LoadedModel& model = machine.model;
-  std::vector<Fact> facts(model.constants.size());
+  Job job{.inputs = segment_.inputs, .outputs = segment_.outputs};
+  job.layers.reserve(segment_.layers.size());
+  for (const int index : segment_.layers) job.layers.push_back(model.graph.layers[index]);
+  const std::vector<ValueId> in_model = job.renumber();
+  std::vector<Fact>& facts = job.facts = std::vector<Fact>(in_model.size());
+  job.is_model_constant = std::vector<bool>(in_model.size());
   for (size_t value = 0; value < facts.size(); ++value) {
-    if (model.constants[value]) facts[value] = Fact::of(model.constants[value]);
+    const Tensor& constant = model.constants[in_model[value]];
+    if (constant) facts[value] = Fact::of(constant);
+    job.is_model_constant[value] = bool(constant);
   }
 
   Planned planned;
   for (size_t i = 0; i < segment_.inputs.size(); ++i) {
     const Tensor& given = values[segment_.inputs[i]];
-    Fact& fact = facts[segment_.inputs[i]];
+    Fact& fact = facts[job.inputs[i]];
     if (!given) {
       planned.inputs.emplace_back();
       fact.dead = true;
@@ -71,42 +74,51 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
     }
   }
 
-  std::vector<int> layers;
   std::vector<Tensor> known(facts.size());
-  for (const int index : segment_.layers) {
-    if (infer_and_fold(model.graph.layers[index], facts, known)) layers.push_back(index);
+  for (size_t i = 0; i < job.layers.size(); ++i) {
+    if (!infer_and_fold(job.layers[i], facts, known)) continue;
+    std::swap(job.layers[job.layer_indices.size()], job.layers[i]);
+    job.layer_indices.push_back(segment_.layers[i]);
   }
-  for (const ValueId value : segment_.outputs) {
+  while (job.layers.size() > job.layer_indices.size()) job.layers.pop_back();
+  for (const ValueId value : job.outputs) {
     planned.outputs.push_back(facts[value].dead ? Tensor{}
                                                 : Tensor::borrow({facts[value].type, facts[value].shape}));
   }
-  planned.executable =
-      machine.backend->plan({model.graph, model.constants, facts, layers, segment_.inputs, segment_.outputs});
+  planned.executable = machine.backend->plan(job);
   return planned;
 }
 
-void* SegmentRunner::output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs) {
+void* SegmentRunner::output_memory(const Machine& machine, size_t index) {
   const auto is_taken = [&](const cpu::Buffer& buffer) {
-    return buffer.memory().use_count() > 1 || holds_any(buffer, callers_inputs);
+    return buffer.memory().use_count() > 1 || buffer.contains_any(machine.callers_inputs);
   };
   auto& [first, second] = buffers_[index];
   if (is_taken(first)) std::swap(first, second);
   // Only an older run's output is dropped here, which its holder keeps alive.
   if (is_taken(first)) first = {};
-  return first.reserve(bytes);
+  try {
+    return first.reserve(outputs_[index].bytes());
+  } catch (...) {
+    for (const Layer& layer : machine.model.graph.layers) {
+      for (const ValueId value : layer.outputs) {
+        if (value == segment_.outputs[index]) rethrow_for(layer);
+      }
+    }
+    throw;
+  }
 }
 
-void SegmentRunner::release_memory(std::span<const TensorView> callers_inputs) {
+void SegmentRunner::release_memory(const Machine& machine) {
   plans_.clear();
   for (auto& pair : buffers_) {
     for (cpu::Buffer& buffer : pair) {
-      if (!holds_any(buffer, callers_inputs)) buffer = {};
+      if (!buffer.contains_any(machine.callers_inputs)) buffer = {};
     }
   }
 }
 
-void SegmentRunner::run(Machine& machine, std::span<Tensor> values,
-                        std::span<const TensorView> callers_inputs) {
+void SegmentRunner::run(Machine& machine, std::span<Tensor> values) {
   const auto found = std::find_if(plans_.begin(), plans_.end(),
                                   [&](const Planned& planned) { return fits(planned, values); });
   if (found != plans_.end()) {
@@ -120,7 +132,7 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values,
   for (size_t i = 0; i < segment_.inputs.size(); ++i) input_addresses_[i] = values[segment_.inputs[i]].data;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     outputs_[i] = planned.outputs[i];
-    if (outputs_[i]) outputs_[i].data = output_memory(i, outputs_[i].bytes(), callers_inputs);
+    if (outputs_[i]) outputs_[i].data = output_memory(machine, i);
     output_addresses_[i] = outputs_[i].data;
   }
 

@@ -14,6 +14,7 @@ struct Machine {
   const LoadedModel& model;
   std::unique_ptr<Backend> backend;
   std::vector<StepTime>* profile = nullptr;
+  std::vector<uintptr_t> callers_inputs;  ///< The addresses of the present run's, in rising order.
 };
 
 /// Runs one planned segment, and keeps its recent plans and the memory of its outputs.
@@ -22,11 +23,11 @@ class SegmentRunner {
   explicit SegmentRunner(const Segment& segment);
 
   /// `values` is indexed by ValueId; a dead one is null. The outputs are also left in `outputs()`, and
-  /// never overwrite `callers_inputs`.
-  void run(Machine& machine, std::span<Tensor> values, std::span<const TensorView> callers_inputs);
+  /// never overwrite the caller's inputs.
+  void run(Machine& machine, std::span<Tensor> values);
 
-  /// Drops the plans, and the outputs that are not among `callers_inputs`.
-  void release_memory(std::span<const TensorView> callers_inputs);
+  /// Drops the plans, and the outputs that are not among the caller's inputs.
+  void release_memory(const Machine& machine);
 
   const std::vector<Tensor>& outputs() const { return outputs_; }
   std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
@@ -44,7 +45,7 @@ class SegmentRunner {
 
   bool fits(const Planned& planned, std::span<const Tensor> values) const;
   Planned plan(const Machine& machine, std::span<const Tensor> values) const;
-  void* output_memory(size_t index, size_t bytes, std::span<const TensorView> callers_inputs);
+  void* output_memory(const Machine& machine, size_t index);
 
   const Segment& segment_;
   std::list<Planned> plans_;  ///< The latest first.

@@ -40,7 +40,7 @@ struct Session::State {
   State(std::shared_ptr<const LoadedModel> loaded, const SessionOptions& resolved)
       : model(std::move(loaded)),
         options(resolved),
-        machine{*model, open_backend(*model, options)},
+        machine{*model, open_backend(*model, options), nullptr, std::vector<uintptr_t>(model->inputs.size())},
         values(model->constants),
         views(model->outputs.size()) {
     if (options.device != "cpu") options.device = machine.backend->info().id;
@@ -56,7 +56,11 @@ struct Session::State {
     for (size_t i = 0; i < inputs.size(); ++i) {
       check_input(model->inputs[i], inputs[i]);
       values[model->graph.inputs[i].value] = Tensor::borrow(inputs[i]);
+      machine.callers_inputs[i] = reinterpret_cast<uintptr_t>(inputs[i].data);
     }
+    std::make_heap(machine.callers_inputs.begin(), machine.callers_inputs.end());
+    std::sort_heap(machine.callers_inputs.begin(),
+                   machine.callers_inputs.end());  // Half the code of std::sort.
 
     const DefaultFloatMode mode;
     const std::vector<Tensor>& outputs = run_graph(inputs);
@@ -69,7 +73,7 @@ struct Session::State {
 
   /// Loading has checked all that the file alone decides, so a rule that is broken now is the inputs' doing.
   const std::vector<Tensor>& run_graph(std::span<const TensorView> inputs) try {
-    return options.isa == Isa::kReference ? run_references() : run_within_memory(inputs);
+    return options.isa == Isa::kReference ? run_references() : run_within_memory();
   } catch (const Failure& failure) {
     if (failure.error().code != ErrorCode::kInvalidModel || inputs.empty()) throw;
     std::string shapes;
@@ -94,25 +98,25 @@ struct Session::State {
   }
 
   /// What is kept for other shapes must not stop a run that would fit a new session.
-  const std::vector<Tensor>& run_within_memory(std::span<const TensorView> inputs) {
+  const std::vector<Tensor>& run_within_memory() {
     try {
-      return run_segments(inputs);
+      return run_segments();
     } catch (const Failure& failure) {
       if (failure.error().code != ErrorCode::kLimit) throw;
     }
-    for (SegmentRunner& runner : runners) runner.release_memory(inputs);
+    for (SegmentRunner& runner : runners) runner.release_memory(machine);
     for (Tensor& value : values) value.owner.reset();  // Constants stay in the model; the rest is made anew.
     machine.backend->release_memory();
-    return run_segments(inputs);
+    return run_segments();
   }
 
-  const std::vector<Tensor>& run_segments(std::span<const TensorView> inputs) {
+  const std::vector<Tensor>& run_segments() {
     for (size_t i = 0; i < runners.size(); ++i) {
       const Segment& segment = model->segments[i];
       if (segment.unplanned) {
         evaluate_layer(model->graph.layers[segment.layers[0]], values);
       } else {
-        runners[i].run(machine, values, inputs);
+        runners[i].run(machine, values);
       }
     }
     return runners.back().outputs();

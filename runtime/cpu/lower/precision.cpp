@@ -7,28 +7,6 @@
 
 namespace samebit::cpu {
 
-std::vector<bool> find_rounded_values(const Job& job) {
-  // A value that every reader rounds may as well be rounded as it is written.
-  std::vector<bool> rounded(job.facts.size(), true);
-  for (const ValueId value : job.outputs) rounded[value] = false;
-  for (const int index : job.layers) {
-    const Layer& layer = job.graph.layers[index];
-    size_t read = 0;
-    for (const auto* list : {&layer.inputs, &layer.operands}) {
-      for (const ValueId value : *list) {
-        if (!rounds_read(layer, read++) && value != kAbsent) rounded[value] = false;
-      }
-    }
-  }
-  for (const int index : job.layers) {
-    const Layer& layer = job.graph.layers[index];
-    if (layer.precision != Precision::kFp32) rounded[layer.outputs[0]] = true;
-  }
-  for (size_t value = 0; value < rounded.size(); ++value)
-    rounded[value] = rounded[value] && job.facts[value].type == DataType::kFloat32;
-  return rounded;
-}
-
 const kernels::Kernels& Lowering::product_kernels() const {
   return half_block(layer()) > 0 ? *kernels_.half_math : kernels_;
 }

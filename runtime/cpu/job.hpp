@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/primitives/infer.hpp"
+
+namespace samebit::cpu {
+
+/// Some layers at fixed shapes, for any back end to plan. It numbers its values afresh, so that a table by
+/// ValueId is as long as the job and not as the model.
+struct Job {
+  std::vector<Layer> layers;       ///< Those that are neither dead nor constant.
+  std::vector<int> layer_indices;  ///< Where each is in the model.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;  ///< They end up row-major, with canonical NaNs. Dead ones are skipped.
+  std::vector<Fact> facts;       ///< By ValueId.
+  std::vector<bool> is_model_constant;  ///< By ValueId: whether no plan can change the value.
+
+  /// Numbers the values of the layers, inputs and outputs from 0, and returns the former id of each.
+  std::vector<ValueId> renumber();
+};
+
+/// By ValueId: whether the value is rounded to fp16 as it is written.
+std::vector<bool> find_rounded_values(const Job& job);
+
+/// Where a value can be written inside the result of a Concat.
+struct ConcatPiece {
+  const Layer* concat = nullptr;  ///< Null where there is no such place.
+  int axis = 0;
+  int64_t start = 0;
+};
+/// By ValueId.
+std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<bool>& is_rounded);
+
+/// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
+std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
+
+}  // namespace samebit::cpu
