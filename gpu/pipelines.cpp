@@ -4,6 +4,7 @@
 
 #include "runtime/format/header.hpp"
 #include "runtime/graph/failure.hpp"
+#include "runtime/platform/atomic_file.hpp"
 #include "runtime/platform/mapped_file.hpp"
 
 namespace samebit::gpu {
@@ -115,7 +116,12 @@ void Pipelines::save(const std::string& path) {
   std::memcpy(file.data(), &header, sizeof(header));
 
   const MappedFile old = map_cache(path);
-  if (!std::equal(file.begin(), file.end(), old.bytes.begin(), old.bytes.end())) replace_file(path, file);
+  if (std::equal(file.begin(), file.end(), old.bytes.begin(), old.bytes.end())) return;
+  try {
+    AtomicFile(path, {file}).commit();
+  } catch (const Failure& failure) {
+    fail(ErrorCode::kIo, failure.what());
+  }
 }
 
 }  // namespace samebit::gpu

@@ -4,13 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <system_error>
-
 #include "runtime/graph/failure.hpp"
+#include "runtime/platform/made_once.hpp"
 
 namespace samebit::gpu {
 
@@ -25,8 +20,7 @@ void* open_loader() {
 }
 
 bool is_forked() {
-  static const pid_t first = getpid();
-  return getpid() != first;
+  return getpid() != made_once([] { return getpid(); });
 }
 
 void refuse_if_forked() {
@@ -42,19 +36,6 @@ size_t size_of_file(const std::string& path) {
   if (!S_ISREG(status.st_mode))
     fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
   return static_cast<size_t>(status.st_size);
-}
-
-void replace_file(const std::string& path, std::span<const std::byte> bytes) {
-  char resolved[PATH_MAX];
-  const std::string target = realpath(path.c_str(), resolved) ? resolved : path;
-  const std::string partial = text(target, ".", getpid(), ".partial");
-  std::FILE* file = std::fopen(partial.c_str(), "wbe");
-  bool done = file && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  done = file && std::fclose(file) == 0 && done && std::rename(partial.c_str(), target.c_str()) == 0;
-  if (done) return;
-  const int cause = errno;
-  std::remove(partial.c_str());
-  fail(ErrorCode::kIo, path, ": cannot be written: ", std::generic_category().message(cause));
 }
 
 }  // namespace samebit::gpu

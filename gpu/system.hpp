@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 
 /// The back end's calls to the operating system.
@@ -17,8 +16,5 @@ void refuse_if_forked();
 
 /// 0 where there is no such file. Fails on a folder, a pipe or a device.
 size_t size_of_file(const std::string& path);
-
-/// The file appears whole or not at all, at the far end of any link. Fails with kIo.
-void replace_file(const std::string& path, std::span<const std::byte> bytes);
 
 }  // namespace samebit::gpu

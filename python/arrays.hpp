@@ -8,7 +8,7 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/graph/tensor.hpp"
 
-/// How tensors and calls cross between Python and C++.
+/// How tensors cross between Python and C++.
 namespace samebit::python {
 
 namespace nb = nanobind;
@@ -38,12 +38,6 @@ inline OutputArray array_of(const Tensor& tensor) {
   const nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
   return {tensor.data, shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type)};
-}
-
-template <class Body>
-auto without_gil(const Body& body) {
-  const nb::gil_scoped_release release;
-  return body();
 }
 
 }  // namespace samebit::python

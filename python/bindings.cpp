@@ -7,11 +7,13 @@
 
 #include "python/arrays.hpp"
 #include "python/frames.hpp"
+#include "python/gil.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/graph/near_name.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/command_line.hpp"
 #include "tools/commands/flags.hpp"
+#include "tools/files/memory_files.hpp"
 #include "tools/files/model_file.hpp"
 #include "tools/session.hpp"
 #include "tools/tune/report.hpp"
@@ -26,9 +28,13 @@ using namespace python;
 /// Paths and arguments arrive as bytes, since they need not be UTF-8.
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-/// Nor need a message or a name from a file be.
+std::span<const std::byte> span_of(const nb::bytes& bytes) {
+  return std::as_bytes(std::span(bytes.c_str(), bytes.size()));
+}
+
+/// A message or a name from a file need not be UTF-8.
 nb::object to_str(const std::string& utf8) {
-  return nb::bytes(utf8.data(), utf8.size()).attr("decode")("utf-8", "replace");
+  return nb::bytes(utf8.data(), utf8.size()).attr("decode")("utf-8", "backslashreplace");
 }
 
 nb::list to_list(const std::vector<std::string>& messages) {
@@ -51,13 +57,18 @@ const char* exception_name(ErrorCode code) {
   }
 }
 
+void set_error(const Error& error) {
+  const nb::object type = nb::module_::import_("samebit._errors").attr(exception_name(error.code));
+  PyErr_SetObject(type.ptr(), to_str(error.message).ptr());
+}
+
 void translate_failure(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Failure& failure) {
-    const nb::object type =
-        nb::module_::import_("samebit._errors").attr(exception_name(failure.error().code));
-    PyErr_SetObject(type.ptr(), to_str(failure.error().message).ptr());
+    set_error(failure.error());
+  } catch (const std::bad_alloc&) {
+    set_error(current_error());
   }
 }
 
@@ -71,6 +82,12 @@ nb::list describe_tensors(std::span<const TensorInfo> tensors) {
 nb::tuple open_model(const nb::bytes& path) {
   std::vector<std::string> warnings;
   Model model = without_gil([&, file = from_bytes(path)] { return open_or_convert(file, warnings); });
+  return nb::make_tuple(std::move(model), to_list(warnings));
+}
+
+nb::tuple open_model_bytes(const nb::bytes& contents) {
+  std::vector<std::string> warnings;
+  Model model = without_gil([&, bytes = span_of(contents)] { return open_or_convert(bytes, warnings); });
   return nb::make_tuple(std::move(model), to_list(warnings));
 }
 
@@ -121,17 +138,17 @@ nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, Conver
                         const nb::bytes& plan, const std::string& precision,
                         const std::vector<std::string>& layers) {
   options.precision = parse_precisions(from_bytes(plan), precision, layers);
-  size_t bytes = 0;
   const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
-    return convert_to_file(from, to, options, bytes);
+    ConvertedFile converted = convert_to_file(from, to, options);
+    converted.file.commit();
+    return std::move(converted.conversion);
   });
   return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
 }
 
 /// Between the steps of long work, Ctrl-C gets its turn.
 void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/) {
-  const nb::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  GilRelease::check_signals();
 }
 
 nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions options,
@@ -193,6 +210,11 @@ struct HeldScope {
   std::unique_ptr<LimitScope> scope;
 };
 
+/// The same for MemoryFiles, which is entered as it is made.
+struct HeldFiles {
+  std::optional<MemoryFiles> files{std::in_place};
+};
+
 void define_module(nb::module_& module) {
   // Sessions that a daemon thread still holds at exit are no leak worth printing.
   nb::set_leak_warnings(false);
@@ -211,6 +233,13 @@ void define_module(nb::module_& module) {
       .def(nb::init<const std::vector<std::string>&>())
       .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.allowance); })
       .def("leave", [](HeldScope& held) { held.scope.reset(); });
+  nb::class_<HeldFiles>(module, "MemoryFiles")
+      .def(nb::init<>())
+      .def("add",
+           [](HeldFiles& held, const nb::bytes& name, const nb::bytes& contents) {
+             held.files.value().add(from_bytes(name), span_of(contents));
+           })
+      .def("close", [](HeldFiles& held) { held.files.reset(); });
   nb::class_<Session>(module, "Session")
       .def("run", run_session)
       .def("device", [](const Session& session) { return describe_device(session.device()); })
@@ -219,6 +248,7 @@ void define_module(nb::module_& module) {
 
   define_frames(module);
   module.def("open_model", open_model);
+  module.def("open_model_bytes", open_model_bytes);
   module.def("devices", list_devices);
   module.def("session_options", make_session_options);
   module.def("convert_options", make_options);

@@ -12,6 +12,7 @@
 
 #include "converter/image_format.hpp"
 #include "python/arrays.hpp"
+#include "python/gil.hpp"
 #include "runtime/frames/picture_input.hpp"
 #include "samebit/decoder.hpp"
 #include "tools/commands/flags.hpp"

@@ -6,7 +6,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <csignal>
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/graph/near_name.hpp"
@@ -15,6 +14,7 @@
 #include "tools/commands/flags.hpp"
 #include "tools/files/extension.hpp"
 #include "tools/output/terminal.hpp"
+#include "tools/signals.hpp"
 
 namespace samebit {
 namespace {
@@ -268,8 +268,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
 }  // namespace
 
 int run_command_line(const std::vector<std::string>& arguments) {
-  // A write beyond the file size limit must fail rather than kill, so that its partial file is removed.
-  std::signal(SIGXFSZ, SIG_IGN);
+  clean_up_on_signals();
   const DefaultFloatMode float_mode;
   try {
     parse_and_run(arguments);

@@ -226,8 +226,9 @@ Model read_model(const std::string& path) {
   return parse(file.bytes, TensorReader(file.owner, path), path);
 }
 
-Model parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
-  return parse(bytes, TensorReader(std::move(owner), std::nullopt), "the buffer");
+Model parse_model(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                  const std::string& label) {
+  return parse(bytes, TensorReader(std::move(owner), std::nullopt), label);
 }
 
 NamedTensor parse_tensor(std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {

@@ -1,9 +1,7 @@
 import os
-import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from samebit import _native
 from samebit._devices import Device
-from samebit._errors import ConversionWarning, Error, InvalidArgumentError
+from samebit._errors import ConversionWarning, InvalidArgumentError
 from samebit._limits import Limits, within
 from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
 
@@ -73,7 +71,7 @@ class InferenceSession:
         for message in found:
             warnings.warn(message, ConversionWarning, stacklevel=2)
         self._input_types = {name: np.dtype(dtype) for name, dtype, _ in self._model.inputs()}
-        self._output_names = [name for name, _, _ in self._model.outputs()]
+        self._output_places = {name: place for place, (name, _, _) in enumerate(self._model.outputs())}
         self._settings = _native.session_options(
             threads, isa, device, numerics, os.fsencode(pipeline_cache or "")
         )
@@ -92,11 +90,11 @@ class InferenceSession:
     ) -> list[NDArray[Any]]:
         """Returns the named outputs, or all of them for None, as arrays that belong to the caller."""
         if input_feed.keys() != self._input_types.keys():
-            _check_names("input", list(input_feed), list(self._input_types))
+            _check_names("input", list(input_feed), self._input_types)
             missing = '", "'.join(name for name in self._input_types if name not in input_feed)
             raise InvalidArgumentError(f'the input feed lacks "{missing}"')
         if output_names:
-            _check_names("output", output_names, self._output_names)
+            _check_names("output", output_names, self._output_places)
         inputs = [_dense(name, input_feed[name], dtype) for name, dtype in self._input_types.items()]
 
         session = self._take()
@@ -104,7 +102,7 @@ class InferenceSession:
             outputs = session.run(inputs)
         finally:
             self._idle.append(session)
-        return [outputs[self._output_names.index(name)] for name in output_names] if output_names else outputs
+        return [outputs[self._output_places[name]] for name in output_names] if output_names else outputs
 
     def save_pipeline_cache(self) -> None:
         """Writes what runs have compiled so far to the `pipeline_cache` file, if one was given."""
@@ -131,16 +129,9 @@ class InferenceSession:
 
 
 def _open(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> tuple[_native.Model, list[str]]:
-    if not isinstance(source, bytes | bytearray | memoryview):
-        return _native.open_model(os.fsencode(source))
-    # The model maps the file, which keeps its contents alive after its name is gone.
-    with tempfile.TemporaryDirectory(prefix="samebit-") as folder:
-        path = Path(folder, "bytes")
-        path.write_bytes(source)
-        try:
-            return _native.open_model(os.fsencode(path))
-        except Error as error:
-            raise type(error)(str(error).replace(str(path), "the model's bytes")) from None
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _native.open_model_bytes(bytes(source))
+    return _native.open_model(os.fsencode(source))
 
 
 def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
@@ -148,13 +139,13 @@ def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
     return NodeArg(name, f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})", extents)
 
 
-def _check_names(kind: str, names: Sequence[str], known: list[str]) -> None:
+def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> None:
     if isinstance(names, str):
         raise InvalidArgumentError(f'{kind} names come as a list: write ["{names}"]')
     for name in names:
-        if name not in known:
-            hint = _native.did_you_mean(str(name), known)
-            raise InvalidArgumentError(f'there is no {kind} "{name}": the model has {known}{hint}')
+        if not isinstance(name, str) or name not in known:
+            hint = _native.did_you_mean(str(name), list(known))
+            raise InvalidArgumentError(f'there is no {kind} "{name}": the model has {list(known)}{hint}')
 
 
 def _typed(name: str, value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -1,10 +1,10 @@
+import contextlib
+import io
 import json
 import os
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -68,13 +68,13 @@ def tune(
     """
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
     budget = (max_error, min_agreement, max_keypoint_shift)
-    with within(limits), tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+    with within(limits), contextlib.closing(_native.MemoryFiles()) as files:
         unmet, found, report = _native.tune(
             os.fsencode(onnx),
             os.fsencode(output),
             os.fsencode(plan_out or ""),
             conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
-            [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in budget],
@@ -89,12 +89,16 @@ def tune(
     return result
 
 
-def as_file(sample: Any, spare: Path) -> bytes:
+def as_file(sample: Any, label: str, files: _native.MemoryFiles) -> bytes:
+    """The path of a file, or the name under which `files` now holds the arrays."""
     if isinstance(sample, str | os.PathLike):
         return os.fsencode(sample)
+    contents = io.BytesIO()
     # Not numpy.savez, which would take a tensor called "file" for its own argument.
-    with zipfile.ZipFile(spare, "w") as archive:
+    with zipfile.ZipFile(contents, "w") as archive:
         for name, array in (sample if isinstance(sample, Mapping) else {"arr_0": sample}).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
-    return os.fsencode(spare)
+    path = f"<{label}>.npz".encode()
+    files.add(path, contents.getvalue())
+    return path

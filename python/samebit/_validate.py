@@ -1,10 +1,9 @@
+import contextlib
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -95,17 +94,17 @@ def validate(
     samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
     rules = layers.items() if isinstance(layers, Mapping) else layers
     budget = (max_error, min_agreement, max_keypoint_shift)
-    with within(limits), tempfile.TemporaryDirectory(prefix="samebit-") as folder:
+    with within(limits), contextlib.closing(_native.MemoryFiles()) as files:
         if isinstance(reference, list | tuple):
             reference = {f"arr_{number}": array for number, array in enumerate(reference)}
-        stored = None if reference is None else as_file(reference, Path(folder, "reference.npz"))
+        stored = None if reference is None else as_file(reference, "reference", files)
         paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
         found, text = _native.validate(
             [os.fsencode(path or "") for path in paths],
             conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
-            [as_file(sample, Path(folder, f"sample-{i}.npz")) for i, sample in enumerate(samples)],
+            [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],
             None if fit is None else frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],
             ["" if limit is None else repr(float(limit)) for limit in budget],

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/graph/limits.hpp"
+#include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/commands/commands.hpp"
@@ -47,11 +48,22 @@ std::vector<std::string> output_paths(const std::string& folder, std::span<const
   return paths;
 }
 
-/// Nothing is replaced until everything has been written.
-void write_outputs(const std::vector<std::string>& paths, std::span<const TensorView> outputs) {
+/// JSON puts a replacement character for each byte that is not.
+bool is_utf8(const std::string& path) {
+  constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+  return Json(path).dump().find(kReplacement) == std::string::npos ||
+         path.find(kReplacement) != std::string::npos;
+}
+
+std::vector<AtomicFile> write_outputs(const std::vector<std::string>& paths,
+                                      std::span<const TensorView> outputs) {
+  constexpr size_t kMostOpenFiles = 64;  // Far below any usual limit on them.
   std::vector<AtomicFile> files;
-  for (size_t i = 0; i < outputs.size(); ++i) files.push_back(write_npy(paths[i], outputs[i]));
-  for (AtomicFile& file : files) file.commit();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    files.push_back(write_npy(paths[i], outputs[i]));
+    if (i >= kMostOpenFiles) files.back().close();
+  }
+  return files;
 }
 
 void report_mappings(const std::map<std::string, Mapping>& mappings, Json& json, std::string& listing) {
@@ -136,8 +148,16 @@ void run_command(const RunFlags& flags) {
 
   make_folder(flags.folder);
   unwrap(session.save_pipeline_cache());
-  write_outputs(paths, outputs);
+  std::vector<AtomicFile> files = write_outputs(paths, outputs);
+  if (flags.json && !std::all_of(paths.begin(), paths.end(), is_utf8)) {
+    print_message("warning",
+                  text(flags.folder, ": the outputs' paths are not UTF-8, so JSON cannot hold them; ",
+                       "each \"file\" has U+FFFD in place of such bytes"));
+  }
+  // Nothing is replaced until everything has been written and printed, and then everything is.
   print_result(flags.json ? json.dump() : listing);
+  const SignalsHeld held;
+  for (AtomicFile& file : files) file.commit();
 }
 
 }  // namespace samebit

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "runtime/graph/failure.hpp"
-#include "runtime/platform/mapped_file.hpp"
+#include "tools/files/memory_files.hpp"
 
 /// Errors about a file that is no model: a tensor, an image or a plan.
 namespace samebit {
@@ -20,13 +20,15 @@ auto naming_file(const std::string& path, const Body& body) {
     return body();
   } catch (const Failure& failure) {
     fail_for_data(path + ": ", failure.error());
+  } catch (const std::bad_alloc&) {
+    fail_for_data(path + ": ", current_error());
   }
 }
 
 /// Returns `parse` of the MappedFile.
 template <class Parse>
 auto read_data_file(const std::string& path, const Parse& parse) {
-  const Result<MappedFile> file = capture([&] { return map_file(path); });
+  const Result<MappedFile> file = capture([&] { return MemoryFiles::find_or_map(path); });
   if (!file) fail_for_data("", file.error());
   return naming_file(path, [&] { return parse(*file); });
 }

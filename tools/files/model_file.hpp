@@ -6,17 +6,25 @@
 
 #include "converter/convert.hpp"
 #include "samebit/model.hpp"
+#include "tools/files/atomic_file.hpp"
 
 namespace samebit {
 
 /// Refuses to write over the ONNX model, or over what is named like another.
 void check_output_path(const std::string& onnx_path, const std::string& output_path);
 
-/// Converts an ONNX model and writes it as a .sbit file, whole or not at all. Sets `file_bytes`.
-Conversion convert_to_file(const std::string& onnx_path, const std::string& output_path,
-                           const ConvertOptions& options, size_t& file_bytes);
+/// A converted model, whose file appears when it is committed.
+struct ConvertedFile {
+  Conversion conversion;
+  size_t bytes;
+  AtomicFile file;
+};
+ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& output_path,
+                              const ConvertOptions& options);
 
 /// Opens a .sbit file, or converts an ONNX file in memory with the default options.
 Model open_or_convert(const std::string& path, std::vector<std::string>& warnings);
+/// The same for the contents of either, which are copied.
+Model open_or_convert(std::span<const std::byte> bytes, std::vector<std::string>& warnings);
 
 }  // namespace samebit
