@@ -161,6 +161,7 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
   validation::Request request{.onnx = path(0),
                               .model = path(1),
                               .conversion = options,
+                              .has_precisions = !precision.empty() || !path(6).empty(),
                               .images = images,
                               .reference = path(2),
                               .save_reference = path(3),
@@ -190,7 +191,8 @@ nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb:
                           .plan_output = from_bytes(plan)};
   for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
   request.progress = check_signals;
-  const tuning::Outcome outcome = without_gil([&] { return tuning::tune(request); });
+  tuning::Outcome outcome = without_gil([&] { return tuning::tune(request); });
+  outcome.commit();
   return nb::make_tuple(to_str(outcome.unmet), to_list(outcome.warnings),
                         to_str(tuning::report_json(outcome).dump()));
 }

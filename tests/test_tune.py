@@ -185,7 +185,8 @@ def test_an_agreement_budget_keeps_close_scores_apart(tmp_path):
     model = harness.make_model(nodes, {"x": (np.float32, [1, 3, 32, 32])}, ["logits"], constants)
     x = noise(1, 3, 32, 32)
     exact = harness.run_onnxruntime(model, [x])["logits"]
-    assert harness.label_agreement(harness.run(tune(model, [x], tmp_path)[1], [x]).arrays[0], exact) < 0.99
+    _, sbit = tune(model, [x], tmp_path, "--max-error", 0.01)
+    assert harness.label_agreement(harness.run(sbit, [x]).arrays[0], exact) < 0.99
     _, sbit = tune(model, [x], tmp_path, "--min-agreement", 0.99)
     assert harness.label_agreement(harness.run(sbit, [x]).arrays[0], exact) >= 0.99
 

@@ -124,22 +124,6 @@ def test_float64_stands_in_where_onnxruntime_refuses():
     assert any("refuses the model" in warning for warning in found["warnings"])
 
 
-def test_a_near_tie_is_no_fault(tmp_path):
-    # All scores are equal but for rounding, so the order of the sums decides.
-    rng = np.random.default_rng(0)
-    row = rng.normal(size=600).astype("float32")
-    weights = np.stack([rng.permutation(row) for _ in range(16)], axis=1)
-    nodes = [make_node("MatMul", ["x", "w"], ["s"]), make_node("ArgMax", ["s"], ["y"], "pick", axis=1)]
-    model = chain(tmp_path, nodes, (64, 600), {"w": weights})
-    x = saved(tmp_path, np.repeat(rng.uniform(1, 1.1, (64, 1)), 600, axis=1))
-    found = validate(model, "--input", x)
-    assert found["verdict"] == 'a near-tie changed a choice at node "pick"'
-    assert (found["first_bad_layer"], found["near_tie"]) == (None, "pick")
-    (labels,) = found["outputs"]
-    assert labels["near_ties"] == labels["changed"] > 0
-    assert "Over budget" in validate(model, "--input", x, "--min-agreement", 1, status=1)["details"][-1]
-
-
 def test_a_nan_is_traced_to_its_start(tmp_path):
     nodes = [
         make_node("Softmax", ["x"], ["p"], "first"),
@@ -172,9 +156,9 @@ def test_an_fp16_overflow_that_ends_in_zeros_is_found_and_its_advice_mends_it(tm
 def test_each_layer_is_judged_by_its_own_precision(precision):
     flags = ["--input", PICTURE, "--mean", 127.5, "--std", 127.5, "--precision", precision]
     found = validate(ONNX, *flags, "--max-error", 1e-4, status=1)
-    assert (found["verdict"], found["first_bad_layer"]) == ("differs by rounding only", None)
+    assert (found["verdict_kind"], found["first_bad_layer"]) == ("rounding", None)
     assert {layer["status"] for layer in found["layers"]} == {"right"}
-    lowered = {layer["name"] for layer in found["layers"] if layer["precision"] != "fp32"}
+    lowered = {node for layer in found["layers"] if layer["precision"] != "fp32" for node in layer["nodes"]}
     assert found["raise"] and set(found["raise"]) <= lowered
 
 

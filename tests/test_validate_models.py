@@ -37,6 +37,17 @@ def test_large_model(folder):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("folder", harness.model_folders())
+def test_validate_accepts_what_tune_wrote(folder, tmp_path):
+    line = [folder.onnx, "--input", folder.picture]
+    if any(node.op_type == "QuantizeLinear" for node in onnx.load(folder.onnx).graph.node):
+        pytest.skip("tuning is for float models")
+    harness.samebit("tune", *line, *folder.image_flags(), "-o", tmp_path / "tuned.sbit")
+    found = harness.validate(*line, "--model", tmp_path / "tuned.sbit")
+    assert any(layer["precision"] == "fp16" for layer in found["layers"])
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", EXPORTS)
 def test_export(name):
     path = harness.CACHE / "exports" / name

@@ -24,7 +24,8 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
                             SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # The float64 evaluator and the comparisons pass over every element of every tensor.
-file(GLOB hot_sources validate/float64/*.cpp validate/comparison.cpp validate/measures.cpp validate/widen.cpp)
+file(GLOB hot_sources validate/float64/*.cpp validate/comparison.cpp judge/measures.cpp judge/parts.cpp
+     judge/widen.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>
                             SKIP_PRECOMPILE_HEADERS ON)
 

@@ -1,6 +1,8 @@
 #include "tools/session.hpp"
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/inputs/load.hpp"
 #include "tools/output/terminal.hpp"
 
 namespace samebit {
@@ -11,6 +13,15 @@ Session open_session(const Model& model, const SessionOptions& options) {
   if (!device.notice.empty() && options.numerics == Numerics::kExact)
     print_message("note", text(device.id, " ", device.notice));
   return session;
+}
+
+std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs,
+                              const SessionOptions& options) {
+  Session session = unwrap(Session::create(Internals::make_model(graph), options));
+  std::vector<Tensor> outputs;
+  for (const TensorView& view : unwrap(session.run(views_of(inputs))))
+    outputs.push_back(Tensor::borrow(view).clone());
+  return outputs;
 }
 
 const char* name_of(Exactness exactness) {

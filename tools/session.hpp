@@ -1,13 +1,19 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "runtime/graph/graph.hpp"
 #include "samebit/session.hpp"
 
 namespace samebit {
 
 /// Creates a session for a command, and prints its device's notice. Throws Failure.
 Session open_session(const Model& model, const SessionOptions& options);
+
+/// The outputs of one run of a graph. Throws Failure.
+std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs,
+                              const SessionOptions& options);
 
 /// Such as "flushes-subnormals".
 const char* name_of(Exactness exactness);

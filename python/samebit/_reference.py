@@ -50,7 +50,7 @@ def write_tensor(path: Path, name: str, array: Any) -> None:
     raw_data = b"\x4a" + varint(array.nbytes)
     with path.open("wb") as file:
         file.write(head + field(12, b" " * (-(len(head) + 2 + len(raw_data)) % 8)) + raw_data)
-        array.tofile(file)
+        file.write(array.ravel().data)  # Not tofile, whose error names no cause.
 
 
 @functools.cache
@@ -114,8 +114,10 @@ def main(model: Path, root: Path, threads: int) -> None:
         for request in requests():
             try:
                 reply = answer(model, root / request["folder"], threads, request)
-            except (OSError, MemoryError) as error:
-                reply = str(error) or "out of memory"
+            except OSError as error:
+                reply = f"unwritable {error.strerror}"
+            except MemoryError:
+                reply = "out of memory"
             replies.write(" ".join(reply.split()).encode(errors="replace") + b"\n")
     shutil.rmtree(root, ignore_errors=True)
 

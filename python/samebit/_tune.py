@@ -52,7 +52,8 @@ def tune(
         output: The .sbit file to write.
         inputs: One sample or several: each a file, a folder of files, an array, or arrays by input name.
         plan_out: Where to write the plan, which `convert` takes as `plan`.
-        max_error: For each output, the largest difference from fp32 over fp32's largest magnitude.
+        max_error: For each output, the largest difference from fp32 over fp32's largest magnitude, in each
+            part that has a scale of its own.
         min_agreement: The share of labels that must stay the same.
         max_keypoint_shift: In the input's pixels.
         lowest: The lowest precision to use.

@@ -21,7 +21,7 @@ void tune_command(const TuneFlags& flags) {
       .session = parse_session_flags(flags.session),
       .output = flags.conversion.output,
       .plan_output = flags.plan_output};
-  const tuning::Outcome outcome = [&] {
+  tuning::Outcome outcome = [&] {
     ProgressLine line;
     request.progress = [&](std::string_view stage, size_t done, size_t total) {
       line.show(stage, done, total);
@@ -35,6 +35,7 @@ void tune_command(const TuneFlags& flags) {
     throw GoalMissed();
   }
   print_result(flags.json ? tuning::report_json(outcome).dump() : tuning::report_text(request, outcome));
+  outcome.commit();
 }
 
 }  // namespace samebit

@@ -17,6 +17,7 @@ validation::Findings find(const ValidateFlags& flags) {
       {.onnx = flags.conversion.model,
        .model = flags.model,
        .conversion = parse_convert_flags(flags.conversion),
+       .has_precisions = !flags.conversion.precision.empty() || !flags.conversion.plan.empty(),
        .inputs = flags.inputs,
        .images = flags.images.fit.empty() ? std::nullopt : std::optional(images),
        .reference = flags.reference,

@@ -90,8 +90,8 @@ std::vector<Files> split_into_samples(std::span<const TensorInfo> inputs, const 
 }
 
 std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const Files& arguments, Files& warnings,
-                                const FrameOptions& images) {
-  std::vector<Tensor> tensors = load_inputs(inputs, arguments, warnings, images);
+                                const FrameOptions& images, std::map<std::string, Mapping>* mappings) {
+  std::vector<Tensor> tensors = load_inputs(inputs, arguments, warnings, images, mappings);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i]) continue;
     fail(ErrorCode::kInvalidArgument, "the sample of ", join(arguments, ", "), " lacks input \"",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ std::vector<std::vector<std::string>> split_into_samples(std::span<const TensorI
 
 /// `load_inputs`, for a sample that must have every input.
 std::vector<Tensor> load_sample(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
-                                std::vector<std::string>& warnings, const FrameOptions& images);
+                                std::vector<std::string>& warnings, const FrameOptions& images,
+                                std::map<std::string, Mapping>* mappings = nullptr);
 
 }  // namespace samebit

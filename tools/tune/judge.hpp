@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "samebit/session.hpp"
-#include "tools/validate/measures.hpp"
+#include "tools/judge/budget.hpp"
 
 namespace samebit::tuning {
 
@@ -20,12 +20,21 @@ struct Score {
   std::string excess;  ///< and what breaks the budget there, if anything does.
 };
 
-/// Holds lowered graphs against the outputs of the fp32 one.
+/// Holds lowered graphs against reference outputs.
 class Judge {
  public:
-  /// An output that no limit of `budget` applies to gets the default ones. `kinds` are as for `--kind`.
+  /// Takes the references from the fp32 `graph`. `kinds` are as for `--kind`.
   Judge(const Graph& graph, std::span<const Sample> samples, const validation::Budget& budget,
         const std::vector<std::string>& kinds, const SessionOptions& options);
+  /// `references` are by sample and then by output, and null for an output that is not to be judged.
+  Judge(std::span<const Sample> samples, std::vector<std::vector<Tensor>> references,
+        std::vector<validation::Reading> readings, std::vector<validation::Budget> budgets,
+        SessionOptions options)
+      : samples_(samples),
+        options_(std::move(options)),
+        references_(std::move(references)),
+        readings_(std::move(readings)),
+        budgets_(std::move(budgets)) {}
 
   /// Against `share` of each limit.
   Score score(const Graph& graph, std::span<const size_t> samples, double share) const;

@@ -8,8 +8,8 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "tools/judge/measures.hpp"
 #include "tools/layer_by_layer.hpp"
-#include "tools/validate/measures.hpp"
 
 namespace samebit::tuning {
 namespace {

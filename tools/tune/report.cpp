@@ -2,6 +2,7 @@
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "tools/judge/part_json.hpp"
 #include "tools/output/table.hpp"
 
 namespace samebit::tuning {
@@ -73,6 +74,7 @@ Json report_json(const Outcome& outcome) {
         Json::object({{"name", output.name},
                       {"kind", name_of(output.reading.kind)},
                       {"error", optional_json(figures.max_error)},
+                      {"part", part_json(output.measures.part)},
                       {"agreement", optional_json(figures.min_agreement)},
                       {"keypoint_shift", optional_json(figures.max_keypoint_shift)},
                       {"max_error", optional_json(output.budget.max_error)},

@@ -10,6 +10,7 @@
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
 #include "tools/files/model_file.hpp"
+#include "tools/idle_flags.hpp"
 #include "tools/inputs/samples.hpp"
 #include "tools/layer_summary.hpp"
 #include "tools/tune/ranges.hpp"
@@ -22,6 +23,9 @@ constexpr size_t kHoldBackEvery = 4;
 /// The search aims this far below each limit, to leave room for other inputs. The share is squared
 /// whenever the converted model does worse than the search expected.
 constexpr double kAim = 0.9;
+/// The converted model may use this much of each limit. The rest is for the difference between fp32 and the
+/// reference that `validate` takes.
+constexpr double kAccepted = 0.95;
 
 void check_paths(const Request& request) {
   const std::string& plan = request.plan_output;
@@ -36,10 +40,13 @@ std::vector<Sample> load_samples(const Graph& graph, const Request& request,
   const Model model = Internals::make_model(graph);
   std::vector<Sample> samples;
   std::vector<std::string> found;
+  std::map<std::string, Mapping> images;
   for (const std::vector<std::string>& files : split_into_samples(model.inputs(), request.inputs)) {
-    samples.push_back(load_sample(model.inputs(), files, found, request.images));
+    samples.push_back(load_sample(model.inputs(), files, found, request.images, &images));
   }
   if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
+  warn_of_idle_image_flags(request.images, !images.empty(), found);
+  warn_of_idle_session_flags(request.session, found);
   for (const std::string& warning : found) {
     if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
   }
@@ -69,7 +76,7 @@ class Tuner {
 
     Search search(graph_, judge, request_.progress);
     Graph tuned = fit(judge, search);
-    if (const Score check = held_back_.empty() ? Score() : judge.score(tuned, held_back_, 1);
+    if (const Score check = held_back_.empty() ? Score() : judge.score(tuned, held_back_, kAccepted);
         check.load > 1) {
       outcome_.warnings.push_back(text(
           "a sample that was held back showed ", check.excess,
@@ -126,7 +133,7 @@ class Tuner {
       search.choose(units_, hardest, aim);
       request_.progress("Checking the converted model", 0, 1);
       Graph tuned = convert_with_plan();
-      const Score score = judge.score(tuned, seen_, (1 + kAim) / 2);
+      const Score score = judge.score(tuned, seen_, kAccepted);
       if (score.load <= 1) return tuned;
       if (std::count(hardest.begin(), hardest.end(), score.worst) == 0) {
         hardest.push_back(score.worst);
@@ -173,9 +180,9 @@ class Tuner {
     if (!request_.plan_output.empty()) {
       const std::string plan =
           plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest));
-      AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}).commit();
+      outcome_.files.push_back(AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}));
     }
-    model.commit();
+    outcome_.files.push_back(std::move(model));
   }
 
   const Request& request_;
@@ -190,6 +197,10 @@ class Tuner {
 };
 
 }  // namespace
+
+void Outcome::commit() {
+  for (AtomicFile& file : files) file.commit();
+}
 
 Outcome tune(const Request& request) {
   if (request.lowest == Precision::kFp32)

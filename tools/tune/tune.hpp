@@ -5,6 +5,7 @@
 
 #include "converter/convert.hpp"
 #include "samebit/frame.hpp"
+#include "tools/files/atomic_file.hpp"
 #include "tools/tune/search.hpp"
 
 namespace samebit::tuning {
@@ -49,9 +50,14 @@ struct Outcome {
   std::map<Precision, size_t> layers;  ///< How many of those with float32 data have each precision.
   std::vector<KeptLayer> kept;
   std::vector<OutputResult> outputs;
+  std::vector<AtomicFile> files;  ///< The plan, if asked for, and the model.
+
+  /// Puts the files in their places, once nothing else can fail.
+  void commit();
 };
 
-/// Lowers as much of the model as the budget allows, and writes it and its plan. Throws Failure.
+/// Lowers as much of the model as the budget allows, and writes it and its plan, but for `commit`. Throws
+/// Failure.
 Outcome tune(const Request& request);
 
 }  // namespace samebit::tuning

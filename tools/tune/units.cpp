@@ -104,36 +104,46 @@ Graph with_precisions(Graph graph, std::span<const Unit> units) {
   return graph;
 }
 
-std::vector<PlanEntry> plan_entries(const Graph& graph, const Graph& imported, std::span<const Unit> units,
-                                    Precision lowest) {
-  std::vector<PlanEntry> entries;
-  std::map<std::string, size_t> entry_of_node;
-  const auto add = [&](const std::string& node, size_t entry) {
-    if (entry_of_node.emplace(node, entry).second) entries[entry].patterns.push_back(escape_pattern(node));
+std::vector<std::vector<std::string>> nodes_of_units(const Graph& graph, const Graph& imported,
+                                                     std::span<const Unit> units) {
+  std::vector<std::vector<std::string>> nodes(units.size());
+  std::map<std::string, size_t> unit_of_node;
+  const auto add = [&](const std::string& node, size_t unit) {
+    if (unit_of_node.emplace(node, unit).second) nodes[unit].push_back(node);
   };
-  for (const Unit& unit : units) {
-    entries.push_back({{}, unit.precision, unit.why});
-    for (const size_t index : unit.layers) {
-      for (const Origin& origin : graph.layers[index].origins) add(origin.node, entries.size() - 1);
+  for (size_t unit = 0; unit < units.size(); ++unit) {
+    for (const size_t index : units[unit].layers) {
+      for (const Origin& origin : graph.layers[index].origins) add(origin.node, unit);
     }
   }
 
   // A node that the passes did away with goes with the one before it. At another precision it would stay.
   const std::vector<Role> roles = precision::layer_roles(imported);
-  std::map<ValueId, size_t> entry_of_value;
+  std::map<ValueId, size_t> unit_of_value;
   for (size_t index = 0; index < roles.size(); ++index) {
     if (roles[index] == Role::kFixed) continue;
     const Layer& layer = imported.layers[index];
     const std::string& node = layer.origins.front().node;
     for (const ValueId id : layer.reads()) {
-      if (const auto source = entry_of_value.find(id);
-          source != entry_of_value.end() && roles[index] == Role::kData)
+      if (const auto source = unit_of_value.find(id);
+          source != unit_of_value.end() && roles[index] == Role::kData)
         add(node, source->second);
     }
-    if (const auto own = entry_of_node.find(node); own != entry_of_node.end())
-      entry_of_value[layer.outputs[0]] = own->second;
+    if (const auto own = unit_of_node.find(node); own != unit_of_node.end())
+      unit_of_value[layer.outputs[0]] = own->second;
   }
-  std::erase_if(entries, [&](const PlanEntry& entry) { return entry.precision == lowest; });
+  return nodes;
+}
+
+std::vector<PlanEntry> plan_entries(const Graph& graph, const Graph& imported, std::span<const Unit> units,
+                                    Precision lowest) {
+  const std::vector<std::vector<std::string>> nodes = nodes_of_units(graph, imported, units);
+  std::vector<PlanEntry> entries;
+  for (size_t unit = 0; unit < units.size(); ++unit) {
+    if (units[unit].precision == lowest) continue;
+    entries.push_back({{}, units[unit].precision, units[unit].why});
+    for (const std::string& node : nodes[unit]) entries.back().patterns.push_back(escape_pattern(node));
+  }
   return entries;
 }
 

@@ -29,7 +29,12 @@ std::vector<Unit> find_units(const Graph& graph, std::span<const int64_t> elemen
 /// The graph with the units' precisions. It rounds like a conversion with `plan_entries`, without the cost.
 Graph with_precisions(Graph graph, std::span<const Unit> units);
 
-/// One entry for each unit above `lowest`. `imported` is the graph before the passes.
+/// For each unit, the ONNX nodes that a plan must name to set its precision. `imported` is the graph before
+/// the passes.
+std::vector<std::vector<std::string>> nodes_of_units(const Graph& graph, const Graph& imported,
+                                                     std::span<const Unit> units);
+
+/// One entry for each unit above `lowest`.
 std::vector<PlanEntry> plan_entries(const Graph& graph, const Graph& imported, std::span<const Unit> units,
                                     Precision lowest);
 

@@ -4,15 +4,17 @@
 #include <cmath>
 #include <set>
 
+#include "converter/precision/weights.hpp"
 #include "converter/writer.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
+#include "tools/inputs/cast.hpp"
 #include "tools/inputs/load.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/layer_by_layer.hpp"
 #include "tools/layer_summary.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -37,32 +39,6 @@ std::vector<std::byte> form_of(const Graph& graph, const Layer& layer, bool with
     if (constant && *constant && constant->type == DataType::kInt64) single.add_value({"", *constant});
   }
   return write_graph(single);
-}
-
-std::optional<Blame> blame_kernel(const Graph& graph, const std::vector<int>& layers,
-                                  std::vector<Tensor>& values, const SessionOptions& options) {
-  for (const int index : layers) {
-    const Layer& layer = graph.layers[index];
-    std::vector<Tensor> plain = values;
-    run_layer(graph, layer, values, options);
-    run_layer(graph, layer, plain, {1, Isa::kReference});
-    for (const ValueId id : layer.outputs) {
-      if (!values[id] || values[id].same_bits(plain[id])) continue;
-      if (options.device != "cpu") {
-        return Blame{
-            layer_name(layer),
-            text(options.device, " gives other bits than the layer's plain definition. ",
-                 options.numerics == Numerics::kRelaxed ? "Use exact numerics."
-                                                        : "Please report it, and use the CPU meanwhile.")};
-      }
-      return Blame{
-          layer_name(layer),
-          text("samebit's ", name_of(options.isa),
-               " kernel gives other bits than the layer's plain "
-               "definition. This is a fault in samebit: please report it, and use another --isa meanwhile.")};
-    }
-  }
-  return std::nullopt;
 }
 
 /// The fresh layer that does the work of the same node, and gives the same tensor if there are several.
@@ -127,8 +103,59 @@ std::vector<int> layers_behind(const Graph& graph, std::span<const int> producer
   return {found.begin(), found.end()};
 }
 
+std::optional<Blame> blame_kernel(const Graph& graph, const std::vector<int>& layers,
+                                  std::vector<Tensor> values, const SessionOptions& options) {
+  for (const int index : layers) {
+    const Layer& layer = graph.layers[index];
+    std::vector<Tensor> plain = values;
+    run_layer(graph, layer, values, options);
+    run_layer(graph, layer, plain, {1, Isa::kReference});
+    for (const ValueId id : layer.outputs) {
+      if (!values[id] || values[id].same_bits(plain[id])) continue;
+      if (options.device != "cpu") {
+        return Blame{
+            layer_name(layer),
+            text(options.device, " gives other bits than the layer's plain definition. ",
+                 options.numerics == Numerics::kRelaxed ? "Use exact numerics."
+                                                        : "Please report it, and use the CPU meanwhile.")};
+      }
+      return Blame{
+          layer_name(layer),
+          text("samebit's ", name_of(options.isa),
+               " kernel gives other bits than the layer's plain "
+               "definition. This is a fault in samebit: please report it, and use another --isa meanwhile.")};
+    }
+  }
+  return std::nullopt;
+}
+
+double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vector<Tensor>& values,
+                   const SessionOptions& options) {
+  Graph wide;
+  wide.values = graph.values;
+  double peak = 0;
+  for (const int index : layers) {
+    Layer layer = graph.layers[index];
+    size_t place = 0;
+    for (const std::vector<ValueId>* ids : {&layer.inputs, &layer.operands}) {
+      for (const ValueId id : *ids) {
+        if (!rounds_read(layer, place++) || id == kAbsent) continue;
+        Tensor& constant = wide.values[id].constant;
+        if (constant && constant.type == DataType::kFloat16)
+          values[id] = constant = cast(constant, DataType::kFloat32);
+      }
+    }
+    layer.precision = Precision::kFp32;
+    layer.block = 0;
+    run_layer(wide, layer, values, options);
+    if (const Tensor& result = values[layer.outputs[0]])
+      peak = std::max<double>(peak, precision::largest_magnitude(result));
+  }
+  return peak;
+}
+
 Blame blame(const Graph& graph, const std::vector<int>& layers, const std::string& name,
-            std::vector<Tensor> values, const Graph& fresh, const SessionOptions& options) {
+            const std::vector<Tensor>& values, const Graph& fresh, const SessionOptions& options) {
   if (std::optional<Blame> found = blame_kernel(graph, layers, values, options)) return *found;
   // A change in one layer can alter what is fused into its neighbours, so primitives are compared first.
   for (const bool with_expression : {false, true}) {

@@ -27,7 +27,15 @@ struct Blame {
 /// `layers` of `graph` gave a wrong result from `values`. `fresh` is the ONNX file, converted just now.
 /// `name` takes the blame if nothing points at one of them.
 Blame blame(const Graph& graph, const std::vector<int>& layers, const std::string& name,
-            std::vector<Tensor> values, const Graph& fresh, const SessionOptions& options);
+            const std::vector<Tensor>& values, const Graph& fresh, const SessionOptions& options);
+
+/// Runs lowered `layers` in fp32, on `values`. Returns the largest magnitude that any of them gives.
+double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vector<Tensor>& values,
+                   const SessionOptions& options);
+
+/// Nothing if each of `layers` gives the bits of its plain definition.
+std::optional<Blame> blame_kernel(const Graph& graph, const std::vector<int>& layers,
+                                  std::vector<Tensor> values, const SessionOptions& options);
 
 /// The first layer after which a run of the graph so far gives other bits than its layers do one by one.
 /// `digests` has those of each layer's first output.

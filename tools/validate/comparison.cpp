@@ -4,7 +4,7 @@
 #include <set>
 
 #include "runtime/graph/failure.hpp"
-#include "tools/validate/widen.hpp"
+#include "tools/judge/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -58,7 +58,6 @@ double ratio(double part, double whole) { return part == 0 ? 0 : part / whole; }
 void Comparison::add(const Comparison& other) {
   if (other.excess > excess) where = other.where;
   error = std::max(error, other.error);
-  norm = std::max(norm, other.norm);
   explicable = std::max(explicable, other.explicable);
   excess = std::max(excess, other.excess);
   is_decided = is_decided && other.is_decided;
@@ -66,8 +65,7 @@ void Comparison::add(const Comparison& other) {
 
 Comparison compare(const Tensor& tensor, const float64::Array& exact, const float64::Rounding& rounding) {
   if (tensor.shape != exact.shape) {
-    return {kInfinity, kInfinity, 0,
-            kInfinity, true,      text("it has the shape ", tensor.shape, " for ", exact.shape)};
+    return {kInfinity, 0, kInfinity, true, text("it has the shape ", tensor.shape, " for ", exact.shape)};
   }
   double scale = 0;
   for (const float64::Number& x : exact.numbers) {
@@ -79,19 +77,15 @@ Comparison compare(const Tensor& tensor, const float64::Array& exact, const floa
   Comparison result{.is_decided = values.empty()};
   Misses misses(exact.shape);
   int64_t worst = 0;
-  double squares = 0;
-  double exact_squares = 0;
   for (int64_t i = 0; i < exact.count(); ++i) {
     const auto [value, slack] = exact[i];
     const bool is_same = values[i] == value || (std::isnan(values[i]) && std::isnan(value));
     const bool is_open = !(slack < kInfinity);
     result.is_decided = result.is_decided || !is_open || !std::isfinite(value);
-    if (std::isfinite(value)) exact_squares += value * value;
     if (!is_open) result.explicable = std::max(result.explicable, slack + floor);
     if (is_same || (is_open && (std::isfinite(values[i]) || !std::isfinite(value)))) continue;
     const double difference = std::isfinite(values[i] - value) ? std::abs(values[i] - value) : kInfinity;
     const double excess = is_open ? kInfinity : difference / (slack + floor);
-    squares += difference * difference;
     result.error = std::max(result.error, difference);
     if (excess > 1) misses.add(i);
     if (excess > result.excess) worst = i;
@@ -99,7 +93,6 @@ Comparison compare(const Tensor& tensor, const float64::Array& exact, const floa
   }
   result.error = ratio(result.error, scale);
   result.explicable = scale > 0 ? result.explicable / scale : 0;
-  result.norm = std::sqrt(ratio(squares, exact_squares));
   if (!result.holds()) result.where = misses.describe(worst, values[worst], exact[worst].value);
   return result;
 }

@@ -9,7 +9,6 @@ namespace samebit::validation {
 /// A tensor, held against what float64 gives and what rounding can explain.
 struct Comparison {
   double error = 0;        ///< The largest difference, over the largest exact value.
-  double norm = 0;         ///< The norm of the difference, over that of the exact values.
   double explicable = 0;   ///< The largest slack, over the largest exact value.
   double excess = 0;       ///< The largest ratio of an element's difference to its slack.
   bool is_decided = true;  ///< False if rounding could explain any value at all.

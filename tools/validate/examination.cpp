@@ -8,11 +8,11 @@
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
 #include "tools/inputs/cast.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/layer_by_layer.hpp"
 #include "tools/layer_summary.hpp"
 #include "tools/validate/blame.hpp"
 #include "tools/validate/layer_check.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -231,6 +231,8 @@ class Examiner {
     for (const ValueId id : named) check.results.push_back({names_[id], fed_[id]});
     LayerFinding finding = describe(layers, named[0]);
     const std::vector<const onnx::Node*> nodes = check.judge(finding);
+    if (finding.status == Status::kWrong || finding.status == Status::kDiffers)
+      look_for_overflow(finding, layers, named, check);
     if (finding.status == Status::kWrong) find_cause(finding, layers, nodes);
 
     const double drift_before = drift_[named[0]];
@@ -239,6 +241,23 @@ class Examiner {
         std::find_if(nodes.begin(), nodes.end(), [](const onnx::Node* node) { return is_choice(*node); });
     if (choice != nodes.end()) note_choice(**choice, starts, finding, drift_before);
     result_.layers.push_back(std::move(finding));
+  }
+
+  /// An infinity or a zero inside a lowered layer can end in a finite result, and float64 does not see the
+  /// steps that samebit divides a node into. It shows in that the same layers are right in fp32.
+  void look_for_overflow(LayerFinding& finding, const std::vector<int>& layers,
+                         const std::vector<ValueId>& named, LayerCheck check) const {
+    if (finding.precision == Precision::kFp32 || has_blamed_) return;
+    std::vector<Tensor> values = fed_;
+    const double peak = run_in_fp32(graph_, layers, values, subject_.options);
+    for (size_t i = 0; i < named.size(); ++i) check.results[i].tensor = values[named[i]];
+    LayerFinding wide{.precision = finding.precision};
+    check.judge(wide);
+    if (wide.status >= Status::kDiffers || blame_kernel(graph_, layers, fed_, subject_.options)) return;
+    finding.status = Status::kOverflow;
+    finding.note = text("it is right in fp32, but a number inside it ",
+                        peak > kLargestHalf ? text("reaches ", peak, ", and fp16 holds ", kLargestHalf)
+                                            : "is too large or too small for fp16");
   }
 
   /// Measures the drift, and puts the reference's tensor in the place of samebit's for the layers to come.

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "tools/judge/budget.hpp"
 #include "tools/validate/device_check.hpp"
-#include "tools/validate/measures.hpp"
 
 /// What a validation finds. The reports show nothing else.
 namespace samebit::validation {
@@ -38,7 +38,6 @@ struct LayerFinding {
   std::optional<double> explicable;       ///< The most that rounding can explain.
   /// The largest ratio of an element's own error to what rounding can explain there. Above 1 is a fault.
   std::optional<double> excess;
-  double own_norm = 0;  ///< The norm of the own error over that of the result.
 
   Status status = Status::kRight;
   std::string note;
@@ -52,6 +51,10 @@ struct OutputFinding {
   Shape shape;
   Reading reading;
   Measures measures;
+  Budget limits;
+  std::vector<Ruling> rulings;  ///< Against `limits`, and against whatever else the verdict rests on.
+
+  bool fails(Measure measure) const;
 };
 
 /// From the most harmless on.
@@ -79,14 +82,23 @@ struct Verdict {
   bool is_fault() const { return kind > VerdictKind::kNearTie; }
 };
 
-/// The one input whose layers and pictures are shown: the first with the gravest verdict.
+/// The one input whose layers and pictures are shown: the first with a fault, or else the one furthest
+/// over a limit, or else the first with the gravest verdict.
 struct Exhibit {
   std::string label;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;     ///< In the order of Findings::outputs,
   std::vector<Tensor> references;  ///< as are these.
+  size_t picture_input = 0;
   std::optional<ImageFormat> format;
   std::vector<LayerFinding> layers;
+};
+
+/// How to mend a lowered model that failed. All is empty where precision is not the cause.
+struct Remedy {
+  std::vector<std::string> raise;  ///< The nodes to make fp32, with which the validation was seen to pass,
+  std::string result;              ///< and the measure that then came nearest to its limit.
+  std::string obstacle;            ///< Why there are none.
 };
 
 struct Findings {
@@ -99,8 +111,7 @@ struct Findings {
   int64_t examined = 0;  ///< The samples that were followed layer by layer.
 
   Verdict verdict;
-  std::vector<std::string> unmet;  ///< The limits that outputs break.
-  std::vector<std::string> raise;  ///< The lowered layers to make fp32, the likeliest first.
+  Remedy remedy;
   std::vector<OutputFinding> outputs;
   Exhibit exhibit;
   std::vector<std::string> warnings;
@@ -108,7 +119,13 @@ struct Findings {
   std::optional<DeviceCheck> device_check;
 
   bool has_cpu_bits() const { return !device_check || device_check->has_same_bits; }
-  bool passed() const { return !verdict.is_fault() && unmet.empty() && has_cpu_bits(); }
+  bool passed() const { return !verdict.is_fault() && unmet().empty() && has_cpu_bits(); }
+  /// The limits that outputs break, the gravest first.
+  std::vector<std::string> unmet() const;
+  /// The measure that uses most of its limit, such as `output "y" has an error of 0.02, above 0.01`.
+  std::string nearest_limit() const;
+  /// What failed, if anything did; otherwise the verdict.
+  std::string headline() const;
 };
 
 }  // namespace samebit::validation

@@ -5,8 +5,8 @@
 
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/validate/comparison.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -95,7 +95,6 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
   Comparison ours;
   for (size_t i = 0; i < names.size(); ++i) ours.add(compare(results[i].tensor, exact.arrays[i], rounding));
   finding.own_error = ours.error;
-  finding.own_norm = ours.norm;
   finding.explicable = ours.explicable;
   finding.excess = ours.excess;
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/validate/widen.hpp"
+#include "tools/judge/widen.hpp"
 
 namespace samebit::validation {
 namespace {

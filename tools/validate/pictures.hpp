@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tools/files/image.hpp"
-#include "tools/validate/readings.hpp"
+#include "tools/judge/readings.hpp"
 
 /// Pictures on their way to an input and back, in the ways that preprocessing code commonly takes.
 namespace samebit::validation {

@@ -7,7 +7,7 @@
 
 #include "tools/inputs/cast.hpp"
 #include "tools/inputs/load.hpp"
-#include "tools/validate/measures.hpp"
+#include "tools/judge/measures.hpp"
 
 namespace samebit::validation {
 namespace {

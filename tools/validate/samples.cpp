@@ -8,8 +8,8 @@
 #include "tools/inputs/load.hpp"
 #include "tools/inputs/noise.hpp"
 #include "tools/inputs/samples.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/output/table.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -37,12 +37,12 @@ Tensor fit_image(const Image& image, const TensorInfo& input, std::vector<std::s
   return image_to_tensor(resized(Picture::of(image), size, interpolations()[0]).rounded(), input, warnings);
 }
 
-Tensor noise_for(const TensorInfo& input, const std::optional<Shape>& given, uint32_t seed) {
-  if (!given) {
+Tensor noise_for(const TensorInfo& input, uint32_t seed) {
+  if (!input.shape) {
     fail(ErrorCode::kInvalidArgument, "input \"", input.name,
          "\" has no stated shape; give --input or --input-shape");
   }
-  Shape shape = *given;
+  Shape shape(*input.shape);
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == kDynamic) shape[axis] = axis == 0 ? 1 : kNoiseExtent;
   }
@@ -58,22 +58,21 @@ Tensor noise_for(const TensorInfo& input, const std::optional<Shape>& given, uin
 }  // namespace
 
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes,
                    const std::optional<FrameOptions>& images, std::vector<std::string>& warnings) {
   Sample sample{files.empty() ? "seeded noise" : join(files, ", ")};
   if (files.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      std::optional<Shape> shape(inputs[i].shape);
-      for (const auto& [name, given] : shapes) shape = find_input(inputs, name) == i ? given : shape;
-      sample.inputs.push_back(noise_for(inputs[i], shape, static_cast<uint32_t>(i)));
+      sample.inputs.push_back(noise_for(inputs[i], static_cast<uint32_t>(i)));
       warnings.push_back(text("no --input was given, so \"", inputs[i].name,
                               "\" is seeded noise of the shape ", sample.inputs[i].shape,
                               "; a real input proves more"));
     }
     return sample;
   }
+  std::map<std::string, Mapping> mappings;
   if (images) {
-    sample.inputs = load_sample(inputs, files, warnings, *images);
+    sample.inputs = load_sample(inputs, files, warnings, *images, &mappings);
+    sample.has_image = !mappings.empty();
     return sample;
   }
   std::vector<std::string> others;
@@ -92,7 +91,8 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
   }
   std::vector<TensorInfo> free(inputs.begin(), inputs.end());
   if (from_image) free.erase(free.begin() + static_cast<int64_t>(sample.picture_input));
-  sample.inputs = load_sample(free, others, warnings, {});
+  sample.inputs = load_sample(free, others, warnings, {}, &mappings);
+  sample.has_image = from_image || !mappings.empty();
   if (from_image)
     sample.inputs.insert(sample.inputs.begin() + static_cast<int64_t>(sample.picture_input), from_image);
 

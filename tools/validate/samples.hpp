@@ -18,12 +18,12 @@ struct Sample {
   std::vector<Tensor> inputs;
   std::optional<Picture> picture;  ///< The first image file, at its own size,
   size_t picture_input = 0;        ///< and the input that it went to.
+  bool has_image = false;          ///< Whether any of the files is an image.
 };
 
 /// Without `images`, stretches an image to the size of its input, and keeps it so that other ways
-/// can be tried. With no files, the inputs are seeded noise, of the `shapes` that name them.
+/// can be tried. With no files, the inputs are seeded noise.
 Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
-                   const std::vector<std::pair<std::string, Shape>>& shapes,
                    const std::optional<FrameOptions>& images, std::vector<std::string>& warnings);
 
 }  // namespace samebit::validation

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/graph/limits.hpp"
@@ -10,22 +11,23 @@
 #include "tools/inputs/cast.hpp"
 #include "tools/inputs/load.hpp"
 #include "tools/inputs/samples.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/output/table.hpp"
 #include "tools/session.hpp"
 #include "tools/validate/float64/evaluator.hpp"
 #include "tools/validate/layer_check.hpp"
+#include "tools/validate/output_check.hpp"
 #include "tools/validate/reference/onnxruntime.hpp"
+#include "tools/validate/remedy.hpp"
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/verdict.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
 
-/// What a file with lowered layers must keep, unless the user sets a budget.
-const Budget kLoweredBudget{1e-2, 0.99};
-/// What rounding alone may do between two frameworks in float32.
-const Budget kFrameworkBudget{1e-3, 0.999};
+constexpr const char* kNoiseAdvice =
+    "No --input was given, so the model got made-up noise, which may not suit it. Give a real input with "
+    "--input, or the extents that it needs with --input-shape.";
 
 template <class Items>
 std::vector<std::string> names_of(const Items& items) {
@@ -34,13 +36,17 @@ std::vector<std::string> names_of(const Items& items) {
   return names;
 }
 
-/// The ONNX model, converted to the inputs and outputs that the deployed file has.
-Graph convert_alike(const onnx::Model& onnx, const Graph& deployed, const Request& request) {
+/// Converts to the inputs and outputs that the deployed file has.
+ConvertOptions options_like(const Graph& deployed) {
   ConvertOptions options{.outputs = names_of(deployed.outputs)};
   for (const GraphInput& input : deployed.inputs) {
     if (input.shape && input.shape->rank() > 0) options.input_shapes.emplace_back(input.name, *input.shape);
   }
-  Result<Conversion> alike = capture([&] { return convert(onnx, options); });
+  return options;
+}
+
+Graph convert_alike(const onnx::Model& onnx, const Graph& deployed, const Request& request) {
+  Result<Conversion> alike = capture([&] { return convert(onnx, options_like(deployed)); });
   if (alike && alike->graph.inputs.size() == deployed.inputs.size()) return std::move(alike->graph);
   const Graph plain = convert(onnx, {}).graph;
   const auto signature = [](const Graph& graph) {
@@ -70,10 +76,13 @@ Shape without_ones(const Shape& shape) {
 
 class Validator {
  public:
-  explicit Validator(const Request& request)
+  /// Without `examines`, only the outputs are judged.
+  Validator(const Request& request, const onnx::Model& onnx, Model model, bool examines)
       : request_(request),
-        onnx_(onnx::read_model(request.onnx)),
-        model_(open_model(request, onnx_, findings_.warnings)),
+        onnx_(onnx),
+        examines_(examines),
+        model_(std::move(model)),
+        inputs_(shaped_inputs(model_, request)),
         graph_(Internals::graph(model_)),
         fresh_(request.model.empty() ? Graph() : convert_alike(onnx_, graph_, request)),
         session_(unwrap(Session::create(model_, request.session))),
@@ -93,12 +102,32 @@ class Validator {
     for (size_t i = 0; i < samples.size(); ++i)
       validate_sample(static_cast<int64_t>(i), samples[i], runs.empty() ? "" : runs[i]);
     if (!request_.save_reference.empty()) onnxruntime_->save();
+    onnxruntime_.reset();
     conclude();
     unwrap(session_.save_pipeline_cache());
     return std::move(findings_);
   }
 
+  Remedy mend(const Findings& findings) const {
+    const bool overflows = findings.verdict.kind == VerdictKind::kOverflow &&
+                           std::ranges::all_of(findings.exhibit.references, is_finite);
+    const bool is_over_budget = !findings.verdict.is_fault() && !findings.unmet().empty();
+    if (!is_lowered_ || !(overflows || is_over_budget)) return {};
+    Request again = request_;
+    if (!again.save_reference.empty()) again.reference = std::exchange(again.save_reference, "");
+    return find_remedy(request_, subject_, conversion(), findings, [&](const ConvertOptions& options) {
+      Graph graph = convert(onnx_, options).graph;
+      // Pictures are to become the same tensors.
+      for (size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].image = graph_.inputs[i].image;
+      return Validator(again, onnx_, Internals::make_model(std::move(graph)), overflows).run();
+    });
+  }
+
  private:
+  ConvertOptions conversion() const {
+    return request_.model.empty() ? request_.conversion : options_like(graph_);
+  }
+
   std::vector<std::string> open_reference(size_t samples) {
     if (request_.reference.empty()) {
       onnxruntime_.emplace(request_.onnx, request_.python, request_.save_reference, subject_.options.threads);
@@ -126,9 +155,17 @@ class Validator {
 
   Sample load(const SampleFiles& files) {
     std::vector<std::string> warnings;
-    Sample sample =
-        read_sample(model_.inputs(), files, request_.conversion.input_shapes, request_.images, warnings);
+    Sample sample = read_sample(inputs_, files, request_.images, warnings);
     for (const std::string& warning : warnings) warn(warning);
+    has_image_ = has_image_ || sample.has_image;
+    is_noise_ = files.empty() && !inputs_.empty();
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      // What does not fit the model itself, the session refuses.
+      const Shape& shape = sample.inputs[i].shape;
+      if (fits(shape, inputs_[i]) || !fits(shape, model_.inputs()[i])) continue;
+      fail(ErrorCode::kInvalidArgument, "--input-shape makes input \"", inputs_[i].name, "\" ",
+           *inputs_[i].shape, ", but ", sample.label, " gives ", shape);
+    }
     return sample;
   }
 
@@ -172,11 +209,12 @@ class Validator {
       return Tensor();
     };
     const std::string words = text(onnxruntime_->name(), " refuses the model: ", refusal);
-    if (!request_.save_reference.empty()) fail(ErrorCode::kUnsupported, words);
+    if (!request_.save_reference.empty())
+      fail(ErrorCode::kUnsupported, words, is_noise_ ? text("\n", kNoiseAdvice) : "");
     const float64::Evaluation exact = float64::Evaluator(onnx_).evaluate(names_of(graph_.outputs), given, {});
     if (!exact.obstacle.empty()) {
       fail(ErrorCode::kUnsupported, words, "\nNor can float64 stand in (", exact.obstacle,
-           "); give --reference");
+           "); give --reference", is_noise_ ? text("\n", kNoiseAdvice) : "");
     }
     warn(words);
     findings_.reference = "a float64 evaluation, in place of ONNX Runtime";
@@ -214,36 +252,46 @@ class Validator {
     return references;
   }
 
+  std::vector<Tensor> run_model(const Sample& sample) {
+    const Result<std::span<const TensorView>> views = session_.run(views_of(sample.inputs));
+    if (!views) fail(views.error().code, views.error().message, is_noise_ ? text("\n", kNoiseAdvice) : "");
+    std::vector<Tensor> outputs;
+    for (const TensorView& view : *views) outputs.push_back(Tensor::borrow(view).clone());
+    return outputs;
+  }
+
   void validate_sample(int64_t number, const SampleFiles& files, const std::string& stored) {
     request_.progress("input", number, findings_.samples);
     ReferenceRun reference =
         stored.empty() ? ReferenceRun() : ReferenceRun(stored, names_of(onnx_.graph.outputs));
     const Sample sample = stored.empty() ? load(files) : load_with(reference, files, stored);
-    std::vector<Tensor> outputs;
-    for (const TensorView& view : unwrap(session_.run(views_of(sample.inputs))))
-      outputs.push_back(Tensor::borrow(view).clone());
+    const std::vector<Tensor> outputs = run_model(sample);
     read_outputs(sample, outputs);
     if (subject_.options.device != "cpu" && subject_.options.numerics == Numerics::kExact &&
         findings_.has_cpu_bits())
       findings_.device_check = compare_with_cpu(model_, session_, sample.inputs, outputs);
-    if (stored.empty()) reference = ask_onnxruntime(number, sample, number == 0);
+    if (stored.empty()) reference = ask_onnxruntime(number, sample, number == 0 && examines_);
 
     const std::vector<Tensor> references = outputs_in(reference, outputs);
     std::vector<Measures> measures(outputs.size());
     double error = 0;
+    double load = 0;
     bool is_finite_output = true;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (!references[i]) continue;
       measures[i] = measure(outputs[i], references[i], readings_[i], picture_size(sample.inputs),
                             reference.find(readings_[i].scores));
-      findings_.outputs[i].measures.add(measures[i]);
-      is_compared_[i] = true;
+      load = std::max(load, checks_[i].add(outputs[i], references[i], measures[i]));
       error = std::max(error, measures[i].error);
       is_finite_output = is_finite_output && is_finite(outputs[i]);
     }
     // The layers are followed for the first input, and for any other that does not match, until a fault is
     // found.
-    if (number > 0 && ((error <= kMatchingError && is_finite_output) || findings_.verdict.is_fault())) return;
+    const bool matches = error <= kMatchingError && is_finite_output && load <= 1;
+    if (number > 0 && (matches || findings_.verdict.is_fault())) return;
+    Exhibit exhibit{sample.label, sample.inputs, outputs, references, sample.picture_input};
+    if (!sample.inputs.empty()) exhibit.format = inputs_[sample.picture_input].image;
+    if (!examines_) return show_if_graver(number, {}, load, std::move(exhibit));
     if (number > 0 && stored.empty()) reference = ask_onnxruntime(number, sample, true);
     const auto progress = [&](std::string_view stage, size_t done, size_t total) {
       request_.progress(text("input ", number + 1, " of ", findings_.samples, ", ", stage), done, total);
@@ -255,25 +303,48 @@ class Validator {
     if (!verdict && error <= kMatchingError) verdict.emplace();
     if (!verdict && reference.has_layers()) verdict = explain_by_rounding(examination, error, is_lowered_);
     if (!verdict) verdict = explain_without_layers(examination, sample, references, measures);
-    if (number > 0 && verdict->kind <= findings_.verdict.kind) return;
-    findings_.verdict = *verdict;
-    findings_.exhibit = {sample.label, sample.inputs, outputs,
-                         references,   std::nullopt,  std::move(examination.layers)};
-    if (!sample.inputs.empty()) findings_.exhibit.format = model_.inputs()[sample.picture_input].image;
-    if (!sample.inputs.empty())
-      std::swap(findings_.exhibit.inputs[0], findings_.exhibit.inputs[sample.picture_input]);
+    exhibit.layers = std::move(examination.layers);
+    show_if_graver(number, *verdict, load, std::move(exhibit));
+  }
+
+  void show_if_graver(int64_t number, const Verdict& verdict, double load, Exhibit exhibit) {
+    const std::tuple gravity(verdict.is_fault(), std::max(load, 1.0), verdict.kind);
+    if (number > 0 && gravity <= gravity_) return;
+    gravity_ = gravity;
+    findings_.verdict = verdict;
+    findings_.exhibit = std::move(exhibit);
   }
 
   void read_outputs(const Sample& sample, const std::vector<Tensor>& outputs) {
     readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds, std::move(readings_));
-    is_compared_.resize(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (i == findings_.outputs.size())
-        findings_.outputs.push_back({graph_.outputs[i].name, outputs[i].type, outputs[i].shape});
-      OutputFinding& finding = findings_.outputs[i];
-      if (finding.reading.is_open) finding.shape = outputs[i].shape;
-      finding.reading = readings_[i];
+      if (i == checks_.size()) {
+        checks_.emplace_back(OutputFinding{graph_.outputs[i].name, outputs[i].type, outputs[i].shape},
+                             request_.budget, is_lowered_);
+      }
+      checks_[i].read(readings_[i], outputs[i].shape);
     }
+  }
+
+  /// What the model would measure with every layer in fp32.
+  std::vector<Measures> measure_in_fp32(const Sample& sample, const std::vector<Tensor>& references) const {
+    const std::vector<Tensor> outputs =
+        run_graph(convert(onnx_, widened(conversion())).graph, sample.inputs, subject_.options);
+    std::vector<Measures> measures(outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (references[i])
+        measures[i] = measure(outputs[i], references[i], readings_[i], picture_size(sample.inputs));
+    }
+    return measures;
+  }
+
+  /// Whether every output keeps `budget`, or the default limits where that has none for it.
+  bool keeps(const Budget& budget, const std::vector<Measures>& measures) const {
+    for (size_t i = 0; i < measures.size(); ++i) {
+      if (gravest(hold_to(limits_when_lowered(budget, readings_[i], measures[i]), measures[i])).fails())
+        return false;
+    }
+    return true;
   }
 
   /// With only outputs to go by, rounding, near-ties and another input can be told apart only by degree.
@@ -281,14 +352,10 @@ class Validator {
                                  const std::vector<Tensor>& references,
                                  const std::vector<Measures>& measures) {
     double error = 0;
-    double relative = 0;
-    bool is_close = true;
+    const bool is_close = keeps(kFrameworkBudget, measures);
     bool choices_agree = true;
     for (size_t i = 0; i < measures.size(); ++i) {
       error = std::max(error, readings_[i].kind == Kind::kLabels ? 0 : measures[i].error);
-      relative = std::max(
-          relative, readings_[i].kind == Kind::kLabels ? 1 - measures[i].agreement() : measures[i].relative);
-      is_close = is_close && broken_limit(measures[i], readings_[i], kFrameworkBudget).empty();
       choices_agree =
           choices_agree && (!references[i] || (measures[i].choices > 0 && measures[i].agreement() >= 0.999));
     }
@@ -297,35 +364,35 @@ class Validator {
       return explain_by_rounding({}, 0, is_lowered_);
     examination.near_tie = examination.any_choice;
     if (is_close) return explain_by_rounding(examination, error, is_lowered_);
+    // What lowering does is no fault of the reference's, however much it is.
+    const std::vector<Measures> wide = is_lowered_ ? measure_in_fp32(sample, references) : measures;
+    if (keeps(kFrameworkBudget, wide)) return explain_by_rounding(examination, error, is_lowered_);
     int tried = 0;
     const std::optional<Slip> slip =
         find_slip(model_, session_, sample, references, request_.progress, tried);
-    const bool is_explicable = is_lowered_ ? relative < 0.1 : choices_agree && examination.near_tie;
+    const bool is_explicable =
+        is_lowered_ ? keeps({}, measures) || keeps({}, wide) : choices_agree && examination.near_tie;
     return slip || !is_explicable ? explain_by_reference(examination, slip, tried)
                                   : explain_by_rounding(examination, error, is_lowered_);
   }
 
   void conclude() {
-    for (size_t i = is_compared_.size(); i-- > 0;) {
-      if (is_compared_[i] && findings_.exhibit.references[i]) continue;
-      const auto offset = static_cast<int64_t>(i);
-      findings_.outputs.erase(findings_.outputs.begin() + offset);
-      findings_.exhibit.outputs.erase(findings_.exhibit.outputs.begin() + offset);
-      findings_.exhibit.references.erase(findings_.exhibit.references.begin() + offset);
+    Exhibit& exhibit = findings_.exhibit;
+    std::vector<Tensor> compared;
+    for (size_t i = 0; i < checks_.size(); ++i) {
+      if (!exhibit.references[i]) continue;
+      findings_.outputs.push_back(checks_[i].conclude(findings_.verdict.kind));
+      compared.push_back(exhibit.outputs[i]);
     }
-    const Budget& budget = request_.budget.empty() && is_lowered_ ? kLoweredBudget : request_.budget;
-    Measures all;
-    for (const OutputFinding& output : findings_.outputs) {
-      all.add(output.measures);
-      const std::string broken = broken_limit(output.measures, output.reading, budget);
-      if (!broken.empty()) findings_.unmet.push_back(text("output \"", output.name, "\" has ", broken));
-    }
+    exhibit.outputs = std::move(compared);
+    std::erase_if(exhibit.references, [](const Tensor& reference) { return !reference; });
+    std::vector<Budget> limits;
+    for (const OutputFinding& output : findings_.outputs) limits.push_back(output.limits);
     // A fault is the greater news, and may have left an output with nothing to measure.
-    if (!findings_.verdict.is_fault()) check_budget_applies(request_.budget, all);
-    const VerdictKind kind = findings_.verdict.kind;
-    if (kind == VerdictKind::kOverflow || (kind == VerdictKind::kRounding && !findings_.unmet.empty())) {
-      findings_.raise = layers_to_raise(findings_.exhibit.layers, findings_.verdict);
-    }
+    if (!findings_.verdict.is_fault()) check_budget_applies(request_.budget, limits);
+    if (is_noise_ && findings_.verdict.kind == VerdictKind::kOverflow)
+      findings_.verdict.details.emplace_back(kNoiseAdvice);
+    for (const std::string& warning : idle_flags(request_, has_image_, !is_noise_)) warn(warning);
     for (const LayerFinding& layer : findings_.exhibit.layers) {
       if (layer.status != Status::kBothDepart) continue;
       warn(text("at \"", layer.name,
@@ -335,8 +402,10 @@ class Validator {
 
   const Request& request_;
   Findings findings_;
-  onnx::Model onnx_;
+  const onnx::Model& onnx_;
+  bool examines_;
   Model model_;
+  std::vector<TensorInfo> inputs_;
   const Graph& graph_;
   Graph fresh_;
   Session session_;
@@ -345,31 +414,22 @@ class Validator {
   std::optional<OnnxRuntime> onnxruntime_;
   Referee referee_{"ONNX Runtime"};
   std::vector<Reading> readings_;
-  std::vector<bool> is_compared_;
+  std::vector<OutputCheck> checks_;
+  std::tuple<bool, double, VerdictKind> gravity_;  ///< Of the exhibit.
+  bool has_image_ = false;
+  bool is_noise_ = false;
 };
 
 }  // namespace
 
 Findings validate(const Request& request) {
-  if (!request.reference.empty() && !request.save_reference.empty()) {
-    fail(ErrorCode::kInvalidArgument,
-         "--reference reads a reference and --save-reference makes one; give only one");
-  }
-  const ConvertOptions& c = request.conversion;
-  const bool converts = !c.outputs.empty() || !c.mean.empty() || !c.std.empty() || c.bgr || c.channels_last ||
-                        !c.optimize || c.precision.fallback != Precision::kFp32 || !c.precision.rules.empty();
-  if (converts && !request.model.empty()) {
-    fail(ErrorCode::kInvalidArgument,
-         "--model is converted already; give flags such as --mean and --precision to "
-         "`samebit convert`, or leave --model out");
-  }
-  for (const std::string& model : {request.onnx, request.model}) {
-    if (is_same_file(model, request.report)) {
-      fail(ErrorCode::kInvalidArgument, request.report,
-           ": this is the model itself; name another file for the report");
-    }
-  }
-  Findings findings = Validator(request).run();
+  check_request(request);
+  const onnx::Model onnx = onnx::read_model(request.onnx);
+  std::vector<std::string> warnings;
+  Validator validator(request, onnx, open_model(request, onnx, warnings), /*examines=*/true);
+  Findings findings = validator.run();
+  findings.warnings.insert(findings.warnings.begin(), warnings.begin(), warnings.end());
+  findings.remedy = validator.mend(findings);
   if (!request.report.empty()) {
     const std::string page = report_html(findings);
     AtomicFile(request.report, {std::as_bytes(std::span(page))}).commit();

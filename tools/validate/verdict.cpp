@@ -44,19 +44,6 @@ Verdict departure(const LayerFinding& layer, const Referee& referee) {
 
 }  // namespace
 
-const char* name_of(Status status) {
-  constexpr const char* kNames[] = {"right",   "unchecked", "both depart", "reference departs",
-                                    "differs", "overflow",  "wrong"};
-  return kNames[static_cast<int>(status)];
-}
-
-const char* name_of(VerdictKind kind) {
-  constexpr const char* kNames[] = {"matches",       "rounding",          "near_tie",      "other_reference",
-                                    "preprocessing", "reference_departs", "layer_differs", "overflow",
-                                    "other_weights", "layer_wrong"};
-  return kNames[static_cast<int>(kind)];
-}
-
 std::optional<Verdict> find_fault(const Examination& examination, const Referee& referee,
                                   bool outputs_match) {
   const auto first = [&](Status status) -> const LayerFinding* {
@@ -108,9 +95,8 @@ Verdict explain_by_rounding(const Examination& examination, double error, bool i
     return {VerdictKind::kNearTie,
             text("a near-tie changed a choice at node ", quoted(*examination.near_tie)),
             examination.near_tie,
-            {text(sound,
-                  " The node's inputs were so close to a tie that rounding tipped it, and both results are "
-                  "right. Judge the outputs by their agreement, not by their error.")}};
+            {text(sound, " The inputs of node ", quoted(*examination.near_tie),
+                  " were so close to a tie that rounding tipped it.")}};
   }
   Verdict verdict{VerdictKind::kRounding, "differs by rounding only", std::nullopt, {sound}};
   if (!is_lowered && error > 100 * kMatchingError) {
@@ -142,26 +128,6 @@ Verdict explain_by_reference(const Examination& examination, const std::optional
        text(tried > 0 ? text("None of ", tried, " other ways to prepare the picture explains it. ") : "",
             "Check that the export has the framework's weights and is in evaluation mode, and give the very "
             "tensor that the framework got as --input.")}};
-}
-
-std::vector<std::string> layers_to_raise(const std::vector<LayerFinding>& layers, const Verdict& verdict) {
-  constexpr size_t kMost = 8;
-  std::vector<const LayerFinding*> lowered;
-  std::vector<std::string> names;
-  for (const LayerFinding& layer : layers) {
-    if (layer.precision == Precision::kFp32) continue;
-    const bool starts_overflow = std::count(layer.nodes.begin(), layer.nodes.end(), verdict.layer) > 0;
-    if (layer.status == Status::kOverflow || starts_overflow) names.push_back(layer.name);
-    lowered.push_back(&layer);
-  }
-  if (verdict.kind == VerdictKind::kOverflow) return names;
-  std::stable_sort(lowered.begin(), lowered.end(),
-                   [](const LayerFinding* a, const LayerFinding* b) { return a->own_norm > b->own_norm; });
-  names.clear();
-  for (const LayerFinding* layer : lowered) {
-    if (names.size() < kMost && layer->own_norm * 4 >= lowered[0]->own_norm) names.push_back(layer->name);
-  }
-  return names;
 }
 
 }  // namespace samebit::validation

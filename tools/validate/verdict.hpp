@@ -13,6 +13,9 @@ namespace samebit::validation {
 /// Outputs match if none has a larger error.
 inline constexpr double kMatchingError = 1e-4;
 
+/// What rounding alone may do between two frameworks in float32.
+inline constexpr Budget kFrameworkBudget{1e-3, 0.999};
+
 /// Who computed the reference.
 struct Referee {
   std::string name;              ///< Such as "ONNX Runtime".
@@ -27,8 +30,5 @@ Verdict explain_by_rounding(const Examination& examination, double error, bool i
 
 /// For sound layers whose outputs differ from a reference of unknown making.
 Verdict explain_by_reference(const Examination& examination, const std::optional<Slip>& slip, int tried);
-
-/// The lowered layers that overflow, and then those that add the most error.
-std::vector<std::string> layers_to_raise(const std::vector<LayerFinding>& layers, const Verdict& verdict);
 
 }  // namespace samebit::validation

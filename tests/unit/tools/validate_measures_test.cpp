@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tools/validate/measures.hpp"
+#include "tools/judge/ruin.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -54,8 +54,44 @@ TEST_CASE("logits are measured by agreement, IoU and near-ties, which add up ove
   CHECK(total.overlaps[0].either == 3);
   total.add(measure(reference, reference, reading, std::nullopt));
   CHECK(total.agreement() == 0.75);
-  CHECK(broken_limit(total, reading, {.min_agreement = 0.7}).empty());
-  CHECK(broken_limit(total, reading, {.min_agreement = 0.8}) == "an agreement of 75.0%, below 80.0%");
+  CHECK_FALSE(gravest(hold_to({.min_agreement = 0.7}, total)).fails());
+  const Ruling broken = gravest(hold_to({.min_agreement = 0.8}, total));
+  CHECK(broken.fails());
+  CHECK(broken.words == "an agreement of 75.0%, below 80%");
+}
+
+TEST_CASE("each part of an output is measured by its own scale") {
+  // Rows of 16 equal numbers, of which the last row is off by 2^-10.
+  const auto scale_of_last = [](const std::vector<float>& rows) {
+    std::vector<float> theirs;
+    for (const float value : rows) theirs.insert(theirs.end(), 16, value);
+    std::vector<float> ours = theirs;
+    ours.back() += 0x1p-10F;
+    const Shape shape{std::ssize(rows), 16};
+    return 0x1p-10 / measure(floats(shape, ours), floats(shape, theirs), {}, std::nullopt).error;
+  };
+  CHECK(scale_of_last({640, 300}) == 640);
+  CHECK(scale_of_last({640, 20}) == 20);
+  CHECK(scale_of_last({640, 0.5, 0x1p-12}) == 0.5);                // Scores share a scale.
+  CHECK(scale_of_last({640, 200, 60, 20, 8, 4}) == 8);             // No gap, but too wide for one part.
+  CHECK(scale_of_last({640, 0}) == doctest::Approx(0.01));         // The least scale,
+  CHECK(scale_of_last({-0.5, 0}) == doctest::Approx(0.01 * 0.5));  // which is less in a small output.
+}
+
+TEST_CASE("a near-tie may add or drop a few rows, but not many") {
+  const auto ruins = [](const std::vector<float>& ours, const std::vector<float>& theirs) {
+    const Tensor actual = floats({1, std::ssize(ours) / 2, 2}, ours);
+    const Tensor reference = floats({1, std::ssize(theirs) / 2, 2}, theirs);
+    return rule_on_numbers(actual, reference, measure(actual, reference, {}, std::nullopt)).fails();
+  };
+  CHECK_FALSE(ruins({1, 2, 9, 9, 3, 4}, {1, 2, 3, 4}));
+  CHECK_FALSE(ruins({}, {1, 2}));
+  CHECK(ruins({5, 6, 9, 9, 7, 8}, {1, 2, 3, 4}));
+  CHECK(ruins({}, {1, 2, 3, 4, 5, 6}));
+}
+
+TEST_CASE("a figure that is just above its limit does not look like it") {
+  CHECK(gravest(hold_to({0.01}, {.error = 0.0102})).words == "an error of 0.0102, above 0.01");
 }
 
 TEST_CASE("class scores are measured by their best five") {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/failure.hpp"
-#include "tools/validate/widen.hpp"
+#include "tools/judge/widen.hpp"
 
 namespace samebit::float64 {
 

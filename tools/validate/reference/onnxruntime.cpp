@@ -35,9 +35,24 @@ void remove_folder(const std::string& path) {
   if (!path.empty()) fs::remove_all(path, ignored);
 }
 
+std::string temporary_folder() { return from_environment("TMPDIR", "/tmp"); }
+
+[[noreturn]] void fail_to_store(const std::string& keep_at, const std::string& cause) {
+  if (!keep_at.empty())
+    fail(ErrorCode::kIo, "--save-reference: ", keep_at, " cannot hold the tensors: ", cause);
+  fail(ErrorCode::kIo, "the temporary folder ", temporary_folder(),
+       " cannot hold the reference's tensors: ", cause,
+       "\nMake room there, or set TMPDIR to another folder.");
+}
+
 /// Beside its final place, so that it can appear there whole.
 std::string make_working_folder(const std::string& keep_at) {
-  if (keep_at.empty()) return make_unique_folder(from_environment("TMPDIR", "/tmp") + "/samebit-");
+  if (keep_at.empty()) {
+    const Result<std::string> folder =
+        capture([] { return make_unique_folder(temporary_folder() + "/samebit-"); });
+    if (!folder) fail_to_store(keep_at, folder.error().message);
+    return *folder;
+  }
   std::error_code error;
   const bool is_free =
       !fs::exists(keep_at, error) || (fs::is_directory(keep_at, error) && fs::is_empty(keep_at, error));
@@ -81,11 +96,15 @@ Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
   if (keep_at_.empty()) remove_folder(latest_);
   const std::string name = text("test_data_set_", request.run);
   latest_ = text(folder_, "/", name);
-  make_folder(latest_);
   std::vector<std::string> inputs;
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    inputs.push_back(request.inputs[i].name);
-    write_npy(text(latest_, "/input_", i, ".npy"), request.tensors[i].view()).commit();
+  try {
+    make_folder(latest_);
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+      inputs.push_back(request.inputs[i].name);
+      write_npy(text(latest_, "/input_", i, ".npy"), request.tensors[i].view()).commit();
+    }
+  } catch (const Failure& failure) {
+    fail_to_store(keep_at_, failure.what());
   }
   const Json message = Json::object({{"folder", name},
                                      {"inputs", inputs},
@@ -96,8 +115,9 @@ Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
   process_->send(message.dump() + "\n");
   const std::string answer = process_->read_line().value_or("");
   if (answer == "done") return ReferenceRun(latest_, request.outputs);
-  if (answer.starts_with("refused "))
-    return Error{ErrorCode::kUnsupported, answer.substr(answer.find(' ') + 1)};
+  const std::string cause = answer.substr(answer.find(' ') + 1);
+  if (answer.starts_with("refused ")) return Error{ErrorCode::kUnsupported, cause};
+  if (answer.starts_with("unwritable ")) fail_to_store(keep_at_, cause);
   fail(ErrorCode::kIo, name_, " gave no reference: ", answer.empty() ? "its process ended" : answer);
 }
 

@@ -21,9 +21,9 @@ std::string cell(const std::string& words, const char* style = "") {
   return text("<td class='", style, "'>", escaped(words), "</td>");
 }
 
-std::string figure_cell(const std::optional<double>& figure) {
-  return text("<td class=number data-key=", figure ? std::min(*figure, 1e300) : -1, ">",
-              format_figure(figure), "</td>");
+std::string figure_cell(const std::optional<double>& figure, bool fails = false) {
+  return text("<td class=", fails ? "'number fails'" : "number",
+              " data-key=", figure ? std::min(*figure, 1e300) : -1, ">", format_figure(figure), "</td>");
 }
 
 std::string list(const std::vector<std::string>& lines, const char* style) {
@@ -53,10 +53,14 @@ std::string output_table(const Findings& findings) {
     const bool is_labels = output.reading.kind == Kind::kLabels;
     html += text("<tr>", cell(output.name, "name"), cell(text(output.shape), "tight"), "<td>",
                  name_of(output.reading.kind), "<small>", escaped(output.reading.reason), "</small></td>");
-    for (const double figure : {m.error, m.absolute, m.relative})
-      html += figure_cell(is_labels ? std::nullopt : std::optional(figure));
-    html += text(cell(is_labels ? "-" : format_fixed(m.cosine, 6), "number"), "<td>",
-                 summarize_output(output), class_overlaps(output), "</td></tr>");
+    for (const auto& [figure, fails] :
+         {std::pair(m.error, output.fails(Measure::kError)), std::pair(m.absolute, false),
+          std::pair(m.relative, output.fails(Measure::kRelative))})
+      html += figure_cell(is_labels && !fails ? std::nullopt : std::optional(figure), fails);
+    html += text(cell(is_labels ? "-" : format_fixed(m.cosine, 6), "number"),
+                 summary_fails(output) ? "<td class=fails>" : "<td>", summarize_output(output),
+                 m.part ? text("<small>The error is ", describe(*m.part), ".</small>") : "",
+                 class_overlaps(output), "</td></tr>");
   }
   return html + "</tbody></table></div>";
 }
@@ -85,9 +89,11 @@ std::string layer_table(const std::vector<LayerFinding>& layers) {
                  "</td><td class=name title='", escaped(join(layer.nodes, "\n")), "'>", escaped(layer.name),
                  "</td>", cell(layer.operators, "operators"), cell(text(layer.shape), "tight"),
                  cell(name_of(layer.precision), "tight"), figure_cell(layer.drift),
-                 figure_cell(layer.own_error), figure_cell(layer.explicable),
-                 figure_cell(layer.reference_error), "<td data-key=", static_cast<int>(layer.status), ">",
-                 name_of(layer.status), "<small>", escaped(layer.note), "</small></td></tr>\n");
+                 figure_cell(layer.own_error, layer.status > Status::kReferenceDeparts),
+                 figure_cell(layer.explicable),
+                 figure_cell(layer.reference_error, layer.status == Status::kReferenceDeparts),
+                 "<td data-key=", static_cast<int>(layer.status), ">", name_of(layer.status), "<small>",
+                 escaped(layer.note), "</small></td></tr>\n");
   }
   return html + "</tbody></table></div>";
 }
@@ -107,17 +113,17 @@ std::string report_html(const Findings& findings) {
   const auto fact = [](const char* label, const std::string& value) {
     return value.empty() ? "" : text("<div><dt>", label, "</dt><dd>", escaped(value), "</dd></div>");
   };
-  std::string headline = findings.verdict.words;
+  std::string headline = findings.headline();
   if (headline[0] >= 'a') headline[0] = static_cast<char>(headline[0] - 'a' + 'A');
   const std::string others = findings.samples > 1 ? text(" (shown, of ", findings.samples, ")") : "";
   return text(
       "<!doctype html>\n<html lang=en><head><meta charset=utf-8>"
       "<meta name=viewport content='width=device-width, initial-scale=1'><link rel=icon "
       "href='data:,'><title>",
-      escaped(findings.onnx_path), ": ", escaped(findings.verdict.words), "</title><style>", kStyle,
+      escaped(findings.onnx_path), ": ", escaped(findings.headline()), "</title><style>", kStyle,
       "</style></head><body><header class=", findings.passed() ? "passed" : "failed",
       "><p class=result>samebit validate: ", findings.passed() ? "passed" : "failed", "</p><h1>",
-      escaped(headline), "</h1>", list(advice(findings), "detail"), "</header>",
+      escaped(headline), "</h1>", list(details(findings), "detail"), "</header>",
       list(findings.warnings, "warning"), "<dl>", fact("ONNX model", findings.onnx_path),
       fact("Converted model", findings.model_path), fact("Input", findings.exhibit.label + others),
       fact("Reference", findings.reference), fact("Run on", findings.device), "</dl><h2>Outputs</h2>",

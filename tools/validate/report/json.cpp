@@ -1,5 +1,6 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "tools/judge/part_json.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {
@@ -20,7 +21,12 @@ Json to_json(const OutputFinding& output) {
                             {"error", m.error},
                             {"absolute", m.absolute},
                             {"relative", m.relative},
-                            {"cosine", m.cosine}});
+                            {"cosine", m.cosine},
+                            {"part", part_json(m.part)},
+                            {"max_error", or_null(output.limits.max_error)},
+                            {"min_agreement", or_null(output.limits.min_agreement)},
+                            {"max_keypoint_shift", or_null(output.limits.max_keypoint_shift)},
+                            {"passed", !gravest(output.rulings).fails()}});
   if (m.choices > 0) {
     json.set("agreement", m.agreement());
     json.set("changed", m.changed);
@@ -71,13 +77,13 @@ Json report_json(const Findings& findings) {
   const Verdict& verdict = findings.verdict;
   const bool is_near_tie = verdict.kind == VerdictKind::kNearTie;
   return Json::object({{"passed", findings.passed()},
-                       {"verdict", verdict.words},
+                       {"verdict", findings.headline()},
                        {"verdict_kind", name_of(verdict.kind)},
                        {"first_bad_layer", is_near_tie ? Json() : or_null(verdict.layer)},
                        {"near_tie", is_near_tie ? or_null(verdict.layer) : Json()},
-                       {"over_budget", findings.unmet},
-                       {"details", advice(findings)},
-                       {"raise", findings.raise},
+                       {"over_budget", findings.unmet()},
+                       {"details", details(findings)},
+                       {"raise", findings.remedy.raise},
                        {"warnings", findings.warnings},
                        {"reference", findings.reference},
                        {"device", findings.options.device},

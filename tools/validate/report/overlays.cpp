@@ -159,9 +159,10 @@ std::vector<Point> points_of(const Findings& findings, const std::vector<Tensor>
 std::string draw_outputs(const Findings& findings) {
   const Exhibit& exhibit = findings.exhibit;
   const std::optional<ImageFormat> format =
-      exhibit.inputs.empty() ? std::nullopt : format_of(exhibit.inputs[0], exhibit.format);
+      exhibit.inputs.empty() ? std::nullopt
+                             : format_of(exhibit.inputs[exhibit.picture_input], exhibit.format);
   if (!format) return "";
-  const Picture whole = picture_in(exhibit.inputs[0], *format);
+  const Picture whole = picture_in(exhibit.inputs[exhibit.picture_input], *format);
   const Size size = whole.size;
   const int64_t longest = std::max({size.height, size.width, kLongestSide});
   const auto shrunk = [&](int64_t extent) { return std::max<int64_t>(1, extent * kLongestSide / longest); };

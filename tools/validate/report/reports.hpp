@@ -16,10 +16,12 @@ std::string report_html(const Findings& findings);
 
 // What the text and the page both say.
 
-/// The verdict's details, the limits that are not met, and the layers to raise.
-std::vector<std::string> advice(const Findings& findings);
+/// What follows the headline: the limits that are not met, the evidence, and the advice.
+std::vector<std::string> details(const Findings& findings);
 /// The measures that suit the output's kind, such as "agreement 99.98%; 12 of 65536 pixels changed".
 std::string summarize_output(const OutputFinding& output);
+/// Whether a limit that is broken is on one of those.
+bool summary_fails(const OutputFinding& output);
 /// How many layers were held against float64, and why the others were not.
 std::string summarize_layers(const Findings& findings);
 /// `format_error`, or a dash.

@@ -40,14 +40,16 @@ std::string summarize_choices(const OutputFinding& output) {
   return lowest == 1 ? words : text(words, "; lowest IoU ", format_share(lowest), ", of class ", worst);
 }
 
+std::string marked(const std::string& cell, bool fails) { return fails ? "FAIL " + cell : cell; }
+
 Row layer_row(const LayerFinding& layer) {
   return {layer.name,
           layer.operators,
           name_of(layer.precision),
           format_figure(layer.drift),
-          format_figure(layer.own_error),
+          marked(format_figure(layer.own_error), layer.status > Status::kReferenceDeparts),
           format_figure(layer.explicable),
-          format_figure(layer.reference_error),
+          marked(format_figure(layer.reference_error), layer.status == Status::kReferenceDeparts),
           name_of(layer.status)};
 }
 
@@ -75,9 +77,26 @@ std::string format_figure(const std::optional<double>& figure) {
   return figure ? format_error(*figure) : "-";
 }
 
-std::vector<std::string> advice(const Findings& findings) {
-  std::vector<std::string> lines = findings.verdict.details;
-  if (findings.samples > 1 && findings.verdict.kind != VerdictKind::kMatches) {
+std::vector<std::string> details(const Findings& findings) {
+  const Verdict& verdict = findings.verdict;
+  std::vector<std::string> lines = verdict.details;
+  const std::vector<std::string> unmet = findings.unmet();
+  std::vector<std::string> limits;
+  for (const std::string& limit : unmet) {
+    if (limit != findings.headline()) limits.push_back(text("Over budget: ", limit, "."));
+  }
+  if (unmet.empty() && !verdict.is_fault())
+    limits.push_back(text("Nearest to its limit: ", findings.nearest_limit(), "."));
+  lines.insert(verdict.is_fault() ? lines.end() : lines.begin(), limits.begin(), limits.end());
+  const auto is_ruined = [](const OutputFinding& output) {
+    return output.limits.empty() && gravest(output.rulings).fails();
+  };
+  if (!verdict.is_fault() && std::ranges::any_of(findings.outputs, is_ruined)) {
+    lines.emplace_back(
+        "That excuses a few changed choices, but not this much. If your use can bear it, set your own limit "
+        "with --max-error or --min-agreement.");
+  }
+  if (findings.samples > 1 && (verdict.kind != VerdictKind::kMatches || !unmet.empty())) {
     lines.push_back(text("Seen on ", findings.exhibit.label, "."));
   }
   if (const std::optional<DeviceCheck>& check = findings.device_check) {
@@ -85,12 +104,21 @@ std::vector<std::string> advice(const Findings& findings) {
       lines.push_back(text("The outputs on ", findings.device, " have the CPU's bits."));
     lines.insert(lines.end(), check->remarks.begin(), check->remarks.end());
   }
-  for (const std::string& limit : findings.unmet) lines.push_back(text("Over budget: ", limit, "."));
-  if (findings.raise.empty()) return lines;
-  std::vector<std::string> flags(findings.raise.size());
-  std::transform(findings.raise.begin(), findings.raise.end(), flags.begin(), layer_flag);
-  lines.push_back(text("Raise these layers, or let `samebit tune` choose: ", join(flags, " ")));
+  const Remedy& remedy = findings.remedy;
+  if (!remedy.obstacle.empty())
+    lines.push_back(text("There are no layers to advise raising: ", remedy.obstacle, "."));
+  if (remedy.raise.empty()) return lines;
+  std::vector<std::string> flags(remedy.raise.size());
+  std::transform(remedy.raise.begin(), remedy.raise.end(), flags.begin(), layer_flag);
+  lines.push_back(
+      text("With the nodes below in fp32, the model was run again and passed: ", remedy.result, "."));
+  lines.push_back(
+      text("Add these flags to the conversion, or let `samebit tune` choose: ", join(flags, " ")));
   return lines;
+}
+
+bool summary_fails(const OutputFinding& output) {
+  return output.fails(Measure::kAgreement) || output.fails(Measure::kShift);
 }
 
 std::string summarize_output(const OutputFinding& output) {
@@ -124,28 +152,30 @@ std::string summarize_layers(const Findings& findings) {
 }
 
 std::string report_text(const Findings& findings, bool all_layers) {
-  std::string report = text("Reference: ", findings.reference, "\nInput: ",
-                            findings.samples == 1 ? findings.exhibit.label
-                                                  : text(findings.samples, ", of which ", findings.examined,
-                                                         " followed layer by layer"),
-                            "\nOutputs:\n");
+  std::string report = text(findings.passed() ? "Verdict: " : "FAILED: ", findings.headline(), "\n");
+  for (const std::string& line : details(findings)) report += text("  ", line, "\n");
+  report += text("Reference: ", findings.reference, "\nInput: ",
+                 findings.samples == 1
+                     ? findings.exhibit.label
+                     : text(findings.samples, ", of which ", findings.examined, " followed layer by layer"),
+                 "\nOutputs:\n");
   std::vector<Row> rows{{"Name", "Read as", "Error", "Absolute", "Relative", "Cosine", ""}};
   for (const OutputFinding& output : findings.outputs) {
     const Measures& m = output.measures;
     Row row{output.name,
             name_of(output.reading.kind),
-            format_error(m.error),
+            marked(format_error(m.error), output.fails(Measure::kError)),
             format_error(m.absolute),
-            format_error(m.relative),
+            marked(format_error(m.relative), output.fails(Measure::kRelative)),
             format_fixed(m.cosine, 6),
-            summarize_output(output)};
-    if (output.reading.kind == Kind::kLabels) std::fill(row.begin() + 2, row.end() - 1, "-");
+            marked(summarize_output(output), summary_fails(output))};
+    if (output.reading.kind == Kind::kLabels && !output.fails(Measure::kError))
+      std::fill(row.begin() + 2, row.end() - 1, "-");
+    if (m.part) row.back() += text(row.back().empty() ? "" : "; ", "the error is ", describe(*m.part));
     rows.push_back(row);
   }
-  report += text(format_table("<<>>>><", rows), "Layers: ", summarize_layers(findings), "\n",
-                 layer_table(findings.exhibit.layers, all_layers), "Verdict: ", findings.verdict.words, "\n");
-  for (const std::string& line : advice(findings)) report += text("  ", line, "\n");
-  return report;
+  return text(report, format_table("<<>>>><", rows), "Layers: ", summarize_layers(findings), "\n",
+              layer_table(findings.exhibit.layers, all_layers));
 }
 
 }  // namespace samebit::validation

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/validate/readings.hpp"
+#include "tools/judge/parts.hpp"
+#include "tools/judge/readings.hpp"
 
 /// How far an output is from its reference, in the terms that suit its kind.
 namespace samebit::validation {
@@ -27,10 +28,12 @@ struct Overlap {
 
 /// Of one sample, or of any number in the same memory: each figure is then the worst or the total.
 struct Measures {
-  double error = 0;
+  double error = 0;     ///< As `error_of`, but of the worst part where the output has several scales.
   double absolute = 0;  ///< The largest difference.
   double relative = 0;  ///< The norm of the difference over that of the reference.
   double cosine = 1;
+  std::optional<Part> part;  ///< Where `error` lies, if in a part with a smaller scale than the whole.
+  double part_relative = 0;  ///< The largest `relative` of the whole or of any part.
 
   int64_t choices = 0;  ///< Pixels, or rows of class scores. 0 for the kinds that have none.
   int64_t changed = 0;
@@ -64,25 +67,8 @@ struct Point {
 std::vector<Point> keypoints_of(const Tensor& tensor, const Reading& reading,
                                 const std::optional<Size>& picture);
 
-/// Each limit binds the outputs that have its measure.
-struct Budget {
-  std::optional<double> max_error;  ///< Labels have none: their agreement stands for it.
-  std::optional<double> min_agreement;
-  std::optional<double> max_keypoint_shift;
-
-  bool empty() const { return !max_error && !min_agreement && !max_keypoint_shift; }
-};
-
-/// From the text of `--max-error`, `--min-agreement` and `--max-keypoint-shift`; empty text sets no limit.
-Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
-                    const std::string& max_keypoint_shift);
-
-/// Refuses a limit that none of the outputs, whose measures add up to `all`, could break.
-void check_budget_applies(const Budget& budget, const Measures& all);
-
-/// The first limit that is broken, such as "an error of 0.02, above 0.01". Empty if none is.
-std::string broken_limit(const Measures& measures, const Reading& reading, const Budget& budget);
-
+/// Such as "at index 4 of axis 1, where the scale is 0.9".
+std::string describe(const Part& part);
 /// Two digits, such as "0.012" or "3.1e-07".
 std::string format_error(double error);
 /// A percentage, with the digits that it takes to tell it from 100%.

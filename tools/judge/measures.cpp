@@ -1,15 +1,15 @@
-#include "tools/validate/measures.hpp"
+#include "tools/judge/measures.hpp"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <limits>
 #include <numeric>
 
 #include "runtime/graph/failure.hpp"
-#include "tools/commands/flags.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/output/table.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -156,16 +156,6 @@ std::vector<Point> heatmap_peaks(const Tensor& tensor, int axis, const std::opti
   return points;
 }
 
-std::optional<double> parse_limit(const char* flag, const std::string& number, double most) {
-  if (number.empty()) return std::nullopt;
-  const double limit = parse_number(flag, number);
-  if (limit < 0 || limit > most) {
-    fail(ErrorCode::kInvalidArgument, flag, " is ", number, ", but ",
-         most == 1 ? "is a share from 0 to 1, such as 0.999" : "cannot be negative");
-  }
-  return limit;
-}
-
 }  // namespace
 
 double error_of(const Tensor& actual, const Tensor& reference) {
@@ -177,7 +167,9 @@ double Measures::agreement() const {
 }
 
 void Measures::add(const Measures& other) {
+  if (other.error > error) part = other.part;
   error = std::max(error, other.error);
+  part_relative = std::max(part_relative, other.part_relative);
   absolute = std::max(absolute, other.absolute);
   relative = std::max(relative, other.relative);
   cosine = std::min(cosine, other.cosine);
@@ -199,6 +191,13 @@ void Measures::add(const Measures& other) {
 Measures measure(const Tensor& actual, const Tensor& reference, const Reading& reading,
                  const std::optional<Size>& picture, const Tensor& scores) {
   Measures result = measure_numbers(actual, reference);
+  result.part_relative = result.relative;
+  if (result.error > 0 && std::isfinite(result.error) && reading.kind != Kind::kLabels) {
+    const PartErrors parts = errors_of_parts(actual, reference, kNegligible);
+    if (parts.error > result.error) result.part = parts.part;
+    result.error = std::max(result.error, parts.error);
+    result.part_relative = std::max(result.relative, parts.relative);
+  }
   measure_choices(actual, reference, reading, scores, result);
   const std::vector<Point> theirs = keypoints_of(reference, reading, picture);
   const bool comparable = actual.shape == reference.shape;
@@ -252,49 +251,19 @@ std::vector<Point> keypoints_of(const Tensor& tensor, const Reading& reading,
   return points;
 }
 
-Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
-                    const std::string& max_keypoint_shift) {
-  return {parse_limit("--max-error", max_error, kInfinity), parse_limit("--min-agreement", min_agreement, 1),
-          parse_limit("--max-keypoint-shift", max_keypoint_shift, kInfinity)};
-}
-
-void check_budget_applies(const Budget& budget, const Measures& all) {
-  if (budget.min_agreement && all.choices == 0) {
-    fail(ErrorCode::kInvalidArgument,
-         "--min-agreement applies to no output; if one holds classes, labels, logits or a mask, say so with "
-         "--kind");
-  }
-  if (budget.max_keypoint_shift && all.keypoints == 0) {
-    fail(ErrorCode::kInvalidArgument,
-         "--max-keypoint-shift applies to no output; if one holds heatmaps, simcc or coordinates, say so "
-         "with --kind");
-  }
-}
-
-std::string broken_limit(const Measures& measures, const Reading& reading, const Budget& budget) {
-  if (budget.max_error && reading.kind != Kind::kLabels && measures.error > *budget.max_error) {
-    return text("an error of ", format_error(measures.error), ", above ", format_error(*budget.max_error));
-  }
-  if (budget.min_agreement && measures.agreement() < *budget.min_agreement) {
-    return text("an agreement of ", format_share(measures.agreement()), ", below ",
-                format_share(*budget.min_agreement));
-  }
-  if (budget.max_keypoint_shift && measures.shift > *budget.max_keypoint_shift) {
-    return text("a keypoint shift of ", format_error(measures.shift), " pixels, above ",
-                format_error(*budget.max_keypoint_shift));
-  }
-  return "";
+std::string describe(const Part& part) {
+  return text("at index ", part.index, " of axis ", part.axis, ", where the scale is ",
+              format_error(part.scale));
 }
 
 std::string format_error(double error) {
-  char buffer[32];
+  if (error >= 10 && error < 1e6) return format_fixed(error, 0);
+  std::array<char, 32> digits{};
   const bool is_small = error > 0 && error < 0.01;
-  std::snprintf(buffer, sizeof buffer,
-                is_small                     ? "%.1e"
-                : error >= 10 && error < 1e6 ? "%.0f"
-                                             : "%.2g",
-                error);
-  return buffer;
+  const auto end =
+      std::to_chars(digits.data(), digits.data() + digits.size(), error,
+                    is_small ? std::chars_format::scientific : std::chars_format::general, is_small ? 1 : 2);
+  return {digits.data(), end.ptr};
 }
 
 std::string format_share(double share) {

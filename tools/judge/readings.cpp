@@ -1,4 +1,4 @@
-#include "tools/validate/readings.hpp"
+#include "tools/judge/readings.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include "runtime/graph/failure.hpp"
 #include "runtime/graph/near_name.hpp"
 #include "tools/commands/flags.hpp"
+#include "tools/judge/widen.hpp"
 #include "tools/output/table.hpp"
-#include "tools/validate/widen.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -130,6 +130,8 @@ Reading complete(Kind kind, std::string reason, std::optional<double> number, co
     fail(ErrorCode::kInvalidArgument, "--kind: ", name_of(kind), " needs ", what, ", and the output is ",
          clues.tensor.type, " ", shape);
   };
+  if (number && is_among(kind, {Kind::kTensor, Kind::kLabels, Kind::kSimcc}))
+    fail(ErrorCode::kInvalidArgument, "--kind: ", name_of(kind), " takes no number");
   if (shape.count() == 0) return {.reason = "it is empty", .is_open = true};
   if (kind == Kind::kTensor) return reading;
   need(shape.rank() > 0, "at least one axis");
@@ -152,7 +154,8 @@ Reading complete(Kind kind, std::string reason, std::optional<double> number, co
     const int64_t count = per_sample(shape);
     const bool has_depth = last == 3 || (last != 2 && count % 3 == 0 && is_keypoint_count(count / 3));
     const double size = number.value_or(has_depth ? 3 : 2);
-    need(size >= 2 && size <= 64 && count % static_cast<int>(size) == 0, "whole points of 2 or more numbers");
+    need(size >= 2 && size <= 64 && size == std::floor(size) && count % static_cast<int>(size) == 0,
+         "whole points of 2 or more numbers");
     reading.point_size = static_cast<int>(size);
     reading.in_pixels = std::max(-*low, *high) > 4;
   } else {

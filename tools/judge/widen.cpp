@@ -1,4 +1,4 @@
-#include "tools/validate/widen.hpp"
+#include "tools/judge/widen.hpp"
 
 #include <algorithm>
 #include <cmath>

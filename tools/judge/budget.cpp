@@ -1,0 +1,124 @@
+#include "tools/judge/budget.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/graph/failure.hpp"
+#include "tools/commands/flags.hpp"
+
+namespace samebit::validation {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+constexpr double kDefaultMaxError = 1e-2;
+constexpr double kDefaultMinAgreement = 0.99;
+constexpr double kDefaultLabelAgreement = 0.999;  // Labels have no error to hold them as well.
+constexpr double kDefaultMaxShift = 0.5;  // For coordinates. A heatmap without its keypoint peaks anywhere.
+
+/// Stands in for a limit of 0, so that loads can still be compared.
+constexpr double kTiniestLimit = 1e-12;
+
+std::optional<double> parse_limit(const char* flag, const std::string& number, double most) {
+  if (number.empty()) return std::nullopt;
+  const double limit = parse_number(flag, number);
+  if (limit < 0 || limit > most) {
+    fail(ErrorCode::kInvalidArgument, flag, " is ", number, ", but ",
+         most == 1 ? "is a share from 0 to 1, such as 0.999" : "cannot be negative");
+  }
+  return limit;
+}
+
+double load_of(double used, double limit) { return used / std::max(limit, kTiniestLimit); }
+
+/// Such as "0.02 pixels, above 0.01". Figures that would look alike get more digits.
+std::string against_most(double value, const char* unit, double limit) {
+  const bool look_alike = format_error(value) == format_error(limit);
+  return text(look_alike ? text(value) : format_error(value), unit, value > limit ? ", above " : ", within ",
+              look_alike ? text(limit) : format_error(limit));
+}
+
+std::string against_least(double share, double limit) {
+  const bool look_alike = format_share(share) == format_share(limit);
+  return text(look_alike ? text(share * 100, "%") : format_share(share),
+              share < limit ? ", below " : ", not below ", text(limit * 100, "%"));
+}
+
+}  // namespace
+
+Budget Budget::times(double share) const {
+  Budget budget = *this;
+  if (max_error) budget.max_error = *max_error * share;
+  if (min_agreement) budget.min_agreement = 1 - (1 - *min_agreement) * share;
+  if (max_keypoint_shift) budget.max_keypoint_shift = *max_keypoint_shift * share;
+  return budget;
+}
+
+Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
+                    const std::string& max_keypoint_shift) {
+  return {parse_limit("--max-error", max_error, kInfinity), parse_limit("--min-agreement", min_agreement, 1),
+          parse_limit("--max-keypoint-shift", max_keypoint_shift, kInfinity)};
+}
+
+Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures) {
+  if (reading.kind == Kind::kLabels) budget.max_error.reset();
+  if (measures.choices == 0) budget.min_agreement.reset();
+  if (measures.keypoints == 0) budget.max_keypoint_shift.reset();
+  return budget;
+}
+
+Budget limits_when_lowered(const Budget& budget, const Reading& reading, const Measures& measures) {
+  if (const Budget given = limits_that_apply(budget, reading, measures); !given.empty()) return given;
+  if (reading.kind == Kind::kLabels) return {.min_agreement = kDefaultLabelAgreement};
+  Budget defaults{kDefaultMaxError, kDefaultMinAgreement};
+  if (reading.kind == Kind::kCoordinates) defaults.max_keypoint_shift = kDefaultMaxShift;
+  return limits_that_apply(defaults, reading, measures);
+}
+
+void check_budget_applies(const Budget& budget, const std::vector<Budget>& limits) {
+  const auto is_idle = [&](std::optional<double> Budget::*limit) {
+    return budget.*limit && std::ranges::none_of(limits, [&](const Budget& own) { return !!(own.*limit); });
+  };
+  if (is_idle(&Budget::max_error)) {
+    fail(ErrorCode::kInvalidArgument,
+         "--max-error applies to no output, since all hold labels; give --min-agreement, or --kind tensor");
+  }
+  if (is_idle(&Budget::min_agreement)) {
+    fail(ErrorCode::kInvalidArgument,
+         "--min-agreement applies to no output; if one holds classes, labels, logits or a mask, say so with "
+         "--kind");
+  }
+  if (is_idle(&Budget::max_keypoint_shift)) {
+    fail(ErrorCode::kInvalidArgument,
+         "--max-keypoint-shift applies to no output; if one holds heatmaps, simcc or coordinates, say so "
+         "with --kind");
+  }
+}
+
+std::vector<Ruling> hold_to(const Budget& limits, const Measures& measures) {
+  // An infinity or NaN that is new may change no label and move no peak.
+  if (!limits.empty() && std::isinf(measures.absolute))
+    return {{Measure::kError, kInfinity, "new infinities, NaNs or extents"}};
+  std::vector<Ruling> rulings;
+  if (const std::optional<double> limit = limits.max_error) {
+    rulings.push_back({Measure::kError, load_of(measures.error, *limit),
+                       text("an error of ", against_most(measures.error, "", *limit),
+                            measures.part ? text(" (", describe(*measures.part), ")") : "")});
+  }
+  if (const std::optional<double> limit = limits.min_agreement) {
+    rulings.push_back({Measure::kAgreement, load_of(1 - measures.agreement(), 1 - *limit),
+                       "an agreement of " + against_least(measures.agreement(), *limit)});
+  }
+  if (const std::optional<double> limit = limits.max_keypoint_shift) {
+    rulings.push_back({Measure::kShift, load_of(measures.shift, *limit),
+                       "a keypoint shift of " + against_most(measures.shift, " pixels", *limit)});
+  }
+  return rulings;
+}
+
+Ruling gravest(const std::vector<Ruling>& rulings) {
+  return rulings.empty() ? Ruling() : std::ranges::max(rulings, {}, &Ruling::load);
+}
+
+}  // namespace samebit::validation

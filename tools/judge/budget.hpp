@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/judge/measures.hpp"
+
+/// The limits that `validate` and `tune` both hold outputs to, and their defaults.
+namespace samebit::validation {
+
+/// Each limit binds the outputs that have its measure.
+struct Budget {
+  std::optional<double> max_error;  ///< Labels have none: their agreement stands for it.
+  std::optional<double> min_agreement;
+  std::optional<double> max_keypoint_shift;
+
+  bool empty() const { return !max_error && !min_agreement && !max_keypoint_shift; }
+  /// Allows only `share` of each difference.
+  Budget times(double share) const;
+};
+
+/// From the text of `--max-error`, `--min-agreement` and `--max-keypoint-shift`; empty text sets no limit.
+Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
+                    const std::string& max_keypoint_shift);
+
+/// The limits of `budget` that bind an output with this reading and such measures.
+Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures);
+
+/// The limits of an output of a lowered model: those of `budget` that apply, or else the defaults.
+Budget limits_when_lowered(const Budget& budget, const Reading& reading, const Measures& measures);
+
+/// Refuses a limit of `budget` that is among no output's `limits`.
+void check_budget_applies(const Budget& budget, const std::vector<Budget>& limits);
+
+enum class Measure { kError, kRelative, kAgreement, kShift };
+
+/// One measure of an output, held against its limit.
+struct Ruling {
+  Measure measure = Measure::kError;
+  double load = 0;    ///< The share of the limit that is used.
+  std::string words;  ///< Such as "an error of 0.02, above 0.01".
+
+  bool fails() const { return load > 1; }
+};
+
+/// One for each of `limits`. New infinities, NaNs or extents break any limits.
+std::vector<Ruling> hold_to(const Budget& limits, const Measures& measures);
+
+/// The one with the largest load, or a blank one if there are none.
+Ruling gravest(const std::vector<Ruling>& rulings);
+
+}  // namespace samebit::validation

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tools/validate/findings.hpp"
+
+namespace samebit::validation {
+
+/// Holds one output to its limits, sample after sample. In fp32, a measure on which the user sets no limit
+/// must still not be ruined.
+class OutputCheck {
+ public:
+  OutputCheck(OutputFinding finding, const Budget& budget, bool is_lowered)
+      : finding_(std::move(finding)), budget_(budget), is_lowered_(is_lowered) {}
+
+  /// Takes the reading, and the shape too unless an earlier sample has settled the reading.
+  void read(const Reading& reading, const Shape& shape);
+  /// Returns the largest share of a limit that this sample uses.
+  double add(const Tensor& actual, const Tensor& reference, const Measures& measures);
+  /// With the rulings that a verdict of this kind rests on.
+  OutputFinding conclude(VerdictKind kind) const;
+
+ private:
+  Budget limits_of(const Measures& measures) const;
+
+  OutputFinding finding_;
+  Budget budget_;
+  bool is_lowered_;
+  // Whether it is ruined: the gravest of any sample.
+  std::optional<Ruling> choices_;
+  std::optional<Ruling> numbers_;
+};
+
+}  // namespace samebit::validation

@@ -1,0 +1,171 @@
+#include "tools/validate/remedy.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "runtime/graph/failure.hpp"
+#include "tools/session.hpp"
+#include "tools/tune/search.hpp"
+
+namespace samebit::validation {
+namespace {
+
+using tuning::Unit;
+
+/// The search aims at these shares of the limits in turn, since it only estimates the converted model.
+constexpr double kAims[] = {0.95, 0.85, 0.7, 0.5, 0.25};
+
+/// With no sizes to go by, all units are worth the same, so the search raises as few as it can.
+std::vector<Unit> equal_units(const Graph& graph, Precision lowest) {
+  return tuning::find_units(graph, std::vector<int64_t>(graph.values.size()), lowest);
+}
+
+class RemedySearch {
+ public:
+  RemedySearch(const Request& request, const Subject& subject, const ConvertOptions& conversion)
+      : request_(request),
+        subject_(subject),
+        conversion_(conversion),
+        wide_(convert(subject.onnx, widened(conversion)).graph) {
+    ConvertOptions unoptimized = widened(conversion);
+    unoptimized.optimize = false;
+    imported_ = convert(subject.onnx, unoptimized).graph;
+    for (const Layer& layer : subject.graph.layers) {
+      lowest_ = std::max(lowest_, layer.precision);
+      for (const Origin& origin : layer.origins)
+        precisions_[origin.node] = std::max(precisions_[origin.node], layer.precision);
+    }
+    units_ = equal_units(wide_, lowest_);
+    nodes_ = tuning::nodes_of_units(wide_, imported_, units_);
+    for (Unit& unit : units_) unit.floor = std::min(unit.floor, precision_of(unit, wide_));
+    if (!request.model.empty()) recover_plan();
+  }
+
+  Remedy run(const Findings& findings, const Trial& trial) {
+    if (!request_.model.empty() && !gives_the_files_bits(findings))
+      return {.obstacle = "the flags that made this file are not known, so no change to them could be tried"};
+    learn_from(findings);
+    for (const double aim : kAims) {
+      const tuning::Judge judge(samples_, references_, readings_, limits_, subject_.options);
+      std::vector<size_t> all(samples_.size());
+      std::iota(all.begin(), all.end(), 0);
+      if (const tuning::Score best = judge.score(wide_, all, 1); best.load > 1)
+        return {.obstacle = "even with every layer in fp32, the model has " + best.excess};
+      tuning::Search(wide_, judge, request_.progress).choose(units_, all, aim);
+      const std::vector<std::string> nodes = raised_nodes();
+      if (nodes.empty()) continue;
+      ConvertOptions options = conversion_;
+      for (const std::string& node : nodes)
+        options.precision.rules.push_back({escape_pattern(node), Precision::kFp32});
+      const Findings tried = trial(options);
+      if (tried.passed()) return {nodes, tried.nearest_limit()};
+      learn_from(tried);
+    }
+    return {.obstacle = "none of the choices that were tried passed"};
+  }
+
+ private:
+  /// The lowest that any of its nodes is deployed in.
+  Precision precision_of(const Unit& unit, const Graph& graph) {
+    Precision precision = Precision::kFp32;
+    for (const size_t index : unit.layers) {
+      for (const Origin& origin : graph.layers[index].origins)
+        precision = std::max(precision, precisions_[origin.node]);
+    }
+    return precision;
+  }
+
+  /// A file records its layers' precisions, but not the flags that chose them.
+  void recover_plan() {
+    std::vector<Unit> units = equal_units(subject_.graph, lowest_);
+    for (Unit& unit : units) unit.precision = precision_of(unit, subject_.graph);
+    PrecisionPlan& plan = conversion_.precision;
+    plan.fallback = lowest_;
+    for (const PlanEntry& entry : tuning::plan_entries(subject_.graph, imported_, units, lowest_)) {
+      for (const std::string& pattern : entry.patterns) plan.rules.push_back({pattern, entry.precision});
+    }
+    for (const Layer& layer : subject_.graph.layers) {
+      if (layer.precision == Precision::kFp16Math) plan.block = layer.block;
+    }
+  }
+
+  bool gives_the_files_bits(const Findings& findings) const {
+    const Result<Conversion> again = capture([&] { return convert(subject_.onnx, conversion_); });
+    const auto outputs_of = [&](const Graph& graph) {
+      return run_graph(graph, findings.exhibit.inputs, subject_.options);
+    };
+    return again &&
+           std::ranges::equal(outputs_of(again->graph), outputs_of(subject_.graph), &Tensor::same_bits);
+  }
+
+  /// Takes up the input that fared worst, and the layers that overflow on it.
+  void learn_from(const Findings& findings) {
+    for (const LayerFinding& layer : findings.exhibit.layers) {
+      if (layer.status == Status::kOverflow) overflowing_.insert(layer.nodes.begin(), layer.nodes.end());
+    }
+    for (size_t unit = 0; unit < units_.size(); ++unit) {
+      if (overflows(unit)) units_[unit].floor = Precision::kFp32;
+    }
+    if (!labels_.insert(findings.exhibit.label).second) return;
+    samples_.push_back(findings.exhibit.inputs);
+    std::vector<Tensor>& references = references_.emplace_back(wide_.outputs.size());
+    readings_.resize(references.size());
+    limits_.resize(references.size());
+    for (size_t i = 0; i < findings.outputs.size(); ++i) {
+      const OutputFinding& output = findings.outputs[i];
+      const auto place =
+          std::ranges::find(wide_.outputs, output.name, &GraphOutput::name) - wide_.outputs.begin();
+      references[place] = findings.exhibit.references[i];
+      readings_[place] = output.reading;
+      limits_[place] = limits_when_lowered(request_.budget, output.reading, output.measures);
+    }
+  }
+
+  bool overflows(size_t unit) const {
+    return std::ranges::any_of(nodes_[unit],
+                               [&](const std::string& node) { return overflowing_.contains(node); });
+  }
+
+  std::vector<std::string> raised_nodes() const {
+    std::vector<std::string> nodes;
+    for (size_t unit = 0; unit < units_.size(); ++unit) {
+      if (units_[unit].precision != units_[unit].floor || overflows(unit))
+        nodes.insert(nodes.end(), nodes_[unit].begin(), nodes_[unit].end());
+    }
+    return nodes;
+  }
+
+  const Request& request_;
+  const Subject& subject_;
+  ConvertOptions conversion_;  ///< Gives the deployed model.
+  Graph wide_;
+  Graph imported_;
+  Precision lowest_ = Precision::kFp32;
+  std::map<std::string, Precision> precisions_;  ///< By node, as deployed.
+  std::vector<Unit> units_;                      ///< Of `wide_`. Each one's floor is its deployed precision.
+  std::vector<std::vector<std::string>> nodes_;  ///< By unit.
+
+  std::set<std::string> overflowing_;
+  std::set<std::string> labels_;
+  std::vector<tuning::Sample> samples_;
+  std::vector<std::vector<Tensor>> references_;
+  std::vector<Reading> readings_;
+  std::vector<Budget> limits_;
+};
+
+}  // namespace
+
+ConvertOptions widened(ConvertOptions options) {
+  options.precision.fallback = Precision::kFp32;
+  options.precision.rules.clear();
+  return options;
+}
+
+Remedy find_remedy(const Request& request, const Subject& subject, const ConvertOptions& conversion,
+                   const Findings& findings, const Trial& trial) {
+  return RemedySearch(request, subject, conversion).run(findings, trial);
+}
+
+}  // namespace samebit::validation
