@@ -1,4 +1,4 @@
-"""The node tests of the `onnx` package, through the command: samebit's outputs, and the float64 evaluator's."""
+"""The node tests of the `onnx` package, through the command: for samebit and for the float64 evaluator."""
 
 import re
 import tempfile

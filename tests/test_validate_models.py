@@ -1,11 +1,9 @@
-"""`samebit validate` raises no false alarm on real models, nor on the node tests of the `onnx` package."""
+"""`samebit validate` raises no false alarm on real models."""
 
-import onnx
 import pytest
 
 import harness
 from exports.catalogue import EXPORTS
-from test_onnx_nodes import AS_ONNXRUNTIME, OPERATORS, as_array, cases, with_constant_axes  # noqa: F401
 
 # The others take up to 10 seconds each.
 QUICK = {
@@ -54,22 +52,3 @@ def test_export(name):
     if not path.exists():
         pytest.skip(f"not exported; run ./dev exports {name}")
     check(harness.ModelFolder(path))
-
-
-@pytest.mark.parametrize("operator", OPERATORS)
-def test_float64_agrees_with_the_node_tests(operator, cases, tmp_path):  # noqa: F811
-    failures = []
-    for case in cases[operator]:
-        folder = tmp_path / case.name
-        folder.mkdir()
-        model, inputs = with_constant_axes(case)
-        for kind, arrays in (("input", inputs.values()), ("output", case.data_sets[0][1])):
-            for number, array in enumerate(arrays):
-                onnx.save_tensor(
-                    onnx.numpy_helper.from_array(as_array(array)), folder / f"{kind}_{number}.pb"
-                )
-        found = harness.validate(harness.save_model(model, folder), "--reference", folder, status=None)
-        faults = [layer for layer in found["layers"] if layer["status"] not in ("right", "unchecked")]
-        if faults or (found["verdict_kind"] == "other_reference" and case.name not in AS_ONNXRUNTIME):
-            failures.append((case.name, found["verdict"], faults))
-    assert not failures
