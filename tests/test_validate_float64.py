@@ -184,6 +184,40 @@ def test_what_the_specification_does_not_rank_is_compared_with_the_reference(tmp
     assert (found["verdict_kind"], found["first_bad_layer"]) == ("layer_differs", "pick")
 
 
+def test_a_near_tie_that_decides_a_shape_is_no_fault(tmp_path):
+    # The quotient that counts the elements is 29 in float32, and a little more in float64.
+    model = parse("g (float a, float b, float c) => (float[?] y) { y = Range(a, b, c) }")
+    inputs = {"a": np.float32(0.1), "b": np.float32(3), "c": np.float32(0.1)}
+    (layer,) = against_itself(model, inputs, tmp_path)["layers"]
+    assert layer["status"] == "unchecked" and "near-tie" in layer["note"]
+
+
+def test_a_wrong_selection_of_boxes_is_found(tmp_path):
+    inputs = {"boxes": BOXES, "scores": noise(2, 3, 30)}
+
+    def model(overlap):
+        node = make_node("NonMaxSuppression", [*inputs, "most", "overlap"], ["y"], center_point_box=1)
+        return one_node(node, 11, inputs, {"most": ints(30), "overlap": floats(overlap)})
+
+    other = harness.convert(model(0.35), tmp_path)
+    found = against(
+        harness.run(other, inputs).arrays, model(0.3), inputs, tmp_path, "--model", other, status=1
+    )
+    assert statuses(found) == {"wrong"}
+
+
+def test_squares_that_overflow_inside_an_operator_are_called_an_overflow(tmp_path):
+    def model(body):
+        return parse(f"g (float[2,8] x) => (float[2,1] y) <int64[1] last = {{1}}> {{ {body} }}")
+
+    # Spelt out, the norm stores its squares in 16 bits.
+    spelt_out = model("n = Neg(x) q = Mul(x, n) s = ReduceSum(q, last) p = Abs(s) y = Sqrt(p)")
+    other = harness.convert(spelt_out, tmp_path, "--precision", "fp16")
+    inputs = {"x": np.full((2, 8), 270, np.float32)}
+    found = against_onnxruntime(model("y = ReduceL2(x, last)"), inputs, tmp_path, "--model", other, status=1)
+    assert found["verdict_kind"] == "overflow" and "its numbers reach 583200" in found["details"][0]
+
+
 # Integer results
 
 

@@ -26,9 +26,10 @@ double peak_of(const Array& array) {
   return peak;
 }
 
-bool is_integer_in_doubt(const Array& array) {
-  return is_integer(array.type) &&
-         std::any_of(array.numbers.begin(), array.numbers.end(), [](Number x) { return x.slack > 0; });
+bool is_integer_in_doubt(const Call& call, const Array& result) {
+  const bool is_whole = is_integer(result.type) || call.is("Floor") || call.is("Ceil") || call.is("Round");
+  return is_whole &&
+         std::any_of(result.numbers.begin(), result.numbers.end(), [](Number x) { return x.slack > 0; });
 }
 
 /// Holds a result to what its type can hold.
@@ -247,7 +248,7 @@ class Evaluator::Walk {
       } else {
         whole_.peak = std::max(whole_.peak, peak_of(result));
         fit_to_type(result, rounding_);
-        whole_.has_integer_in_doubt = whole_.has_integer_in_doubt || is_integer_in_doubt(result);
+        whole_.has_integer_in_doubt = whole_.has_integer_in_doubt || is_integer_in_doubt(call, result);
       }
     }
     return results;
