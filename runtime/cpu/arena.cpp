@@ -21,7 +21,12 @@ class ExtentSet {
     auto last = first;
     for (; last != extents_.end() && last->begin <= extent.end; ++last)
       extent = {std::min(extent.begin, last->begin), std::max(extent.end, last->end)};
-    extents_.insert(extents_.erase(first, last), extent);
+    if (first == last) {
+      extents_.insert(first, extent);
+    } else {
+      *first = extent;
+      extents_.erase(first + 1, last);
+    }
   }
 
   /// The lowest offset from `offset` on that has `bytes` free.
@@ -48,7 +53,7 @@ class Occupancy {
     for (size_t before = SIZE_MAX; offset != before;) {
       before = offset;
       for (const auto& [node, is_covered] : selected_)
-        offset = (is_covered ? node->at_times : node->throughout).next_gap(offset, block.bytes);
+        offset = (is_covered ? nodes_[node].at_times : nodes_[node].throughout).next_gap(offset, block.bytes);
     }
     return offset;
   }
@@ -56,22 +61,30 @@ class Occupancy {
   /// For the block of the latest `lowest_gap`.
   void take(Extent extent) {
     for (const auto& [node, is_covered] : selected_) {
-      node->at_times.add(extent);
-      if (is_covered) node->throughout.add(extent);
+      is_covered ? cover(node, extent) : nodes_[node].at_times.add(extent);
     }
   }
 
-  void take_for_ever(Extent extent) {
-    nodes_[1].at_times.add(extent);
-    nodes_[1].throughout.add(extent);
-  }
+  void take_for_ever(Extent extent) { cover(1, extent); }
 
  private:
   /// A period. Node 1 is all time, and nodes 2n and 2n + 1 are the halves of node n.
   struct Node {
     ExtentSet throughout;  ///< Of the blocks that live for all of it, but not for all of its parent.
-    ExtentSet at_times;    ///< Of these, and of the same in every node below.
+    ExtentSet at_times;    ///< Of these, of the same in every node below, and of some above.
   };
+
+  /// The longest periods below the node are told too. Each then has all that it meets in one set, where a
+  /// search would otherwise go back and forth between sets that fill each other's gaps.
+  void cover(size_t node, Extent extent) {
+    constexpr size_t kMostPeriods = 256, kShortestPeriod = 128;
+    nodes_[node].throughout.add(extent);
+    nodes_[node].at_times.add(extent);
+    const size_t told = std::min(kMostPeriods, 2 * times_ / kShortestPeriod);
+    for (size_t first = 2 * node, count = 2; first < told; first *= 2, count *= 2) {
+      for (size_t below = first; below < first + count; ++below) nodes_[below].at_times.add(extent);
+    }
+  }
 
   /// Finds the nodes that make up the block's life, and those above them.
   void select(const Block& block) {
@@ -82,7 +95,7 @@ class Occupancy {
     const auto first = static_cast<size_t>(block.first), last = static_cast<size_t>(block.last);
     if (end <= first || last < begin) return;
     const bool is_covered = first <= begin && end <= last + 1;
-    selected_.emplace_back(&nodes_[node], is_covered);
+    selected_.emplace_back(node, is_covered);
     if (is_covered) return;
     select(block, 2 * node, begin, (begin + end) / 2);
     select(block, 2 * node + 1, (begin + end) / 2, end);
@@ -90,7 +103,7 @@ class Occupancy {
 
   size_t times_;
   std::vector<Node> nodes_;
-  std::vector<std::pair<Node*, bool>> selected_;  ///< With whether the block lives for all of the node.
+  std::vector<std::pair<size_t, bool>> selected_;  ///< With whether the block lives for all of the node.
 };
 
 }  // namespace

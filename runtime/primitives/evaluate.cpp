@@ -38,6 +38,8 @@ void check_input(const GraphInput& declared, const Tensor& given) {
 
 }  // namespace
 
+constinit const Tensor rules::kNoTensor;
+
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
                                    std::span<const Fact> results, int half_block) {
   std::vector<Tensor> outputs(results.size());

@@ -18,7 +18,7 @@ struct Outline {
   std::optional<Shape> shape;  ///< Absent where the rank is not known.
 };
 
-inline constinit const Tensor kNoTensor;
+extern const Tensor kNoTensor;
 
 /// The arguments of `run_primitive`.
 struct Call {

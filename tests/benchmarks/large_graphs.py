@@ -53,7 +53,8 @@ def dynamic_shapes(nodes: int) -> onnx.ModelProto:
 
 def wide_sum(nodes: int) -> onnx.ModelProto:
     graph = Builder()
-    return graph.model(graph.node("Sum", *graph.branches(nodes)))
+    # A Softmax keeps each branch from being fused into the sum.
+    return graph.model(graph.node("Sum", *(graph.node("Softmax", x) for x in graph.branches(nodes // 2))))
 
 
 def wide_concat(nodes: int) -> onnx.ModelProto:
@@ -92,6 +93,18 @@ def skip_connections(nodes: int) -> onnx.ModelProto:
     return graph.model(x)
 
 
+def scattered_lives(nodes: int) -> onnx.ModelProto:
+    """The tensors of a chain are used up in an order that has nothing to do with their places in memory."""
+    graph = Builder()
+    made = [graph.x]
+    for _ in range(nodes // 2):
+        made.append(graph.node("Softmax", made[-1]))
+    x = made[-1]
+    for index in np.random.default_rng(0).permutation(len(made)):
+        x = graph.node("MatMul", x, made[index])
+    return graph.model(x)
+
+
 def transpose_relu(nodes: int) -> onnx.ModelProto:
     graph = Builder()
     x = graph.x
@@ -123,6 +136,7 @@ GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
         many_inputs,
         long_chain,
         skip_connections,
+        scattered_lives,
         transpose_relu,
         identical_relus,
         identical_transposes,

@@ -33,7 +33,7 @@ TEST_CASE("each block of an arena gets the lowest offset that is free for its wh
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     std::vector<Block> blocks(random() % 40);
-    const auto times = 1 + random() % 70;
+    const auto times = 1 + random() % (round % 3 == 0 ? 3000 : 70);
     for (Block& block : blocks) {
       block.bytes = random() % 8 * 40;
       block.keeps_size = round % 2 == 1 && random() % 3 == 0;
