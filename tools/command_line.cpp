@@ -2,6 +2,9 @@
 // commands/flags.hpp gives them their meaning.
 #include "tools/command_line.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -269,6 +272,10 @@ void parse_and_run(const std::vector<std::string>& arguments) {
 
 int run_command_line(const std::vector<std::string>& arguments) {
   clean_up_on_signals();
+  // A closed standard stream must not give its number to a file, which would then get what is printed.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   const DefaultFloatMode float_mode;
   try {
     parse_and_run(arguments);

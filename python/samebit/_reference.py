@@ -13,7 +13,10 @@ if __name__ == "__main__":
 import contextlib
 import functools
 import json
+import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -64,11 +67,12 @@ def open_session(model: Path, others: tuple[str, ...], threads: int) -> Any:
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry(
-        "session.model_external_initializers_file_folder_path", str(model.parent)
+        "session.model_external_initializers_file_folder_path", os.fsencode(model.parent)
     )
     # Protobuf merges messages that follow each other, so this adds to ModelProto.graph.output.
     outputs = field(7, b"".join(field(12, field(1, name.encode())) for name in others))
-    source = model.read_bytes() + outputs if others else str(model)
+    # ONNX Runtime takes no path that is not UTF-8.
+    source = model.read_bytes() + outputs if others or not str(model).isascii() else str(model)
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
@@ -104,12 +108,23 @@ def requests() -> Iterator[dict[str, Any]]:
             lines.clear()
 
 
+def end_on_signal(root: Path) -> None:
+    """The command starts this process with these signals blocked. One that it ignores stays ignored."""
+    endings = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    signal.sigwait([number for number in endings if signal.getsignal(number) != signal.SIG_IGN])
+    for _ in range(3):  # Tensors may still be arriving.
+        shutil.rmtree(root, ignore_errors=True)
+    os._exit(1)
+
+
 def main(model: Path, root: Path, threads: int) -> None:
+    with contextlib.suppress(RuntimeError):  # With no thread to spare, it ends when its input does.
+        threading.Thread(target=end_on_signal, args=[root], daemon=True).start()
     try:
         import onnxruntime
     except ImportError:
         return
-    with contextlib.suppress(KeyboardInterrupt, ConnectionError), open(1, "wb", buffering=0) as replies:
+    with contextlib.suppress(ConnectionError), open(1, "wb", buffering=0) as replies:
         replies.write(f"ONNX Runtime {onnxruntime.__version__}\n".encode())
         for request in requests():
             try:

@@ -25,12 +25,7 @@ constexpr const char* kOpenFiles = "/proc/thread-self/fd/";
 /// Returns -1 where that cannot be done.
 int create_unnamed_beside(const std::string& path) {
   if (access(kOpenFiles, X_OK) != 0) return -1;
-  const int file = open(fs::path(path).replace_filename(".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-  if (file < 0 || file > STDERR_FILENO) return file;
-  // It has the number of a standard stream that was closed, and would get what is printed.
-  const int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(file);
-  return moved;
+  return open(fs::path(path).replace_filename(".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
 }
 
 bool link_as(int file, const std::string& path) {

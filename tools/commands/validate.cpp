@@ -10,9 +10,14 @@
 namespace samebit {
 namespace {
 
-validation::Findings find(const ValidateFlags& flags) {
+validation::Findings find_and_print(const ValidateFlags& flags) {
   const FrameOptions images = parse_image_flags(flags.images);
-  ProgressLine line(/*terminal_only=*/true);
+  std::optional<ProgressLine> line(std::in_place, /*terminal_only=*/true);
+  const auto print = [&](const validation::Findings& findings) {
+    line.reset();
+    print_messages("warning", findings.warnings);
+    print_result(flags.json ? report_json(findings).dump() : report_text(findings, flags.all_layers));
+  };
   return validation::validate(
       {.onnx = flags.conversion.model,
        .model = flags.model,
@@ -27,18 +32,15 @@ validation::Findings find(const ValidateFlags& flags) {
        .budget = validation::parse_budget(flags.budget.max_error, flags.budget.min_agreement,
                                           flags.budget.max_keypoint_shift),
        .session = parse_session_flags(flags.session),
-       .progress = [&](std::string_view stage, size_t done, size_t total) {
-         line.show(stage, done, total);
-       }});
+       .progress = [&](std::string_view stage, size_t done,
+                       size_t total) { line->show(stage, done, total); }},
+      print);
 }
 
 }  // namespace
 
 void validate_command(const ValidateFlags& flags) {
-  const validation::Findings findings = find(flags);
-  print_messages("warning", findings.warnings);
-  print_result(flags.json ? report_json(findings).dump() : report_text(findings, flags.all_layers));
-  if (!findings.passed()) throw GoalMissed();
+  if (!find_and_print(flags).passed()) throw GoalMissed();
 }
 
 }  // namespace samebit

@@ -7,6 +7,7 @@
 #include "converter/writer.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
+#include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
 #include "tools/files/model_file.hpp"
@@ -199,6 +200,7 @@ class Tuner {
 }  // namespace
 
 void Outcome::commit() {
+  const SignalsHeld held;
   for (AtomicFile& file : files) file.commit();
 }
 

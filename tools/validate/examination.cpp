@@ -5,6 +5,7 @@
 #include <set>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/platform/made_once.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
 #include "tools/inputs/cast.hpp"
@@ -21,22 +22,24 @@ constexpr int kNoLayer = -1;
 
 /// Whether rounding can make it jump.
 bool is_choice(const onnx::Node& node) {
-  static const std::set<std::string> types = {"ArgMax",
-                                              "ArgMin",
-                                              "Ceil",
-                                              "DynamicQuantizeLinear",
-                                              "Floor",
-                                              "Greater",
-                                              "GreaterOrEqual",
-                                              "Hardmax",
-                                              "Less",
-                                              "LessOrEqual",
-                                              "NonMaxSuppression",
-                                              "NonZero",
-                                              "QuantizeLinear",
-                                              "Round",
-                                              "Sign",
-                                              "TopK"};
+  const auto& types = made_once([] {
+    return std::set<std::string>{"ArgMax",
+                                 "ArgMin",
+                                 "Ceil",
+                                 "DynamicQuantizeLinear",
+                                 "Floor",
+                                 "Greater",
+                                 "GreaterOrEqual",
+                                 "Hardmax",
+                                 "Less",
+                                 "LessOrEqual",
+                                 "NonMaxSuppression",
+                                 "NonZero",
+                                 "QuantizeLinear",
+                                 "Round",
+                                 "Sign",
+                                 "TopK"};
+  });
   const onnx::Attribute* to = node.type == "Cast" ? node.attribute("to") : nullptr;
   const std::optional<DataType> target = to ? onnx::data_type_of(to->integer) : std::nullopt;
   return types.contains(node.type) || node.type == "Equal" || (target && !is_float(*target));

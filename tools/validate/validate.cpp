@@ -6,6 +6,7 @@
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/graph/limits.hpp"
+#include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/files/atomic_file.hpp"
 #include "tools/inputs/cast.hpp"
@@ -101,11 +102,22 @@ class Validator {
     findings_.samples = std::ssize(samples);
     for (size_t i = 0; i < samples.size(); ++i)
       validate_sample(static_cast<int64_t>(i), samples[i], runs.empty() ? "" : runs[i]);
-    if (!request_.save_reference.empty()) onnxruntime_->save();
-    onnxruntime_.reset();
+    if (request_.save_reference.empty()) {
+      onnxruntime_.reset();
+    } else {
+      onnxruntime_->finish();
+    }
     conclude();
     unwrap(session_.save_pipeline_cache());
     return std::move(findings_);
+  }
+
+  std::string place_for(const std::string& path) const {
+    return onnxruntime_ ? onnxruntime_->place_for(path) : path;
+  }
+
+  void save_reference() {
+    if (onnxruntime_) onnxruntime_->save();
   }
 
   Remedy mend(const Findings& findings) const {
@@ -114,7 +126,7 @@ class Validator {
     const bool is_over_budget = !findings.verdict.is_fault() && !findings.unmet().empty();
     if (!is_lowered_ || !(overflows || is_over_budget)) return {};
     Request again = request_;
-    if (!again.save_reference.empty()) again.reference = std::exchange(again.save_reference, "");
+    if (!std::exchange(again.save_reference, "").empty()) again.reference = onnxruntime_->folder();
     return find_remedy(request_, subject_, conversion(), findings, [&](const ConvertOptions& options) {
       Graph graph = convert(onnx_, options).graph;
       // Pictures are to become the same tensors.
@@ -422,7 +434,7 @@ class Validator {
 
 }  // namespace
 
-Findings validate(const Request& request) {
+Findings validate(const Request& request, const std::function<void(const Findings&)>& before_writing) {
   check_request(request);
   const onnx::Model onnx = onnx::read_model(request.onnx);
   std::vector<std::string> warnings;
@@ -430,10 +442,17 @@ Findings validate(const Request& request) {
   Findings findings = validator.run();
   findings.warnings.insert(findings.warnings.begin(), warnings.begin(), warnings.end());
   findings.remedy = validator.mend(findings);
+  std::optional<AtomicFile> report;
   if (!request.report.empty()) {
     const std::string page = report_html(findings);
-    AtomicFile(request.report, {std::as_bytes(std::span(page))}).commit();
+    const auto bytes = std::as_bytes(std::span(page));
+    // A report may go inside the saved reference, which is not in its place yet.
+    report.emplace(AtomicFile(validator.place_for(request.report), {bytes}));
   }
+  if (before_writing) before_writing(findings);
+  const SignalsHeld held;
+  if (report) report->commit();
+  validator.save_reference();
   return findings;
 }
 

@@ -1,5 +1,7 @@
 #include "tools/validate/float64/operators.hpp"
 
+#include "runtime/platform/made_once.hpp"
+
 #include <algorithm>
 
 namespace samebit::float64 {
@@ -42,7 +44,7 @@ std::vector<int64_t> Call::list(std::string_view name, size_t input) const {
 }
 
 const Operators& all_operators() {
-  static const Operators table = [] {
+  return made_once([] {
     Operators all;
     for (const auto add :
          {add_casts, add_einsum, add_generators, add_indexing, add_moves, add_normalization, add_pointwise,
@@ -50,8 +52,7 @@ const Operators& all_operators() {
       add(all);
     }
     return all;
-  }();
-  return table;
+  });
 }
 
 std::vector<Window> windows_of(const Call& call, const Shape& kernel) {

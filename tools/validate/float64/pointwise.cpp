@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "runtime/platform/made_once.hpp"
 #include "tools/validate/float64/operators.hpp"
 
 namespace samebit::float64 {
@@ -25,9 +26,9 @@ double gelu(double x, double by_tanh, double /*beta*/) {
   return x / 2 * (1 + (by_tanh != 0 ? std::tanh(cubic) : std::erf(x / std::numbers::sqrt2)));
 }
 
-const std::map<std::string, Unary>& unaries() {
+std::map<std::string, Unary> make_unaries() {
   using enum Error;
-  static const std::map<std::string, Unary> table = {
+  return {
       {"Abs", {[](double x, double, double) { return std::abs(x); }, kNone}},
       {"Acos", {[](double x, double, double) { return std::acos(x); }, kAbsolute}},
       {"Asin", {[](double x, double, double) { return std::asin(x); }}},
@@ -64,7 +65,10 @@ const std::map<std::string, Unary>& unaries() {
       {"Tanh", {[](double x, double, double) { return std::tanh(x); }, kAbsolute}},
       {"ThresholdedRelu", {[](double x, double a, double) { return x > a ? x : 0; }, kNone, 1}},
   };
-  return table;
+}
+
+const std::map<std::string, Unary>& unaries() {
+  return made_once([] { return make_unaries(); });
 }
 
 Arrays unary(const Call& call) {

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "runtime/graph/failure.hpp"
+#include "runtime/platform/temporaries.hpp"
 
 namespace samebit::validation {
 
@@ -28,11 +29,23 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t held;
+  sigemptyset(&held);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&held, number);
+  posix_spawnattr_setsigmask(&attributes, &held);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t process = 0;
-  if (posix_spawnp(&process, words[0], &actions, nullptr, words.data(), environ) == 0) process_ = process;
+  const int cause = posix_spawnp(&process, words[0], &actions, &attributes, words.data(), environ);
+  if (cause == 0) process_ = process;
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   socket_ = ends[0];
+  if (cause != EAGAIN && cause != ENOMEM) return;
+  close(socket_);
+  fail(ErrorCode::kIo, command[0], " cannot be started: there is no room for another process");
 }
 
 ChildProcess::~ChildProcess() {
@@ -62,10 +75,14 @@ std::optional<std::string> ChildProcess::read_line() const {
 }
 
 std::string make_unique_folder(const std::string& prefix) {
+  const SignalsHeld held;
   // Unlike mkdtemp, this leaves the permissions to the umask, since the folder may be there to stay.
   for (std::random_device random;;) {
     const std::string path = text(prefix, random());
-    if (mkdir(path.c_str(), 0777) == 0) return path;
+    if (mkdir(path.c_str(), 0777) == 0) {
+      note_temporary(path);
+      return path;
+    }
     if (errno != EEXIST)
       fail(ErrorCode::kIo, path, " cannot be made: ", std::generic_category().message(errno));
   }

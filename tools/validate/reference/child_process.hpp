@@ -9,7 +9,8 @@ namespace samebit::validation {
 /// A program whose standard input and output are ours. It is told to end by the end of its input.
 class ChildProcess {
  public:
-  /// Looks for the program on the PATH. One that cannot be started says nothing.
+  /// Looks for the program on the PATH. One that is not there says nothing. It starts with SIGHUP, SIGINT and
+  /// SIGTERM blocked, so that it can clean up however early they come.
   explicit ChildProcess(const std::vector<std::string>& command);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
@@ -26,7 +27,7 @@ class ChildProcess {
   int socket_ = -1;
 };
 
-/// Makes a folder whose name is `prefix` and a few random letters.
+/// Makes a temporary folder whose name is `prefix` and a few random letters.
 std::string make_unique_folder(const std::string& prefix);
 
 }  // namespace samebit::validation

@@ -75,8 +75,13 @@ OnnxRuntime::OnnxRuntime(const std::string& onnx_path, const std::string& python
       folder_(make_working_folder(keep_at_)) {
   const std::vector<std::string> pythons = pythons_to_try(python);
   for (const std::string& program : pythons) {
-    process_ = std::make_unique<ChildProcess>(
-        std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
+    try {
+      process_ = std::make_unique<ChildProcess>(
+          std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
+    } catch (...) {
+      remove_folder(folder_);
+      throw;
+    }
     name_ = process_->read_line().value_or("");
     if (name_.starts_with("ONNX Runtime")) return;
   }
@@ -121,8 +126,15 @@ Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
   fail(ErrorCode::kIo, name_, " gave no reference: ", answer.empty() ? "its process ended" : answer);
 }
 
+void OnnxRuntime::finish() const { Provenance{name_, digest_of_file(onnx_path_)}.write(folder_); }
+
+std::string OnnxRuntime::place_for(const std::string& path) const {
+  std::error_code ignored;
+  const std::string full = fs::weakly_canonical(fs::absolute(path), ignored).string();
+  return full.starts_with(keep_at_ + "/") ? folder_ + full.substr(keep_at_.size()) : path;
+}
+
 void OnnxRuntime::save() {
-  Provenance{name_, digest_of_file(onnx_path_)}.write(folder_);
   const std::string aside = folder_ + "-old";
   std::error_code error;
   fs::rename(keep_at_, aside, error);

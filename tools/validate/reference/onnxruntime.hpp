@@ -35,6 +35,11 @@ class OnnxRuntime {
   /// Valid until the next run. An error is ONNX Runtime's refusal, in its own words.
   Result<ReferenceRun> run(const Request& request);
 
+  /// Makes `folder` a saved reference, which `save` then moves to its place.
+  void finish() const;
+  const std::string& folder() const { return folder_; }
+  /// Where to write a file now, for it to be at `path` after `save`.
+  std::string place_for(const std::string& path) const;
   void save();
 
  private:
