@@ -40,12 +40,15 @@ bool is_dense_conv(const Editor& editor, const Layer& layer) {
 
 /// Whether each output channel depends on the same input channel alone.
 bool works_by_channel(const Editor& editor, const Layer& layer) {
-  if (layer.outputs.size() != 1 || !has_static_parameters(editor, layer)) return false;
-  const int64_t channels = editor.fact(layer.inputs[0]).shape[1];
-  if (layer.as<op::Conv>()) {
-    return layer.as<op::Conv>()->groups == channels && editor.fact(layer.inputs[1]).shape[0] == channels;
+  if (!is_one_of<op::Conv, op::Pool, op::Elementwise>(layer.primitive) || precision::is_fence(layer) ||
+      layer.outputs.size() != 1 || !has_static_parameters(editor, layer)) {
+    return false;
   }
-  return layer.as<op::Pool>() || (layer.as<op::Elementwise>() && !precision::is_fence(layer));
+  const int64_t channels = editor.fact(layer.inputs[0]).shape[1];
+  // An operand may broadcast one channel to many.
+  if (editor.fact(layer.outputs[0]).shape[1] != channels) return false;
+  const op::Conv* conv = layer.as<op::Conv>();
+  return !conv || (conv->groups == channels && editor.fact(layer.inputs[1]).shape[0] == channels);
 }
 
 /// The layer with its parameters picked, so that its output channel i is the present channel `channels[i]`.
@@ -92,6 +95,7 @@ bool ends_in_dense_convs(const Editor& editor, ValueId value, int distance) {
 /// Makes the readers of `value` read `reordered`, whose channel i is channel `order[i]` of `value`.
 void reorder_readers(Editor& editor, ValueId value, ValueId reordered, const Indices& order,
                      const Layer& gather) {
+  editor.verify_alike(value, editor.fact(reordered));
   for (const Layer* reader : editor.readers(value)) {
     const bool is_last = is_dense_conv(editor, *reader) || reader->as<op::ShapeOf>();
     Layer moved = is_last ? *reader : with_channels(editor, *reader, order);

@@ -35,7 +35,7 @@ void merge_duplicates(Editor& editor) {
     if (!first) return;
     Layer merged = *first;
     add_origins(merged, layer);
-    editor.rewrite(*first, merged);
+    editor.rewrite(*first, std::move(merged));
     for (size_t i = 0; i < layer.outputs.size(); ++i) {
       editor.replace(layer.outputs[i], first->outputs[i]);
     }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "converter/passes/editing/formula.hpp"
 #include "converter/passes/editing/fusion.hpp"
@@ -8,11 +9,15 @@
 namespace samebit::passes {
 namespace {
 
+/// Each push adds a layer to every branch, so a long chain after a wide Concat would multiply the graph.
+constexpr int kMaxPushes = 2;
+
 bool can_push(const Editor& editor, const Layer& layer, const Layer& concat) {
   const Fact& joined = editor.fact(concat.outputs[0]);
   const Fact& output = editor.fact(layer.outputs[0]);
   if (!editor.has_one_reader(concat.outputs[0]) || !joined.ranked || !output.ranked ||
-      joined.shape.rank() != output.shape.rank() || is_repeated(joined, output)) {
+      joined.shape.rank() != output.shape.rank() || is_repeated(joined, output) ||
+      has_repeats(concat.inputs)) {
     return false;
   }
   const int rank = joined.shape.rank();
@@ -26,7 +31,6 @@ bool can_push(const Editor& editor, const Layer& layer, const Layer& concat) {
     const Layer* producer = editor.producer(branch);
     return producer && editor.has_one_reader(branch) && !editor.is_static(branch) &&
            editor.fact(branch).ranked && editor.fact(branch).shape[axis] > 0 &&
-           std::count(concat.inputs.begin(), concat.inputs.end(), branch) == 1 &&
            (has_epilogue(editor, *producer) || producer->as<op::Elementwise>()) &&
            has_float32_expression(*producer);
   });
@@ -58,11 +62,15 @@ void push(Editor& editor, const Layer& layer, const Layer& concat) {
 /// Moves an Elementwise layer from after a Concat onto each branch, where every branch can fuse it. Its
 /// operands are cut to fit, constants at once and others by a Slice, which is a view.
 void push_through_concats(Editor& editor) {
+  std::map<ValueId, int> pushes;  // By the result of a Concat: how many layers have gone through it.
   editor.for_each_layer([&](const Layer& layer) {
     if (!layer.as<op::Elementwise>() || layer.expression.empty() || !has_float32_expression(layer)) return;
     for (const ValueId value : layer.reads()) {
       const Layer* concat = editor.producer(value);
-      if (plain<op::Concat>(concat) && can_push(editor, layer, *concat)) return push(editor, layer, *concat);
+      if (!plain<op::Concat>(concat) || pushes[value] == kMaxPushes || !can_push(editor, layer, *concat))
+        continue;
+      pushes[layer.outputs[0]] = pushes[value] + 1;
+      return push(editor, layer, *concat);
     }
   });
 }

@@ -31,18 +31,17 @@ void split(Editor& editor, const Layer& conv, const Layer& concat, int64_t outpu
   int64_t channel = 0;
   for (const ValueId branch : concat.inputs) {
     const int64_t count = editor.fact(branch).ranked ? editor.fact(branch).shape[1] : kDynamic;
-    if (count <= 0 || std::count(concat.inputs.begin(), concat.inputs.end(), branch) > 1) return;
+    if (count <= 0) return;
     Group& group = upsampling_of(editor, branch) && count >= output_channels ? groups.emplace_back() : others;
     group.branches.push_back(branch);
     for (int64_t i = 0; i < count; ++i) group.channels.push_back(channel++);
   }
-  if (groups.empty()) return;
+  if (groups.empty() || has_repeats(concat.inputs)) return;
   if (!others.branches.empty()) groups.push_back(std::move(others));
 
   std::optional<Layer> sum;
   for (const Group& group : groups) {
-    Layer joined = concat;
-    joined.inputs = group.branches;
+    Layer joined{.primitive = concat.primitive, .inputs = group.branches, .origins = concat.origins};
     const ValueId x = group.branches.size() == 1 ? group.branches[0] : editor.add(std::move(joined));
     Layer share = share_of(editor, conv, x, group.channels);
     if (&group != &groups.back()) share.inputs.resize(2);

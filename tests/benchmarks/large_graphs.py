@@ -113,6 +113,24 @@ def transpose_relu(nodes: int) -> onnx.ModelProto:
     return graph.model(x)
 
 
+def transposes_that_cancel(nodes: int) -> onnx.ModelProto:
+    """Each Relu could move past all the Transposes before it."""
+    graph = Builder([4, 4])
+    x = graph.x
+    for _ in range(nodes // 2):
+        x = graph.node("Relu", graph.node("Transpose", x, perm=[1, 0]))
+    return graph.model(x)
+
+
+def chain_after_concat(nodes: int) -> onnx.ModelProto:
+    """The whole chain could move onto each branch."""
+    graph = Builder()
+    x = graph.node("Concat", *graph.branches(nodes // 2), axis=1)
+    for _ in range(nodes // 2):
+        x = graph.node("Sin", x)
+    return graph.model(x)
+
+
 def identical_relus(nodes: int) -> onnx.ModelProto:
     graph = Builder()
     return graph.model(graph.node("Sum", *(graph.node("Relu", graph.x) for _ in range(nodes))))
@@ -138,6 +156,8 @@ GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
         skip_connections,
         scattered_lives,
         transpose_relu,
+        transposes_that_cancel,
+        chain_after_concat,
         identical_relus,
         identical_transposes,
     )

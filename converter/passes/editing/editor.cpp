@@ -4,11 +4,23 @@
 #include <utility>
 
 #include "converter/precision/fences.hpp"
+#include "runtime/graph/failure.hpp"
 
 namespace samebit::passes {
 namespace {
 
 using precision::is_fence;
+
+/// A pass visits at most this many more layers than twice those that it began with.
+constexpr size_t kSpareVisits = 4096;
+
+bool may_be_alike(const Fact& a, const Fact& b) {
+  if (a.dead || b.dead) return true;
+  const auto may_be_equal = [](int64_t x, int64_t y) { return x == y || x == kDynamic || y == kDynamic; };
+  return a.type == b.type &&
+         (!a.ranked || !b.ranked ||
+          std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end(), may_be_equal));
+}
 
 /// Numbers the values in the order of their first use, and drops the rest.
 void compact_values(Graph& graph) {
@@ -34,11 +46,12 @@ void compact_values(Graph& graph) {
 
 }  // namespace
 
-Editor::Editor(Graph graph)
+Editor::Editor(Graph graph, std::set<std::string> unscaled)
     : graph_(std::move(graph)),
       uses_(graph_.values.size()),
       facts_(infer_graph(graph_)),
-      guards_(uses_.size()) {
+      guards_(uses_.size()),
+      unscaled_(std::move(unscaled)) {
   for (size_t value = 0; value < uses_.size(); ++value) {
     uses_[value].is_static = static_cast<bool>(graph_.values[value].constant);
     if (uses_[value].is_static) extents_.add_source(static_cast<ValueId>(value), facts_[value]);
@@ -50,14 +63,14 @@ Editor::Editor(Graph graph)
 }
 
 Graph Editor::finish() && {
-  graph_.layers = sorted_layers();
+  for (const int slot : sorted_slots()) graph_.layers.push_back(std::move(*slots_[slot]));
   compact_values(graph_);
   return std::move(graph_);
 }
 
 /// Keeps the present order, but for added layers, which go just before their first reader.
-std::vector<Layer> Editor::sorted_layers() const {
-  std::vector<Layer> sorted;
+std::vector<int> Editor::sorted_slots() const {
+  std::vector<int> sorted;
   std::vector<bool> placed(slots_.size());
   std::vector<int> pending;
   for (int slot = static_cast<int>(slots_.size()) - 1; slot >= 0; --slot) {
@@ -66,12 +79,12 @@ std::vector<Layer> Editor::sorted_layers() const {
   while (!pending.empty()) {
     const size_t waiting = pending.size();
     const int slot = pending.back();
-    const std::vector<ValueId> reads = slots_[slot]->reads();
+    const std::vector<ValueId> reads = placed[slot] ? std::vector<ValueId>() : slots_[slot]->reads();
     for (auto read = reads.rbegin(); read != reads.rend(); ++read) {
       if (position(*read) != kNoSlot && !placed[position(*read)]) pending.push_back(position(*read));
     }
     if (pending.size() > waiting) continue;
-    if (!placed[slot]) sorted.push_back(*slots_[slot]);
+    if (!placed[slot]) sorted.push_back(slot);
     placed[slot] = true;
     pending.pop_back();
   }
@@ -79,13 +92,15 @@ std::vector<Layer> Editor::sorted_layers() const {
 }
 
 void Editor::for_each_layer(const std::function<void(const Layer&)>& visit) {
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+  const size_t most = 2 * slots_.size() + kSpareVisits;
+  for (size_t slot = 0; slot < std::min(slots_.size(), most); ++slot) {
     if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead || is_fence(*slots_[slot])) continue;
     const size_t first_added = slots_.size();
     visit(*slots_[slot]);
     // A change that was refused or given up leaves behind the layers that were added for it.
     for (size_t added = first_added; added < slots_.size(); ++added)
       remove_if_unread(static_cast<int>(added));
+    retired_.clear();
   }
 }
 
@@ -109,14 +124,20 @@ std::optional<std::vector<Tensor>> Editor::parameters(const Layer& layer) const 
 }
 
 const Layer* Editor::producer(ValueId value) const {
-  const Layer* layer = position(value) == kNoSlot ? nullptr : slots_[position(value)];
+  const Layer* layer = position(value) == kNoSlot ? nullptr : slots_[position(value)].get();
   return layer && is_fence(*layer) ? nullptr : layer;
 }
 
 std::vector<const Layer*> Editor::readers(ValueId value) const {
   std::vector<const Layer*> layers;
-  for (const int slot : uses_[value].readers) layers.push_back(slots_[slot]);
+  for (const auto& [slot, place] : uses_[value].readers) layers.push_back(slots_[slot].get());
+  layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
   return layers;
+}
+
+bool Editor::has_one_reader(ValueId value) const {
+  const auto& readers = uses_[value].readers;
+  return !readers.empty() && readers.begin()->first == readers.rbegin()->first && !is_output(value);
 }
 
 ValueId Editor::add_value(Value value, Fact fact) {
@@ -149,6 +170,8 @@ ValueId Editor::add(Layer layer) {
 }
 
 void Editor::append(Layer layer) {
+  size_.add(sizeof(Layer) + sizeof(Fact) + layer.origins.size() * sizeof(Origin) +
+            layer.expression.size() * sizeof(Instruction));
   const auto slot = static_cast<int>(slots_.size());
   const std::vector<ValueId> reads = layer.reads();
   for (const ValueId output : layer.outputs) {
@@ -163,11 +186,22 @@ void Editor::append(Layer layer) {
 }
 
 void Editor::occupy(int slot, Layer layer) {
-  const std::vector<ValueId> old_reads = slots_[slot] ? slots_[slot]->reads() : std::vector<ValueId>();
-  for (const ValueId value : old_reads) uses_[value].readers.erase(slot);
-  slots_[slot] = &layers_.emplace_back(std::move(layer));
-  for (const ValueId value : slots_[slot]->reads()) uses_[value].readers.insert(slot);
+  const std::vector<ValueId> old_reads = slots_[slot] ? vacate(slot) : std::vector<ValueId>();
+  slots_[slot] = std::make_unique<Layer>(std::move(layer));
+  for (auto* list : {&slots_[slot]->inputs, &slots_[slot]->operands}) {
+    for (ValueId& value : *list) {
+      if (value != kAbsent) uses_[value].readers.emplace(slot, &value);
+    }
+  }
   for (const ValueId value : old_reads) remove_if_unread(position(value));
+}
+
+/// Returns what the layer read.
+std::vector<ValueId> Editor::vacate(int slot) {
+  std::vector<ValueId> reads = slots_[slot]->reads();
+  for (const ValueId value : reads) uses_[value].readers.erase(slot);
+  retired_.push_back(std::move(slots_[slot]));
+  return reads;
 }
 
 void Editor::remove_if_unread(int slot) {
@@ -175,20 +209,31 @@ void Editor::remove_if_unread(int slot) {
   for (std::vector<int> pending = {slot}; !pending.empty();) {
     const int candidate = pending.back();
     pending.pop_back();
-    const Layer* layer = candidate == kNoSlot ? nullptr : slots_[candidate];
+    const Layer* layer = candidate == kNoSlot ? nullptr : slots_[candidate].get();
     if (!layer || std::any_of(layer->outputs.begin(), layer->outputs.end(), is_used)) continue;
-    slots_[candidate] = nullptr;
-    for (const ValueId value : layer->reads()) {
-      uses_[value].readers.erase(candidate);
-      pending.push_back(position(value));
-    }
+    for (const ValueId value : vacate(candidate)) pending.push_back(position(value));
   }
+}
+
+void Editor::verify_alike(ValueId value, const Fact& made) const {
+  const Fact& known = facts_[value];
+  if (may_be_alike(known, made)) return;
+  const Layer* layer = producer(value);
+  fail(ErrorCode::kInternal, "it turned the result of ", layer ? layer->label() : "a layer", " from ",
+       known.type, " ", known.shape, " into ", made.type, " ", made.shape);
 }
 
 bool Editor::rewrite(const Layer& layer, Layer replacement) {
   const ValueId output = layer.outputs[0];
   replacement.outputs = layer.outputs;
   if (guard_of(replacement, guards_, facts_) != guards_[output]) return false;
+  std::vector<Fact> known;
+  for (const ValueId value : layer.outputs) known.push_back(facts_[value]);
+  infer_layer(replacement, facts_);
+  for (size_t i = 0; i < known.size(); ++i) {
+    const Fact made = std::exchange(facts_[layer.outputs[i]], std::move(known[i]));
+    verify_alike(layer.outputs[i], made);
+  }
   occupy(position(output), std::move(replacement));
   changed_ = true;
   return true;
@@ -196,17 +241,14 @@ bool Editor::rewrite(const Layer& layer, Layer replacement) {
 
 bool Editor::replace(ValueId value, ValueId equal) {
   if (value == equal || guards_[value] != guards_[equal]) return false;
+  verify_alike(value, facts_[equal]);
   if (graph_.values[equal].name.empty()) graph_.values[equal].name = graph_.values[value].name;
   for (const size_t output : std::exchange(uses_[value].outputs, {})) {
     graph_.outputs[output].value = equal;
     uses_[equal].outputs.push_back(output);
   }
-  for (const int slot : std::set<int>(uses_[value].readers)) {
-    Layer reader = *slots_[slot];
-    std::replace(reader.inputs.begin(), reader.inputs.end(), value, equal);
-    std::replace(reader.operands.begin(), reader.operands.end(), value, equal);
-    occupy(slot, std::move(reader));
-  }
+  for (const auto& [slot, place] : uses_[value].readers) *place = equal;
+  uses_[equal].readers.merge(uses_[value].readers);
   remove_if_unread(position(value));
   changed_ = true;
   return true;

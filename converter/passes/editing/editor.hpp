@@ -1,36 +1,40 @@
 #pragma once
 
-#include <deque>
 #include <functional>
-#include <set>
+#include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "converter/passes/editing/extents.hpp"
 #include "converter/passes/editing/guards.hpp"
 #include "converter/passes/editing/layers.hpp"
+#include "runtime/graph/limits.hpp"
 #include "runtime/primitives/infer.hpp"
 
 namespace samebit::passes {
 
-/// A graph that is open for a pass to change. It keeps four promises so that passes need not:
+/// A graph that is open for a pass to change. It keeps five promises so that passes need not:
 ///
 /// - A value always holds the same numbers, rounding aside. So its facts and its ONNX name stay true, and
 ///   other numbers take a new value.
+/// - A change that would alter a value's type or shape is a fault in the pass, and fails with kInternal.
 /// - A change that would alter the runs in which a value is dead is refused.
 /// - A layer that nothing reads disappears at once, so counts of readers are exact.
 /// - A fence between precisions (converter/precision/fences.hpp) is neither visited nor given as a producer.
 ///
-/// References to layers last as long as the editor, and show the layer as it was. References to facts,
-/// extents and constants last until the next `add...`.
+/// A reference to a layer lasts until the end of the visit, even if the layer is rewritten or removed
+/// meanwhile. References to facts, extents and constants last until the next `add...`.
 class Editor {
  public:
-  explicit Editor(Graph graph);
+  /// The weights of the `unscaled` nodes must stay as they are.
+  explicit Editor(Graph graph, std::set<std::string> unscaled = {});
   /// The graph in an order that can run, without the values that nothing uses.
   Graph finish() &&;
   bool changed() const { return changed_; }
 
-  /// Visits the layers that may run, in order, and then those that were added meanwhile.
+  /// Visits the layers that may run, in order, and then those that were added meanwhile. It stops after a
+  /// number in proportion to the graph, or a pass that moves layers could move each past all the others.
   void for_each_layer(const std::function<void(const Layer&)>& visit);
 
   std::span<const Fact> facts() const { return facts_; }
@@ -46,6 +50,7 @@ class Editor {
   /// Whether it comes from constants alone, so that the runtime computes it once, at load.
   bool is_static(ValueId value) const { return uses_[value].is_static; }
   bool is_output(ValueId value) const { return !uses_[value].outputs.empty(); }
+  bool may_scale_weights(const Layer& layer) const { return !comes_from(layer, unscaled_); }
 
   /// Null for a constant or an input of the graph.
   const Layer* producer(ValueId value) const;
@@ -53,7 +58,7 @@ class Editor {
   int position(ValueId value) const { return uses_[value].producer; }
   std::vector<const Layer*> readers(ValueId value) const;
   /// Whether a single layer reads it, and it is no output of the graph.
-  bool has_one_reader(ValueId value) const { return uses_[value].readers.size() == 1 && !is_output(value); }
+  bool has_one_reader(ValueId value) const;
 
   ValueId add_constant(Tensor tensor);
   ValueId add_list(const std::vector<int64_t>& list) { return add_constant(Tensor::list(list)); }
@@ -66,29 +71,34 @@ class Editor {
   bool replace(ValueId value, ValueId equal);
   /// Drops a layer's primitive, whose result is the same as `equal`. Its expression stays.
   void bypass(const Layer& layer, ValueId equal);
+  /// Fails with kInternal if `made` has another type or shape than `value`, as far as they are known.
+  void verify_alike(ValueId value, const Fact& made) const;
 
  private:
   static constexpr int kNoSlot = -1;
   struct Uses {
     int producer = kNoSlot;
-    std::set<int> readers;
-    std::vector<size_t> outputs;  ///< Indices into Graph::outputs.
+    std::multimap<int, ValueId*> readers;  ///< By slot: where that layer names this value.
+    std::vector<size_t> outputs;           ///< Indices into Graph::outputs.
     bool is_static = false;
   };
 
   ValueId add_value(Value value, Fact fact);
   void append(Layer layer);
   void occupy(int slot, Layer layer);
+  std::vector<ValueId> vacate(int slot);
   void remove_if_unread(int slot);
-  std::vector<Layer> sorted_layers() const;
+  std::vector<int> sorted_slots() const;
 
-  Graph graph_;                      ///< Without its layers.
-  std::deque<Layer> layers_;         ///< Every version of every layer.
-  std::vector<const Layer*> slots_;  ///< The present ones, in order; null where one was removed.
+  Graph graph_;                                  ///< Without its layers.
+  std::vector<std::unique_ptr<Layer>> slots_;    ///< In order; null where one was removed.
+  std::vector<std::unique_ptr<Layer>> retired_;  ///< Rewritten or removed during this visit.
   std::vector<Uses> uses_;
   std::vector<Fact> facts_;
   std::vector<Guard> guards_;
   Extents extents_;
+  std::set<std::string> unscaled_;
+  GraphSize size_;
   bool changed_ = false;
 };
 

@@ -31,11 +31,22 @@ ValueId optional_input(const Layer& layer, size_t index) {
 }
 
 void add_origins(Layer& layer, const Layer& absorbed) {
+  std::vector<Origin>& origins = layer.origins;
+  const auto own = std::ssize(origins);
   for (const Origin& origin : absorbed.origins) {
-    if (std::find(layer.origins.begin(), layer.origins.end(), origin) == layer.origins.end()) {
-      layer.origins.push_back(origin);
-    }
+    if (origins.size() < kMaxOrigins && std::count(origins.begin(), origins.begin() + own, origin) == 0)
+      origins.push_back(origin);
   }
+}
+
+bool comes_from(const Layer& layer, const std::set<std::string>& nodes) {
+  return std::any_of(layer.origins.begin(), layer.origins.end(),
+                     [&](const Origin& origin) { return nodes.contains(origin.node); });
+}
+
+bool has_repeats(std::vector<ValueId> values) {
+  std::sort(values.begin(), values.end());
+  return std::adjacent_find(values.begin(), values.end()) != values.end();
 }
 
 std::vector<int64_t> transpose_order(const op::Transpose& transpose) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "runtime/primitives/infer.hpp"
@@ -28,8 +30,16 @@ Layer expression_of(const Layer& layer, ValueId x);
 /// kAbsent if the layer has no such input.
 ValueId optional_input(const Layer& layer, size_t index);
 
+/// A layer names no more nodes than this. Else the lists along a chain of n merged nodes would take n * n.
+inline constexpr size_t kMaxOrigins = 100;
+
 /// Notes that `layer` now does the work of `absorbed` too.
 void add_origins(Layer& layer, const Layer& absorbed);
+
+/// Whether one of these ONNX nodes went into the layer.
+bool comes_from(const Layer& layer, const std::set<std::string>& nodes);
+
+bool has_repeats(std::vector<ValueId> values);
 
 /// With no negative axis.
 std::vector<int64_t> transpose_order(const op::Transpose& transpose);

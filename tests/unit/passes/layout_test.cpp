@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "converter/passes/editing/editor.hpp"
 #include "tests/unit/passes/net.hpp"
 
 namespace samebit::passes {
@@ -122,6 +123,30 @@ TEST_CASE("a shuffle vanishes into the convolutions after it") {
   CHECK(net.after({net.apply(kAdd, {net.conv(mixed, 6), mixed})}) == "Gather Conv(add)");
   CHECK(net.after({net.conv(net.gather(x, 1, Tensor::list<int64_t>({3, 4, 2})), 2)}) == "Slice Conv");
   CHECK(net.after({net.conv(net.gather(x, 1, Tensor::list<int64_t>({0, 2, 4})), 2)}) == "Gather Conv");
+}
+
+TEST_CASE("a pick of one channel stays before a layer that broadcasts it") {
+  Net net;
+  const ValueId green = net.gather(net.input({1, 3, 4, 4}), 1, Tensor::list<int64_t>({1}));
+  const ValueId centred = net.apply(kSubtract, {green, net.weights({1, 3, 1, 1})});
+  CHECK(net.after({net.conv(centred, 2)}) == "Gather (subtract) Conv");
+}
+
+TEST_CASE("a change of a tensor's shape or type is caught") {
+  Net net;
+  const std::vector<ValueId> outputs = {net.transpose(net.input({2, 3}), {1, 0})};
+  const Pass drops_it = [](Editor& editor) {
+    editor.for_each_layer([&](const Layer& layer) { editor.bypass(layer, layer.inputs[0]); });
+  };
+  CHECK_THROWS_WITH(net.after(outputs, {drops_it}),
+                    doctest::Contains("from float32 [3, 2] into float32 [2, 3]"));
+  const Pass casts_it = [](Editor& editor) {
+    editor.for_each_layer([&](Layer layer) {
+      layer.expression = {{.opcode = kInput}, {.opcode = kCast, .type = DataType::kInt32}};
+      editor.rewrite(layer, layer);
+    });
+  };
+  CHECK_THROWS_WITH(net.after(outputs, {casts_it}), doctest::Contains("into int32 [3, 2]"));
 }
 
 }  // namespace
