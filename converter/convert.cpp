@@ -1,5 +1,6 @@
 #include "converter/convert.hpp"
 
+#include "converter/exact_products.hpp"
 #include "converter/image_format.hpp"
 #include "converter/import_graph.hpp"
 #include "converter/importers/table.hpp"
@@ -43,7 +44,9 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
              importers::kNewestOpset, ", so validate the result"));
   }
   record_image_format(options, conversion);
-  optimize_with_precisions(model, options, conversion);
+  const ExactProducts exact = find_exact_products(model, options.precision, conversion);
+  optimize_with_precisions(model, options, {options.precision.converter, exact.unscaled}, conversion);
+  keep_direct(exact, options.precision, conversion);
   // A node may become several layers, and the file must open under the limits that it was made under.
   const size_t layers = conversion.graph.layers.size();
   require_within(Limit::kNodes, layers, "the model has ", layers, " layers");

@@ -126,10 +126,11 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
 ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
                             const std::vector<std::string>& outputs, const std::vector<float>& mean,
                             const std::vector<float>& deviation, bool bgr, const std::string& layout,
-                            bool optimize) {
+                            bool optimize, const std::vector<std::string>& convolutions) {
   ConvertOptions options{
       .outputs = outputs, .mean = mean, .std = deviation, .bgr = bgr, .channels_last = parse_layout(layout)};
   options.optimize = optimize;
+  options.precision.convolutions = parse_convolutions(convolutions);
   for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
   return options;
 }
@@ -137,7 +138,7 @@ ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector
 nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, ConvertOptions options,
                         const nb::bytes& plan, const std::string& precision,
                         const std::vector<std::string>& layers) {
-  options.precision = parse_precisions(from_bytes(plan), precision, layers);
+  options.precision = parse_plan(from_bytes(plan), precision, layers, options.precision.convolutions);
   const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
     ConvertedFile converted = convert_to_file(from, to, options);
     converted.file.commit();
@@ -157,7 +158,7 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
                          const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
                          const SessionOptions& session) {
   const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
-  options.precision = parse_precisions(path(6), precision, layers);
+  options.precision = parse_plan(path(6), precision, layers, options.precision.convolutions);
   validation::Request request{.onnx = path(0),
                               .model = path(1),
                               .conversion = options,

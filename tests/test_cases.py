@@ -1,4 +1,4 @@
-"""Small graphs that other runtimes got wrong, in ONNX's test-data layout."""
+"""Small graphs that samebit or other runtimes once got wrong, in ONNX's test-data layout."""
 
 import onnx
 import pytest
@@ -9,13 +9,10 @@ CASES = sorted(model.parent for model in (harness.ROOT / "tests/cases").glob("*/
 
 
 def test_every_case_is_found():
-    assert len(CASES) >= 31
+    assert len(CASES) >= 39
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-optimize"]], ids=["optimized", "plain"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case_gives_its_stored_outputs(case, flags, tmp_path):
-    sbit = harness.convert(case / "model.onnx", tmp_path, *flags)
+def check_stored_outputs(case, sbit, tolerance):
     data_sets = sorted(case.glob("test_data_set_*"))
     assert data_sets
     for folder in data_sets:
@@ -23,4 +20,18 @@ def test_case_gives_its_stored_outputs(case, flags, tmp_path):
         stored = [
             onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(folder.glob("output_*.pb"))
         ]
-        harness.assert_close(outputs, dict(zip(outputs, stored, strict=True)), tolerance=1e-5)
+        harness.assert_close(outputs, dict(zip(outputs, stored, strict=True)), tolerance)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-optimize"]], ids=["optimized", "plain"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case_gives_its_stored_outputs(case, flags, tmp_path):
+    check_stored_outputs(case, harness.convert(case / "model.onnx", tmp_path, *flags), 1e-5)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "fp16-math"])
+@pytest.mark.parametrize("case", [c for c in CASES if c.name.startswith("fp16_")], ids=lambda case: case.name)
+def test_case_gives_its_stored_outputs_in_16_bits(case, precision, tmp_path):
+    sbit = harness.convert(case / "model.onnx", tmp_path, "--precision", precision)
+    check_stored_outputs(case, sbit, 1e-2)
+    harness.validate(case / "model.onnx", "--model", sbit, "--reference", case / "test_data_set_0")

@@ -106,6 +106,11 @@ void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_flag("--bgr", flags.bgr, "The model takes blue first; --mean and --std are in that order");
   command.add_option("--layout", flags.layout, "Where an image's channels go; default: by the input's shape")
       ->type_name("nchw|nhwc");
+  command
+      .add_option("--convolution", flags.convolutions,
+                  "direct rules out Winograd, everywhere or by pattern; default: auto")
+      ->type_name("[PATTERN=]direct|auto")
+      ->allow_extra_args(false);
   command.add_flag("--no-optimize", flags.no_optimize, "Leave out the graph passes, to isolate a fault");
 }
 
@@ -120,7 +125,7 @@ void add_precision_flags(CLI::App& command, ConvertFlags& flags) {
       .add_option("--layer", flags.layers, "Override it by node glob, tensor name or op:Type; the last wins")
       ->type_name("PATTERN=P")
       ->allow_extra_args(false);
-  command.add_option("--plan", flags.plan, "Read precisions from a file; the two flags above apply on top")
+  command.add_option("--plan", flags.plan, "Read these choices from a file; flags apply on top")
       ->type_name("PLAN.json");
 }
 

@@ -27,7 +27,8 @@ std::optional<Product> as_product(const Editor& editor, const Layer& layer) {
   const Shape& shape = editor.fact(weights).shape;
   if (shape.count() == 0) return std::nullopt;
   // Scaling shared weights would store them twice, to save a step that costs next to nothing.
-  const bool can_scale = editor.constant(weights) && editor.has_one_reader(weights);
+  const bool can_scale =
+      editor.constant(weights) && editor.has_one_reader(weights) && editor.may_scale_weights(layer);
   if (layer.as<op::MatMul>()) {
     const Fact& left = editor.fact(layer.inputs[0]);
     return Product{shape[shape.rank() - 1], std::max(shape.rank(), left.ranked ? left.shape.rank() : 0), 1,

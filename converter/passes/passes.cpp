@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
+#include "converter/notes.hpp"
 #include "converter/passes/editing/editor.hpp"
 #include "runtime/graph/failure.hpp"
 
@@ -10,49 +12,56 @@ namespace samebit {
 namespace {
 
 using namespace passes;
+using enum ConverterVersion;
 
-constexpr Pass kPasses[] = {
+struct Step {
+  Pass pass;
+  const char* name;
+  ConverterVersion since;  ///< A plan for an earlier converter skips the step.
+};
+
+constexpr Step kSteps[] = {
     // Clear away what exporters leave, so that later passes find their patterns side by side.
-    resolve_branches,
-    fold_constants,
-    simplify_expressions,
-    drop_identities,
-    merge_duplicates,
-    lower_trivial_windows,
-    drop_expands,
+    {resolve_branches, "resolve_branches", k1},
+    {fold_constants, "fold_constants", k1},
+    {simplify_expressions, "simplify_expressions", k1},
+    {drop_identities, "drop_identities", k1},
+    {merge_duplicates, "merge_duplicates", k1},
+    {lower_trivial_windows, "lower_trivial_windows", k1},
+    {drop_expands, "drop_expands", k1},
     // Layout. Shuffles come first, since merging their Reshapes with neighbours would hide them.
-    recognize_shuffles,
-    fold_constants,
-    sink_transposes,
-    merge_views,
-    fold_pads,
-    merge_views,
-    drop_identities,
-    merge_duplicates,
-    delay_upsampling,
+    {recognize_shuffles, "recognize_shuffles", k1},
+    {fold_constants, "fold_constants", k1},
+    {sink_transposes, "sink_transposes", k1},
+    {merge_views, "merge_views", k1},
+    {fold_pads, "fold_pads", k1},
+    {merge_views, "merge_views", k1},
+    {drop_identities, "drop_identities", k1},
+    {merge_duplicates, "merge_duplicates", k1},
+    {delay_upsampling, "delay_upsampling", k1},
     // Each activation becomes one layer and joins its own convolution, before a sum of two can claim it.
-    fuse_activations,
-    simplify_expressions,
-    recognize_activations,
-    drop_identities,
-    fuse_epilogues,
+    {fuse_activations, "fuse_activations", k1},
+    {simplify_expressions, "simplify_expressions", k1},
+    {recognize_activations, "recognize_activations", k1},
+    {drop_identities, "drop_identities", k1},
+    {fuse_epilogues, "fuse_epilogues", k1},
     // What is left is fused with itself, and offered to the convolutions again.
-    fuse_elementwise,
-    push_through_concats,
-    fuse_elementwise,
-    fuse_epilogues,
-    simplify_expressions,
-    recognize_activations,
-    drop_identities,
+    {fuse_elementwise, "fuse_elementwise", k1},
+    {push_through_concats, "push_through_concats", k1},
+    {fuse_elementwise, "fuse_elementwise", k1},
+    {fuse_epilogues, "fuse_epilogues", k1},
+    {simplify_expressions, "simplify_expressions", k1},
+    {recognize_activations, "recognize_activations", k1},
+    {drop_identities, "drop_identities", k1},
     // Weights.
-    fold_affine,
-    absorb_shuffles,
+    {fold_affine, "fold_affine", k1},
+    {absorb_shuffles, "absorb_shuffles", k1},
     // After the folding, since a batch norm could not reach the weights through the sum that this makes.
-    split_pointwise_convs,
-    delay_upsampling,
-    drop_expands,
-    fuse_epilogues,
-    choose_algorithms,
+    {split_pointwise_convs, "split_pointwise_convs", k1},
+    {delay_upsampling, "delay_upsampling", k1},
+    {drop_expands, "drop_expands", k1},
+    {fuse_epilogues, "fuse_epilogues", k1},
+    {choose_algorithms, "choose_algorithms", k1},
 };
 
 using NodeOrder = std::map<std::string, size_t>;
@@ -72,18 +81,31 @@ void sort_origins(Layer& layer, const NodeOrder& order) {
                    [&](const Origin& a, const Origin& b) { return order.at(a.node) < order.at(b.node); });
 }
 
+void run(const Step& step, Editor& editor) {
+  try {
+    step.pass(editor);
+  } catch (const Failure& failure) {
+    if (failure.error().code != ErrorCode::kInternal) throw;
+    fail(ErrorCode::kInternal, "the pass ", step.name, " is at fault: ", failure.error().message,
+         ". Please report this; --no-optimize avoids it");
+  }
+}
+
 }  // namespace
 
-void optimize(Conversion& conversion) {
+void optimize(Conversion& conversion, const PassOptions& options) {
   const NodeOrder order = node_order(conversion.graph);
-  Editor editor(std::move(conversion.graph));
-  for (const Pass pass : kPasses) {
-    pass(editor);
-    // A simpler graph may have more that can be inferred.
-    if (editor.changed()) editor = Editor(std::move(editor).finish());
+  Editor editor(std::move(conversion.graph), options.unscaled);
+  for (const Step& step : kSteps) {
+    if (step.since > options.converter) continue;
+    run(step, editor);
+    if (!editor.changed()) continue;
+    // A simpler graph may have more that can be inferred. The old editor's memory is freed first.
+    Graph simpler = std::exchange(editor, Editor({})).finish();
+    editor = Editor(std::move(simpler), options.unscaled);
   }
   if (const int64_t zeroed = zero_tiny_weights(editor)) {
-    conversion.notes.push_back(text("zeroed ", zeroed, zeroed == 1 ? " weight" : " weights",
+    conversion.notes.push_back(text("zeroed ", count_of(zeroed, "weight"),
                                     " smaller than 2^-60, which would make slow subnormal numbers"));
   }
   conversion.graph = std::move(editor).finish();

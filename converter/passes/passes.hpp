@@ -1,13 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <string>
 
 #include "converter/convert.hpp"
 
 namespace samebit {
 
-/// Runs every graph pass, in order.
-void optimize(Conversion& conversion);
+struct PassOptions {
+  ConverterVersion converter = ConverterVersion::kNewest;
+  std::set<std::string> unscaled;  ///< The nodes whose weights must stay as they are.
+};
+
+/// Runs the graph passes of that version of the converter, in order.
+void optimize(Conversion& conversion, const PassOptions& options = {});
 
 /// Each pass is in the file of its name. docs/passes.md says what they do, and passes.cpp in which order.
 namespace passes {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "converter/notes.hpp"
 #include "converter/passes/passes.hpp"
+#include "converter/precision/extremes.hpp"
 #include "converter/precision/fences.hpp"
 #include "converter/precision/weights.hpp"
+#include "converter/precision/wide_operators.hpp"
 #include "runtime/graph/failure.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -14,28 +17,61 @@ namespace {
 
 using namespace precision;
 
+/// Widens the layer until its own weights and constants fit. Returns why, or nothing if they did already.
+std::string widen_for_weights(const Graph& graph, std::span<const Tensor> constants, Layer& layer) {
+  std::string cause;
+  while (layer.precision != Precision::kFp32) {
+    const std::string found = misfit(graph, layer, layer.precision, constants);
+    if (found.empty()) break;
+    cause = found;
+    layer.precision = layer.precision == Precision::kFp16Math ? Precision::kFp16 : Precision::kFp32;
+  }
+  return cause;
+}
+
 void assign_precisions(const NodePrecisions& nodes, const PrecisionPlan& plan, Conversion& conversion) {
   Graph& graph = conversion.graph;
   const std::vector<Role> roles = layer_roles(graph);
   const std::vector<Tensor> constants = evaluate_constants(graph);
+  const std::vector<Floor> floors = floors_for_extremes(graph, constants, plan.converter);
+  // A constant draws one warning, at the first layer that it widens. The layers after that one are counted.
+  std::vector<bool> is_warned_of(graph.values.size());
+  int64_t counted = 0;
   for (size_t index = 0; index < roles.size(); ++index) {
     if (roles[index] != Role::kData) continue;
     Layer& layer = graph.layers[index];
-    std::string cause;
-    for (layer.precision = nodes.of(layer); layer.precision != Precision::kFp32;) {
-      const std::string found = misfit(graph, layer, layer.precision, constants);
-      if (found.empty()) break;
-      cause = found;
-      layer.precision = layer.precision == Precision::kFp16Math ? Precision::kFp16 : Precision::kFp32;
+    layer.precision = nodes.of(layer);
+    std::string cause = widen_for_weights(graph, constants, layer);
+    const Floor& floor = floors[index];
+    const std::vector<ValueId> reads = layer.reads();
+    const bool is_later =
+        std::any_of(reads.begin(), reads.end(), [&](ValueId id) { return is_warned_of[id]; });
+    if (floor.precision < layer.precision) {
+      layer.precision = floor.precision;
+      if (!cause.empty() || (floor.is_for_constant && !is_later)) {
+        cause = floor.cause;
+      } else {
+        ++counted;
+      }
     }
     if (!cause.empty())
       conversion.warnings.push_back(text(layer.label(), " stays ", name_of(layer.precision), ": ", cause));
+    is_warned_of[layer.outputs[0]] = floor.is_for_constant && (is_later || !cause.empty());
     set_precision(layer, layer.precision, plan.block);
   }
-  const int64_t wide = std::count(roles.begin(), roles.end(), Role::kCoordinates);
-  if (wide > 0 && plan.fallback != Precision::kFp32) {
-    conversion.notes.push_back(
-        text("kept fp32 for coordinates and indices, in ", wide, wide == 1 ? " layer" : " layers"));
+  if (const int64_t wide = std::count(roles.begin(), roles.end(), Role::kCoordinates);
+      wide > 0 && plan.fallback != Precision::kFp32) {
+    conversion.notes.push_back(text("kept fp32 for coordinates and indices, in ", count_of(wide, "layer")));
+  }
+  if (nodes.kept_wide() > 0) {
+    note_correction(conversion, plan,
+                    text("kept fp32 in ", count_of(nodes.kept_wide(), "node"),
+                         ", such as norms, that could overflow fp16 inside"));
+  }
+  if (counted > 0) {
+    note_correction(
+        conversion, plan,
+        text("kept ", count_of(counted, "layer"), " wider, for squares or constants beyond fp16's range"));
   }
 }
 
@@ -49,17 +85,18 @@ void set_precision(Layer& layer, Precision chosen, uint16_t block) {
 }
 
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
-                              Conversion& conversion) {
+                              const PassOptions& passes, Conversion& conversion) {
   const PrecisionPlan& plan = options.precision;
   if (plan.fallback == Precision::kFp32 && plan.rules.empty()) {
-    if (options.optimize) optimize(conversion);
+    if (options.optimize) optimize(conversion, passes);
     return;
   }
-  const std::vector<Role> roles = layer_roles(conversion.graph);
+  std::vector<Role> roles = layer_roles(conversion.graph);
+  mark_wide_operators(conversion.graph, options, roles);
   const NodePrecisions nodes(plan, model.graph, conversion.graph, roles, conversion.warnings);
   if (options.optimize) {
     put_up_fences(conversion.graph, roles, nodes);
-    optimize(conversion);
+    optimize(conversion, passes);
     take_down_fences(conversion.graph, nodes);
   }
   assign_precisions(nodes, plan, conversion);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "converter/convert.hpp"
+#include "converter/passes/passes.hpp"
 
 namespace samebit {
 
@@ -10,6 +11,6 @@ void set_precision(Layer& layer, Precision chosen, uint16_t block);
 /// Takes an imported graph through the passes, if `options` asks for them, and gives each layer the precision
 /// of its nodes. Nodes of different precisions never become one layer.
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
-                              Conversion& conversion);
+                              const PassOptions& passes, Conversion& conversion);
 
 }  // namespace samebit

@@ -8,21 +8,30 @@
 
 namespace samebit {
 
+/// The versions of the converter. A plan names one, so that it keeps its bits: a pass or a choice that
+/// changes bits applies only from the version that it came in. docs/compatibility.md lists what each brought.
+enum class ConverterVersion { k1 = 1, k2, kNewest = k2 };
+
 /// The terms in a block of fp16-math. docs/precision.md has the measurements behind it.
 inline constexpr uint16_t kDefaultHalfBlock = 32;
 
 struct PrecisionRule {
-  /// A glob (`*`, `?`, and `\` to escape) over node names, or over tensor names if it matches no node.
-  /// After `op:` it is over operator types, and after `tensor:` over tensor names alone.
-  std::string pattern;
+  std::string pattern;  ///< As `ModelNames::find` takes it.
   Precision precision = Precision::kFp32;
 };
 
-/// The precisions that the user asks for, by the ONNX model's own names.
+struct ConvolutionRule {
+  std::string pattern = "*";
+  bool direct = true;  ///< If false, the converter chooses the algorithm.
+};
+
+/// What the user asks for, by the ONNX model's own names. Of the rules that match a node, the last wins.
 struct PrecisionPlan {
   Precision fallback = Precision::kFp32;
-  std::vector<PrecisionRule> rules;  ///< The last that matches a node wins.
+  std::vector<PrecisionRule> rules;
   uint16_t block = kDefaultHalfBlock;
+  std::vector<ConvolutionRule> convolutions;
+  ConverterVersion converter = ConverterVersion::kNewest;
 };
 
 /// The pattern that matches this name alone.

@@ -11,6 +11,7 @@ enum class Role {
   kData,
   kFixed,        ///< Constants or shapes, which are worked out before a run.
   kCoordinates,  ///< Floats that become indices, sampling coordinates, scales or thresholds.
+  kWideInside,   ///< Part of an operator that could overflow inside. Only `mark_wide_operators` gives it.
   kOtherTypes,   ///< No float32 data at all, or the model's own float16.
 };
 

@@ -21,9 +21,12 @@ class NodePrecisions {
 
   /// The widest among the layer's nodes.
   Precision of(const Layer& layer) const;
+  /// How many nodes stay fp32 against the plan because they could overflow inside.
+  int64_t kept_wide() const { return kept_wide_; }
 
  private:
   std::map<std::pair<std::string, std::string>, Precision> by_name_and_type_;
+  int64_t kept_wide_ = 0;
 };
 
 }  // namespace samebit::precision

@@ -11,6 +11,8 @@ from samebit._errors import ConversionWarning, InvalidArgumentError
 from samebit._limits import Limits, within
 
 Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
+Algorithm: TypeAlias = Literal["auto", "direct"]
+Convolution: TypeAlias = Algorithm | Mapping[str, Algorithm] | None
 
 
 def convert(
@@ -24,6 +26,7 @@ def convert(
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
+    convolution: Convolution = None,
     precision: Precision | None = None,
     layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
     plan: str | os.PathLike[str] | None = None,
@@ -42,9 +45,10 @@ def convert(
         bgr: Whether the model takes blue first.
         layout: Where an image's channels go. By default the input's shape decides.
         optimize: False leaves out the graph passes.
+        convolution: "direct" rules out Winograd, for the whole model or by the patterns that `layers` takes.
         precision: Of every layer that no rule matches. By default the plan's, or else fp32.
         layers: Precisions by node-name glob, tensor name or "op:Type". The last rule that matches wins.
-        plan: A JSON file of precisions, such as `tune` writes. `precision` and `layers` apply on top of it.
+        plan: A JSON file of these choices, such as `tune` writes. The three arguments apply on top of it.
         limits: What the file may ask for, by name, such as {"memory_bytes": "512M"}.
     """
     rules = layers.items() if isinstance(layers, Mapping) else layers
@@ -52,7 +56,7 @@ def convert(
         found, notes = _native.convert(
             os.fsencode(onnx),
             os.fsencode(output),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
             os.fsencode(plan or ""),
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
@@ -70,8 +74,10 @@ def conversion_options(
     std: float | Sequence[float],
     bgr: bool,
     layout: str | None,
-    optimize: bool = True,
+    optimize: bool,
+    convolution: Convolution,
 ) -> _native.ConvertOptions:
+    algorithms = {"*": convolution} if isinstance(convolution, str) else convolution or {}
     return _native.convert_options(
         [(name, _extents(name, shape)) for name, shape in (input_shapes or {}).items()],
         [outputs] if isinstance(outputs, str) else list(outputs),
@@ -80,6 +86,7 @@ def conversion_options(
         bgr,
         layout or "",
         optimize,
+        [f"{pattern}={algorithm}" for pattern, algorithm in algorithms.items()],
     )
 
 

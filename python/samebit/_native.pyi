@@ -44,6 +44,7 @@ def convert_options(
     bgr: bool,
     layout: str,
     optimize: bool,
+    convolutions: Sequence[str],
     /,
 ) -> ConvertOptions: ...
 def convert(

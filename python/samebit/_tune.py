@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebit import _native
-from samebit._convert import conversion_options
+from samebit._convert import Convolution, conversion_options
 from samebit._errors import BudgetError, ConversionWarning
 from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
@@ -41,6 +41,7 @@ def tune(
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
+    convolution: Convolution = None,
     limits: Limits | None = None,
 ) -> dict[str, Any]:
     """Converts an ONNX file with as many layers below fp32 as the budget allows, as `samebit tune` does.
@@ -74,7 +75,7 @@ def tune(
             os.fsencode(onnx),
             os.fsencode(output),
             os.fsencode(plan_out or ""),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
             [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],
             frame_options(fit, filter, padding),
             [f"{name}={kind}" for name, kind in (kinds or {}).items()],

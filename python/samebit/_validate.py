@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebit import _native
-from samebit._convert import Precision, conversion_options
+from samebit._convert import Convolution, Precision, conversion_options
 from samebit._errors import InvalidArgumentError
 from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
@@ -64,6 +64,7 @@ def validate(
     bgr: bool = False,
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
+    convolution: Convolution = None,
     precision: Precision | None = None,
     layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
     plan: FilePath | None = None,
@@ -101,7 +102,7 @@ def validate(
         paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
         found, text = _native.validate(
             [os.fsencode(path or "") for path in paths],
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize),
+            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
             precision or "",
             [f"{pattern}={chosen}" for pattern, chosen in rules],
             [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],

@@ -37,6 +37,7 @@ struct ConvertFlags {
   std::string precision;
   std::vector<std::string> layers;
   std::string plan;
+  std::vector<std::string> convolutions;
 };
 void convert_command(const ConvertFlags& flags);
 

@@ -133,8 +133,26 @@ Precision parse_precision(std::string_view where, const std::string& name) {
   fail(ErrorCode::kInvalidArgument, where, ": \"", name, "\" is not a precision (fp32, fp16, fp16-math)");
 }
 
-PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
-                               const std::vector<std::string>& rules) {
+bool parse_is_direct(std::string_view where, const std::string& word) {
+  if (word.empty()) fail(ErrorCode::kInvalidArgument, where, ": write direct or auto");
+  return choose(where, word, {"auto", "direct"}) == 1;
+}
+
+std::vector<ConvolutionRule> parse_convolutions(const std::vector<std::string>& arguments) {
+  std::vector<ConvolutionRule> rules;
+  for (const std::string& argument : arguments) {
+    const size_t split = argument.rfind('=');
+    const bool has_pattern = split != argument.npos;
+    rules.push_back(
+        {has_pattern ? argument.substr(0, split) : "*",
+         parse_is_direct("--convolution " + argument, argument.substr(has_pattern ? split + 1 : 0))});
+  }
+  return rules;
+}
+
+PrecisionPlan parse_plan(const std::string& plan_path, const std::string& fallback,
+                         const std::vector<std::string>& rules,
+                         const std::vector<ConvolutionRule>& convolutions) {
   PrecisionPlan plan = plan_path.empty() ? PrecisionPlan() : read_plan(plan_path);
   if (!fallback.empty()) plan.fallback = parse_precision("--precision", fallback);
   for (const std::string& rule : rules) {
@@ -143,6 +161,7 @@ PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& 
       fail(ErrorCode::kInvalidArgument, "--layer ", rule, ": write PATTERN=PRECISION, such as 'head/*=fp32'");
     plan.rules.push_back({rule.substr(0, split), parse_precision("--layer " + rule, rule.substr(split + 1))});
   }
+  plan.convolutions.insert(plan.convolutions.end(), convolutions.begin(), convolutions.end());
   return plan;
 }
 
@@ -177,7 +196,8 @@ ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
                          .bgr = flags.bgr,
                          .channels_last = parse_layout(flags.layout),
                          .optimize = !flags.no_optimize,
-                         .precision = parse_precisions(flags.plan, flags.precision, flags.layers)};
+                         .precision = parse_plan(flags.plan, flags.precision, flags.layers,
+                                                 parse_convolutions(flags.convolutions))};
   for (const std::string& argument : flags.input_shapes)
     options.input_shapes.push_back(parse_input_shape(argument));
   for (const std::string& list : flags.outputs) {

@@ -37,9 +37,15 @@ Numerics parse_numerics(const std::string& name);
 std::optional<bool> parse_layout(const std::string& layout);
 /// In any letter case. `where` begins the message.
 Precision parse_precision(std::string_view where, const std::string& name);
-/// `--plan`, then `--precision` and each `--layer PATTERN=P` on top of it. Any may be empty.
-PrecisionPlan parse_precisions(const std::string& plan_path, const std::string& fallback,
-                               const std::vector<std::string>& rules);
+/// Whether the word is "direct" or "auto". `where` begins the message.
+bool parse_is_direct(std::string_view where, const std::string& word);
+/// Each is `[PATTERN=]direct` or `[PATTERN=]auto`.
+std::vector<ConvolutionRule> parse_convolutions(const std::vector<std::string>& arguments);
+/// `--plan`, then `--precision`, each `--layer PATTERN=P` and each `--convolution` on top of it. Any may be
+/// empty.
+PrecisionPlan parse_plan(const std::string& plan_path, const std::string& fallback,
+                         const std::vector<std::string>& rules,
+                         const std::vector<ConvolutionRule>& convolutions);
 /// Each is `NAME=NUMBER`, where K, M, G or T after the number is a power of 1024. The rest keep their
 /// defaults.
 Allowance parse_limits(const std::vector<std::string>& settings);

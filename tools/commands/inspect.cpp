@@ -85,10 +85,17 @@ int64_t peak_activation_bytes(const Graph& graph, std::span<const Fact> facts) {
   return peak;
 }
 
+/// Empty for a layer that has no choice of algorithm.
+std::string algorithm_of(const Layer& layer) {
+  const op::Conv* conv = layer.as<op::Conv>();
+  return conv ? lower_case(fb::EnumNameAlgorithm(conv->algorithm)) : "";
+}
+
 void report_layers(const Graph& graph, std::span<const Fact> facts, Report& report) {
   Json layers = Json::array();
   // Names come last, since some exporters write hundreds of characters.
-  std::vector<Row> rows = {{"Operators", "Output", "Precision", "Work", "Weights", "Results", "Name"}};
+  std::vector<Row> rows = {
+      {"Operators", "Output", "Precision", "Algorithm", "Work", "Weights", "Results", "Name"}};
   std::vector<ValueId> all_weights;
   int64_t total_flops = 0;
   for (const Layer& layer : graph.layers) {
@@ -107,6 +114,7 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
       nodes.push_back(origin.node);
       node_types.push_back(origin.type);
     }
+    const std::string algorithm = algorithm_of(layer);
     Json outputs = Json::array();
     for (const ValueId id : layer.outputs) outputs.push_back(tensor_json(graph.values[id].name, facts[id]));
     layers.push_back(Json::object({{"name", layer_name(layer)},
@@ -115,10 +123,11 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
                                    {"node_types", node_types},
                                    {"outputs", outputs},
                                    {"precision", layer_precision(layer, facts)},
+                                   {"algorithm", algorithm.empty() ? Json() : Json(algorithm)},
                                    {"flops", amount_json(flops)},
                                    {"weight_bytes", weight_bytes},
                                    {"output_bytes", amount_json(output_bytes)}}));
-    rows.push_back({layer_operators(layer), shape_text(first), layer_precision(layer, facts),
+    rows.push_back({layer_operators(layer), shape_text(first), layer_precision(layer, facts), algorithm,
                     format_amount(flops, "FLOP"), format_amount(weight_bytes, "B"),
                     format_amount(output_bytes, "B"), layer_name(layer)});
   }
@@ -129,7 +138,7 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
   report.json.set("flops", amount_json(total_flops));
   report.json.set("weight_bytes", weight_bytes);
   report.json.set("peak_activation_bytes", amount_json(peak_bytes));
-  report.listing += text("Layers:\n", format_table("<<<>>><", rows), "Total:\n",
+  report.listing += text("Layers:\n", format_table("<<<<>>><", rows), "Total:\n",
                          format_table("<>", {{"Layers", text(graph.layers.size())},
                                              {"Work", format_amount(total_flops, "FLOP")},
                                              {"Weights", format_amount(weight_bytes, "B")},

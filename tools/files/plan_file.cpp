@@ -80,21 +80,46 @@ Precision precision_in(const json& value, const std::string& where) {
   return parse_precision(where, value.is_string() ? value.get<std::string>() : value.dump());
 }
 
+bool is_direct(const json& value, const std::string& where) {
+  return parse_is_direct(where, value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+ConverterVersion converter_in(const json& value) {
+  constexpr auto kNewest = static_cast<int>(ConverterVersion::kNewest);
+  expect(!value.is_number_integer() || value <= kNewest, "the plan is for converter ", value.dump(),
+         ", and the newest that this release has is ", kNewest, "; upgrade samebit");
+  expect(value.is_number() && value >= 1 && value <= kNewest && value == value.get<int>(),
+         "\"converter\" is ", value.dump(), ", but is a whole number from 1 to ", kNewest);
+  return static_cast<ConverterVersion>(value.get<int>());
+}
+
 void read_entry(const json& entry, const std::string& where, PrecisionPlan& plan) {
-  auto members = members_of(entry, where, {"match", "precision", "why"});
-  for (const char* key : {"match", "precision"}) expect(members.contains(key), where, " lacks \"", key, "\"");
-  const Precision precision = precision_in(members["precision"], where);
+  auto members = members_of(entry, where, {"match", "precision", "convolution", "why"});
+  expect(members.contains("match"), where, " lacks \"match\"");
+  expect(members.contains("precision") || members.contains("convolution"), where,
+         " lacks \"precision\" or \"convolution\"");
   const json patterns = members["match"].is_array() ? members["match"] : json::array({members["match"]});
   expect(!patterns.empty(), where, " matches nothing: its \"match\" is empty");
   for (const json& pattern : patterns) {
     expect(pattern.is_string(), where, " matches ", pattern.dump(), ", but a pattern goes in quotes");
-    plan.rules.push_back({pattern.get<std::string>(), precision});
+    const auto glob = pattern.get<std::string>();
+    if (members.contains("precision"))
+      plan.rules.push_back({glob, precision_in(members["precision"], where)});
+    if (members.contains("convolution"))
+      plan.convolutions.push_back({glob, is_direct(members["convolution"], where)});
   }
 }
 
 PrecisionPlan plan_of(const json& root) {
-  auto members = members_of(root, "the plan", {"default", "layers", "block", "why"});
-  PrecisionPlan plan;
+  // The version comes first, since a newer plan may have keys that are not known here.
+  PrecisionPlan plan{.converter = ConverterVersion::k1};
+  for (auto member = root.begin(); root.is_object() && member != root.end(); ++member) {
+    if (lower_case(member.key()) == "converter") plan.converter = converter_in(member.value());
+  }
+  auto members =
+      members_of(root, "the plan", {"converter", "default", "convolution", "layers", "block", "why"});
+  if (members.contains("convolution"))
+    plan.convolutions.push_back({.direct = is_direct(members["convolution"], "\"convolution\"")});
   if (members.contains("default")) plan.fallback = precision_in(members["default"], "\"default\"");
   if (members.contains("block")) {
     const json& block = members["block"];
@@ -116,15 +141,23 @@ PrecisionPlan read_plan(const std::string& path) {
                         [](const MappedFile& file) { return plan_of(parse(as_narrow_text(file.bytes))); });
 }
 
-std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries) {
+std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
+                      const std::vector<ConvolutionRule>& convolutions) {
   Json layers = Json::array();
+  for (const ConvolutionRule& rule : convolutions) {
+    layers.push_back(
+        Json::object({{"match", rule.pattern}, {"convolution", rule.direct ? "direct" : "auto"}}));
+  }
   for (const PlanEntry& entry : entries) {
     layers.push_back(
         Json::object({{"match", entry.patterns.size() == 1 ? Json(entry.patterns[0]) : Json(entry.patterns)},
                       {"precision", name_of(entry.precision)},
                       {"why", entry.why}}));
   }
-  return Json::object({{"default", name_of(fallback)}, {"layers", layers}}).dump();
+  return Json::object({{"converter", static_cast<int>(ConverterVersion::kNewest)},
+                       {"default", name_of(fallback)},
+                       {"layers", layers}})
+      .dump();
 }
 
 }  // namespace samebit

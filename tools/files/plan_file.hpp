@@ -5,7 +5,7 @@
 
 #include "converter/precision/plan.hpp"
 
-/// The JSON form of a precision plan, which people edit. docs/precision.md describes it.
+/// The JSON form of a plan, which people edit. docs/precision.md describes it.
 namespace samebit {
 
 PrecisionPlan read_plan(const std::string& path);
@@ -17,6 +17,8 @@ struct PlanEntry {
   std::string why;
 };
 
-std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries);
+/// A plan for the newest converter.
+std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
+                      const std::vector<ConvolutionRule>& convolutions);
 
 }  // namespace samebit

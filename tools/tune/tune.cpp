@@ -180,7 +180,8 @@ class Tuner {
     AtomicFile model(request_.output, {bytes});
     if (!request_.plan_output.empty()) {
       const std::string plan =
-          plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest));
+          plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest),
+                    request_.conversion.precision.convolutions);
       outcome_.files.push_back(AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}));
     }
     outcome_.files.push_back(std::move(model));

@@ -5,8 +5,10 @@
 #include <numeric>
 
 #include "converter/precision/apply.hpp"
+#include "converter/precision/extremes.hpp"
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
+#include "converter/precision/wide_operators.hpp"
 #include "runtime/primitives/constants.hpp"
 
 namespace samebit::tuning {
@@ -78,6 +80,8 @@ void Unit::keep_at(Precision at_least, const std::string& reason) {
 std::vector<Unit> find_units(const Graph& graph, std::span<const int64_t> elements, Precision lowest) {
   const std::vector<Role> roles = precision::layer_roles(graph);
   const std::vector<Tensor> constants = evaluate_constants(graph);
+  const std::vector<precision::Floor> floors =
+      precision::floors_for_extremes(graph, constants, ConverterVersion::kNewest);
   std::vector<Unit> units = group_layers(graph, roles);
   set_gains(graph, elements, units);
   for (Unit& unit : units) {
@@ -90,6 +94,9 @@ std::vector<Unit> find_units(const Graph& graph, std::span<const int64_t> elemen
         const std::string cause = precision::misfit(graph, graph.layers[index], tried, constants);
         if (!cause.empty()) unit.keep_at(wider, cause);
       }
+      if (precision::is_in_wide_operator(graph.layers[index]))
+        unit.keep_at(Precision::kFp32, "its operator could overflow fp16 inside");
+      unit.keep_at(floors[index].precision, floors[index].cause);
     }
   }
   return units;
