@@ -159,3 +159,9 @@ def test_tune_writes_the_choice_and_the_newest_converter_into_its_plan(tmp_path)
     assert winograd_nodes(tuned) == {"second"}
     assert json.loads(plan.read_text())["converter"] == 2
     assert harness.convert(TWO, tmp_path, "--plan", plan).read_bytes() == tuned.read_bytes()
+
+
+def test_validate_does_not_ignore_the_flag_for_a_converted_model(tmp_path):
+    sbit = harness.convert(TWO, tmp_path)
+    line = ["validate", tmp_path / "model.onnx", "--model", sbit, "--convolution", "direct"]
+    assert "converted already" in harness.refusal(*line)
