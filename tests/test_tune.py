@@ -73,30 +73,36 @@ OVERFLOWS = {
 }
 
 
+def run_unprotected(model, x, precision, folder):
+    """The first converter leaves a norm that is spelled out at the precision that it is given."""
+    (folder / "plain.json").write_text(json.dumps({"converter": 1, "default": precision}))
+    return harness.convert_and_run(model, [x], ["--plan", folder / "plain.json"])
+
+
 @pytest.mark.parametrize("lowest", ["fp16", "fp16-math"])
 @pytest.mark.parametrize("name", OVERFLOWS)
 def test_an_overflow_is_found_and_mended(name, lowest, tmp_path):
     (model, culprit), x = OVERFLOWS[name], noise(6, 32)
     reference = harness.run_onnxruntime(model, [x])
-    assert worst_error(harness.convert_and_run(model, [x], ["--precision", lowest]).outputs, reference) > 0.5
+    assert worst_error(run_unprotected(model, x, lowest, tmp_path).outputs, reference) > 0.5
     report, sbit = tune(model, [x], tmp_path, "--lowest", lowest)
     assert worst_error(harness.run(sbit, [x]).outputs, reference) <= 1e-2
-    assert (
-        "beyond fp16's largest number" in {layer["name"]: layer["why"] for layer in report["kept"]}[culprit]
-    )
+    why = {layer["name"]: layer["why"] for layer in report["kept"]}[culprit]
+    assert ("beyond fp16's largest number" if name == "softmax" else "squares, which overflow") in why
     assert report["layer_counts"][lowest] >= 1
 
 
 def test_a_tiny_epsilon_is_protected_though_no_sample_needs_it(tmp_path):
     model, blank = between_products(SCALE_NORM, {"eps": 1e-20}), np.zeros((6, 32), np.float32)
-    assert np.isnan(harness.convert_and_run(model, [blank], ["--precision", "fp16"]).arrays[0]).all()
+    assert np.isnan(run_unprotected(model, blank, "fp16", tmp_path).arrays[0]).all()
     report, sbit = tune(model, [noise(6, 32)], tmp_path)
     assert (harness.run(sbit, [blank]).arrays[0] == 0).all()
-    assert any("epsilon" in layer["why"] for layer in report["kept"])
+    assert "safe" in {layer["name"] for layer in report["kept"]}
 
 
 def test_headroom_covers_an_input_larger_than_the_samples(tmp_path):
-    model, x = between_products(SCALE_NORM, {"eps": 1e-5}, gain=12), noise(6, 32)
+    steps = ["sizes = Abs h", "sum = ReduceSum sizes axis", "z = Div h sum"]
+    model, x = between_products(steps, {}, gain=400), noise(6, 32)
 
     def error(sbit, x):
         return worst_error(harness.run(sbit, [x]).outputs, harness.run_onnxruntime(model, [x]))
