@@ -7,29 +7,92 @@ function(samebit_configure target)
   target_compile_features(${target} PRIVATE cxx_std_20 INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno
-                         -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                         -Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers
+                         # GCC takes each file of a unity build for a header.
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                          $<$<BOOL:${SAMEBIT_WERROR}>:-Werror>)
 endfunction()
 
-# For code that no run spends its time in: it compiles in about half the time.
-function(samebit_optimize_lightly target)
-  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+# Compiles the target's files as one unit for each folder, since a small file spends most of its time on
+# headers. Names in the anonymous namespaces of one folder must therefore differ.
+function(samebit_unite target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SAMEBIT_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# Most of a small file's compile time goes to these headers. A file with an -O level of its own must skip them, or
-# GCC 12 can crash.
-function(samebit_precompile target)
-  if(SAMEBIT_PRECOMPILE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory> <numeric>
-                              <optional> <set> <span> <string> <variant> <vector> <runtime/graph/graph.hpp>
-                              ${ARGN})
+# samebit_folder(FOLDER [WITH SUBFOLDER...] [USES FOLDER...] [LINKS LIBRARY...] [OPTIMIZE FLAG]
+#                [APART FLAG FILE...] [EXCEPT FILE...])
+#
+# Makes the object library samebit_a_b of the folder a/b, and of the subfolders that follow WITH. It can
+# include only its own headers and those of what it USES, directly or not: its include path has links to
+# these alone. OPTIMIZE replaces the build's optimisation level, but for the files that are set APART, which
+# get a level of their own.
+function(samebit_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIMIZE" "WITH;USES;LINKS;APART;EXCEPT")
+  string(REPLACE / _ target samebit_${folder})
+  set(path ${PROJECT_SOURCE_DIR}/${folder})
+  list(TRANSFORM arg_WITH REPLACE ".+" "${path}/\\0/*.?pp")
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${path} ${path}/*.?pp ${arg_WITH})
+
+  set(visible ${PROJECT_BINARY_DIR}/visible/${target})
+  file(REMOVE_RECURSE ${visible})
+  foreach(file IN LISTS files)
+    if(file MATCHES "hpp$")
+      cmake_path(GET file PARENT_PATH subfolder)
+      file(MAKE_DIRECTORY ${visible}/${folder}/${subfolder})
+      file(CREATE_LINK ${path}/${file} ${visible}/${folder}/${file} SYMBOLIC)
+    endif()
+  endforeach()
+
+  list(POP_FRONT arg_APART apart_level)
+  list(FILTER files INCLUDE REGEX "cpp$")
+  list(REMOVE_ITEM files ${arg_APART} ${arg_EXCEPT})
+  list(TRANSFORM arg_USES REPLACE / _)
+  list(TRANSFORM arg_USES PREPEND samebit_)
+  samebit_objects(${target} "${arg_OPTIMIZE}" ${files})
+  target_include_directories(${target} PUBLIC ${visible})
+  target_link_libraries(${target} PUBLIC ${arg_USES} ${arg_LINKS})
+  if(arg_APART)
+    samebit_objects(${target}_apart "${apart_level}" ${arg_APART})
+    target_link_libraries(${target}_apart PRIVATE ${target})
   endif()
 endfunction()
 
-# ccache stores precompiled headers, and what uses them, only when told to. Clang's are left out: they name the
-# files that they came from, which in another checkout are the wrong ones.
-if(SAMEBIT_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
-  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
-endif()
+# For samebit_folder. It adds the objects to the list `objects_TOP`, where TOP is the top-level folder.
+macro(samebit_objects name level)
+  set(sources ${ARGN})
+  list(TRANSFORM sources PREPEND ${path}/)
+  add_library(${name} OBJECT ${sources})
+  samebit_configure(${name})
+  samebit_unite(${name})
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  if(NOT SAMEBIT_SANITIZED OR "${level}" STREQUAL -O0)
+    target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:${level}>)
+  endif()
+  string(REGEX MATCH "^[^/]+" top ${folder})
+  set_property(GLOBAL APPEND PROPERTY objects_${top} $<TARGET_OBJECTS:${name}>)
+endmacro()
+
+# samebit_library(TARGET TOP...) makes a static library of all folders in these top-level ones.
+function(samebit_library target)
+  add_library(${target} STATIC)
+  foreach(top IN LISTS ARGN)
+    get_property(objects GLOBAL PROPERTY objects_${top})
+    target_sources(${target} PRIVATE ${objects})
+  endforeach()
+  samebit_configure(${target})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+endfunction()
+
+# Lets a program include what the target of a folder can.
+function(samebit_see program folder_target)
+  target_include_directories(${program} PRIVATE $<TARGET_PROPERTY:${folder_target},INTERFACE_INCLUDE_DIRECTORIES>)
+  target_include_directories(${program} SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:${folder_target},INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
+endfunction()

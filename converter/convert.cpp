@@ -7,8 +7,8 @@
 #include "converter/onnx/reader.hpp"
 #include "converter/precision/apply.hpp"
 #include "converter/signature.hpp"
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/platform/float_mode.hpp"
 
 namespace samebit {
@@ -44,9 +44,9 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
              importers::kNewestOpset, ", so validate the result"));
   }
   record_image_format(options, conversion);
-  const ExactProducts exact = find_exact_products(model, options.precision, conversion);
-  optimize_with_precisions(model, options, {options.precision.converter, exact.unscaled}, conversion);
-  keep_direct(exact, options.precision, conversion);
+  const ExactProducts exact = find_exact_products(model, options.plan, conversion);
+  optimize_with_precisions(model, options, {options.plan.converter, exact.unscaled}, conversion);
+  keep_direct(exact, options.plan, conversion);
   // A node may become several layers, and the file must open under the limits that it was made under.
   const size_t layers = conversion.graph.layers.size();
   require_within(Limit::kNodes, layers, "the model has ", layers, " layers");

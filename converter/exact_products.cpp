@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "converter/model_names.hpp"
-#include "converter/notes.hpp"
+#include "converter/options/model_names.hpp"
+#include "converter/options/notes.hpp"
 #include "converter/passes/editing/layers.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
@@ -89,7 +89,7 @@ bool are_designed(const Layer& product, const Tensor& weights, ConverterVersion 
   return all.size() > 1;
 }
 
-std::set<std::string> asked_direct(const onnx::Model& model, const PrecisionPlan& plan,
+std::set<std::string> asked_direct(const onnx::Model& model, const ConversionPlan& plan,
                                    Conversion& conversion) {
   if (plan.convolutions.empty()) return {};
   const Graph& graph = conversion.graph;
@@ -116,7 +116,7 @@ std::set<std::string> asked_direct(const onnx::Model& model, const PrecisionPlan
 
 }  // namespace
 
-ExactProducts find_exact_products(const onnx::Model& model, const PrecisionPlan& plan,
+ExactProducts find_exact_products(const onnx::Model& model, const ConversionPlan& plan,
                                   Conversion& conversion) {
   ExactProducts exact{.asked = asked_direct(model, plan, conversion)};
   const Graph& graph = conversion.graph;
@@ -145,7 +145,7 @@ ExactProducts find_exact_products(const onnx::Model& model, const PrecisionPlan&
   return exact;
 }
 
-void keep_direct(const ExactProducts& exact, const PrecisionPlan& plan, Conversion& conversion) {
+void keep_direct(const ExactProducts& exact, const ConversionPlan& plan, Conversion& conversion) {
   int64_t unasked = 0;
   for (Layer& layer : conversion.graph.layers) {
     op::Conv* conv = layer.as<op::Conv>();

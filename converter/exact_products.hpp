@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "converter/convert.hpp"
+#include "converter/options/conversion.hpp"
 
 namespace samebit {
 
@@ -16,10 +16,10 @@ struct ExactProducts {
 };
 
 /// `conversion` has been through no pass. Warns of a rule that matches no convolution.
-ExactProducts find_exact_products(const onnx::Model& model, const PrecisionPlan& plan,
+ExactProducts find_exact_products(const onnx::Model& model, const ConversionPlan& plan,
                                   Conversion& conversion);
 
 /// Takes Winograd back from those convolutions, after the passes.
-void keep_direct(const ExactProducts& exact, const PrecisionPlan& plan, Conversion& conversion);
+void keep_direct(const ExactProducts& exact, const ConversionPlan& plan, Conversion& conversion);
 
 }  // namespace samebit

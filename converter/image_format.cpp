@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/frames/picture_input.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/vision/picture_input.hpp"
 
 namespace samebit {
 namespace {

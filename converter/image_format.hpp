@@ -1,6 +1,6 @@
 #pragma once
 
-#include "converter/convert.hpp"
+#include "converter/options/conversion.hpp"
 
 namespace samebit {
 

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "converter/builder/node_order.hpp"
+#include "converter/builder/problems.hpp"
+#include "converter/builder/scope.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node_order.hpp"
-#include "converter/lowering/problems.hpp"
-#include "converter/lowering/scope.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 
 namespace samebit {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// What the nodes of the main graph or of one call of a function share, with their branches.
 struct Frame {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "converter/convert.hpp"
 #include "converter/onnx/model.hpp"
+#include "converter/options/conversion.hpp"
 
 namespace samebit {
 

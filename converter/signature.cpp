@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/near_name.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/near_name.hpp"
 #include "runtime/primitives/infer.hpp"
 
 namespace samebit {

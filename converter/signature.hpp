@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "converter/convert.hpp"
 #include "converter/onnx/model.hpp"
+#include "converter/options/conversion.hpp"
 
 /// The inputs and outputs of the converted model: the ONNX file's, as the options change them.
 namespace samebit {

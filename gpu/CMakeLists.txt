@@ -8,7 +8,7 @@ option(SAMEBIT_VULKAN "Build the Vulkan back end; by default, if its headers and
 
 if(NOT SAMEBIT_VULKAN)
   message(STATUS "samebit: building without Vulkan")
-  target_sources(samebit_runtime PRIVATE absent.cpp)
+  samebit_folder(gpu/absent USES runtime/session)
   return()
 elseif(NOT found)
   message(FATAL_ERROR "SAMEBIT_VULKAN needs Vulkan's headers and glslang (libvulkan-dev, glslang-tools)")
@@ -28,13 +28,8 @@ foreach(form IN ITEMS portable native_half)
   list(APPEND modules ${generated}/${form}.inc)
 endforeach()
 add_custom_target(samebit_shaders DEPENDS ${modules})
-add_dependencies(samebit_runtime samebit_shaders)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/absent.cpp$")
-target_sources(samebit_runtime PRIVATE ${sources})
-target_include_directories(samebit_runtime SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
-target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:${CMAKE_DL_LIBS}>)
 # A run on the GPU spends no time in this code.
-set_source_files_properties(${sources} TARGET_DIRECTORY samebit_runtime PROPERTIES
-                            COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os> SKIP_PRECOMPILE_HEADERS ON)
+samebit_folder(gpu WITH lower USES runtime/session OPTIMIZE -Os)
+target_include_directories(samebit_gpu SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+add_dependencies(samebit_gpu samebit_shaders)

@@ -3,7 +3,7 @@
 #include "gpu/executable.hpp"
 #include "gpu/lowering.hpp"
 #include "gpu/probe.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/made_once.hpp"
 

@@ -1,6 +1,6 @@
 #include "gpu/buffer.hpp"
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::gpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "gpu/parameters.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::gpu {
 namespace {

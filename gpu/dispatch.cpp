@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/lowering.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/strided.hpp"
 
 namespace samebit::gpu {

@@ -60,7 +60,7 @@ void Lowering::lower_on_host() {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int storage = hosted_[outputs[i]] = plan_.stages.back().calls.back().outputs[i];
     plan_.storages[storage].canonical = true;
-    plan_.storages[storage].rounded = i == 0 && layer().precision != Precision::kFp32;
+    plan_.storages[storage].rounded = i == 0 && stores_halves(layer().precision);
     waiting_.insert(storage);
   }
 }

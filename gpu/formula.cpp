@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/kernels.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::gpu {

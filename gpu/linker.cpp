@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::gpu {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/base/failure.hpp"
 #include "runtime/format/header.hpp"
-#include "runtime/graph/failure.hpp"
 #include "runtime/platform/atomic_file.hpp"
 #include "runtime/platform/mapped_file.hpp"
 

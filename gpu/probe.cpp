@@ -5,7 +5,7 @@
 
 #include "gpu/executable.hpp"
 #include "kernels/simd/scalar.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::gpu {

@@ -5,7 +5,7 @@
 namespace samebit::gpu {
 namespace {
 
-constexpr const char* kDoing = "recording commands";
+constexpr const char* kPreparing = "preparing to record commands";
 /// Vulkan's minimum for each dimension.
 constexpr int64_t kMostGroups = 65535;
 
@@ -52,7 +52,7 @@ class Recording::Recorder {
     const VkDescriptorSetAllocateInfo request{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
                                               *recording_.descriptors_, 1, &pipelines.set_layout()};
     VkDescriptorSet set = VK_NULL_HANDLE;
-    check(vk_.AllocateDescriptorSets(vk_.handle(), &request, &set), kDoing);
+    check(vk_.AllocateDescriptorSets(vk_.handle(), &request, &set), kPreparing);
     bind(set, 0, parameters);
     std::vector<VkDescriptorBufferInfo> reads;
     for (const Port& port : dispatch.ports) {
@@ -131,7 +131,7 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
                                         {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, sets * device.traits().buffers}};
   const VkDescriptorPoolCreateInfo pool{
       VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, sets, 2, sizes};
-  descriptors_ = device.make(device.CreateDescriptorPool, device.DestroyDescriptorPool, pool, kDoing);
+  descriptors_ = device.make(device.CreateDescriptorPool, device.DestroyDescriptorPool, pool, kPreparing);
 
   size_t number = 0;
   for (const Stage& stage : plan_.stages) {
@@ -142,7 +142,7 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
       const VkQueryPoolCreateInfo clock{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
                                         VK_QUERY_TYPE_TIMESTAMP,
                                         static_cast<uint32_t>(stage.dispatches.size() + 1)};
-      recorded.clock = device.make(device.CreateQueryPool, device.DestroyQueryPool, clock, kDoing);
+      recorded.clock = device.make(device.CreateQueryPool, device.DestroyQueryPool, clock, kPreparing);
       device.CmdResetQueryPool(commands.handle(), *recorded.clock, 0, clock.queryCount);
     }
 

@@ -1,6 +1,6 @@
 #include "gpu/shader.hpp"
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::gpu {
 namespace {

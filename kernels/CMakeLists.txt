@@ -1,10 +1,11 @@
 # xsimd is header-only, so a cross-build needs no target package.
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(samebit_kernels STATIC ${sources} isa/scalar.cpp isa/frames_scalar.cpp)
-samebit_configure(samebit_kernels)
-target_include_directories(samebit_kernels SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+file(GLOB units RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} isa/*.cpp)
+samebit_folder(kernels WITH isa simd EXCEPT ${units})
+target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp)
+set_target_properties(samebit_kernels PROPERTIES UNITY_BUILD OFF)
+target_include_directories(samebit_kernels SYSTEM PUBLIC ${XSIMD_INCLUDE_DIR})
 
 # The translation units of each instruction set. They are optimised in every build type: otherwise inline
 # functions of the standard library would be emitted with their flags, and could be linked to any caller.

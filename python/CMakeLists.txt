@@ -6,7 +6,9 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(samebit_python NB_SUPPRESS_WARNINGS NB_DOMAIN samebit bindings.cpp frames.cpp)
 samebit_configure(samebit_python)
 target_compile_definitions(samebit_python PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(samebit_python PRIVATE samebit_tools)
+samebit_unite(samebit_python)
+samebit_see(samebit_python samebit_tools_cli)
+target_link_libraries(samebit_python PRIVATE samebit_tools_library)
 install(TARGETS samebit_python LIBRARY DESTINATION samebit COMPONENT python EXCLUDE_FROM_ALL)
 
 # The build folder holds a package that can be imported as it is, with links to the Python sources.

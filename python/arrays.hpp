@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// How tensors cross between Python and C++.
 namespace samebit::python {

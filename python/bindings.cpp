@@ -5,17 +5,17 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/arrays.hpp"
-#include "python/frames.hpp"
-#include "python/gil.hpp"
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/near_name.hpp"
+#include "arrays.hpp"
+#include "frames.hpp"
+#include "gil.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/near_name.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/command_line.hpp"
-#include "tools/commands/flags.hpp"
-#include "tools/files/memory_files.hpp"
-#include "tools/files/model_file.hpp"
-#include "tools/session.hpp"
+#include "tools/cli/command_line.hpp"
+#include "tools/cli/flags.hpp"
+#include "tools/io/memory_files.hpp"
+#include "tools/io/model_file.hpp"
+#include "tools/runner/session.hpp"
 #include "tools/tune/report.hpp"
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/validate.hpp"
@@ -130,7 +130,7 @@ ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector
   ConvertOptions options{
       .outputs = outputs, .mean = mean, .std = deviation, .bgr = bgr, .channels_last = parse_layout(layout)};
   options.optimize = optimize;
-  options.precision.convolutions = parse_convolutions(convolutions);
+  options.plan.convolutions = parse_convolutions(convolutions);
   for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
   return options;
 }
@@ -138,7 +138,7 @@ ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector
 nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, ConvertOptions options,
                         const nb::bytes& plan, const std::string& precision,
                         const std::vector<std::string>& layers) {
-  options.precision = parse_plan(from_bytes(plan), precision, layers, options.precision.convolutions);
+  options.plan = parse_plan(from_bytes(plan), precision, layers, options.plan.convolutions);
   const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
     ConvertedFile converted = convert_to_file(from, to, options);
     converted.file.commit();
@@ -158,7 +158,7 @@ nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions opt
                          const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
                          const SessionOptions& session) {
   const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
-  options.precision = parse_plan(path(6), precision, layers, options.precision.convolutions);
+  options.plan = parse_plan(path(6), precision, layers, options.plan.convolutions);
   validation::Request request{.onnx = path(0),
                               .model = path(1),
                               .conversion = options,
@@ -207,9 +207,9 @@ int run_command(const std::vector<nb::bytes>& words) {
 
 /// A LimitScope that Python code enters and leaves, on one thread.
 struct HeldScope {
-  explicit HeldScope(const std::vector<std::string>& settings) : allowance(parse_limits(settings)) {}
+  explicit HeldScope(const std::vector<std::string>& settings) : resource_limits(parse_limits(settings)) {}
 
-  Allowance allowance;
+  ResourceLimits resource_limits;
   std::unique_ptr<LimitScope> scope;
 };
 
@@ -234,7 +234,7 @@ void define_module(nb::module_& module) {
   const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   nb::class_<HeldScope>(module, "LimitScope")
       .def(nb::init<const std::vector<std::string>&>())
-      .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.allowance); })
+      .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.resource_limits); })
       .def("leave", [](HeldScope& held) { held.scope.reset(); });
   nb::class_<HeldFiles>(module, "MemoryFiles")
       .def(nb::init<>())

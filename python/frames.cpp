@@ -1,6 +1,6 @@
 // Each call has a preprocessor or a decoder of its own, which its result then keeps alive. So results belong
 // to the caller without a copy, and threads need no lock. Enumerations arrive as their numbers.
-#include "python/frames.hpp"
+#include "frames.hpp"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -10,13 +10,13 @@
 
 #include <bit>
 
+#include "arrays.hpp"
 #include "converter/image_format.hpp"
-#include "python/arrays.hpp"
-#include "python/gil.hpp"
-#include "runtime/frames/picture_input.hpp"
+#include "gil.hpp"
+#include "runtime/vision/picture_input.hpp"
 #include "samebit/decoder.hpp"
-#include "tools/commands/flags.hpp"
-#include "tools/inputs/load.hpp"
+#include "tools/cli/flags.hpp"
+#include "tools/io/load.hpp"
 
 namespace samebit::python {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "converter/convert.hpp"
 #include "converter/onnx/reader.hpp"
-#include "converter/writer.hpp"
-#include "runtime/graph/failure.hpp"
+#include "converter/writer/writer.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
@@ -28,7 +28,7 @@ void convert_and_digest(std::vector<std::string> arguments) {
   ConvertOptions conversion;
   for (; !arguments.at(0).ends_with(".onnx"); arguments.erase(arguments.begin())) {
     const size_t split = arguments[0].rfind('=');
-    conversion.precision.rules.push_back(
+    conversion.plan.rules.push_back(
         {arguments[0].substr(0, split), precision_named(arguments[0].substr(split + 1)).value()});
   }
   const std::vector<std::byte> bytes = write_graph(convert(arguments.at(0), conversion).graph);

@@ -3,31 +3,26 @@ find_package(nlohmann_json REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-# The whole command is a library, so that the Python package can carry it too.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
-add_library(samebit_tools STATIC ${sources})
-samebit_configure(samebit_tools)
-samebit_precompile(samebit_tools)
-samebit_optimize_lightly(samebit_tools)
-target_include_directories(samebit_tools SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(samebit_tools
-  PUBLIC samebit_converter
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json JPEG::JPEG PNG::PNG ZLIB::ZLIB)
-
-# These instantiate large header-only libraries, and run once per command.
-set_source_files_properties(command_line.cpp files/plan_file.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0
-                            SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS
-                            SAMEBIT_VERSION="${PROJECT_VERSION}")
-
-# The float64 evaluator and the comparisons pass over every element of every tensor.
-file(GLOB hot_sources validate/float64/*.cpp validate/comparison.cpp judge/measures.cpp judge/parts.cpp
-     judge/widen.cpp)
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>
-                            SKIP_PRECOMPILE_HEADERS ON)
+# Most of this runs once per command, and -O1 compiles in about half the time. -O0 is for the files that
+# instantiate large header-only libraries, and -O2 for those that pass over every element of every tensor.
+samebit_folder(tools/text USES runtime/base LINKS nlohmann_json::nlohmann_json OPTIMIZE -O1 APART -O0 json.cpp)
+samebit_folder(tools/io USES tools/text converter LINKS JPEG::JPEG PNG::PNG ZLIB::ZLIB OPTIMIZE -O1
+               APART -O0 plan_file.cpp)
+samebit_folder(tools/judge USES tools/text runtime/graph OPTIMIZE -O1 APART -O2 measures.cpp parts.cpp widen.cpp)
+# The unit tests and the fuzz targets need no more than the folders above.
+if(NOT SAMEBIT_TOOLS)
+  samebit_library(samebit_tools_library tools)
+  target_link_libraries(samebit_tools_library PUBLIC samebit_converter_library JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+  return()
+endif()
+samebit_folder(tools/runner USES tools/io OPTIMIZE -O1)
+samebit_folder(tools/tune USES tools/judge tools/runner OPTIMIZE -O1)
+samebit_folder(tools/validate/float64 USES tools/judge converter/onnx OPTIMIZE -O2)
+samebit_folder(tools/validate WITH reference report USES tools/tune tools/validate/float64 OPTIMIZE -O1
+               APART -O2 comparison.cpp)
+samebit_folder(tools/cli USES tools/validate LINKS CLI11::CLI11 OPTIMIZE -O1 APART -O0 command_line.cpp)
+target_compile_definitions(samebit_tools_cli_apart PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # Files that the command carries, each as a string literal in embedded/NAME.inc.
 foreach(path ../python/samebit/_reference.py validate/report/page.css validate/report/page.js)
@@ -36,8 +31,13 @@ foreach(path ../python/samebit/_reference.py validate/report/page.css validate/r
   file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@content@)embedded\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
 endforeach()
-target_include_directories(samebit_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(samebit_tools_validate PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# The whole command is a library, so that the Python package can carry it too.
+samebit_library(samebit_tools_library tools)
+target_link_libraries(samebit_tools_library PUBLIC samebit_converter_library JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 
 add_executable(samebit main.cpp)
 samebit_configure(samebit)
-target_link_libraries(samebit PRIVATE samebit_tools)
+samebit_see(samebit samebit_tools_cli)
+target_link_libraries(samebit PRIVATE samebit_tools_library)

@@ -1,3 +1,3 @@
-#include "tools/command_line.hpp"
+#include "tools/cli/command_line.hpp"
 
 int main(int argc, char** argv) { return samebit::run_command_line({argv + 1, argv + argc}); }

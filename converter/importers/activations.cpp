@@ -1,13 +1,13 @@
 #include <numbers>
 
+#include "converter/builder/activations.hpp"
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/activations.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 Formula sigmoid(const Formula& x) { return unary(Opcode::kSigmoid, x); }
 
@@ -90,7 +90,7 @@ void import_thresholded_relu(Node& node) {
   node.set_output(select(node.number("alpha", 1) < x, x, 0));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kActivationsImporters[] = {
     {"Celu", 12, "alpha", import_celu},
     {"Clip", 1, "max min", import_clip, "A missing bound is infinite."},
     {"Elu", 1, "alpha", import_elu},
@@ -111,6 +111,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family activations() { return kImporters; }
+Family activations() { return kActivationsImporters; }
 
 }  // namespace samebit::importers

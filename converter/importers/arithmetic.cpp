@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// An operator that is one instruction.
 template <Opcode kOpcode>
@@ -73,7 +73,7 @@ void import_pow(Node& node) {
 
 void import_reciprocal(Node& node) { node.set_output(1 / node.input(0)); }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kArithmeticImporters[] = {
     {"Abs", 1, "", import_instruction<Opcode::kAbs>},
     {"Acos", 7, "", import_instruction<Opcode::kAcos>},
     {"Add", 1, "", import_instruction<Opcode::kAdd>},
@@ -119,6 +119,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family arithmetic() { return kImporters; }
+Family arithmetic() { return kArithmeticImporters; }
 
 }  // namespace samebit::importers

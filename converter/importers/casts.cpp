@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 void cast_to(Node& node, DataType type) {
   // These two bear only on 8-bit floats.
@@ -21,13 +21,13 @@ void import_cast(Node& node) {
 
 void import_cast_like(Node& node) { cast_to(node, node.declared_type(1)); }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kCastsImporters[] = {
     {"Cast", 6, "round_mode saturate to", import_cast},
     {"CastLike", 15, "round_mode saturate", import_cast_like},
 };
 
 }  // namespace
 
-Family casts() { return kImporters; }
+Family casts() { return kCastsImporters; }
 
 }  // namespace samebit::importers

@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 void import_dropout(Node& node) {
   node.ignore("ratio");
@@ -42,7 +42,7 @@ void import_if(Node& node) {
   }
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kControlFlowImporters[] = {
     {"Dropout", 1, "is_test ratio seed", import_dropout, "Not in training mode."},
     {"Identity", 1, "", import_identity},
     {"If", 1, "else_branch then_branch", import_if,
@@ -51,6 +51,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family control_flow() { return kImporters; }
+Family control_flow() { return kControlFlowImporters; }
 
 }  // namespace samebit::importers

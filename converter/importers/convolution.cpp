@@ -1,12 +1,12 @@
+#include "converter/builder/activations.hpp"
+#include "converter/builder/node.hpp"
+#include "converter/builder/window.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/activations.hpp"
-#include "converter/lowering/node.hpp"
-#include "converter/lowering/window.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// The number of spatial axes. The weights decide the kernel, and kernel_shape only has to agree.
 size_t spatial_rank(Node& node) {
@@ -112,7 +112,7 @@ void import_col2im(Node& node) {
                                           builder.list(axis_range(2, rank + 2))}));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kConvolutionImporters[] = {
     {"Col2Im", 18, "dilations pads strides", import_col2im},
     {"Conv", 1, "auto_pad dilations group kernel_shape pads strides", import_conv},
     {"ConvTranspose", 1, "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
@@ -126,6 +126,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family convolution() { return kImporters; }
+Family convolution() { return kConvolutionImporters; }
 
 }  // namespace samebit::importers

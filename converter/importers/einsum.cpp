@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// A tensor with a label for each axis. The axes of an ellipsis get the labels 1, 2, ... from the right.
 struct Factor {
@@ -138,12 +138,12 @@ void import_einsum(Node& node) {
   node.set_output(arrange(simplify(result, output), output));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kEinsumImporters[] = {
     {"Einsum", 12, "equation", import_einsum, "Inputs are multiplied from left to right."},
 };
 
 }  // namespace
 
-Family einsum() { return kImporters; }
+Family einsum() { return kEinsumImporters; }
 
 }  // namespace samebit::importers

@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 Tensor constant_value(Node& node) {
   if (node.has("sparse_value")) return node.tensor("sparse_value");
@@ -62,7 +62,7 @@ void import_size(Node& node) {
   node.set_output(reduce(op::ReduceKind::Product, shape_of(node.input(0)), {}, false));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kGeneratorsImporters[] = {
     {"Constant", 1, "sparse_value value value_float value_floats value_int value_ints", import_constant},
     {"ConstantOfShape", 9, "value", import_constant_of_shape},
     {"EyeLike", 9, "dtype k", import_eye_like},
@@ -74,6 +74,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family generators() { return kImporters; }
+Family generators() { return kGeneratorsImporters; }
 
 }  // namespace samebit::importers

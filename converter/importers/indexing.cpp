@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 template <op::Indexing kIndexing>
 void import_gather(Node& node) {
@@ -42,7 +42,7 @@ void import_scatter(Node& node) {
 constexpr std::string_view kDuplicates =
     "Updates apply in row-major order, so the last of duplicate indices wins.";
 
-constexpr Importer kImporters[] = {
+constexpr Importer kIndexingImporters[] = {
     {"Gather", 1, "axis", import_gather<op::Indexing::Slices>},
     {"GatherElements", 11, "axis", import_gather<op::Indexing::Elements>},
     {"GatherND", 11, "batch_dims", import_gather<op::Indexing::Tuples>},
@@ -53,6 +53,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family indexing() { return kImporters; }
+Family indexing() { return kIndexingImporters; }
 
 }  // namespace samebit::importers

@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// NumPy's matmul: a list is a row on the left and a column on the right.
 Ref multiply(Ref a, Ref b) {
@@ -43,13 +43,13 @@ void import_gemm(Node& node) {
 
 void import_mat_mul(Node& node) { node.set_output(multiply(node.input(0), node.input(1))); }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kMatrixImporters[] = {
     {"Gemm", 1, "alpha beta broadcast transA transB", import_gemm},
     {"MatMul", 1, "", import_mat_mul},
 };
 
 }  // namespace
 
-Family matrix() { return kImporters; }
+Family matrix() { return kMatrixImporters; }
 
 }  // namespace samebit::importers

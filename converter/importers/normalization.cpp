@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 using op::ReduceKind;
 
@@ -153,7 +153,7 @@ void import_hardmax(Node& node) {
   });
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kNormalizationImporters[] = {
     {"BatchNormalization", 6, "epsilon is_test momentum spatial training_mode", import_batch_normalization,
      "Not in training mode."},
     {"GroupNormalization", 18, "epsilon num_groups stash_type", import_group_normalization},
@@ -171,6 +171,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family normalization() { return kImporters; }
+Family normalization() { return kNormalizationImporters; }
 
 }  // namespace samebit::importers

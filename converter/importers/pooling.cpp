@@ -1,11 +1,11 @@
+#include "converter/builder/node.hpp"
+#include "converter/builder/window.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
-#include "converter/lowering/window.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 op::Pool read_pool(Node& node, op::PoolKind kind) {
   const std::optional<op::Padding> auto_pad = read_auto_pad(node);
@@ -60,7 +60,7 @@ void import_max_unpool(Node& node) {
   node.set_output(reshape(flat, {shape}));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kPoolingImporters[] = {
     {"AveragePool", 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
      import_average_pool,
      "What `ceil_mode` adds beyond the pads is never counted in the divisor, as in ONNX Runtime and "
@@ -76,6 +76,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family pooling() { return kImporters; }
+Family pooling() { return kPoolingImporters; }
 
 }  // namespace samebit::importers

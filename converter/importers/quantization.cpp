@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// Shapes a scale or zero point to broadcast against x: per tensor, per axis, or per block along an axis.
 Ref spread(Node& node, Ref parameter, Ref x) {
@@ -59,7 +59,7 @@ void import_quantize_linear(Node& node) {
   node.set_output(cast(clamp(steps, lowest, lowest + levels - 1), result));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kQuantizationImporters[] = {
     {"DequantizeLinear", 10, "axis block_size output_dtype", import_dequantize_linear,
      "What follows runs in float. Quantized weights stay quantized in the file."},
     {"QuantizeLinear", 10, "axis block_size output_dtype precision saturate", import_quantize_linear,
@@ -68,6 +68,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family quantization() { return kImporters; }
+Family quantization() { return kQuantizationImporters; }
 
 }  // namespace samebit::importers

@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 using op::ReduceKind;
 
@@ -67,7 +67,7 @@ void import_cum_sum(Node& node) {
 
 constexpr std::string_view kAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Importer kImporters[] = {
+constexpr Importer kReductionImporters[] = {
     {"CumSum", 11, "exclusive reverse", import_cum_sum},
     {"ReduceL1", 1, kAttributes, import_reduce_l1},
     {"ReduceL2", 1, kAttributes, import_reduce_l2},
@@ -83,6 +83,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family reduction() { return kImporters; }
+Family reduction() { return kReductionImporters; }
 
 }  // namespace samebit::importers

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// What DepthToSpace and SpaceToDepth share.
 struct Blocks {
@@ -105,7 +105,7 @@ void import_unsqueeze(Node& node) {
   node.set_output(unsqueeze(node.input(0), node.axes(1)));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kReshapingImporters[] = {
     {"DepthToSpace", 1, "blocksize mode", import_depth_to_space},
     {"Expand", 8, "", import_expand, "An extent of -1 keeps the input's, with a warning."},
     {"Flatten", 1, "axis", import_flatten},
@@ -119,6 +119,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family reshaping() { return kImporters; }
+Family reshaping() { return kReshapingImporters; }
 
 }  // namespace samebit::importers

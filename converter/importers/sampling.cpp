@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 using op::Coordinates;
 using op::Interpolation;
@@ -129,7 +129,7 @@ void import_roi_align(Node& node) {
   node.set_output(add_layer(align, {node.input(0), node.input(1), node.index_input(2)}));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kSamplingImporters[] = {
     {"AffineGrid", 20, "align_corners", import_affine_grid},
     {"GridSample", 16, "align_corners mode padding_mode", import_grid_sample},
     {"Resize", 10,
@@ -146,6 +146,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family sampling() { return kImporters; }
+Family sampling() { return kSamplingImporters; }
 
 }  // namespace samebit::importers

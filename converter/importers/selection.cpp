@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 template <bool kSmallest>
 void import_arg_max(Node& node) {
@@ -42,7 +42,7 @@ void import_top_k(Node& node) {
 
 constexpr std::string_view kTies = "The first of equals, or with `select_last_index` the last.";
 
-constexpr Importer kImporters[] = {
+constexpr Importer kSelectionImporters[] = {
     {"ArgMax", 1, "axis keepdims select_last_index", import_arg_max<false>, kTies},
     {"ArgMin", 1, "axis keepdims select_last_index", import_arg_max<true>, kTies},
     {"Compress", 9, "axis", import_compress},
@@ -54,6 +54,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family selection() { return kImporters; }
+Family selection() { return kSelectionImporters; }
 
 }  // namespace samebit::importers

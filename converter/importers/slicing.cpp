@@ -1,10 +1,10 @@
+#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
-#include "converter/lowering/node.hpp"
 
 namespace samebit::importers {
 namespace {
 
-using namespace lowering;
+using namespace building;
 
 /// A pad that crops where it is negative. Halving rounds toward zero, which is the rule for both.
 void import_center_crop_pad(Node& node) {
@@ -71,7 +71,7 @@ void import_trilu(Node& node) {
   node.set_output(select(node.flag("upper", true) ? limit <= diagonal : diagonal <= limit, x, 0));
 }
 
-constexpr Importer kImporters[] = {
+constexpr Importer kSlicingImporters[] = {
     {"CenterCropPad", 18, "axes", import_center_crop_pad},
     {"Concat", 4, "axis", import_concat},
     {"Pad", 2, "mode pads value", import_pad},
@@ -82,6 +82,6 @@ constexpr Importer kImporters[] = {
 
 }  // namespace
 
-Family slicing() { return kImporters; }
+Family slicing() { return kSlicingImporters; }
 
 }  // namespace samebit::importers

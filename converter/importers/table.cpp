@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/made_once.hpp"
 
 namespace samebit::importers {

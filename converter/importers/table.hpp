@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace samebit::lowering {
+namespace samebit::building {
 class Node;
 }
 
@@ -19,7 +19,7 @@ struct Importer {
   std::string_view type;
   int64_t since = 1;            ///< The oldest opset that it imports.
   std::string_view attributes;  ///< Those of all its versions, separated by spaces.
-  void (*import)(lowering::Node&) = nullptr;
+  void (*import)(building::Node&) = nullptr;
   std::string_view note;  ///< For the docs: limits, and choices that ONNX leaves open.
   std::string_view domain;
 

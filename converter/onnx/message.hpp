@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::onnx {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::onnx {
 

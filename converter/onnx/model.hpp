@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// An ONNX file as plain structs. They hold what the file says, and give it no meaning.
 namespace samebit::onnx {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "converter/onnx/tensor_reader.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/format/sniff.hpp"
-#include "runtime/graph/limits.hpp"
 
 // The field numbers are those of onnx.proto.
 namespace samebit::onnx {

@@ -2,7 +2,6 @@
 
 #include "converter/passes/editing/selection.hpp"
 #include "converter/passes/passes.hpp"
-#include "converter/precision/fences.hpp"
 
 namespace samebit::passes {
 namespace {
@@ -40,7 +39,7 @@ bool is_dense_conv(const Editor& editor, const Layer& layer) {
 
 /// Whether each output channel depends on the same input channel alone.
 bool works_by_channel(const Editor& editor, const Layer& layer) {
-  if (!is_one_of<op::Conv, op::Pool, op::Elementwise>(layer.primitive) || precision::is_fence(layer) ||
+  if (!is_one_of<op::Conv, op::Pool, op::Elementwise>(layer.primitive) || layer.is_barrier ||
       layer.outputs.size() != 1 || !has_static_parameters(editor, layer)) {
     return false;
   }

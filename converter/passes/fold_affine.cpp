@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 #include "converter/passes/editing/fusion.hpp"
 #include "converter/passes/passes.hpp"
 
@@ -50,10 +50,10 @@ int64_t channel_of(const Layer& layer, const Shape& weights, int64_t count, int6
 }
 
 /// A term that is a constant, and varies with the channel at most.
-std::optional<Channels> per_channel(const Editor& editor, const Product& product, const Formula& formula,
-                                    int term) {
-  if (const std::optional<float> number = formula.number_at(term)) return Channels(product.channels, *number);
-  const Tensor* tensor = formula[term].tensor == kOwnResult ? nullptr : editor.constant(formula[term].tensor);
+std::optional<Channels> per_channel(const Editor& editor, const Product& product,
+                                    const ExpressionGraph& terms, int term) {
+  if (const std::optional<float> number = terms.number_at(term)) return Channels(product.channels, *number);
+  const Tensor* tensor = terms[term].tensor == kOwnResult ? nullptr : editor.constant(terms[term].tensor);
   if (!tensor || tensor->shape.rank() > product.rank) return std::nullopt;
   const float* elements = tensor->as<float>();
   if (tensor->count() == 1) return Channels(product.channels, elements[0]);
@@ -75,11 +75,11 @@ struct Affine {
 };
 
 /// The term that reads `index`, if there is one and it does so once.
-std::optional<int> only_use(const Formula& formula, int index) {
+std::optional<int> only_use(const ExpressionGraph& terms, int index) {
   std::optional<int> use;
-  for (int other = index + 1; other < formula.size(); ++other) {
-    for (int i = 0; i < arity(formula[other].opcode); ++i) {
-      if (formula[other].arguments[i] != index) continue;
+  for (int other = index + 1; other < terms.size(); ++other) {
+    for (int i = 0; i < arity(terms[other].opcode); ++i) {
+      if (terms[other].arguments[i] != index) continue;
       if (use) return std::nullopt;
       use = other;
     }
@@ -88,20 +88,19 @@ std::optional<int> only_use(const Formula& formula, int index) {
 }
 
 /// `affine` and the step after it, if that is affine too.
-std::optional<Affine> extended(const Editor& editor, const Product& product, const Formula& formula,
+std::optional<Affine> extended(const Editor& editor, const Product& product, const ExpressionGraph& terms,
                                Affine affine) {
-  const std::optional<int> next = only_use(formula, affine.end);
-  if (affine.end == formula.result() || !next || formula[*next].type != DataType::kFloat32)
-    return std::nullopt;
-  const Term& term = formula[*next];
+  const std::optional<int> next = only_use(terms, affine.end);
+  if (affine.end == terms.result() || !next || terms[*next].type != DataType::kFloat32) return std::nullopt;
+  const Term& term = terms[*next];
   const bool is_first = term.arguments[0] == affine.end;
   std::vector<Channels> others;
   for (int i = 0; i < arity(term.opcode); ++i) {
     if (term.arguments[i] == affine.end) continue;
-    std::optional<Channels> other = per_channel(editor, product, formula, term.arguments[i]);
+    std::optional<Channels> other = per_channel(editor, product, terms, term.arguments[i]);
     if (!other) return std::nullopt;
     others.push_back(*std::move(other));
-    affine.tensors.push_back(formula[term.arguments[i]].tensor);
+    affine.tensors.push_back(terms[term.arguments[i]].tensor);
   }
   for (int64_t channel = 0; channel < product.channels; ++channel) {
     const auto apply = [&](double factor, double addend) {
@@ -149,7 +148,7 @@ Tensor scaled_weights(const Layer& layer, const Tensor& weights, const Channels&
 }
 
 void fold(Editor& editor, const Layer& layer, const Product& product) {
-  Formula original(editor, layer);
+  ExpressionGraph original(editor, layer);
   const int own_result = original.tensor(kOwnResult);
   Affine affine{own_result, Channels(product.channels, 1), Channels(product.channels, 0)};
   if (const Tensor* bias = editor.constant(optional_input(layer, 2))) {
@@ -175,15 +174,15 @@ void fold(Editor& editor, const Layer& layer, const Product& product) {
 
   // A MatMul has no bias, so its shift stays in the expression.
   int index = 0;
-  Formula formula = original.rewritten([&](Formula& out, const Term&) -> std::optional<int> {
+  ExpressionGraph terms = original.rewritten([&](ExpressionGraph& out, const Term&) -> std::optional<int> {
     if (index++ != affine.end) return std::nullopt;
     const int sum = out.tensor(kOwnResult);
     return shifts && is_matmul ? out.apply(Opcode::kAdd, sum, out.tensor(bias)) : sum;
   });
   for (const ValueId tensor : affine.tensors) {
-    if (tensor != kAbsent) formula.drop_tensor(tensor);
+    if (tensor != kAbsent) terms.drop_tensor(tensor);
   }
-  if (std::optional<Layer> stored = formula.stored_in(editor, std::move(folded))) {
+  if (std::optional<Layer> stored = terms.stored_in(editor, std::move(folded))) {
     editor.rewrite(layer, *std::move(stored));
   }
 }

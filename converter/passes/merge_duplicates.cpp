@@ -2,7 +2,7 @@
 
 #include "converter/passes/editing/editor.hpp"
 #include "converter/passes/passes.hpp"
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
 
 namespace samebit::passes {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <utility>
 
-#include "converter/notes.hpp"
+#include "converter/options/notes.hpp"
 #include "converter/passes/editing/editor.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit {
 namespace {
@@ -27,7 +27,7 @@ constexpr Step kSteps[] = {
     {simplify_expressions, "simplify_expressions", k1},
     {drop_identities, "drop_identities", k1},
     {merge_duplicates, "merge_duplicates", k1},
-    {lower_trivial_windows, "lower_trivial_windows", k1},
+    {simplify_trivial_windows, "simplify_trivial_windows", k1},
     {drop_expands, "drop_expands", k1},
     // Layout. Shuffles come first, since merging their Reshapes with neighbours would hide them.
     {recognize_shuffles, "recognize_shuffles", k1},

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "converter/convert.hpp"
+#include "converter/options/conversion.hpp"
 
 namespace samebit {
 
@@ -27,7 +27,7 @@ void fold_constants(Editor& editor);
 void simplify_expressions(Editor& editor);
 void drop_identities(Editor& editor);
 void merge_duplicates(Editor& editor);
-void lower_trivial_windows(Editor& editor);
+void simplify_trivial_windows(Editor& editor);
 void drop_expands(Editor& editor);
 void recognize_shuffles(Editor& editor);
 void sink_transposes(Editor& editor);

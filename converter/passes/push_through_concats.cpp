@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 #include "converter/passes/editing/fusion.hpp"
 #include "converter/passes/editing/selection.hpp"
 #include "converter/passes/passes.hpp"

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 #include "converter/passes/passes.hpp"
 
 namespace samebit::passes {
@@ -17,25 +17,25 @@ struct Line {
   double shift = 0;
 };
 
-std::optional<Line> as_line(const Formula& formula, const Term& term) {
+std::optional<Line> as_line(const ExpressionGraph& terms, const Term& term) {
   if (term.type != DataType::kFloat32 || arity(term.opcode) < 2) return std::nullopt;
   auto [a, b, c] = term.arguments;
-  if (term.opcode != Opcode::kDivide && formula.number_at(a)) std::swap(a, b);
-  const std::optional<float> number = formula.number_at(b);
+  if (term.opcode != Opcode::kDivide && terms.number_at(a)) std::swap(a, b);
+  const std::optional<float> number = terms.number_at(b);
   if (!number) return std::nullopt;
   if (term.opcode == Opcode::kAdd) return Line{a, 1, *number};
   if (term.opcode == Opcode::kMultiply) return Line{a, *number, 0};
   if (term.opcode == Opcode::kDivide) return Line{a, 1.0 / *number, 0};
-  if (term.opcode == Opcode::kFma && formula.number_at(c)) return Line{a, *number, *formula.number_at(c)};
+  if (term.opcode == Opcode::kFma && terms.number_at(c)) return Line{a, *number, *terms.number_at(c)};
   return std::nullopt;
 }
 
 /// `line`, and the same in terms of the tensors one and two steps further back.
-std::vector<Line> lines_behind(const Formula& formula, const Line& line) {
+std::vector<Line> lines_behind(const ExpressionGraph& terms, const Line& line) {
   std::vector<Line> lines = {line};
   while (lines.size() < 3) {
     const Line outer = lines.back();
-    const std::optional<Line> inner = as_line(formula, formula[outer.x]);
+    const std::optional<Line> inner = as_line(terms, terms[outer.x]);
     if (!inner) break;
     lines.push_back({inner->x, outer.scale * inner->scale, outer.scale * inner->shift + outer.shift});
   }
@@ -43,13 +43,13 @@ std::vector<Line> lines_behind(const Formula& formula, const Line& line) {
 }
 
 /// A line's value as `scale * hard_sigmoid(x)`, where hard_sigmoid(x) is clamp(x / 6 + 1 / 2, 0, 1).
-std::optional<Line> as_gate(const Formula& formula, const Line& line) {
-  for (const Line& outer : lines_behind(formula, line)) {
-    const Term& clamp = formula[outer.x];
+std::optional<Line> as_gate(const ExpressionGraph& terms, const Line& line) {
+  for (const Line& outer : lines_behind(terms, line)) {
+    const Term& clamp = terms[outer.x];
     if (outer.shift != 0 || clamp.opcode != Opcode::kClamp) continue;
-    const std::optional<float> high = formula.number_at(clamp.arguments[2]);
-    if (formula.number_at(clamp.arguments[1]) != 0.0F || !(high > 0.0F)) continue;
-    for (const Line& inner : lines_behind(formula, {clamp.arguments[0]})) {
+    const std::optional<float> high = terms.number_at(clamp.arguments[2]);
+    if (terms.number_at(clamp.arguments[1]) != 0.0F || !(high > 0.0F)) continue;
+    for (const Line& inner : lines_behind(terms, {clamp.arguments[0]})) {
       if (is_near(inner.scale / *high, 1.0 / 6) && is_near(inner.shift / *high, 0.5)) {
         return Line{inner.x, outer.scale * *high};
       }
@@ -58,7 +58,7 @@ std::optional<Line> as_gate(const Formula& formula, const Line& line) {
   return std::nullopt;
 }
 
-std::optional<int> scaled(Formula& out, int x, double scale) {
+std::optional<int> scaled(ExpressionGraph& out, int x, double scale) {
   if (is_near(scale, 1)) return x;
   const auto factor = static_cast<float>(scale);
   return std::isnormal(factor) ? std::optional(out.apply(Opcode::kMultiply, x, out.number(factor)))
@@ -66,7 +66,7 @@ std::optional<int> scaled(Formula& out, int x, double scale) {
 }
 
 /// x * hard_sigmoid(x), with constant factors on either.
-std::optional<int> recognize_product(Formula& out, int factor, int gate_factor) {
+std::optional<int> recognize_product(ExpressionGraph& out, int factor, int gate_factor) {
   const std::optional<Line> gate = as_gate(out, {gate_factor});
   if (!gate) return std::nullopt;
   for (const Line& line : lines_behind(out, {factor})) {
@@ -78,7 +78,7 @@ std::optional<int> recognize_product(Formula& out, int factor, int gate_factor) 
 }
 
 /// The division by six that ends a hard-sigmoid or a hard-swish.
-std::optional<int> recognize_scaling(Formula& out, const Line& scaling) {
+std::optional<int> recognize_scaling(ExpressionGraph& out, const Line& scaling) {
   if (const std::optional<Line> gate = as_gate(out, scaling); gate && is_near(gate->scale, 1)) {
     const int slope = out.number(1.0F / 6);
     const int line = out.apply(Opcode::kFma, gate->x, slope, out.number(0.5F));
@@ -91,7 +91,7 @@ std::optional<int> recognize_scaling(Formula& out, const Line& scaling) {
   return std::nullopt;
 }
 
-std::optional<int> recognize(Formula& out, const Term& term) {
+std::optional<int> recognize(ExpressionGraph& out, const Term& term) {
   if (const std::optional<Line> line = as_line(out, term)) return recognize_scaling(out, *line);
   if (term.opcode != Opcode::kMultiply || term.type != DataType::kFloat32) return std::nullopt;
   const std::optional<int> swish = recognize_product(out, term.arguments[0], term.arguments[1]);
@@ -103,7 +103,7 @@ std::optional<int> recognize(Formula& out, const Term& term) {
 /// Finds hard-swish and hard-sigmoid, in whichever order their steps are spelled out.
 void recognize_activations(Editor& editor) {
   editor.for_each_layer([&](const Layer& layer) {
-    if (!layer.expression.empty()) Formula(editor, layer).rewritten(recognize).update(editor, layer);
+    if (!layer.expression.empty()) ExpressionGraph(editor, layer).rewritten(recognize).update(editor, layer);
   });
 }
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <limits>
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 #include "converter/passes/passes.hpp"
 
 namespace samebit::passes {
@@ -19,31 +19,30 @@ bool is_lossless(DataType narrow, DataType wide) {
   return is_float(wide) || (!is_float(narrow) && (is_signed(wide) || !is_signed(narrow)));
 }
 
-bool is_whole(const Formula& formula, int index) {
-  const Term& term = formula[index];
-  if (const std::optional<float> number = formula.number_at(index)) return *number == std::floor(*number);
+bool is_whole(const ExpressionGraph& terms, int index) {
+  const Term& term = terms[index];
+  if (const std::optional<float> number = terms.number_at(index)) return *number == std::floor(*number);
   const auto [a, b, c] = term.arguments;
-  if (term.opcode == Opcode::kAdd)
-    return formula.number_at(b) && is_whole(formula, b) && is_whole(formula, a);
+  if (term.opcode == Opcode::kAdd) return terms.number_at(b) && is_whole(terms, b) && is_whole(terms, a);
   return term.opcode == Opcode::kRound;
 }
 
 /// Whether a float32 term is a whole number in the range of a short integer type, as QuantizeLinear's is.
-bool fits(const Formula& formula, int index, DataType type) {
-  if (!is_integer(type) || size_of(type) > 2 || formula[index].opcode != Opcode::kClamp) return false;
+bool fits(const ExpressionGraph& terms, int index, DataType type) {
+  if (!is_integer(type) || size_of(type) > 2 || terms[index].opcode != Opcode::kClamp) return false;
   const int levels = 1 << 8 * size_of(type);
   const int lowest = is_signed(type) ? -levels / 2 : 0;
   const auto is_level = [&](int bound) {
-    const std::optional<float> number = formula.number_at(bound);
-    return number && is_whole(formula, bound) && *number >= static_cast<float>(lowest) &&
+    const std::optional<float> number = terms.number_at(bound);
+    return number && is_whole(terms, bound) && *number >= static_cast<float>(lowest) &&
            *number < static_cast<float>(lowest + levels);
   };
-  const auto [x, low, high] = formula[index].arguments;
-  return is_whole(formula, x) && is_level(low) && is_level(high);
+  const auto [x, low, high] = terms[index].arguments;
+  return is_whole(terms, x) && is_level(low) && is_level(high);
 }
 
 /// Drops a cast to the same type, and a round trip that loses nothing.
-std::optional<int> simplify_cast(const Formula& out, const Term& cast) {
+std::optional<int> simplify_cast(const ExpressionGraph& out, const Term& cast) {
   const Term& source = out[cast.arguments[0]];
   if (source.type == cast.type) return cast.arguments[0];
   const int origin = source.arguments[0];
@@ -53,7 +52,7 @@ std::optional<int> simplify_cast(const Formula& out, const Term& cast) {
 }
 
 /// Nothing if a bound is a NaN, or if they are the wrong way round.
-std::optional<int> clamp(Formula& out, int x, std::optional<float> low, std::optional<float> high) {
+std::optional<int> clamp(ExpressionGraph& out, int x, std::optional<float> low, std::optional<float> high) {
   if (!low || !high || !(*low <= *high)) return std::nullopt;
   if (const Term inner = out[x]; inner.opcode == Opcode::kClamp) {
     const std::optional<float> inner_low = out.number_at(inner.arguments[1]);
@@ -69,7 +68,7 @@ std::optional<int> clamp(Formula& out, int x, std::optional<float> low, std::opt
 }
 
 /// Each rule keeps every value, but perhaps not the sign of a zero.
-std::optional<int> simplify_float32(Formula& out, const Term& term) {
+std::optional<int> simplify_float32(ExpressionGraph& out, const Term& term) {
   auto [a, b, c] = term.arguments;
   const bool commutes = term.opcode == Opcode::kAdd || term.opcode == Opcode::kMultiply ||
                         term.opcode == Opcode::kFma || term.opcode == Opcode::kMin ||
@@ -95,17 +94,17 @@ std::optional<int> simplify_float32(Formula& out, const Term& term) {
 }
 
 /// The operands that are a single number and do not bear on the result's rank.
-std::vector<ValueId> scalar_operands(const Editor& editor, const Layer& layer, const Formula& formula) {
+std::vector<ValueId> scalar_operands(const Editor& editor, const Layer& layer, const ExpressionGraph& terms) {
   const auto is_scalar = [&](ValueId value) {
     return value != kOwnResult && editor.constant(value) && editor.constant(value)->count() == 1;
   };
   int rank = -1;
-  for (const ValueId value : formula.tensors()) {
+  for (const ValueId value : terms.tensors()) {
     if (is_scalar(value)) continue;
     const Fact fact = value == kOwnResult ? infer_primitive(layer, editor.facts())[0] : editor.fact(value);
     rank = std::max(rank, fact.ranked ? fact.shape.rank() : 0);
   }
-  std::vector<ValueId> scalars = formula.tensors();
+  std::vector<ValueId> scalars = terms.tensors();
   std::erase_if(scalars,
                 [&](ValueId value) { return !is_scalar(value) || editor.fact(value).shape.rank() > rank; });
   return scalars;
@@ -117,20 +116,21 @@ std::vector<ValueId> scalar_operands(const Editor& editor, const Layer& layer, c
 void simplify_expressions(Editor& editor) {
   editor.for_each_layer([&](const Layer& layer) {
     if (layer.expression.empty()) return;
-    const Formula original(editor, layer);
+    const ExpressionGraph original(editor, layer);
     const std::vector<ValueId> scalars = scalar_operands(editor, layer, original);
-    Formula formula = original.rewritten([&](Formula& out, const Term& term) -> std::optional<int> {
-      if (std::find(scalars.begin(), scalars.end(), term.tensor) != scalars.end()) {
-        Term constant{Opcode::kConstant, term.type};
-        std::memcpy(&constant.bits, editor.constant(term.tensor)->data, size_of(term.type));
-        return out.push(constant);
-      }
-      if (term.opcode == Opcode::kCast) return simplify_cast(out, term);
-      if (term.type != DataType::kFloat32 || arity(term.opcode) < 2) return std::nullopt;
-      return simplify_float32(out, term);
-    });
-    for (const ValueId scalar : scalars) formula.drop_tensor(scalar);
-    formula.update(editor, layer);
+    ExpressionGraph terms =
+        original.rewritten([&](ExpressionGraph& out, const Term& term) -> std::optional<int> {
+          if (std::find(scalars.begin(), scalars.end(), term.tensor) != scalars.end()) {
+            Term constant{Opcode::kConstant, term.type};
+            std::memcpy(&constant.bits, editor.constant(term.tensor)->data, size_of(term.type));
+            return out.push(constant);
+          }
+          if (term.opcode == Opcode::kCast) return simplify_cast(out, term);
+          if (term.type != DataType::kFloat32 || arity(term.opcode) < 2) return std::nullopt;
+          return simplify_float32(out, term);
+        });
+    for (const ValueId scalar : scalars) terms.drop_tensor(scalar);
+    terms.update(editor, layer);
   });
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 #include "converter/passes/passes.hpp"
 
 namespace samebit::passes {
@@ -30,17 +30,17 @@ class Zeroer {
       for (ValueId& input : result.inputs) input = zeroed(input);
     }
     if (!layer.expression.empty()) {
-      const Formula original(editor_, layer);
-      Formula formula =
-          original.rewritten([&](Formula& out, const Term& term) { return zeroed(layer, out, term); });
+      const ExpressionGraph original(editor_, layer);
+      ExpressionGraph terms = original.rewritten(
+          [&](ExpressionGraph& out, const Term& term) { return zeroed(layer, out, term); });
       for (const ValueId tensor : original.tensors()) {
         if (const auto copy = copies_.find(tensor);
             copy != copies_.end() && copy->second != tensor &&
-            std::count(formula.tensors().begin(), formula.tensors().end(), copy->second) > 0) {
-          formula.drop_tensor(tensor);
+            std::count(terms.tensors().begin(), terms.tensors().end(), copy->second) > 0) {
+          terms.drop_tensor(tensor);
         }
       }
-      result = formula.stored_in(editor_, result).value_or(result);
+      result = terms.stored_in(editor_, result).value_or(result);
     }
     if (changes_ > changes_before) editor_.rewrite(layer, std::move(result));
   }
@@ -63,7 +63,7 @@ class Zeroer {
     return copy->second;
   }
 
-  int zeroed(const Layer& layer, Formula& out, Term term) {
+  int zeroed(const Layer& layer, ExpressionGraph& out, Term term) {
     if (term.type != DataType::kFloat32) return out.push(term);
     for (int i = 0; i < arity(term.opcode); ++i) {
       int& argument = term.arguments[i];

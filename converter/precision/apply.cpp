@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "converter/notes.hpp"
+#include "converter/options/notes.hpp"
 #include "converter/passes/passes.hpp"
+#include "converter/precision/barriers.hpp"
 #include "converter/precision/extremes.hpp"
-#include "converter/precision/fences.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -20,16 +20,16 @@ using namespace precision;
 /// Widens the layer until its own weights and constants fit. Returns why, or nothing if they did already.
 std::string widen_for_weights(const Graph& graph, std::span<const Tensor> constants, Layer& layer) {
   std::string cause;
-  while (layer.precision != Precision::kFp32) {
+  while (is_reduced(layer.precision)) {
     const std::string found = misfit(graph, layer, layer.precision, constants);
     if (found.empty()) break;
     cause = found;
-    layer.precision = layer.precision == Precision::kFp16Math ? Precision::kFp16 : Precision::kFp32;
+    layer.precision = widened(layer.precision);
   }
   return cause;
 }
 
-void assign_precisions(const NodePrecisions& nodes, const PrecisionPlan& plan, Conversion& conversion) {
+void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, Conversion& conversion) {
   Graph& graph = conversion.graph;
   const std::vector<Role> roles = layer_roles(graph);
   const std::vector<Tensor> constants = evaluate_constants(graph);
@@ -46,7 +46,7 @@ void assign_precisions(const NodePrecisions& nodes, const PrecisionPlan& plan, C
     const std::vector<ValueId> reads = layer.reads();
     const bool is_later =
         std::any_of(reads.begin(), reads.end(), [&](ValueId id) { return is_warned_of[id]; });
-    if (floor.precision < layer.precision) {
+    if (is_wider(floor.precision, layer.precision)) {
       layer.precision = floor.precision;
       if (!cause.empty() || (floor.is_for_constant && !is_later)) {
         cause = floor.cause;
@@ -60,7 +60,7 @@ void assign_precisions(const NodePrecisions& nodes, const PrecisionPlan& plan, C
     set_precision(layer, layer.precision, plan.block);
   }
   if (const int64_t wide = std::count(roles.begin(), roles.end(), Role::kCoordinates);
-      wide > 0 && plan.fallback != Precision::kFp32) {
+      wide > 0 && is_reduced(plan.fallback)) {
     conversion.notes.push_back(text("kept fp32 for coordinates and indices, in ", count_of(wide, "layer")));
   }
   if (nodes.kept_wide() > 0) {
@@ -79,15 +79,18 @@ void assign_precisions(const NodePrecisions& nodes, const PrecisionPlan& plan, C
 
 void set_precision(Layer& layer, Precision chosen, uint16_t block) {
   layer.precision = chosen;
-  if (chosen != Precision::kFp16Math) return;
-  layer.block = block;
-  if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
+  switch (arithmetic_type(chosen)) {
+    case ArithmeticType::kFloat32: break;
+    case ArithmeticType::kFloat16:
+      layer.block = block;
+      if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
+  }
 }
 
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
                               const PassOptions& passes, Conversion& conversion) {
-  const PrecisionPlan& plan = options.precision;
-  if (plan.fallback == Precision::kFp32 && plan.rules.empty()) {
+  const ConversionPlan& plan = options.plan;
+  if (!is_reduced(plan.fallback) && plan.rules.empty()) {
     if (options.optimize) optimize(conversion, passes);
     return;
   }
@@ -95,9 +98,9 @@ void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& op
   mark_wide_operators(conversion.graph, options, roles);
   const NodePrecisions nodes(plan, model.graph, conversion.graph, roles, conversion.warnings);
   if (options.optimize) {
-    put_up_fences(conversion.graph, roles, nodes);
+    add_barriers(conversion.graph, roles, nodes);
     optimize(conversion, passes);
-    take_down_fences(conversion.graph, nodes);
+    remove_barriers(conversion.graph, nodes);
   }
   assign_precisions(nodes, plan, conversion);
   narrow_weights(conversion.graph);

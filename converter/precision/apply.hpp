@@ -1,6 +1,7 @@
 #pragma once
 
-#include "converter/convert.hpp"
+#include "converter/onnx/model.hpp"
+#include "converter/options/conversion.hpp"
 #include "converter/passes/passes.hpp"
 
 namespace samebit {

@@ -5,7 +5,7 @@
 
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/infer.hpp"
 #include "runtime/primitives/precision.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "converter/precision/plan.hpp"
+#include "converter/options/plan.hpp"
 
 /// Follows numbers that fp16 cannot hold from layer to layer: a huge constant, such as an attention mask, and
 /// a square or an epsilon on its way to a root, a logarithm or a divisor.

@@ -16,12 +16,12 @@ bool starts_afresh(const Layer& layer) {
 }
 
 Role role_by_types(const Layer& layer, std::span<const Fact> facts) {
-  if (layer.precision != Precision::kFp32) return Role::kData;
+  if (is_reduced(layer.precision)) return Role::kData;
   std::vector<ValueId> touched = data_reads(layer);
   const auto touches = [&](DataType type) {
     return std::any_of(touched.begin(), touched.end(), [&](ValueId id) { return facts[id].type == type; });
   };
-  if (!can_lower(layer.primitive) || touches(DataType::kFloat16)) return Role::kOtherTypes;
+  if (!can_reduce_precision(layer.primitive) || touches(DataType::kFloat16)) return Role::kOtherTypes;
   touched.push_back(layer.outputs[0]);
   return touches(DataType::kFloat32) ? Role::kData : Role::kOtherTypes;
 }

@@ -4,12 +4,12 @@
 #include <optional>
 #include <set>
 
-#include "converter/model_names.hpp"
-#include "runtime/graph/failure.hpp"
+#include "converter/options/model_names.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::precision {
 
-NodePrecisions::NodePrecisions(const PrecisionPlan& plan, const onnx::Graph& source, const Graph& imported,
+NodePrecisions::NodePrecisions(const ConversionPlan& plan, const onnx::Graph& source, const Graph& imported,
                                std::span<const Role> roles, std::vector<std::string>& warnings) {
   const auto precision_of = [&](size_t index) -> Precision& {
     const Origin& origin = imported.layers[index].origins.front();
@@ -27,7 +27,7 @@ NodePrecisions::NodePrecisions(const PrecisionPlan& plan, const onnx::Graph& sou
     const auto has = [&](Role role) {
       return std::any_of(layers.begin(), layers.end(), [&](size_t index) { return roles[index] == role; });
     };
-    if (has(Role::kData) || (rule.precision == Precision::kFp32 && !layers.empty())) continue;
+    if (has(Role::kData) || (!is_reduced(rule.precision) && !layers.empty())) continue;
     const char* cause = "computes no float32 data during a run";
     if (has(Role::kCoordinates)) cause = "computes coordinates or indices, which stay fp32";
     if (has(Role::kWideInside)) cause = "could overflow inside, and so stays fp32";
@@ -35,19 +35,19 @@ NodePrecisions::NodePrecisions(const PrecisionPlan& plan, const onnx::Graph& sou
         text("the precision rule \"", rule.pattern, "\" has no effect: what it matches ", cause));
   }
   for (size_t index = 0; index < roles.size(); ++index) {
-    if (roles[index] == Role::kWideInside && precision_of(index) != Precision::kFp32) ++kept_wide_;
+    if (roles[index] == Role::kWideInside && is_reduced(precision_of(index))) ++kept_wide_;
     if (roles[index] == Role::kCoordinates || roles[index] == Role::kWideInside)
       assign(index, Precision::kFp32);
   }
 }
 
 Precision NodePrecisions::of(const Layer& layer) const {
-  std::optional<Precision> widest;
+  std::optional<Precision> chosen;
   for (const Origin& origin : layer.origins) {
     const auto found = by_name_and_type_.find({origin.node, origin.type});
-    if (found != by_name_and_type_.end()) widest = std::min(widest.value_or(found->second), found->second);
+    if (found != by_name_and_type_.end()) chosen = widest(chosen.value_or(found->second), found->second);
   }
-  return widest.value_or(Precision::kFp32);
+  return chosen.value_or(Precision::kFp32);
 }
 
 }  // namespace samebit::precision

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "converter/onnx/model.hpp"
-#include "converter/precision/plan.hpp"
+#include "converter/options/plan.hpp"
 #include "converter/precision/roles.hpp"
 
 namespace samebit::precision {
@@ -16,7 +16,7 @@ class NodePrecisions {
  public:
   /// `imported` has been through no pass, so each of its layers has one node. Fails on a rule that matches
   /// nothing in `source`, and warns of one that can have no effect.
-  NodePrecisions(const PrecisionPlan& plan, const onnx::Graph& source, const Graph& imported,
+  NodePrecisions(const ConversionPlan& plan, const onnx::Graph& source, const Graph& imported,
                  std::span<const Role> roles, std::vector<std::string>& warnings);
 
   /// The widest among the layer's nodes.

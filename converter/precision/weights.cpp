@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "converter/precision/roles.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::precision {
@@ -70,6 +70,10 @@ float largest_magnitude(const Tensor& tensor) {
 
 std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
                    std::span<const Tensor> constants) {
+  switch (storage_type(precision)) {
+    case StorageType::kFloat32: return "";
+    case StorageType::kFloat16: break;
+  }
   for (const ValueId value : data_reads(layer)) {
     const float magnitude = largest_magnitude(constants[value]);
     const std::string& name = graph.values[value].name;
@@ -80,9 +84,8 @@ std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
       return text("its ", what, " is at most ", double{magnitude}, ", below fp16's normal numbers");
     }
   }
-  return precision == Precision::kFp16Math && layer.as<op::Elementwise>()
-             ? misfit_in_expression(layer.expression)
-             : "";
+  return computes_in_halves(precision) && layer.as<op::Elementwise>() ? misfit_in_expression(layer.expression)
+                                                                      : "";
 }
 
 void narrow_weights(Graph& graph) {

@@ -20,7 +20,7 @@ constexpr std::string_view kWideOperators[] = {"GroupNormalization",
 
 /// These are mostly a single layer. Where they are not, the tensors between their layers are partial sums.
 bool sums_in_steps(const std::string& type, const ConvertOptions& options) {
-  if (options.precision.converter < ConverterVersion::k2) return false;
+  if (options.plan.converter < ConverterVersion::k2) return false;
   // The passes make one layer of a Gemm's product, its scaling and its bias.
   return type == "Einsum" || type == "Mean" || type == "Sum" || (type == "Gemm" && !options.optimize);
 }

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "converter/convert.hpp"
+#include "converter/options/conversion.hpp"
 #include "converter/precision/roles.hpp"
 
 /// Operators that may overflow fp16 on the way to a result that fits it, such as a norm, which sums squares.

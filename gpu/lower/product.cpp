@@ -48,9 +48,11 @@ Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t r
 }  // namespace
 
 Terms terms_of(const Layer& layer) {
-  return layer.precision == Precision::kFp32 ? Terms::kFloats
-         : half_block(layer) > 0             ? Terms::kHalfChain
-                                             : Terms::kHalves;
+  switch (storage_type(layer.precision)) {
+    case StorageType::kFloat32: return Terms::kFloats;
+    case StorageType::kFloat16: return half_block(layer) > 0 ? Terms::kHalfChain : Terms::kHalves;
+  }
+  __builtin_unreachable();
 }
 
 bool is_emulated(Terms terms, const Arithmetic& arithmetic) {

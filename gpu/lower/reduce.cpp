@@ -12,7 +12,7 @@ using op::ReduceKind;
 /// The shape of every long sum (docs/numerics.md).
 constexpr int64_t kSumLanes = 16, kSumBlock = 1024;
 /// With fewer outputs, a GPU is kept busy only by a team for each.
-constexpr int64_t kFewInvocations = 16384;
+constexpr int64_t kFewReductions = 16384;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// A tensor as lines: `first` has extent 1 along the reduced axes, and a line has at most two axes of its
@@ -60,7 +60,7 @@ void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const 
   const int64_t length = lines.extents.count();
   const int64_t block = is_chain ? length : kSumBlock, blocks = divide_up(length, block);
   const bool has_teams = !is_chain && !lowering.traits().is_cpu && length >= 2 * kSumLanes &&
-                         blocks * grid.count() < kFewInvocations;
+                         blocks * grid.count() < kFewReductions;
   // Lanes that get no element change nothing.
   const auto lanes = static_cast<uint32_t>(
       is_chain || has_teams ? 1 : std::min(kSumLanes, int64_t{1} << std::bit_width<uint64_t>(length - 1)));

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "samebit/samebit.h"
 

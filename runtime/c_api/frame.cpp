@@ -6,8 +6,8 @@
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
-#include "runtime/frames/checks.hpp"
-#include "runtime/frames/picture_input.hpp"
+#include "runtime/vision/checks.hpp"
+#include "runtime/vision/picture_input.hpp"
 #include "samebit/decoder.hpp"
 
 using namespace samebit;

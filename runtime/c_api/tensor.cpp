@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/base/shape.hpp"
 #include "runtime/c_api/boundary.hpp"
-#include "runtime/graph/shape.hpp"
 #include "samebit/digest.hpp"
 
 namespace samebit::c_api {

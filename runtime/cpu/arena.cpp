@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "runtime/graph/shape.hpp"
+#include "runtime/base/shape.hpp"
 
 namespace samebit::cpu {
 namespace {

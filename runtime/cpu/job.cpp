@@ -39,7 +39,7 @@ std::vector<bool> find_rounded_values(const Job& job) {
     }
   }
   for (const Layer& layer : job.layers) {
-    if (layer.precision != Precision::kFp32) rounded[layer.outputs[0]] = true;
+    if (stores_halves(layer.precision)) rounded[layer.outputs[0]] = true;
   }
   for (size_t value = 0; value < rounded.size(); ++value)
     rounded[value] = rounded[value] && job.facts[value].type == DataType::kFloat32;

@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/base/failure.hpp"
 #include "runtime/graph/blame.hpp"
-#include "runtime/graph/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -71,7 +71,10 @@ Plan Lowering::run() && {
     layer_ = job_.layer_indices[i];
     current_ = job_.layers[i];
     try {
-      current_.precision == Precision::kFp32 ? lower_layer() : lower_rounded_layer();
+      switch (storage_type(current_.precision)) {
+        case StorageType::kFloat32: lower_layer(); break;
+        case StorageType::kFloat16: lower_rounded_layer(); break;
+      }
     } catch (...) {
       rethrow_for(current_);
     }

@@ -77,7 +77,7 @@ class Lowering {
 
  private:
   void lower_layer();
-  /// Runs `lower_layer` on rounded stand-ins for what a lowered layer reads (lower/precision.cpp).
+  /// Runs `lower_layer` on rounded stand-ins for what a reduced-precision layer reads (lower/precision.cpp).
   void lower_rounded_layer();
   ValueId rounded_read(ValueId value, size_t index);
   ValueId add_stand_in(ValueId value, Fact fact);

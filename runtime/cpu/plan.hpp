@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
 /// the steps into passes, and the memory plan places the storages. Nothing decided here changes a bit.

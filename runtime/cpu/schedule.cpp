@@ -4,9 +4,9 @@
 #include <limits>
 #include <numeric>
 
+#include "runtime/base/failure.hpp"
 #include "runtime/cpu/chain.hpp"
 #include "runtime/cpu/plan.hpp"
-#include "runtime/graph/failure.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 namespace samebit::cpu {
 

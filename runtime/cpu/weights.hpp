@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// The layout of a .sbit file, shared by the reader and the writer. docs/file-format.md describes it.
 namespace samebit {

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "model_generated.h"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/format/header.hpp"
 #include "runtime/format/sniff.hpp"
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
 #include "runtime/platform/mapped_file.hpp"
 
 namespace samebit {
@@ -220,7 +220,7 @@ class GraphReader {
       return Origin{read_string(origin.node()), read_string(origin.type())};
     });
     layer.precision = static_cast<Precision>(stored.precision());
-    if (layer.precision > Precision::kFp16Math) fail_unknown("precision", stored.precision());
+    if (name_of(layer.precision) == nullptr) fail_unknown("precision", stored.precision());
     layer.block = stored.block();
     return layer;
   }

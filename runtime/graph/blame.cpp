@@ -1,6 +1,6 @@
 #include "runtime/graph/blame.hpp"
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit {
 

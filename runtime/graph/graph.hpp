@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/tensor.hpp"
 #include "runtime/graph/expression.hpp"
+#include "runtime/graph/precision.hpp"
 #include "runtime/graph/primitive.hpp"
-#include "runtime/graph/tensor.hpp"
 
 namespace samebit {
 
@@ -31,14 +32,6 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-/// Where a layer rounds float32 numbers to fp16. Its tensors keep their type, whichever it is.
-/// The numbers are stored in model files: append only. runtime/primitives/precision.hpp has the rules.
-enum class Precision : uint8_t {
-  kFp32,
-  kFp16,      ///< Data is rounded on the way in and out, and the arithmetic is in fp32.
-  kFp16Math,  ///< Products and element-wise layers compute in fp16 too.
-};
-
 /// A primitive, then an element-wise expression on its result.
 struct Layer {
   Primitive primitive;
@@ -50,6 +43,9 @@ struct Layer {
   std::vector<Origin> origins;  ///< In the order of the ONNX graph; the first names the layer.
   Precision precision = Precision::kFp32;
   uint16_t block = 0;  ///< In fp16-math, the terms of a dot product that one fp16 chain takes.
+  /// Only while the converter's passes run: the layer copies its input, and no pass changes it or looks past
+  /// it.
+  bool is_barrier = false;
 
   template <class Op>
   const Op* as() const {

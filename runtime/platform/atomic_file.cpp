@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/platform/temporaries.hpp"
 

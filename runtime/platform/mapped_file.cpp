@@ -11,9 +11,9 @@
 #include <system_error>
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
-#include "runtime/graph/near_name.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
+#include "runtime/base/near_name.hpp"
 
 namespace samebit {
 namespace {

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "kernels/opcode.hpp"
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// What each opcode does to one element. References are built for three number types only: float, double,
 /// and Word for all the integers.

@@ -3,14 +3,14 @@
 // Whether an output is dead is decided in infer.cpp, since it bears on every layer.
 namespace samebit::rules {
 
-Outline infer(const op::Switch&, const Inputs& in) {
+TensorType infer(const op::Switch&, const Inputs& in) {
   in.expect(2);
   in.require_type(1, DataType::kBool, "the condition");
   in.single(1, "the condition");
   return {in[0].type, in.shape(0)};
 }
 
-Outline infer(const op::Merge&, const Inputs& in) {
+TensorType infer(const op::Merge&, const Inputs& in) {
   in.expect(2);
   if (in[0].dead || in[1].dead) {
     const size_t live = in[0].dead ? 1 : 0;

@@ -21,7 +21,7 @@ void require_groups(int64_t channels, int64_t groups) {
 
 /// What the three convolutions share.
 template <class Op>
-Outline infer_convolution(const Op& conv, const Inputs& in, size_t bias) {
+TensorType infer_convolution(const Op& conv, const Inputs& in, size_t bias) {
   constexpr bool kTransposed = std::is_same_v<Op, op::ConvTranspose>;
   const DataType type = in.float_type();
   const int rank = window_rank(conv.strides);
@@ -204,15 +204,15 @@ void run_convolution(const Window& window, bool transposed, int64_t groups, cons
 
 }  // namespace
 
-Outline infer(const op::Conv& conv, const Inputs& in) {
+TensorType infer(const op::Conv& conv, const Inputs& in) {
   in.expect(2, 1);
   require_enum(conv.algorithm, "the algorithm");
-  Outline outline = infer_convolution(conv, in, 2);
+  TensorType tensor_type = infer_convolution(conv, in, 2);
   require(conv.algorithm == op::Algorithm::Direct ||
               (in.float_type() == DataType::kFloat32 &&
                allows_winograd(conv, in.shape(1, window_rank(conv.strides), "the weights"))),
           "its algorithm does not fit its type, kernel, strides or groups");
-  return outline;
+  return tensor_type;
 }
 
 int64_t scratch(const op::Conv& conv, const Call& call) {
@@ -226,7 +226,7 @@ void run(const op::Conv& conv, const Call& call) {
   run_winograd(window, call.inputs[0], call.inputs[1], call.optional(2), call.outputs[0], call.scratch);
 }
 
-Outline infer(const op::ConvTranspose& conv, const Inputs& in) {
+TensorType infer(const op::ConvTranspose& conv, const Inputs& in) {
   in.expect(2, 1);
   return infer_convolution(conv, in, 2);
 }
@@ -237,10 +237,10 @@ void run(const op::ConvTranspose& conv, const Call& call) {
   run_convolution(window_of(conv, call.inputs[0].shape, call.inputs[1].shape), true, conv.groups, call);
 }
 
-Outline infer(const op::DeformConv& conv, const Inputs& in) {
+TensorType infer(const op::DeformConv& conv, const Inputs& in) {
   in.expect(3, 2);
   require(conv.strides.size() == 2, "has ", conv.strides.size(), " spatial axes, but only 2 are supported");
-  const Outline result = infer_convolution(conv, in, 3);
+  const TensorType result = infer_convolution(conv, in, 3);
   const Shape& y = *result.shape;
   require_groups(in.shape(0, 4, "the input")[1], conv.offset_groups);
   const int64_t points = times(in.shape(1, 4, "the weights").part(2, 4).count(), conv.offset_groups);

@@ -55,12 +55,12 @@ DataType result_type(const Expression& expression, size_t position, const Inputs
 
 }  // namespace
 
-rules::Outline rules::infer(const op::Elementwise&, const Inputs& in) {
+rules::TensorType rules::infer(const op::Elementwise&, const Inputs& in) {
   in.expect(1);
   return {in[0].type, in.shape(0)};
 }
 
-rules::Outline rules::infer(const Expression& expression, const Inputs& in) {
+rules::TensorType rules::infer(const Expression& expression, const Inputs& in) {
   require(expression.size() <= kMaxInstructions && in.size() <= kMaxOperands + 1,
           "an expression has at most ", kMaxInstructions, " instructions and ", kMaxOperands, " operands");
   for (size_t position = 0; position < expression.size(); ++position) {

@@ -33,7 +33,7 @@ bool is_nonzero(const Tensor& x, int64_t index) {
 
 }  // namespace
 
-Outline infer(const op::Range&, const Inputs& in) {
+TensorType infer(const op::Range&, const Inputs& in) {
   in.expect(3);
   const DataType type = in.number_type();
   in.require_type(1, type, "the limit");
@@ -55,7 +55,7 @@ void run(const op::Range&, const Call& call) {
   }
 }
 
-Outline infer(const op::NonZero&, const Inputs& in) {
+TensorType infer(const op::NonZero&, const Inputs& in) {
   in.expect(1);
   const Fact& x = in[0];
   int64_t found = kDynamic;

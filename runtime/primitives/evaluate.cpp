@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -83,8 +83,10 @@ void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
   }
   try {
     std::vector<Tensor> outputs = evaluate(layer, tensors, reads);
-    if (layer.precision != Precision::kFp32 && outputs[0].type == DataType::kFloat32)
-      outputs[0] = rounded_to_half(outputs[0]);
+    switch (outputs[0].type == DataType::kFloat32 ? storage_type(layer.precision) : StorageType::kFloat32) {
+      case StorageType::kFloat32: break;
+      case StorageType::kFloat16: outputs[0] = rounded_to_half(outputs[0]); break;
+    }
     for (size_t i = 0; i < outputs.size(); ++i) values[layer.outputs[i]] = std::move(outputs[i]);
   } catch (const Failure& failure) {
     rules::blame(layer, reads, failure);

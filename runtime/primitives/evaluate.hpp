@@ -19,7 +19,8 @@ std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> i
 
 // The rest never allocates, so that a planned run can use a reference where it has no kernel. Outputs have
 // the shapes that inference gave, hold anything on entry, and overlap no input. Absent inputs are null.
-// For a lowered layer, the caller rounds the reads and the outputs, and passes on what precision.hpp says.
+// For a reduced-precision layer, the caller rounds the reads and the outputs, and passes on what
+// precision.hpp says.
 
 /// The working memory that `run_primitive` needs. Reads only types and shapes.
 size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,

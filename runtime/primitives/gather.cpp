@@ -82,7 +82,7 @@ void for_each_run(Indexing indexing, int64_t given_axis, const Shape& x, const T
 
 }  // namespace
 
-Outline infer(const op::Gather& gather, const Inputs& in) {
+TensorType infer(const op::Gather& gather, const Inputs& in) {
   in.expect(2);
   return {in[0].type, picked_shape(gather.indexing, gather.axis, in)};
 }
@@ -94,7 +94,7 @@ void run(const op::Gather& gather, const Call& call) {
       [&](int64_t from, int64_t to, int64_t count) { copy_run(x, from, 1, call.outputs[0], to, count); });
 }
 
-Outline infer(const op::Scatter& scatter, const Inputs& in) {
+TensorType infer(const op::Scatter& scatter, const Inputs& in) {
   in.expect(3);
   require_enum(scatter.combine, "the way to combine");
   require(scatter.indexing != Indexing::Slices, "scatters elements or tuples, not slices");

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/base/tensor.hpp"
 #include "runtime/graph/primitive.hpp"
-#include "runtime/graph/tensor.hpp"
 
 /// Where each output element reads from, for fixed shapes that inference has accepted. The references and
 /// every back end take it from here, so they cannot disagree.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <list>
 
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -12,7 +12,7 @@ namespace rules {
 namespace {
 
 /// The memory limit is low enough that references can then add offsets and count bytes unchecked.
-void check_outline(DataType type, const std::optional<Shape>& shape) {
+void check_tensor_type(DataType type, const std::optional<Shape>& shape) {
   require(size_of(type) != 0, "type ", static_cast<int>(type), " is not one that this release knows");
   if (!shape) return;
   for (const int64_t extent : *shape)
@@ -20,9 +20,9 @@ void check_outline(DataType type, const std::optional<Shape>& shape) {
   check_tensor_limits(type, *shape);
 }
 
-Fact fact_of(const Outline& outline) {
-  check_outline(outline.type, outline.shape);
-  return {outline.type, outline.shape.has_value(), outline.shape.value_or(Shape())};
+Fact fact_of(const TensorType& tensor_type) {
+  check_tensor_type(tensor_type.type, tensor_type.shape);
+  return {tensor_type.type, tensor_type.shape.has_value(), tensor_type.shape.value_or(Shape())};
 }
 
 void check_counts(const Layer& layer) {
@@ -36,11 +36,11 @@ void check_counts(const Layer& layer) {
 }
 
 void check_precision(const Layer& layer) {
-  require(layer.precision == Precision::kFp32 || can_lower(layer.primitive), "cannot have the precision ",
+  require(!is_reduced(layer.precision) || can_reduce_precision(layer.primitive), "cannot have the precision ",
           name_of(layer.precision));
-  require(layer.precision != Precision::kFp16Math || layer.block > 0, "fp16-math needs a block length");
+  require(!computes_in_halves(layer.precision) || layer.block > 0, "fp16-math needs a block length");
   const op::Conv* conv = layer.as<op::Conv>();
-  require(layer.precision != Precision::kFp16Math || !conv || conv->algorithm == op::Algorithm::Direct,
+  require(!computes_in_halves(layer.precision) || !conv || conv->algorithm == op::Algorithm::Direct,
           "fp16-math needs the direct algorithm");
 }
 
@@ -77,7 +77,8 @@ std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> fact
     if (!reads[i] || reads[i]->dead || reads[i]->type != DataType::kFloat16 || !rounds_read(layer, i))
       continue;
     if (!reads[i]->is_constant())
-      fail(ErrorCode::kInvalidModel, layer.label(), ": a lowered layer reads float16 only from constants");
+      fail(ErrorCode::kInvalidModel, layer.label(),
+           ": a reduced-precision layer reads float16 only from constants");
     reads[i] = &widened.emplace_back(Fact::of(DataType::kFloat32, reads[i]->shape));
   }
   return reads;
@@ -132,7 +133,7 @@ void check_structure(const Graph& graph) {
   for (size_t id = 0; id < written.size(); ++id) {
     const Tensor& constant = graph.values[id].constant;
     if (!constant) continue;
-    check_outline(constant.type, constant.shape);
+    check_tensor_type(constant.type, constant.shape);
     require(constant.shape.is_fixed(), "constant ", id, " has the shape ", constant.shape);
     written[id] = 1;
   }
@@ -187,8 +188,8 @@ void infer_layer(const Layer& layer, std::span<Fact> facts) {
   const std::vector<const Fact*> reads = rules::reads_of(layer, facts, widened);
   try {
     std::vector<Fact> results = rules::infer_results(layer, reads);
-    // Shape arithmetic is never lowered, so nothing waits for the elements of a layer that is.
-    const bool propagates = layer.precision == Precision::kFp32;
+    // Shape arithmetic is always fp32, so nothing waits for the elements of a layer that rounds.
+    const bool propagates = !is_reduced(layer.precision) && !layer.is_barrier;
     if (!results[0].dead && propagates) {
       rules::propagate_values(layer.primitive, Inputs({reads.data(), layer.inputs.size()}), results);
     }
@@ -219,7 +220,7 @@ std::vector<Fact> infer_graph(const Graph& graph, std::span<const Fact> inputs) 
     const GraphInput& input = graph.inputs[i];
     Fact& fact = facts[input.value];
     fact = inputs.empty() ? rules::fact_of({input.type, input.shape}) : inputs[i];
-    if (fact.ranked) rules::check_outline(fact.type, fact.shape);
+    if (fact.ranked) rules::check_tensor_type(fact.type, fact.shape);
   }
   for (const Layer& layer : graph.layers) infer_layer(layer, facts);
   return facts;

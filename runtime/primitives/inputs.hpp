@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/infer.hpp"
 
 /// What shape rules read their inputs through, and the checks that they share. `what` names an input or

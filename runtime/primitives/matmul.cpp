@@ -63,7 +63,7 @@ void multiply_integers(const Call& call) {
 
 }  // namespace
 
-Outline infer(const op::MatMul&, const Inputs& in) {
+TensorType infer(const op::MatMul&, const Inputs& in) {
   in.expect(2);
   const DataType type = in.number_type();
   in.require_type(1, type, "the second matrix");

@@ -84,7 +84,7 @@ int64_t PadAxis::source(op::PadMode mode, int64_t output) const {
   return first + (mode == op::PadMode::Wrap ? modulo(i, kept) : reflect(i, kept));
 }
 
-rules::Outline rules::infer(const op::Pad& pad, const Inputs& in) {
+rules::TensorType rules::infer(const op::Pad& pad, const Inputs& in) {
   in.expect(2, 2);
   require_enum(pad.mode, "the padding mode");
   const DataType type = in[0].type;

@@ -94,7 +94,7 @@ void pool_planes(const op::Pool& pool, const Call& call) {
 
 }  // namespace
 
-Outline infer(const op::Pool& pool, const Inputs& in) {
+TensorType infer(const op::Pool& pool, const Inputs& in) {
   in.expect(1);
   require_enum(pool.kind, "the kind of pooling");
   const DataType type = pool.kind == op::PoolKind::Max ? in.number_type() : in.float_type();

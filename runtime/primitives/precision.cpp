@@ -1,33 +1,22 @@
 #include "runtime/primitives/precision.hpp"
 
-#include <array>
-
 #include "kernels/half.hpp"
 
 namespace samebit {
-namespace {
-
-constexpr std::array kNames = {"fp32", "fp16", "fp16-math"};
-
-}  // namespace
-
-const char* name_of(Precision precision) {
-  const auto index = static_cast<size_t>(precision);
-  return index < kNames.size() ? kNames[index] : "unknown";
-}
 
 std::optional<Precision> precision_named(std::string_view name) {
-  const auto* found = std::find(kNames.begin(), kNames.end(), name);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<Precision>(found - kNames.begin());
+  for (uint8_t number = 0; name_of(Precision{number}) != nullptr; ++number) {
+    if (name == name_of(Precision{number})) return Precision{number};
+  }
+  return std::nullopt;
 }
 
-bool can_lower(const Primitive& primitive) {
+bool can_reduce_precision(const Primitive& primitive) {
   return !is_one_of<op::ShapeOf, op::Range, op::NonZero, op::NonMaxSuppression>(primitive);
 }
 
 bool is_data_read(const Layer& layer, size_t index) {
-  if (!can_lower(layer.primitive)) return false;
+  if (!can_reduce_precision(layer.primitive)) return false;
   if (index == 0 || index >= layer.inputs.size()) return true;
   if (layer.as<op::DeformConv>()) return index != 2;
   if (layer.as<op::Scatter>()) return index == 2;
@@ -40,11 +29,11 @@ bool has_half_math(const Primitive& primitive) {
 
 int half_block(const Layer& layer) {
   const bool has_chains = has_half_math(layer.primitive) && !layer.as<op::Elementwise>();
-  return layer.precision == Precision::kFp16Math && has_chains ? layer.block : 0;
+  return computes_in_halves(layer.precision) && has_chains ? layer.block : 0;
 }
 
 bool rounds_each_instruction(const Layer& layer) {
-  return layer.precision == Precision::kFp16Math && layer.as<op::Elementwise>();
+  return computes_in_halves(layer.precision) && layer.as<op::Elementwise>();
 }
 
 ConvBlocks ConvBlocks::of(int length, int64_t row_taps, int64_t depth, bool transposed) {

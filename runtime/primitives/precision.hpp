@@ -10,17 +10,14 @@
 #include "runtime/graph/graph.hpp"
 
 /// What a layer's precision means, for the references and for back ends. docs/precision.md states the bits.
-/// A *lowered* layer is one whose precision is not fp32.
 namespace samebit {
 
 inline constexpr float kLargestHalf = 65504;
 
-/// As the command line spells it: "fp32", "fp16" or "fp16-math".
-const char* name_of(Precision precision);
 std::optional<Precision> precision_named(std::string_view name);
 
 /// False for the primitives that only give shapes, counts or indices. They are always fp32.
-bool can_lower(const Primitive& primitive);
+bool can_reduce_precision(const Primitive& primitive);
 
 /// Whether a read is data, and no coordinate, scale, offset or threshold. `index` counts the layer's inputs,
 /// then its operands.
@@ -29,7 +26,7 @@ bool is_data_read(const Layer& layer, size_t index);
 /// Whether the layer rounds that read to fp16, if it is float32. A float16 tensor may stand there as well,
 /// and counts as float32: that is how a file holds weights, and they stay so in memory.
 inline bool rounds_read(const Layer& layer, size_t index) {
-  return layer.precision != Precision::kFp32 && is_data_read(layer, index);
+  return stores_halves(layer.precision) && is_data_read(layer, index);
 }
 
 /// Whether the primitive has an fp16-math form that differs from its fp16 one.
@@ -71,7 +68,8 @@ template <class T>
   return static_cast<float>(round_to_half(double{a} * double{b} + double{c}));
 }
 
-/// A float32 or float16 tensor as a lowered layer sees it: in a new float32 one. Any other is returned.
+/// A float32 or float16 tensor as a reduced-precision layer sees it: in a new float32 one. Any other is
+/// returned.
 Tensor rounded_to_half(const Tensor& tensor);
 /// A float32 tensor, rounded into a float16 one.
 Tensor narrowed_to_half(const Tensor& tensor);

@@ -89,7 +89,7 @@ int64_t suppress(const op::NonMaxSuppression& nms, const Call& call) {
 
 }  // namespace
 
-Outline infer(const op::ArgMax& arg_max, const Inputs& in) {
+TensorType infer(const op::ArgMax& arg_max, const Inputs& in) {
   in.expect(1);
   in.ordered_type();
   if (!in[0].ranked) return {DataType::kInt64};
@@ -117,7 +117,7 @@ void run(const op::ArgMax& arg_max, const Call& call) {
   }
 }
 
-Outline infer(const op::TopK& top_k, const Inputs& in) {
+TensorType infer(const op::TopK& top_k, const Inputs& in) {
   in.expect(2);
   const DataType type = in.number_type();
   in.require_index_type(1, "k");
@@ -158,7 +158,7 @@ void run(const op::TopK& top_k, const Call& call) {
   }
 }
 
-Outline infer(const op::NonMaxSuppression& nms, const Inputs& in) {
+TensorType infer(const op::NonMaxSuppression& nms, const Inputs& in) {
   in.expect(2, 3);
   in.require_like(0, DataType::kFloat32, {kDynamic, kDynamic, 4}, "the boxes");
   const Shape boxes = in.shape(0, 3, "the boxes");

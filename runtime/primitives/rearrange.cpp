@@ -60,7 +60,7 @@ SliceGeometry slice_geometry(std::span<const Tensor> inputs) {
 
 namespace rules {
 
-Outline infer(const op::Transpose& transpose, const Inputs& in) {
+TensorType infer(const op::Transpose& transpose, const Inputs& in) {
   in.expect(1);
   return {in[0].type, permute(in.shape(0, std::ssize(transpose.order), "the input"), transpose.order)};
 }
@@ -70,7 +70,7 @@ void run(const op::Transpose& transpose, const Call& call) {
   copy_strided(x, 0, permute(x.shape.strides(), transpose.order), call.outputs[0]);
 }
 
-Outline infer(const op::Slice&, const Inputs& in) {
+TensorType infer(const op::Slice&, const Inputs& in) {
   in.expect(3, 2);
   const List starts = in.integers(1, "starts");
   const List ends = in.integers(2, "ends");
@@ -88,7 +88,7 @@ void run(const op::Slice&, const Call& call) {
   copy_strided(call.inputs[0], first, strides, call.outputs[0]);
 }
 
-Outline infer(const op::Expand&, const Inputs& in) {
+TensorType infer(const op::Expand&, const Inputs& in) {
   in.expect(2);
   const List target = in.integers(1, "the shape");
   if (!in[0].ranked || target.size() == kDynamic) return {in[0].type};
@@ -106,7 +106,7 @@ void run(const op::Expand&, const Call& call) {
   copy_strided(call.inputs[0], 0, broadcast_strides(call.inputs[0].shape, y.shape.rank()), y);
 }
 
-Outline infer(const op::Concat& concat, const Inputs& in) {
+TensorType infer(const op::Concat& concat, const Inputs& in) {
   const DataType type = in[0].type;
   std::optional<Shape> first;
   for (size_t i = 0; i < in.size(); ++i) {

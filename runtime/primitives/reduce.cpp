@@ -84,7 +84,7 @@ void softmax_lines(const Tensor& input, const Lines& lines, bool log, const Tens
 
 }  // namespace
 
-Outline infer(const op::Reduce& reduce, const Inputs& in) {
+TensorType infer(const op::Reduce& reduce, const Inputs& in) {
   in.expect(1);
   require_enum(reduce.kind, "the kind of reduction");
   const bool compares = reduce.kind == ReduceKind::Max || reduce.kind == ReduceKind::Min;
@@ -121,7 +121,7 @@ void run(const op::Reduce& reduce, const Call& call) {
   });
 }
 
-Outline infer(const op::Softmax& softmax, const Inputs& in) {
+TensorType infer(const op::Softmax& softmax, const Inputs& in) {
   in.expect(1);
   if (in[0].ranked) resolve_axis(softmax.axis, in[0].shape.rank());
   return {in.float_type(), in.shape(0)};
@@ -133,7 +133,7 @@ void run(const op::Softmax& softmax, const Call& call) {
   with_float_type(x.type, [&]<class T>(T) { softmax_lines<T>(x, lines, softmax.log, call.outputs[0]); });
 }
 
-Outline infer(const op::CumSum&, const Inputs& in) {
+TensorType infer(const op::CumSum&, const Inputs& in) {
   in.expect(2);
   in.require_index_type(1, "the axis");
   const List axis = in.single(1, "the axis");

@@ -26,7 +26,7 @@ void complete(Shape& shape, const Shape& x, const Shape& copied) {
 
 }  // namespace
 
-Outline infer(const op::ShapeOf&, const Inputs& in) {
+TensorType infer(const op::ShapeOf&, const Inputs& in) {
   in.expect(1);
   return {DataType::kInt64, Shape{in[0].ranked ? in[0].shape.rank() : kDynamic}};
 }
@@ -36,7 +36,7 @@ void run(const op::ShapeOf&, const Call& call) {
   std::copy(shape.begin(), shape.end(), call.outputs[0].as<int64_t>());
 }
 
-Outline infer(const op::Reshape& reshape, const Inputs& in) {
+TensorType infer(const op::Reshape& reshape, const Inputs& in) {
   in.expect(2);
   const Fact& x = in[0];
   const List target = in.integers(1, "the shape");
@@ -64,7 +64,7 @@ Outline infer(const op::Reshape& reshape, const Inputs& in) {
   return {x.type, shape};
 }
 
-Outline infer(const op::Squeeze& squeeze, const Inputs& in) {
+TensorType infer(const op::Squeeze& squeeze, const Inputs& in) {
   in.expect(1);
   const Fact& x = in[0];
   if (!x.ranked || (squeeze.axes.empty() && !x.is_fixed())) return {x.type};
@@ -80,7 +80,7 @@ Outline infer(const op::Squeeze& squeeze, const Inputs& in) {
   return {x.type, shape};
 }
 
-Outline infer(const op::Unsqueeze& unsqueeze, const Inputs& in) {
+TensorType infer(const op::Unsqueeze& unsqueeze, const Inputs& in) {
   in.expect(1);
   const Fact& x = in[0];
   if (!x.ranked) return {x.type};

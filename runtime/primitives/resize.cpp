@@ -276,7 +276,7 @@ std::vector<ResizeTaps> resize_taps(const op::Resize& resize, std::span<const Te
   return all;
 }
 
-rules::Outline rules::infer(const op::Resize& resize, const Inputs& in) {
+rules::TensorType rules::infer(const op::Resize& resize, const Inputs& in) {
   in.expect(1, 3);
   require_enum(resize.interpolation, "the interpolation");
   require_enum(resize.coordinates, "the coordinate mode");

@@ -7,13 +7,13 @@
 
 #include "runtime/primitives/inputs.hpp"
 
-/// Each primitive has `infer`, which validates it and gives its result's outline, and `run`, its reference.
-/// `run` may rely on whatever `infer` checks, and is not called for an empty result. One that needs working
-/// memory also has `scratch`, which gives the bytes from types and shapes alone.
+/// Each primitive has `infer`, which validates it and gives its result's type and shape, and `run`, its
+/// reference. `run` may rely on whatever `infer` checks, and is not called for an empty result. One that
+/// needs working memory also has `scratch`, which gives the bytes from types and shapes alone.
 namespace samebit::rules {
 
 /// The type and shape of a first output. A second one always holds int64 indices, in the same shape.
-struct Outline {
+struct TensorType {
   DataType type;
   std::optional<Shape> shape;  ///< Absent where the rank is not known.
 };
@@ -39,100 +39,100 @@ int64_t scratch(const Op&, const Call&) {
 }
 
 // conv.cpp
-Outline infer(const op::Conv&, const Inputs&);
+TensorType infer(const op::Conv&, const Inputs&);
 void run(const op::Conv&, const Call&);
 int64_t scratch(const op::Conv&, const Call&);
-Outline infer(const op::ConvTranspose&, const Inputs&);
+TensorType infer(const op::ConvTranspose&, const Inputs&);
 void run(const op::ConvTranspose&, const Call&);
 int64_t scratch(const op::ConvTranspose&, const Call&);
-Outline infer(const op::DeformConv&, const Inputs&);
+TensorType infer(const op::DeformConv&, const Inputs&);
 void run(const op::DeformConv&, const Call&);
 int64_t scratch(const op::DeformConv&, const Call&);
 
 // matmul.cpp
-Outline infer(const op::MatMul&, const Inputs&);
+TensorType infer(const op::MatMul&, const Inputs&);
 void run(const op::MatMul&, const Call&);
 int64_t scratch(const op::MatMul&, const Call&);
 
 // pool.cpp
-Outline infer(const op::Pool&, const Inputs&);
+TensorType infer(const op::Pool&, const Inputs&);
 void run(const op::Pool&, const Call&);
 
 // resize.cpp
-Outline infer(const op::Resize&, const Inputs&);
+TensorType infer(const op::Resize&, const Inputs&);
 void run(const op::Resize&, const Call&);
 int64_t scratch(const op::Resize&, const Call&);
 
 // reduce.cpp
-Outline infer(const op::Reduce&, const Inputs&);
+TensorType infer(const op::Reduce&, const Inputs&);
 void run(const op::Reduce&, const Call&);
-Outline infer(const op::Softmax&, const Inputs&);
+TensorType infer(const op::Softmax&, const Inputs&);
 void run(const op::Softmax&, const Call&);
-Outline infer(const op::CumSum&, const Inputs&);
+TensorType infer(const op::CumSum&, const Inputs&);
 void run(const op::CumSum&, const Call&);
 
 // ranking.cpp
-Outline infer(const op::ArgMax&, const Inputs&);
+TensorType infer(const op::ArgMax&, const Inputs&);
 void run(const op::ArgMax&, const Call&);
-Outline infer(const op::TopK&, const Inputs&);
+TensorType infer(const op::TopK&, const Inputs&);
 void run(const op::TopK&, const Call&);
 int64_t scratch(const op::TopK&, const Call&);
-Outline infer(const op::NonMaxSuppression&, const Inputs&);
+TensorType infer(const op::NonMaxSuppression&, const Inputs&);
 void run(const op::NonMaxSuppression&, const Call&);
 int64_t scratch(const op::NonMaxSuppression&, const Call&);
 
 // reshape.cpp
-Outline infer(const op::ShapeOf&, const Inputs&);
+TensorType infer(const op::ShapeOf&, const Inputs&);
 void run(const op::ShapeOf&, const Call&);
-Outline infer(const op::Reshape&, const Inputs&);
+TensorType infer(const op::Reshape&, const Inputs&);
 inline void run(const op::Reshape&, const Call& call) { call.copy(0); }
-Outline infer(const op::Squeeze&, const Inputs&);
+TensorType infer(const op::Squeeze&, const Inputs&);
 inline void run(const op::Squeeze&, const Call& call) { call.copy(0); }
-Outline infer(const op::Unsqueeze&, const Inputs&);
+TensorType infer(const op::Unsqueeze&, const Inputs&);
 inline void run(const op::Unsqueeze&, const Call& call) { call.copy(0); }
 
 // rearrange.cpp
-Outline infer(const op::Transpose&, const Inputs&);
+TensorType infer(const op::Transpose&, const Inputs&);
 void run(const op::Transpose&, const Call&);
-Outline infer(const op::Slice&, const Inputs&);
+TensorType infer(const op::Slice&, const Inputs&);
 void run(const op::Slice&, const Call&);
-Outline infer(const op::Expand&, const Inputs&);
+TensorType infer(const op::Expand&, const Inputs&);
 void run(const op::Expand&, const Call&);
-Outline infer(const op::Concat&, const Inputs&);
+TensorType infer(const op::Concat&, const Inputs&);
 void run(const op::Concat&, const Call&);
 
 // pad.cpp
-Outline infer(const op::Pad&, const Inputs&);
+TensorType infer(const op::Pad&, const Inputs&);
 void run(const op::Pad&, const Call&);
 
 // gather.cpp
-Outline infer(const op::Gather&, const Inputs&);
+TensorType infer(const op::Gather&, const Inputs&);
 void run(const op::Gather&, const Call&);
-Outline infer(const op::Scatter&, const Inputs&);
+TensorType infer(const op::Scatter&, const Inputs&);
 void run(const op::Scatter&, const Call&);
 
 // enumerate.cpp
-Outline infer(const op::Range&, const Inputs&);
+TensorType infer(const op::Range&, const Inputs&);
 void run(const op::Range&, const Call&);
-Outline infer(const op::NonZero&, const Inputs&);
+TensorType infer(const op::NonZero&, const Inputs&);
 void run(const op::NonZero&, const Call&);
 
 // sample.cpp
-Outline infer(const op::GridSample&, const Inputs&);
+TensorType infer(const op::GridSample&, const Inputs&);
 void run(const op::GridSample&, const Call&);
-Outline infer(const op::RoiAlign&, const Inputs&);
+TensorType infer(const op::RoiAlign&, const Inputs&);
 void run(const op::RoiAlign&, const Call&);
 
 // branch.cpp
-Outline infer(const op::Switch&, const Inputs&);
+TensorType infer(const op::Switch&, const Inputs&);
 inline void run(const op::Switch&, const Call& call) { call.copy(0); }
-Outline infer(const op::Merge&, const Inputs&);
+TensorType infer(const op::Merge&, const Inputs&);
 void run(const op::Merge&, const Call&);
 
 // elementwise.cpp
-Outline infer(const op::Elementwise&, const Inputs&);
+TensorType infer(const op::Elementwise&, const Inputs&);
 inline void run(const op::Elementwise&, const Call& call) { call.copy(0); }
 /// `inputs` are the primitive's result, then the operands.
-Outline infer(const Expression&, const Inputs&);
+TensorType infer(const Expression&, const Inputs&);
 
 }  // namespace samebit::rules

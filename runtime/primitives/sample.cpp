@@ -175,7 +175,7 @@ void require_pixels(const Shape& x) {
 
 }  // namespace
 
-Outline infer(const op::GridSample& grid, const Inputs& in) {
+TensorType infer(const op::GridSample& grid, const Inputs& in) {
   in.expect(2);
   require_enum(grid.interpolation, "the interpolation");
   require_enum(grid.border, "the border mode");
@@ -196,7 +196,7 @@ void run(const op::GridSample& grid, const Call& call) {
   with_float_type(y.type, [&]<class T>(T) { sample_grid<T>(grid, call.inputs[0], call.inputs[1], y); });
 }
 
-Outline infer(const op::RoiAlign& align, const Inputs& in) {
+TensorType infer(const op::RoiAlign& align, const Inputs& in) {
   in.expect(3);
   const DataType type = in.float_type();
   require(align.height > 0 && align.width > 0, "the output's height and width must be positive");

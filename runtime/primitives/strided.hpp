@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// Walking and copying elements that lie at strides. Offsets and strides count elements.
 namespace samebit {

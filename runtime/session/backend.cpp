@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit {
 

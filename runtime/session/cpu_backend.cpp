@@ -1,6 +1,6 @@
+#include "runtime/base/failure.hpp"
 #include "runtime/cpu/executor.hpp"
 #include "runtime/graph/blame.hpp"
-#include "runtime/graph/failure.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/made_once.hpp"
 #include "runtime/session/backend.hpp"

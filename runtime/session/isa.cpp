@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit {

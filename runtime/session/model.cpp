@@ -1,8 +1,8 @@
 #include <cstring>
 
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/format/reader.hpp"
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/infer.hpp"
@@ -38,8 +38,8 @@ Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 Result<Model> Model::open(const std::string& path, const Limits& limits) {
   return capture([&] {
     const DefaultFloatMode mode;
-    const Allowance allowance(limits);
-    const LimitScope scope(allowance);
+    const ResourceLimits resource_limits(limits);
+    const LimitScope scope(resource_limits);
     return Internals::make_model(read_graph_file(path));
   });
 }
@@ -47,8 +47,8 @@ Result<Model> Model::open(const std::string& path, const Limits& limits) {
 Result<Model> Model::from_buffer(std::span<const std::byte> bytes, const Limits& limits) {
   return capture([&] {
     const DefaultFloatMode mode;
-    const Allowance allowance(limits);
-    const LimitScope scope(allowance);
+    const ResourceLimits resource_limits(limits);
+    const LimitScope scope(resource_limits);
     require_within(Limit::kFileBytes, bytes.size(), "the buffer has ", bytes.size(), " bytes");
     if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0)
       return Internals::make_model(read_graph(bytes, nullptr));

@@ -14,7 +14,7 @@ struct LoadedModel {
   explicit LoadedModel(Graph source);
 
   Graph graph;
-  Limits limits;  ///< Those that it was loaded under. Each session has an allowance of as much.
+  Limits limits;  ///< Those that it was loaded under. Each session has limits of as much.
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   /// By ValueId: the file's constants, and what layers make of them alone, such as dequantised weights.

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
@@ -49,7 +49,7 @@ struct Session::State {
   }
 
   std::span<const TensorView> run(std::span<const TensorView> inputs) {
-    const LimitScope scope(allowance);
+    const LimitScope scope(resource_limits);
     if (inputs.size() != model->inputs.size()) {
       fail(ErrorCode::kInvalidArgument, "expected ", model->inputs.size(), " inputs, given ", inputs.size());
     }
@@ -123,7 +123,7 @@ struct Session::State {
   }
 
   std::shared_ptr<const LoadedModel> model;
-  Allowance allowance{model->limits};
+  ResourceLimits resource_limits{model->limits};
   SessionOptions options;
   Machine machine;
   std::vector<SegmentRunner> runners;

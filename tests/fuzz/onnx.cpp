@@ -4,7 +4,7 @@
 
 #include "converter/convert.hpp"
 #include "converter/onnx/reader.hpp"
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
 #include "runtime/format/reader.hpp"
 #include "runtime/primitives/infer.hpp"
 #include "tests/fuzz/target.hpp"
@@ -16,11 +16,11 @@ ConvertOptions options_for(const onnx::Model& model) {
   ConvertOptions options;
   switch (model.ir_version & 7) {
     case 1: options.optimize = false; break;
-    case 2: options.precision.fallback = Precision::kFp16; break;
-    case 3: options.precision.fallback = Precision::kFp16Math; break;
+    case 2: options.plan.fallback = Precision::kFp16; break;
+    case 3: options.plan.fallback = Precision::kFp16Math; break;
     case 4:
       if (!model.graph.nodes.empty())
-        options.precision.rules = {{"op:" + model.graph.nodes.back().type, Precision::kFp16}};
+        options.plan.rules = {{"op:" + model.graph.nodes.back().type, Precision::kFp16}};
       break;
     case 5: options.mean = {1}; break;
     case 6: options.input_shapes = {{"", {kDynamic, 3, 9, kDynamic}}}; break;
@@ -30,8 +30,8 @@ ConvertOptions options_for(const onnx::Model& model) {
 }
 
 void convert_and_read_back(std::span<const std::byte> bytes) {
-  const Allowance allowance(kLimits);
-  const LimitScope scope(allowance);
+  const ResourceLimits resource_limits(kLimits);
+  const LimitScope scope(resource_limits);
   const auto written = unless_refused([&] {
     // With an owner, tensors point into the bytes, as they do into a mapped file.
     const onnx::Model model = onnx::parse_model(bytes, std::make_shared<int>());

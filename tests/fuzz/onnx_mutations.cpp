@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "tests/fuzz/target.hpp"
-#include "tests/unit/trials/dice.hpp"
+#include "tests/unit/trials/random.hpp"
 
 namespace samebit::fuzz {
 namespace {
 
-using test::Dice;
+using test::Random;
 using Wire = protozero::pbf_wire_type;
 
 struct Field {
@@ -55,22 +55,22 @@ std::string serialize(const Fields& fields) {
   return message;
 }
 
-int64_t any_index(Dice& dice, size_t size) { return dice.between(0, static_cast<int64_t>(size) - 1); }
+int64_t any_index(Random& random, size_t size) { return random.between(0, static_cast<int64_t>(size) - 1); }
 
-uint64_t any_number(Dice& dice) {
-  return dice.one_in(4) ? kEdges[any_index(dice, std::size(kEdges))]
-                        : dice.between(-3, dice.among({4, 4, 24}));
+uint64_t any_number(Random& random) {
+  return random.one_in(4) ? kEdges[any_index(random, std::size(kEdges))]
+                          : random.between(-3, random.among({4, 4, 24}));
 }
 
-void change_leaf(Field& field, Dice& dice) {
+void change_leaf(Field& field, Random& random) {
   std::string& bytes = field.bytes;
   if (field.wire == Wire::fixed32) {
-    field.number = std::bit_cast<uint32_t>(dice.number(test::Numbers::kExtreme));
+    field.number = std::bit_cast<uint32_t>(random.number(test::Numbers::kExtreme));
   } else if (field.wire != Wire::length_delimited) {
-    field.number = any_number(dice);
-  } else if (!bytes.empty() && bytes.size() % sizeof(int64_t) == 0 && dice.one_in(2)) {
-    const uint64_t element = any_number(dice);
-    std::memcpy(&bytes[any_index(dice, bytes.size() / sizeof element) * sizeof element], &element,
+    field.number = any_number(random);
+  } else if (!bytes.empty() && bytes.size() % sizeof(int64_t) == 0 && random.one_in(2)) {
+    const uint64_t element = any_number(random);
+    std::memcpy(&bytes[any_index(random, bytes.size() / sizeof element) * sizeof element], &element,
                 sizeof element);
   } else {
     const size_t size = bytes.size();
@@ -80,38 +80,38 @@ void change_leaf(Field& field, Dice& dice) {
 }
 
 /// `donor` is the same kind of message. Its fields rewire a node, change an operator or add an attribute.
-void mutate(Fields& fields, const Fields& donor, Dice& dice, int depth) {
+void mutate(Fields& fields, const Fields& donor, Random& random, int depth) {
   constexpr uint32_t kGraph = 7;
   constexpr int kMaxDepth = 12;
-  auto chosen = fields.begin() + any_index(dice, fields.size());
+  auto chosen = fields.begin() + any_index(random, fields.size());
   const auto graph =
       std::find_if(fields.begin(), fields.end(), [](const Field& f) { return f.tag == kGraph; });
-  if (depth == 0 && graph != fields.end() && !dice.one_in(5)) chosen = graph;
+  if (depth == 0 && graph != fields.end() && !random.one_in(5)) chosen = graph;
 
   Fields alike;
   std::copy_if(donor.begin(), donor.end(), std::back_inserter(alike),
                [&](const Field& field) { return field.tag == chosen->tag; });
-  const Field other = alike.empty() ? *chosen : alike[any_index(dice, alike.size())];
+  const Field other = alike.empty() ? *chosen : alike[any_index(random, alike.size())];
   Fields inner = parse(chosen->bytes);
-  if (!inner.empty() && depth < kMaxDepth && !dice.one_in(depth == 0 ? 50 : 6)) {
-    mutate(inner, parse(other.bytes), dice, depth + 1);
+  if (!inner.empty() && depth < kMaxDepth && !random.one_in(depth == 0 ? 50 : 6)) {
+    mutate(inner, parse(other.bytes), random, depth + 1);
     chosen->bytes = serialize(inner);
     return;
   }
-  switch (dice.between(0, 5)) {
+  switch (random.between(0, 5)) {
     case 0: fields.erase(chosen); break;
-    case 1: fields.insert(chosen, donor.empty() ? other : donor[any_index(dice, donor.size())]); break;
+    case 1: fields.insert(chosen, donor.empty() ? other : donor[any_index(random, donor.size())]); break;
     case 2: *chosen = other; break;
-    default: change_leaf(*chosen, dice);
+    default: change_leaf(*chosen, random);
   }
 }
 
 /// Returns the size of what it wrote, or 0.
 size_t write_mutant(const std::string& message, const std::string& donor, uint8_t* out, size_t max_size,
-                    Dice& dice) {
+                    Random& random) {
   Fields fields = parse(message);
   if (fields.empty()) return 0;
-  mutate(fields, parse(donor), dice, 0);
+  mutate(fields, parse(donor), random, 0);
   const std::string mutant = serialize(fields);
   if (mutant.size() > max_size) return 0;
   std::copy(mutant.begin(), mutant.end(), out);
@@ -123,18 +123,18 @@ size_t write_mutant(const std::string& message, const std::string& donor, uint8_
 
 // NOLINTBEGIN(readability-identifier-naming): the names are libFuzzer's.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
-  samebit::test::Dice dice(seed);
+  samebit::test::Random random(seed);
   const std::string message(data, data + size);
   const size_t written =
-      dice.one_in(6) ? 0 : samebit::fuzz::write_mutant(message, message, data, max_size, dice);
+      random.one_in(6) ? 0 : samebit::fuzz::write_mutant(message, message, data, max_size, random);
   return written > 0 ? written : LLVMFuzzerMutate(data, size, max_size);
 }
 
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size, const uint8_t* second,
                                             size_t second_size, uint8_t* out, size_t max_size,
                                             unsigned seed) {
-  samebit::test::Dice dice(seed);
+  samebit::test::Random random(seed);
   return samebit::fuzz::write_mutant({first, first + first_size}, {second, second + second_size}, out,
-                                     max_size, dice);
+                                     max_size, random);
 }
 // NOLINTEND(readability-identifier-naming)

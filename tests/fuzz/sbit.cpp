@@ -16,7 +16,7 @@
 #include "runtime/primitives/infer.hpp"
 #include "samebit/session.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tests/unit/trials/dice.hpp"
+#include "tests/unit/trials/random.hpp"
 
 namespace samebit::fuzz {
 namespace {
@@ -27,21 +27,22 @@ constexpr double kMostWorkOnReferences = 1e5;
 
 using Tensors = std::vector<Tensor>;
 
-Tensors make_inputs(const Graph& graph, test::Dice& dice) {
+Tensors make_inputs(const Graph& graph, test::Random& random) {
   // Dynamic extents mostly have to agree between inputs.
-  const std::vector<int64_t> extents = dice.list(kMaxRank, dice.one_in(8) ? 0 : 1, dice.among({2, 9, 40}));
+  const std::vector<int64_t> extents =
+      random.list(kMaxRank, random.one_in(8) ? 0 : 1, random.among({2, 9, 40}));
   Tensors inputs;
   for (const GraphInput& input : graph.inputs) {
-    Shape shape = input.shape.value_or(Shape::filled(dice.between(0, 5), kDynamic));
+    Shape shape = input.shape.value_or(Shape::filled(random.between(0, 5), kDynamic));
     for (int axis = 0; axis < shape.rank(); ++axis)
       shape[axis] = shape[axis] < 0 ? extents[axis] : shape[axis];
     check_tensor_limits(input.type, shape);
-    const auto numbers = static_cast<test::Numbers>(dice.between(0, 4));
-    const Tensor& tensor = inputs.emplace_back(dice.tensor(shape, numbers, input.type));
-    if (!is_integer(input.type) || dice.one_in(8)) continue;
-    const int64_t highest = dice.between(0, 4);
+    const auto numbers = static_cast<test::Numbers>(random.between(0, 4));
+    const Tensor& tensor = inputs.emplace_back(random.tensor(shape, numbers, input.type));
+    if (!is_integer(input.type) || random.one_in(8)) continue;
+    const int64_t highest = random.between(0, 4);
     for (int64_t i = 0, count = tensor.count(); i < count; ++i)
-      store_word(tensor, i, dice.between(highest % 2 == 0 ? 0 : -1, highest));
+      store_word(tensor, i, random.between(highest % 2 == 0 ? 0 : -1, highest));
   }
   return inputs;
 }
@@ -83,24 +84,24 @@ void compare(const std::optional<Tensors>& a, const std::optional<Tensors>& b, c
 }
 
 void load_and_run(const Tensor& file, uint64_t choices) {
-  test::Dice dice(choices);
+  test::Random random(choices);
   Tensors inputs;
   const std::optional<double> work = unless_refused([&] {
-    const Allowance allowance(kLimits);
-    const LimitScope scope(allowance);
+    const ResourceLimits resource_limits(kLimits);
+    const LimitScope scope(resource_limits);
     const Graph graph = read_graph(bytes_of(file), file.owner);
-    inputs = make_inputs(graph, dice);
+    inputs = make_inputs(graph, random);
     return work_of(graph, inputs);
   });
   if (!work || *work > kMostWork) return;
   const auto model = unless_refused([&] { return unwrap(Model::from_buffer(bytes_of(file), kLimits)); });
   if (!model) return;
 
-  const Isa wanted = dice.among({Isa::kScalar, Isa::kAvx2, Isa::kAuto});
-  const SessionOptions options{dice.among({1, 1, 2, 3, 7}), is_available(wanted) ? wanted : Isa::kAuto};
+  const Isa wanted = random.among({Isa::kScalar, Isa::kAvx2, Isa::kAuto});
+  const SessionOptions options{random.among({1, 1, 2, 3, 7}), is_available(wanted) ? wanted : Isa::kAuto};
   Session session = unwrap(Session::create(*model, options));
   const std::optional<Tensors> outputs = run(session, inputs);
-  if (dice.one_in(4)) compare(outputs, run(session, inputs), "between two runs");
+  if (random.one_in(4)) compare(outputs, run(session, inputs), "between two runs");
   if (*work > kMostWorkOnReferences) return;
   Session references = unwrap(Session::create(*model, {1, Isa::kReference}));
   compare(outputs, run(references, inputs), "between the kernels and the references");

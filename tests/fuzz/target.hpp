@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/limits.hpp"
 
 /// libFuzzer's own mutations, in place. Returns the new size.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);  // NOLINT(readability-*)

@@ -8,9 +8,9 @@
 #include "converter/onnx/reader.hpp"
 #include "runtime/format/sniff.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tools/files/image.hpp"
-#include "tools/files/npy.hpp"
-#include "tools/files/npz.hpp"
+#include "tools/io/image.hpp"
+#include "tools/io/npy.hpp"
+#include "tools/io/npz.hpp"
 
 namespace samebit::fuzz {
 namespace {
@@ -59,9 +59,9 @@ int read(Bytes bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-*)
   using namespace samebit;
-  Allowance allowance(fuzz::kLimits);
-  allowance.set(Limit::kImagePixels, fuzz::kMaxPixels);
-  const LimitScope scope(allowance);
+  ResourceLimits resource_limits(fuzz::kLimits);
+  resource_limits.set(Limit::kImagePixels, fuzz::kMaxPixels);
+  const LimitScope scope(resource_limits);
   fuzz::unless_refused([&] { return fuzz::read(std::as_bytes(std::span(data, size))); });
   return 0;
 }

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "samebit/digest.hpp"
 #include "samebit/session.hpp"
-#include "tools/inputs/noise.hpp"
+#include "tools/io/noise.hpp"
 
 namespace samebit::test {
 

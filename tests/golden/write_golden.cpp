@@ -9,11 +9,11 @@
 
 #include "converter/precision/apply.hpp"
 #include "converter/precision/weights.hpp"
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tests/golden/golden.hpp"
 #include "tests/unit/trials/layers.hpp"
-#include "tools/inputs/cast.hpp"
+#include "tools/io/cast.hpp"
 
 namespace samebit::test {
 namespace {
@@ -30,7 +30,7 @@ std::vector<Enum> all() {
 }
 
 ValueId weights(Trial& trial, const Shape& shape, DataType type = kFloat32) {
-  const Tensor plain = trial.dice.tensor(shape, Numbers::kPlain);
+  const Tensor plain = trial.random.tensor(shape, Numbers::kPlain);
   return trial.constant(type == kFloat32 ? plain : cast(plain, type));
 }
 
@@ -216,7 +216,7 @@ void opcodes(Trial& trial) {
 
 /// Infinities, NaNs, signed zeros and subnormals.
 void corners(Trial& trial) {
-  const ValueId special = trial.constant(trial.dice.tensor({200}, Numbers::kExtreme));
+  const ValueId special = trial.constant(trial.random.tensor({200}, Numbers::kExtreme));
   const ValueId x = trial.input({200});
   apply_opcodes(trial, binary(trial, Opcode::kMultiply, x, special), special, x);
 }
@@ -273,7 +273,7 @@ Graph graph_of(const Group& group, Precision chosen) {
   Graph graph = std::move(trial.graph);
   for (Layer& layer : graph.layers) {
     layer.origins.clear();
-    if (can_lower(layer.primitive)) set_precision(layer, chosen, kBlock);
+    if (can_reduce_precision(layer.primitive)) set_precision(layer, chosen, kBlock);
   }
   for (Value& value : graph.values) value.name.clear();
   precision::narrow_weights(graph);

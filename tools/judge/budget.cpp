@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/graph/failure.hpp"
-#include "tools/commands/flags.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/text/words.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -68,7 +68,7 @@ Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& 
   return budget;
 }
 
-Budget limits_when_lowered(const Budget& budget, const Reading& reading, const Measures& measures) {
+Budget limits_at_reduced_precision(const Budget& budget, const Reading& reading, const Measures& measures) {
   if (const Budget given = limits_that_apply(budget, reading, measures); !given.empty()) return given;
   if (reading.kind == Kind::kLabels) return {.min_agreement = kDefaultLabelAgreement};
   Budget defaults{kDefaultMaxError, kDefaultMinAgreement};

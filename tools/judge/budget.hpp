@@ -27,8 +27,8 @@ Budget parse_budget(const std::string& max_error, const std::string& min_agreeme
 /// The limits of `budget` that bind an output with this reading and such measures.
 Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures);
 
-/// The limits of an output of a lowered model: those of `budget` that apply, or else the defaults.
-Budget limits_when_lowered(const Budget& budget, const Reading& reading, const Measures& measures);
+/// The limits of an output of a reduced-precision model: those of `budget` that apply, or else the defaults.
+Budget limits_at_reduced_precision(const Budget& budget, const Reading& reading, const Measures& measures);
 
 /// Refuses a limit of `budget` that is among no output's `limits`.
 void check_budget_applies(const Budget& budget, const std::vector<Budget>& limits);

@@ -7,9 +7,9 @@
 #include <limits>
 #include <numeric>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/judge/parts.hpp"
-#include "tools/output/json.hpp"
+#include "tools/text/json.hpp"
 
 namespace samebit::validation {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// One output may hold numbers of different scales, such as pixels and scores. Each such part is measured as
 /// if it were an output of its own. docs/validation.md says how parts are found.

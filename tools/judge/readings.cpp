@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/graph/failure.hpp"
-#include "runtime/graph/near_name.hpp"
-#include "tools/commands/flags.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/base/near_name.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
+#include "tools/text/words.hpp"
 
 namespace samebit::validation {
 namespace {

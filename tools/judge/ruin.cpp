@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "tools/judge/widen.hpp"
 
 namespace samebit::validation {

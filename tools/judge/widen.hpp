@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 namespace samebit::validation {
 

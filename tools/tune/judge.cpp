@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/inputs/load.hpp"
+#include "tools/io/load.hpp"
 
 namespace samebit::tuning {
 namespace {
@@ -33,7 +33,7 @@ Judge::Judge(const Graph& graph, std::span<const Sample> samples, const Budget& 
     Measures own;
     for (size_t s = 0; s < samples.size() && own.choices + own.keypoints == 0; ++s)
       own = validation::measure(references_[s][i], references_[s][i], readings_[i], picture_size(samples[s]));
-    budgets_.push_back(limits_when_lowered(budget, readings_[i], own));
+    budgets_.push_back(limits_at_reduced_precision(budget, readings_[i], own));
   }
   check_budget_applies(budget, budgets_);
 }

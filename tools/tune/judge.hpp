@@ -20,7 +20,7 @@ struct Score {
   std::string excess;  ///< and what breaks the budget there, if anything does.
 };
 
-/// Holds lowered graphs against reference outputs.
+/// Holds reduced-precision graphs against reference outputs.
 class Judge {
  public:
   /// Takes the references from the fp32 `graph`. `kinds` are as for `--kind`.

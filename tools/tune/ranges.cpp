@@ -5,11 +5,11 @@
 
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/constants.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/judge/measures.hpp"
-#include "tools/layer_by_layer.hpp"
+#include "tools/runner/layer_by_layer.hpp"
 
 namespace samebit::tuning {
 namespace {

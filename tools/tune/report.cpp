@@ -1,9 +1,9 @@
 #include "tools/tune/report.hpp"
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/judge/part_json.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit::tuning {
 namespace {

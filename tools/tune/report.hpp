@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/output/json.hpp"
+#include "tools/text/json.hpp"
 #include "tools/tune/tune.hpp"
 
 /// What a tuning that met its budget says.

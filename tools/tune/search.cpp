@@ -4,7 +4,7 @@
 #include <bit>
 #include <queue>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::tuning {
@@ -60,11 +60,11 @@ std::vector<double> Search::measure_harms(std::vector<Unit> units, std::span<con
 
 /// Takes units from the precision just above `target` to it.
 void Search::step_down(std::vector<Unit>& units, Precision target) {
-  const Precision above = target == Precision::kFp16 ? Precision::kFp32 : Precision::kFp16;
+  const Precision above = widened(target);
   std::vector<size_t> order;
   std::vector<size_t> eligible;
   for (size_t index = 0; index < units.size(); ++index) {
-    if (units[index].floor < target) continue;
+    if (is_wider(units[index].floor, target)) continue;
     eligible.push_back(index);
     if (units[index].precision == above) order.push_back(index);
   }
@@ -116,8 +116,7 @@ void Search::choose(std::vector<Unit>& units, std::span<const size_t> samples, d
   samples_ = samples;
   share_ = share;
   for (Unit& unit : units) unit.precision = Precision::kFp32;
-  step_down(units, Precision::kFp16);
-  step_down(units, Precision::kFp16Math);
+  for (const Precision target : {Precision::kFp16, Precision::kFp16Math}) step_down(units, target);
   for (Unit& unit : units) {
     if (unit.precision == unit.floor) unit.why = unit.why_floor;
   }

@@ -4,7 +4,7 @@
 #include <map>
 #include <string_view>
 
-#include "tools/output/progress.hpp"
+#include "tools/text/progress.hpp"
 #include "tools/tune/judge.hpp"
 #include "tools/tune/units.hpp"
 

@@ -4,16 +4,16 @@
 
 #include "converter/onnx/reader.hpp"
 #include "converter/precision/roles.hpp"
-#include "converter/writer.hpp"
-#include "runtime/graph/failure.hpp"
+#include "converter/writer/writer.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/files/atomic_file.hpp"
-#include "tools/files/model_file.hpp"
-#include "tools/idle_flags.hpp"
-#include "tools/inputs/samples.hpp"
-#include "tools/layer_summary.hpp"
+#include "tools/io/atomic_file.hpp"
+#include "tools/io/model_file.hpp"
+#include "tools/io/samples.hpp"
+#include "tools/runner/idle_flags.hpp"
+#include "tools/runner/layer_summary.hpp"
 #include "tools/tune/ranges.hpp"
 
 namespace samebit::tuning {
@@ -70,7 +70,7 @@ class Tuner {
 
   Outcome run() && {
     const Judge judge(graph_, samples_, request_.budget, request_.kinds, request_.session);
-    Ranges ranges(graph_, request_.lowest == Precision::kFp16Math);
+    Ranges ranges(graph_, computes_in_halves(request_.lowest));
     measure_ranges(ranges, seen_);
     units_ = find_units(graph_, ranges.elements(), request_.lowest);
     ranges.protect(units_);
@@ -88,14 +88,13 @@ class Tuner {
       tuned = fit(judge, search);
     }
 
-    const auto is_lowered = [](const Unit& unit) { return unit.precision != Precision::kFp32; };
-    if (std::none_of(units_.begin(), units_.end(), is_lowered)) {
+    const auto has_reduced_precision = [](const Unit& unit) { return is_reduced(unit.precision); };
+    if (std::none_of(units_.begin(), units_.end(), has_reduced_precision)) {
       // The search always measures the unit with the most gain, so its reason has figures.
       const auto best = std::max_element(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
-        return std::pair(a.floor != Precision::kFp32, a.gain) <
-               std::pair(b.floor != Precision::kFp32, b.gain);
+        return std::pair(is_reduced(a.floor), a.gain) < std::pair(is_reduced(b.floor), b.gain);
       });
-      if (best != units_.end() && best->floor != Precision::kFp32) {
+      if (best != units_.end() && is_reduced(best->floor)) {
         outcome_.unmet = text("the budget allows no layer below fp32. For ",
                               graph_.layers[best->layers[0]].label(), ", ", best->why);
         return std::move(outcome_);
@@ -117,10 +116,10 @@ class Tuner {
 
   Graph convert_with_plan() const {
     ConvertOptions options = request_.conversion;
-    options.precision.fallback = request_.lowest;
+    options.plan.fallback = request_.lowest;
     for (const PlanEntry& entry : plan_entries(graph_, imported_, units_, request_.lowest)) {
       for (const std::string& pattern : entry.patterns)
-        options.precision.rules.push_back({pattern, entry.precision});
+        options.plan.rules.push_back({pattern, entry.precision});
     }
     return convert(source_, options).graph;
   }
@@ -142,8 +141,8 @@ class Tuner {
         if (score.load > 2) search.forget();
       } else if ((aim *= aim) < 0.1) {
         for (Unit& unit : units_) {
-          if (unit.precision != Precision::kFp32)
-            unit.why = "once converted, the lowered model had " + score.excess;
+          if (is_reduced(unit.precision))
+            unit.why = "once converted, the reduced-precision model had " + score.excess;
           unit.precision = Precision::kFp32;
         }
         return graph_;
@@ -181,7 +180,7 @@ class Tuner {
     if (!request_.plan_output.empty()) {
       const std::string plan =
           plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest),
-                    request_.conversion.precision.convolutions);
+                    request_.conversion.plan.convolutions);
       outcome_.files.push_back(AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}));
     }
     outcome_.files.push_back(std::move(model));
@@ -206,7 +205,7 @@ void Outcome::commit() {
 }
 
 Outcome tune(const Request& request) {
-  if (request.lowest == Precision::kFp32)
+  if (!is_reduced(request.lowest))
     fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16 or fp16-math");
   check_paths(request);
   const DefaultFloatMode float_mode;

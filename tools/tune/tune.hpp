@@ -5,7 +5,7 @@
 
 #include "converter/convert.hpp"
 #include "samebit/frame.hpp"
-#include "tools/files/atomic_file.hpp"
+#include "tools/io/atomic_file.hpp"
 #include "tools/tune/search.hpp"
 
 namespace samebit::tuning {

@@ -72,7 +72,7 @@ void set_gains(const Graph& graph, std::span<const int64_t> elements, std::span<
 }  // namespace
 
 void Unit::keep_at(Precision at_least, const std::string& reason) {
-  if (at_least >= floor) return;
+  if (!is_wider(at_least, floor)) return;
   floor = at_least;
   why_floor = reason;
 }
@@ -89,10 +89,9 @@ std::vector<Unit> find_units(const Graph& graph, std::span<const int64_t> elemen
     for (const size_t index : unit.layers) {
       if (roles[index] == Role::kCoordinates)
         unit.keep_at(Precision::kFp32, "it computes coordinates or indices");
-      for (const auto& [tried, wider] : {std::pair(Precision::kFp16, Precision::kFp32),
-                                         std::pair(Precision::kFp16Math, Precision::kFp16)}) {
+      for (const Precision tried : {Precision::kFp16, Precision::kFp16Math}) {
         const std::string cause = precision::misfit(graph, graph.layers[index], tried, constants);
-        if (!cause.empty()) unit.keep_at(wider, cause);
+        if (!cause.empty()) unit.keep_at(widened(tried), cause);
       }
       if (precision::is_in_wide_operator(graph.layers[index]))
         unit.keep_at(Precision::kFp32, "its operator could overflow fp16 inside");

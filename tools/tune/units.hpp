@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/primitives/infer.hpp"
-#include "tools/files/plan_file.hpp"
+#include "tools/io/plan_file.hpp"
 
 namespace samebit::tuning {
 

@@ -5,16 +5,16 @@
 #include <set>
 
 #include "converter/precision/weights.hpp"
-#include "converter/writer.hpp"
-#include "runtime/graph/failure.hpp"
+#include "converter/writer/writer.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
-#include "tools/inputs/cast.hpp"
-#include "tools/inputs/load.hpp"
+#include "tools/io/cast.hpp"
+#include "tools/io/load.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/layer_by_layer.hpp"
-#include "tools/layer_summary.hpp"
+#include "tools/runner/layer_by_layer.hpp"
+#include "tools/runner/layer_summary.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -56,7 +56,7 @@ std::vector<const Layer*> counterparts(const Graph& graph, const Layer& layer, c
 
 std::optional<Blame> blame_file(const Graph& graph, const Layer& layer, const Graph& fresh,
                                 bool with_expression) {
-  const bool as_halves = layer.precision != Precision::kFp32;
+  const bool as_halves = stores_halves(layer.precision);
   const std::vector<const Layer*> others = counterparts(graph, layer, fresh);
   const auto has_form = [&](const Layer* other) {
     return form_of(fresh, *other, with_expression) == form_of(graph, layer, with_expression);

@@ -29,7 +29,8 @@ struct Blame {
 Blame blame(const Graph& graph, const std::vector<int>& layers, const std::string& name,
             const std::vector<Tensor>& values, const Graph& fresh, const SessionOptions& options);
 
-/// Runs lowered `layers` in fp32, on `values`. Returns the largest magnitude that any of them gives.
+/// Runs reduced-precision `layers` in fp32, on `values`. Returns the largest magnitude that any of them
+/// gives.
 double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vector<Tensor>& values,
                    const SessionOptions& options);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "tools/judge/widen.hpp"
 
 namespace samebit::validation {

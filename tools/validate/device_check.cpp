@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/inputs/load.hpp"
-#include "tools/layer_by_layer.hpp"
+#include "tools/io/load.hpp"
+#include "tools/runner/layer_by_layer.hpp"
 
 namespace samebit::validation {
 namespace {

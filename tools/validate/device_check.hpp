@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 #include "samebit/session.hpp"
 
 namespace samebit::validation {

@@ -4,14 +4,14 @@
 #include <map>
 #include <set>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/made_once.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
-#include "tools/inputs/cast.hpp"
+#include "tools/io/cast.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/layer_by_layer.hpp"
-#include "tools/layer_summary.hpp"
+#include "tools/runner/layer_by_layer.hpp"
+#include "tools/runner/layer_summary.hpp"
 #include "tools/validate/blame.hpp"
 #include "tools/validate/layer_check.hpp"
 
@@ -214,7 +214,7 @@ class Examiner {
         if (std::find(all.origins.begin(), all.origins.end(), origin) == all.origins.end())
           all.origins.push_back(origin);
       }
-      all.precision = std::max(all.precision, graph_.layers[index].precision);
+      all.precision = narrowest(all.precision, graph_.layers[index].precision);
     }
     LayerFinding finding{layer_name(all), layer_operators(all), {},
                          names_[value],   fed_[value].shape,    all.precision};
@@ -246,11 +246,11 @@ class Examiner {
     result_.layers.push_back(std::move(finding));
   }
 
-  /// An infinity or a zero inside a lowered layer can end in a finite result, and float64 does not see the
-  /// steps that samebit divides a node into. It shows in that the same layers are right in fp32.
+  /// An infinity or a zero inside a reduced-precision layer can end in a finite result, and float64 does not
+  /// see the steps that samebit divides a node into. It shows in that the same layers are right in fp32.
   void look_for_overflow(LayerFinding& finding, const std::vector<int>& layers,
                          const std::vector<ValueId>& named, LayerCheck check) const {
-    if (finding.precision == Precision::kFp32 || has_blamed_) return;
+    if (!is_reduced(finding.precision) || has_blamed_) return;
     std::vector<Tensor> values = fed_;
     const double peak = run_in_fp32(graph_, layers, values, subject_.options);
     for (size_t i = 0; i < named.size(); ++i) check.results[i].tensor = values[named[i]];

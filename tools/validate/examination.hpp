@@ -7,7 +7,7 @@
 
 #include "converter/onnx/model.hpp"
 #include "samebit/session.hpp"
-#include "tools/output/progress.hpp"
+#include "tools/text/progress.hpp"
 #include "tools/validate/findings.hpp"
 #include "tools/validate/reference/stored.hpp"
 

@@ -94,7 +94,7 @@ struct Exhibit {
   std::vector<LayerFinding> layers;
 };
 
-/// How to mend a lowered model that failed. All is empty where precision is not the cause.
+/// How to mend a reduced-precision model that failed. All is empty where precision is not the cause.
 struct Remedy {
   std::vector<std::string> raise;  ///< The nodes to make fp32, with which the validation was seen to pass,
   std::string result;              ///< and the measure that then came nearest to its limit.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/judge/widen.hpp"
 #include "tools/validate/comparison.hpp"
@@ -16,8 +16,12 @@ using float64::Number;
 using float64::Rounding;
 
 Rounding rounding_of(Precision precision) {
-  if (precision == Precision::kFp32) return Rounding::single();
-  return precision == Precision::kFp16 ? Rounding::half_storage() : Rounding::half_math();
+  switch (precision) {
+    case Precision::kFp32: return Rounding::single();
+    case Precision::kFp16: return Rounding::half_storage();
+    case Precision::kFp16Math: return Rounding::half_math();
+  }
+  __builtin_unreachable();
 }
 
 /// The reference computes in float32, and may settle in its own way what the specification leaves open.
@@ -44,8 +48,7 @@ void judge_blindly(const LayerCheck& check, const std::string& obstacle, LayerFi
     finding.own_error = std::max(finding.own_error.value_or(0), error_of(result.tensor, theirs));
     finding.explicable = is_float(theirs.type) ? kBlindSteps * rounding.step : 0;
     if (finding.own_error <= finding.explicable) continue;
-    const bool overflows =
-        finding.precision != Precision::kFp32 && !is_finite(result.tensor) && is_finite(theirs);
+    const bool overflows = is_reduced(finding.precision) && !is_finite(result.tensor) && is_finite(theirs);
     finding.status = overflows ? Status::kOverflow : Status::kDiffers;
   }
 }

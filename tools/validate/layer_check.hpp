@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "runtime/graph/graph.hpp"
-#include "tools/files/npz.hpp"
+#include "tools/io/npz.hpp"
 #include "tools/validate/findings.hpp"
 #include "tools/validate/float64/evaluator.hpp"
 #include "tools/validate/reference/stored.hpp"

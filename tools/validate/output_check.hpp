@@ -8,8 +8,8 @@ namespace samebit::validation {
 /// must still not be ruined.
 class OutputCheck {
  public:
-  OutputCheck(OutputFinding finding, const Budget& budget, bool is_lowered)
-      : finding_(std::move(finding)), budget_(budget), is_lowered_(is_lowered) {}
+  OutputCheck(OutputFinding finding, const Budget& budget, bool has_reduced_precision)
+      : finding_(std::move(finding)), budget_(budget), has_reduced_precision_(has_reduced_precision) {}
 
   /// Takes the reading, and the shape too unless an earlier sample has settled the reading.
   void read(const Reading& reading, const Shape& shape);
@@ -23,7 +23,7 @@ class OutputCheck {
 
   OutputFinding finding_;
   Budget budget_;
-  bool is_lowered_;
+  bool has_reduced_precision_;
   // Whether it is ruined: the gravest of any sample.
   std::optional<Ruling> choices_;
   std::optional<Ruling> numbers_;

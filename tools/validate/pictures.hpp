@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/files/image.hpp"
+#include "tools/io/image.hpp"
 #include "tools/judge/readings.hpp"
 
 /// Pictures on their way to an input and back, in the ways that preprocessing code commonly takes.

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "tools/inputs/cast.hpp"
-#include "tools/inputs/load.hpp"
+#include "tools/io/cast.hpp"
+#include "tools/io/load.hpp"
 #include "tools/judge/measures.hpp"
 
 namespace samebit::validation {

@@ -6,7 +6,7 @@
 
 #include "samebit/model.hpp"
 #include "samebit/session.hpp"
-#include "tools/output/progress.hpp"
+#include "tools/text/progress.hpp"
 #include "tools/validate/samples.hpp"
 
 namespace samebit::validation {

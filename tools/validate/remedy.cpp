@@ -5,8 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "runtime/graph/failure.hpp"
-#include "tools/session.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/runner/session.hpp"
 #include "tools/tune/search.hpp"
 
 namespace samebit::validation {
@@ -33,13 +33,13 @@ class RemedySearch {
     unoptimized.optimize = false;
     imported_ = convert(subject.onnx, unoptimized).graph;
     for (const Layer& layer : subject.graph.layers) {
-      lowest_ = std::max(lowest_, layer.precision);
+      lowest_ = narrowest(lowest_, layer.precision);
       for (const Origin& origin : layer.origins)
-        precisions_[origin.node] = std::max(precisions_[origin.node], layer.precision);
+        precisions_[origin.node] = narrowest(precisions_[origin.node], layer.precision);
     }
     units_ = equal_units(wide_, lowest_);
     nodes_ = tuning::nodes_of_units(wide_, imported_, units_);
-    for (Unit& unit : units_) unit.floor = std::min(unit.floor, precision_of(unit, wide_));
+    for (Unit& unit : units_) unit.floor = widest(unit.floor, precision_of(unit, wide_));
     if (!request.model.empty()) recover_plan();
   }
 
@@ -58,7 +58,7 @@ class RemedySearch {
       if (nodes.empty()) continue;
       ConvertOptions options = conversion_;
       for (const std::string& node : nodes)
-        options.precision.rules.push_back({escape_pattern(node), Precision::kFp32});
+        options.plan.rules.push_back({escape_pattern(node), Precision::kFp32});
       const Findings tried = trial(options);
       if (tried.passed()) return {nodes, tried.nearest_limit()};
       learn_from(tried);
@@ -72,7 +72,7 @@ class RemedySearch {
     Precision precision = Precision::kFp32;
     for (const size_t index : unit.layers) {
       for (const Origin& origin : graph.layers[index].origins)
-        precision = std::max(precision, precisions_[origin.node]);
+        precision = narrowest(precision, precisions_[origin.node]);
     }
     return precision;
   }
@@ -81,13 +81,13 @@ class RemedySearch {
   void recover_plan() {
     std::vector<Unit> units = equal_units(subject_.graph, lowest_);
     for (Unit& unit : units) unit.precision = precision_of(unit, subject_.graph);
-    PrecisionPlan& plan = conversion_.precision;
+    ConversionPlan& plan = conversion_.plan;
     plan.fallback = lowest_;
     for (const PlanEntry& entry : tuning::plan_entries(subject_.graph, imported_, units, lowest_)) {
       for (const std::string& pattern : entry.patterns) plan.rules.push_back({pattern, entry.precision});
     }
     for (const Layer& layer : subject_.graph.layers) {
-      if (layer.precision == Precision::kFp16Math) plan.block = layer.block;
+      if (computes_in_halves(layer.precision)) plan.block = layer.block;
     }
   }
 
@@ -119,7 +119,7 @@ class RemedySearch {
           std::ranges::find(wide_.outputs, output.name, &GraphOutput::name) - wide_.outputs.begin();
       references[place] = findings.exhibit.references[i];
       readings_[place] = output.reading;
-      limits_[place] = limits_when_lowered(request_.budget, output.reading, output.measures);
+      limits_[place] = limits_at_reduced_precision(request_.budget, output.reading, output.measures);
     }
   }
 
@@ -158,8 +158,8 @@ class RemedySearch {
 }  // namespace
 
 ConvertOptions widened(ConvertOptions options) {
-  options.precision.fallback = Precision::kFp32;
-  options.precision.rules.clear();
+  options.plan.fallback = Precision::kFp32;
+  options.plan.rules.clear();
   return options;
 }
 

@@ -1,9 +1,9 @@
 #include "tools/validate/request.hpp"
 
-#include "runtime/graph/failure.hpp"
-#include "tools/files/atomic_file.hpp"
-#include "tools/idle_flags.hpp"
-#include "tools/inputs/load.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/io/atomic_file.hpp"
+#include "tools/io/load.hpp"
+#include "tools/runner/idle_flags.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -21,8 +21,7 @@ void check_request(const Request& request) {
   }
   const ConvertOptions& c = request.conversion;
   const bool converts = !c.outputs.empty() || sets_colours(c) || c.channels_last || !c.optimize ||
-                        request.has_precisions || !c.precision.rules.empty() ||
-                        !c.precision.convolutions.empty();
+                        request.has_precisions || !c.plan.rules.empty() || !c.plan.convolutions.empty();
   if (converts && !request.model.empty()) {
     fail(ErrorCode::kInvalidArgument,
          "--model is converted already; give flags such as --mean and --precision to "

@@ -6,7 +6,7 @@
 #include "converter/convert.hpp"
 #include "samebit/frame.hpp"
 #include "tools/judge/budget.hpp"
-#include "tools/output/progress.hpp"
+#include "tools/text/progress.hpp"
 
 namespace samebit::validation {
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "runtime/frames/picture_input.hpp"
-#include "tools/inputs/cast.hpp"
-#include "tools/inputs/image_input.hpp"
-#include "tools/inputs/load.hpp"
-#include "tools/inputs/noise.hpp"
-#include "tools/inputs/samples.hpp"
+#include "runtime/vision/picture_input.hpp"
+#include "tools/io/cast.hpp"
+#include "tools/io/image_input.hpp"
+#include "tools/io/load.hpp"
+#include "tools/io/noise.hpp"
+#include "tools/io/samples.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {

@@ -5,16 +5,16 @@
 #include <tuple>
 
 #include "converter/onnx/reader.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/files/atomic_file.hpp"
-#include "tools/inputs/cast.hpp"
-#include "tools/inputs/load.hpp"
-#include "tools/inputs/samples.hpp"
+#include "tools/io/atomic_file.hpp"
+#include "tools/io/cast.hpp"
+#include "tools/io/load.hpp"
+#include "tools/io/samples.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/output/table.hpp"
-#include "tools/session.hpp"
+#include "tools/runner/session.hpp"
+#include "tools/text/table.hpp"
 #include "tools/validate/float64/evaluator.hpp"
 #include "tools/validate/layer_check.hpp"
 #include "tools/validate/output_check.hpp"
@@ -88,8 +88,8 @@ class Validator {
         fresh_(request.model.empty() ? Graph() : convert_alike(onnx_, graph_, request)),
         session_(unwrap(Session::create(model_, request.session))),
         subject_{onnx_, graph_, request.model.empty() ? graph_ : fresh_, session_.options()},
-        is_lowered_(std::any_of(graph_.layers.begin(), graph_.layers.end(),
-                                [](const Layer& layer) { return layer.precision != Precision::kFp32; })) {}
+        has_reduced_precision_(std::any_of(graph_.layers.begin(), graph_.layers.end(),
+                                           [](const Layer& layer) { return is_reduced(layer.precision); })) {}
 
   Findings run() {
     findings_.onnx_path = request_.onnx;
@@ -124,7 +124,7 @@ class Validator {
     const bool overflows = findings.verdict.kind == VerdictKind::kOverflow &&
                            std::ranges::all_of(findings.exhibit.references, is_finite);
     const bool is_over_budget = !findings.verdict.is_fault() && !findings.unmet().empty();
-    if (!is_lowered_ || !(overflows || is_over_budget)) return {};
+    if (!has_reduced_precision_ || !(overflows || is_over_budget)) return {};
     Request again = request_;
     if (!std::exchange(again.save_reference, "").empty()) again.reference = onnxruntime_->folder();
     return find_remedy(request_, subject_, conversion(), findings, [&](const ConvertOptions& options) {
@@ -313,7 +313,8 @@ class Validator {
 
     std::optional<Verdict> verdict = find_fault(examination, referee_, error <= kMatchingError);
     if (!verdict && error <= kMatchingError) verdict.emplace();
-    if (!verdict && reference.has_layers()) verdict = explain_by_rounding(examination, error, is_lowered_);
+    if (!verdict && reference.has_layers())
+      verdict = explain_by_rounding(examination, error, has_reduced_precision_);
     if (!verdict) verdict = explain_without_layers(examination, sample, references, measures);
     exhibit.layers = std::move(examination.layers);
     show_if_graver(number, *verdict, load, std::move(exhibit));
@@ -332,7 +333,7 @@ class Validator {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (i == checks_.size()) {
         checks_.emplace_back(OutputFinding{graph_.outputs[i].name, outputs[i].type, outputs[i].shape},
-                             request_.budget, is_lowered_);
+                             request_.budget, has_reduced_precision_);
       }
       checks_[i].read(readings_[i], outputs[i].shape);
     }
@@ -353,7 +354,8 @@ class Validator {
   /// Whether every output keeps `budget`, or the default limits where that has none for it.
   bool keeps(const Budget& budget, const std::vector<Measures>& measures) const {
     for (size_t i = 0; i < measures.size(); ++i) {
-      if (gravest(hold_to(limits_when_lowered(budget, readings_[i], measures[i]), measures[i])).fails())
+      if (gravest(hold_to(limits_at_reduced_precision(budget, readings_[i], measures[i]), measures[i]))
+              .fails())
         return false;
     }
     return true;
@@ -371,21 +373,23 @@ class Validator {
       choices_agree =
           choices_agree && (!references[i] || (measures[i].choices > 0 && measures[i].agreement() >= 0.999));
     }
-    if (is_close && error > kMatchingError) return explain_by_rounding({}, error, is_lowered_);
-    if (!is_close && !is_lowered_ && differs_by_integer_rounding(onnx_, graph_, sample.inputs, references))
-      return explain_by_rounding({}, 0, is_lowered_);
+    if (is_close && error > kMatchingError) return explain_by_rounding({}, error, has_reduced_precision_);
+    if (!is_close && !has_reduced_precision_ &&
+        differs_by_integer_rounding(onnx_, graph_, sample.inputs, references))
+      return explain_by_rounding({}, 0, has_reduced_precision_);
     examination.near_tie = examination.any_choice;
-    if (is_close) return explain_by_rounding(examination, error, is_lowered_);
+    if (is_close) return explain_by_rounding(examination, error, has_reduced_precision_);
     // What lowering does is no fault of the reference's, however much it is.
-    const std::vector<Measures> wide = is_lowered_ ? measure_in_fp32(sample, references) : measures;
-    if (keeps(kFrameworkBudget, wide)) return explain_by_rounding(examination, error, is_lowered_);
+    const std::vector<Measures> wide =
+        has_reduced_precision_ ? measure_in_fp32(sample, references) : measures;
+    if (keeps(kFrameworkBudget, wide)) return explain_by_rounding(examination, error, has_reduced_precision_);
     int tried = 0;
     const std::optional<Slip> slip =
         find_slip(model_, session_, sample, references, request_.progress, tried);
-    const bool is_explicable =
-        is_lowered_ ? keeps({}, measures) || keeps({}, wide) : choices_agree && examination.near_tie;
+    const bool is_explicable = has_reduced_precision_ ? keeps({}, measures) || keeps({}, wide)
+                                                      : choices_agree && examination.near_tie;
     return slip || !is_explicable ? explain_by_reference(examination, slip, tried)
-                                  : explain_by_rounding(examination, error, is_lowered_);
+                                  : explain_by_rounding(examination, error, has_reduced_precision_);
   }
 
   void conclude() {
@@ -422,7 +426,7 @@ class Validator {
   Graph fresh_;
   Session session_;
   Subject subject_;
-  bool is_lowered_;
+  bool has_reduced_precision_;
   std::optional<OnnxRuntime> onnxruntime_;
   Referee referee_{"ONNX Runtime"};
   std::vector<Reading> readings_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/graph/failure.hpp"
-#include "tools/output/table.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -88,10 +88,10 @@ std::optional<Verdict> find_fault(const Examination& examination, const Referee&
   return departed ? std::optional(departure(*departed, referee)) : std::nullopt;
 }
 
-Verdict explain_by_rounding(const Examination& examination, double error, bool is_lowered) {
+Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision) {
   const std::string sound = "Every layer is within what rounding explains.";
   // At a lower precision choices change as a matter of course, and are not what made the difference.
-  if (examination.near_tie && !is_lowered) {
+  if (examination.near_tie && !has_reduced_precision) {
     return {VerdictKind::kNearTie,
             text("a near-tie changed a choice at node ", quoted(*examination.near_tie)),
             examination.near_tie,
@@ -99,7 +99,7 @@ Verdict explain_by_rounding(const Examination& examination, double error, bool i
                   " were so close to a tie that rounding tipped it.")}};
   }
   Verdict verdict{VerdictKind::kRounding, "differs by rounding only", std::nullopt, {sound}};
-  if (!is_lowered && error > 100 * kMatchingError) {
+  if (!has_reduced_precision && error > 100 * kMatchingError) {
     verdict.details.emplace_back("The model magnifies rounding for this input; the drift shows where.");
   }
   return verdict;

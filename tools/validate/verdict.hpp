@@ -26,7 +26,7 @@ struct Referee {
 std::optional<Verdict> find_fault(const Examination& examination, const Referee& referee, bool outputs_match);
 
 /// For sound layers whose outputs differ from a reference that had the same input.
-Verdict explain_by_rounding(const Examination& examination, double error, bool is_lowered);
+Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision);
 
 /// For sound layers whose outputs differ from a reference of unknown making.
 Verdict explain_by_reference(const Examination& examination, const std::optional<Slip>& slip, int tried);

@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "converter/precision/fences.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::passes {
 namespace {
-
-using precision::is_fence;
 
 /// A pass visits at most this many more layers than twice those that it began with.
 constexpr size_t kSpareVisits = 4096;
@@ -94,7 +91,7 @@ std::vector<int> Editor::sorted_slots() const {
 void Editor::for_each_layer(const std::function<void(const Layer&)>& visit) {
   const size_t most = 2 * slots_.size() + kSpareVisits;
   for (size_t slot = 0; slot < std::min(slots_.size(), most); ++slot) {
-    if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead || is_fence(*slots_[slot])) continue;
+    if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead || slots_[slot]->is_barrier) continue;
     const size_t first_added = slots_.size();
     visit(*slots_[slot]);
     // A change that was refused or given up leaves behind the layers that were added for it.
@@ -125,7 +122,7 @@ std::optional<std::vector<Tensor>> Editor::parameters(const Layer& layer) const 
 
 const Layer* Editor::producer(ValueId value) const {
   const Layer* layer = position(value) == kNoSlot ? nullptr : slots_[position(value)].get();
-  return layer && is_fence(*layer) ? nullptr : layer;
+  return layer && layer->is_barrier ? nullptr : layer;
 }
 
 std::vector<const Layer*> Editor::readers(ValueId value) const {

@@ -9,7 +9,7 @@
 #include "converter/passes/editing/extents.hpp"
 #include "converter/passes/editing/guards.hpp"
 #include "converter/passes/editing/layers.hpp"
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/primitives/infer.hpp"
 
 namespace samebit::passes {
@@ -21,7 +21,7 @@ namespace samebit::passes {
 /// - A change that would alter a value's type or shape is a fault in the pass, and fails with kInternal.
 /// - A change that would alter the runs in which a value is dead is refused.
 /// - A layer that nothing reads disappears at once, so counts of readers are exact.
-/// - A fence between precisions (converter/precision/fences.hpp) is neither visited nor given as a producer.
+/// - A barrier (`Layer::is_barrier`) is neither visited nor given as a producer.
 ///
 /// A reference to a layer lasts until the end of the visit, even if the layer is rewritten or removed
 /// meanwhile. References to facts, extents and constants last until the next `add...`.

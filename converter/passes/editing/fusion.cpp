@@ -1,6 +1,6 @@
 #include "converter/passes/editing/fusion.hpp"
 
-#include "converter/passes/editing/formula.hpp"
+#include "converter/passes/editing/expression_graph.hpp"
 
 namespace samebit::passes {
 
@@ -27,18 +27,19 @@ const Layer* fusable_producer(const Editor& editor, ValueId value, const Layer& 
 
 std::optional<Layer> fused(const Editor& editor, const Layer& producer, const Layer& reader) {
   const ValueId between = producer.outputs[0];
-  const Formula first(editor, producer);
-  Formula formula = Formula(editor, reader).rewritten([&](Formula& out, const Term& term) {
-    return term.tensor == between ? std::optional(out.include(first)) : std::nullopt;
-  });
+  const ExpressionGraph first(editor, producer);
+  ExpressionGraph terms =
+      ExpressionGraph(editor, reader).rewritten([&](ExpressionGraph& out, const Term& term) {
+        return term.tensor == between ? std::optional(out.include(first)) : std::nullopt;
+      });
   // The reader may use the value for its shape alone.
-  formula.include(first);
-  formula.drop_tensor(between);
+  terms.include(first);
+  terms.drop_tensor(between);
 
   Layer layer = producer;
   layer.outputs = reader.outputs;
   add_origins(layer, reader);
-  return formula.stored_in(editor, std::move(layer));
+  return terms.stored_in(editor, std::move(layer));
 }
 
 }  // namespace samebit::passes

@@ -1,5 +1,5 @@
-// Where a layer's roundings go. A storage rounds whatever is written to it, or nothing; so a lowered layer
-// reads and writes storages that round, and a copy joins the two kinds.
+// Where a layer's roundings go. A storage rounds whatever is written to it, or nothing; so a
+// reduced-precision layer reads and writes storages that round, and a copy joins the two kinds.
 
 #include "runtime/primitives/precision.hpp"
 
@@ -12,7 +12,11 @@ const kernels::Kernels& Lowering::product_kernels() const {
 }
 
 Format Lowering::weight_format() const {
-  return layer().precision == Precision::kFp32 ? Format::kFloat : Format::kHalf;
+  switch (storage_type(layer().precision)) {
+    case StorageType::kFloat32: return Format::kFloat;
+    case StorageType::kFloat16: return Format::kHalf;
+  }
+  __builtin_unreachable();
 }
 
 View Lowering::as_result(const View& view) {

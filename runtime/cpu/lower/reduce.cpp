@@ -148,7 +148,7 @@ View lower(Lowering& lowering, const op::Softmax& softmax) {
   Step step = axis_step(lowering, "softmax", output, input, axis, 10);
   // A whole row of long pixels would leave the cache before it was converted, so each is converted alone.
   const bool converts =
-      lowering.layer().precision != Precision::kFp32 && channels >= kLongPixel && input.is_contiguous(axis);
+      stores_halves(lowering.layer().precision) && channels >= kLongPixel && input.is_contiguous(axis);
   const int64_t pixel_floats = converts ? round_up(channels, kernels::kMaxLanes) : 0;
   step.scratch_bytes += 2 * pixel_floats * sizeof(float);
   for (Port& port : step.ports) port.access = converts ? Access::kAny : Access::kFloats;

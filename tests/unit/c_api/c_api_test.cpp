@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
 #include "samebit/digest.hpp"
 #include "samebit/samebit.h"
 #include "samebit/session.hpp"

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <string_view>
 
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/format/header.hpp"
 #include "runtime/format/reader.hpp"
-#include "runtime/graph/failure.hpp"
 
 namespace samebit {
 namespace {

@@ -1,10 +1,10 @@
 // The limits of the C++ API. tests/test_limits.py has those of the converter and the tools.
 
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 
 #include <doctest/doctest.h>
 
-#include "converter/writer.hpp"
+#include "converter/writer/writer.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "samebit/session.hpp"
 
@@ -147,17 +147,17 @@ TEST_CASE("working memory is held to the limit before it is multiplied by the th
 }
 
 TEST_CASE("memory counts until it is freed or handed over") {
-  const Allowance allowance({.memory_bytes = 1000});
-  const LimitScope scope(allowance);
+  const ResourceLimits resource_limits({.memory_bytes = 1000});
+  const LimitScope scope(resource_limits);
   std::shared_ptr<std::byte> held = allocate_aligned(600);
   check_refusal(capture([] { return allocate_aligned(401); }), "401 bytes of memory on top of 600");
   check_refusal(capture([] { return allocate_aligned(SIZE_MAX - 100); }), "memory_bytes=1000");
   held.reset();
   held = allocate_aligned(1000);
   stop_counting(held);
-  CHECK(*allowance.bytes_in_use() == 0);
+  CHECK(*resource_limits.bytes_in_use() == 0);
   held.reset();
-  CHECK(*allowance.bytes_in_use() == 0);
+  CHECK(*resource_limits.bytes_in_use() == 0);
 }
 
 }  // namespace

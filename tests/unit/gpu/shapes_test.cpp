@@ -68,9 +68,9 @@ TEST_CASE("more operands than buffers") {
   Trial trial(0);
   Formula formula;
   for (int sum = Formula::kResult; formula.operands.size() < kMaxOperands;) {
-    const Shape shape = broadcastable(trial.dice, {1, 6, 5, 7});
+    const Shape shape = broadcastable(trial.random, {1, 6, 5, 7});
     sum = formula.apply(Opcode::kAdd, sum,
-                        formula.tensor(trial.dice.one_in(3) ? trial.weights(shape) : trial.input(shape)));
+                        formula.tensor(trial.random.one_in(3) ? trial.weights(shape) : trial.input(shape)));
   }
   conv(trial, trial.input({1, 3, 5, 7}), 6, Sliding::square(1));
   trial.output(trial.express(formula));

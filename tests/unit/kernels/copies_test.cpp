@@ -6,19 +6,19 @@ namespace samebit::test {
 namespace {
 
 ValueId any_tensor(Trial& trial) {
-  const Shape shape = trial.dice.shape(trial.dice.between(1, 5), trial.dice.one_in(10) ? 60000 : 3000);
-  return strided_input(trial, shape, trial.dice.type());
+  const Shape shape = trial.random.shape(trial.random.between(1, 5), trial.random.one_in(10) ? 60000 : 3000);
+  return strided_input(trial, shape, trial.random.type());
 }
 
 ValueId any_transpose(Trial& trial, ValueId x) {
-  return transpose(trial, x, trial.dice.permutation(trial.shape(x).rank()));
+  return transpose(trial, x, trial.random.permutation(trial.shape(x).rank()));
 }
 
 TEST_CASE("rows of slices, transposes and reshapes") {
   check_trials(200, [](Trial& trial) {
     ValueId x = any_tensor(trial);
-    for (int64_t count = trial.dice.between(1, 4); count > 0; --count)
-      x = trial.dice.among({any_slice, any_transpose, any_reshape})(trial, x);
+    for (int64_t count = trial.random.between(1, 4); count > 0; --count)
+      x = trial.random.among({any_slice, any_transpose, any_reshape})(trial, x);
     strided_output(trial, x);
   });
 }
@@ -34,28 +34,28 @@ TEST_CASE("gathers") {
 
 TEST_CASE("concats of computed, given, constant, repeated and empty pieces, and of other concats") {
   check_trials(150, [](Trial& trial) {
-    Dice& dice = trial.dice;
-    const Shape first = dice.shape(dice.between(1, 4), 500);
-    const DataType type = dice.type();
+    Random& random = trial.random;
+    const Shape first = random.shape(random.between(1, 4), 500);
+    const DataType type = random.type();
     ValueId whole = strided_input(trial, first, type);
-    for (int64_t depth = dice.between(1, 3); depth > 0; --depth) {
-      const int64_t axis = dice.between(0, first.rank() - 1);
+    for (int64_t depth = random.between(1, 3); depth > 0; --depth) {
+      const int64_t axis = random.between(0, first.rank() - 1);
       std::vector<ValueId> pieces{whole};
-      for (int64_t count = dice.between(0, 3); count > 0; --count) {
+      for (int64_t count = random.between(0, 3); count > 0; --count) {
         Shape shape = trial.shape(whole);
-        shape[axis] = dice.between(1, 5);
-        const int64_t kind = dice.between(0, 7);
+        shape[axis] = random.between(1, 5);
+        const int64_t kind = random.between(0, 7);
         if (kind == 0) shape[axis] = 0;
-        ValueId piece = kind <= 1   ? trial.constant(dice.tensor(shape, trial.numbers, type))
+        ValueId piece = kind <= 1   ? trial.constant(random.tensor(shape, trial.numbers, type))
                         : kind == 2 ? trial.constant(Tensor::zeros(type, shape))
                         : kind == 3 ? pieces.back()
                                     : strided_input(trial, shape, type);
         if (kind >= 5 && type == DataType::kFloat32) piece = binary(trial, Opcode::kMultiply, piece, piece);
-        if (dice.one_in(6)) trial.output(piece);
-        pieces.insert(pieces.begin() + dice.between(0, std::ssize(pieces)), piece);
+        if (random.one_in(6)) trial.output(piece);
+        pieces.insert(pieces.begin() + random.between(0, std::ssize(pieces)), piece);
       }
       whole = concat(trial, pieces, axis);
-      if (type == DataType::kFloat32 && dice.one_in(4)) whole = with_epilogue(trial, whole, 0, 1);
+      if (type == DataType::kFloat32 && random.one_in(4)) whole = with_epilogue(trial, whole, 0, 1);
     }
     strided_output(trial, whole);
   });

@@ -39,27 +39,27 @@ TEST_CASE("every opcode, on every kind of number") {
 
 TEST_CASE("expressions over operands that broadcast, in any layout") {
   check_trials(200, [](Trial& trial) {
-    Dice& dice = trial.dice;
-    const Shape shape = dice.one_in(8) ? Shape{dice.between(1, 3), dice.between(250, 2100)}
-                                       : dice.shape(dice.between(0, 5), 5000);
+    Random& random = trial.random;
+    const Shape shape = random.one_in(8) ? Shape{random.between(1, 3), random.between(250, 2100)}
+                                         : random.shape(random.between(0, 5), 5000);
     const auto operand = [&] {
-      const Shape own = dice.one_in(2) ? shape : broadcastable(dice, shape);
-      return dice.one_in(4) ? trial.weights(own) : strided_input(trial, own);
+      const Shape own = random.one_in(2) ? shape : broadcastable(random, shape);
+      return random.one_in(4) ? trial.weights(own) : strided_input(trial, own);
     };
     Formula formula;
     std::vector<int> floats{Formula::kResult};
     const auto any_float = [&] {
-      if (dice.one_in(4)) return formula.number(dice.number(trial.numbers));
-      if (dice.one_in(2) && formula.operands.size() < kMaxOperands)
+      if (random.one_in(4)) return formula.number(random.number(trial.numbers));
+      if (random.one_in(2) && formula.operands.size() < kMaxOperands)
         floats.push_back(formula.tensor(operand()));
-      return floats[dice.between(0, std::ssize(floats) - 1)];
+      return floats[random.between(0, std::ssize(floats) - 1)];
     };
-    for (int64_t steps = dice.between(1, 5), x = Formula::kResult; steps > 0;) {
+    for (int64_t steps = random.between(1, 5), x = Formula::kResult; steps > 0;) {
       const auto opcode =
-          static_cast<Opcode>(dice.between(static_cast<int>(Opcode::kCast), kOpcodeCount - 1));
+          static_cast<Opcode>(random.between(static_cast<int>(Opcode::kCast), kOpcodeCount - 1));
       if (!kernels::has_kernel(opcode)) continue;
       int reads[] = {static_cast<int>(x), any_float(), any_float()};
-      if (arity(opcode) > 1 && dice.one_in(3)) std::swap(reads[0], reads[1]);
+      if (arity(opcode) > 1 && random.one_in(3)) std::swap(reads[0], reads[1]);
       x = floats.emplace_back(apply_to_floats(formula, opcode, reads[0], reads[1], reads[2]));
       --steps;
     }
@@ -79,11 +79,11 @@ TEST_CASE("a strided operand that all pixels share, and that is longer than a bl
 
 TEST_CASE("casts between types, of strided tensors") {
   const auto build = [](Trial& trial) {
-    const Shape shape = trial.dice.shape(3, 500);
-    const ValueId x = strided_input(trial, shape, trial.dice.type());
+    const Shape shape = trial.random.shape(3, 500);
+    const ValueId x = strided_input(trial, shape, trial.random.type());
     Formula formula(trial.type(x));
-    const int between = formula.cast(Formula::kResult, trial.dice.type());
-    formula.cast(between, trial.dice.type());
+    const int between = formula.cast(Formula::kResult, trial.random.type());
+    formula.cast(between, trial.random.type());
     trial.layer(op::Elementwise{}, {x});
     strided_output(trial, trial.express(formula));
   };

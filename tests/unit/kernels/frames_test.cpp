@@ -21,7 +21,9 @@ namespace {
 using Tap = std::pair<int, float>;
 using Rgb = std::array<float, 3>;
 
-int pick(Dice& dice, int lowest, int highest) { return static_cast<int>(dice.between(lowest, highest)); }
+int pick(Random& random, int lowest, int highest) {
+  return static_cast<int>(random.between(lowest, highest));
+}
 
 float level(float x) { return std::floor(x + 0.5F); }
 
@@ -64,14 +66,15 @@ void on_every_isa(int seed, const Tensor& expected, const Body& body) {
 
 /// Random rows that each end, or start, at a page that cannot be read.
 struct GuardedRows {
-  GuardedRows(Dice& dice, size_t length, size_t count) : size((count + 1) * stride) {
+  GuardedRows(Random& random, size_t length, size_t count) : size((count + 1) * stride) {
     pages = static_cast<uint8_t*>(mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     require(pages != MAP_FAILED, "cannot map pages");
-    uint8_t* const first = pages + page + (dice.one_in(4) ? 0 : page - length);
+    uint8_t* const first = pages + page + (random.one_in(4) ? 0 : page - length);
     for (size_t y = 0; y < count; ++y) {
       require(mprotect(pages + page + y * stride, page, PROT_READ | PROT_WRITE) == 0,
               "cannot unprotect a page");
-      std::generate_n(first + y * stride, length, [&] { return static_cast<uint8_t>(dice.between(0, 255)); });
+      std::generate_n(first + y * stride, length,
+                      [&] { return static_cast<uint8_t>(random.between(0, 255)); });
     }
     bytes = {first, (count - 1) * stride + length};
   }
@@ -160,9 +163,9 @@ Tensor reference_input(const Frame& frame, const Mapping& m, const TensorInfo& i
   return tensor;
 }
 
-Rect any_rect(Dice& dice, int width, int height) {
-  return {pick(dice, -5, width / 2), pick(dice, -5, height / 2), pick(dice, 1, width + 5),
-          pick(dice, 1, height + 5)};
+Rect any_rect(Random& random, int width, int height) {
+  return {pick(random, -5, width / 2), pick(random, -5, height / 2), pick(random, 1, width + 5),
+          pick(random, 1, height + 5)};
 }
 
 /// Holds every compiler, processor and later release to the same results.
@@ -173,29 +176,29 @@ void check_digest(const std::vector<Tensor>& results, const std::string& expecte
 TEST_CASE("a frame becomes the reference's input, and nothing beside its rows is read") {
   std::vector<Tensor> results;
   for (int seed = 0; seed < 420; ++seed) {
-    Dice dice(seed);
-    Frame frame{static_cast<PixelFormat>(seed % 7), pick(dice, 1, dice.one_in(5) ? 4 : 70),
-                pick(dice, 1, 16)};
-    const GuardedRows pixels(dice, static_cast<size_t>(frame.width) * pixel_bytes(frame.format),
+    Random random(seed);
+    Frame frame{static_cast<PixelFormat>(seed % 7), pick(random, 1, random.one_in(5) ? 4 : 70),
+                pick(random, 1, 16)};
+    const GuardedRows pixels(random, static_cast<size_t>(frame.width) * pixel_bytes(frame.format),
                              frame.height);
-    const GuardedRows chroma(dice, frame.width + frame.width % 2, (frame.height + 1) / 2);
+    const GuardedRows chroma(random, frame.width + frame.width % 2, (frame.height + 1) / 2);
     frame = {frame.format,  frame.width,  frame.height,  pixels.bytes,
-             pixels.stride, chroma.bytes, chroma.stride, static_cast<YuvEncoding>(pick(dice, 0, 3))};
-    const Rect region =
-        dice.one_in(3) ? any_rect(dice, frame.width, frame.height) : Rect{0, 0, frame.width, frame.height};
+             pixels.stride, chroma.bytes, chroma.stride, static_cast<YuvEncoding>(pick(random, 0, 3))};
+    const Rect region = random.one_in(3) ? any_rect(random, frame.width, frame.height)
+                                         : Rect{0, 0, frame.width, frame.height};
 
-    FrameOptions options{static_cast<Fit>(pick(dice, 0, 4)), static_cast<Filter>(seed % 4), {200, 30, 114}};
-    const int64_t width = options.fit == Fit::kNone ? region.width : dice.extent(50);
-    const int64_t height = options.fit == Fit::kNone ? region.height : dice.between(1, 9);
-    const int64_t channels = dice.one_in(4) ? 1 : 3;
+    FrameOptions options{static_cast<Fit>(pick(random, 0, 4)), static_cast<Filter>(seed % 4), {200, 30, 114}};
+    const int64_t width = options.fit == Fit::kNone ? region.width : random.extent(50);
+    const int64_t height = options.fit == Fit::kNone ? region.height : random.between(1, 9);
+    const int64_t channels = random.one_in(4) ? 1 : 3;
     using enum DataType;
-    TensorInfo input{"x", dice.one_in(3) ? dice.among({kFloat16, kFloat64, kUint8, kInt32}) : kFloat32};
+    TensorInfo input{"x", random.one_in(3) ? random.among({kFloat16, kFloat64, kUint8, kInt32}) : kFloat32};
     input.image = is_float(input.type) ? ImageFormat{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}}
                                        : ImageFormat{{0, 0, 0}, {1, 1, 1}};
     input.image->mean.resize(channels);
     input.image->std.resize(channels);
-    input.image->bgr = dice.one_in(2);
-    input.image->channels_last = dice.one_in(2);
+    input.image->bgr = random.one_in(2);
+    input.image->channels_last = random.one_in(2);
     input.shape =
         input.image->channels_last ? Ints{1, height, width, channels} : Ints{1, channels, height, width};
 
@@ -275,30 +278,31 @@ TEST_CASE("maps become the reference's labels, masks and values") {
   enum Kind { kLabels, kLabelMap, kSoftMask, kHardMask, kValues };
   std::vector<Tensor> results;
   for (int seed = 0; seed < 250; ++seed) {
-    Dice dice(seed);
+    Random random(seed);
     const int kind = seed % 5;
-    Mapping m{static_cast<int>(dice.extent(50)), pick(dice, 1, 9), pick(dice, 1, 40), pick(dice, 1, 40)};
-    m.region = dice.one_in(3) ? any_rect(dice, m.frame_width, m.frame_height)
-                              : Rect{0, 0, m.frame_width, m.frame_height};
-    m.placed = dice.one_in(2) ? any_rect(dice, m.input_width, m.input_height)
-                              : Rect{0, 0, m.input_width, m.input_height};
+    Mapping m{static_cast<int>(random.extent(50)), pick(random, 1, 9), pick(random, 1, 40),
+              pick(random, 1, 40)};
+    m.region = random.one_in(3) ? any_rect(random, m.frame_width, m.frame_height)
+                                : Rect{0, 0, m.frame_width, m.frame_height};
+    m.placed = random.one_in(2) ? any_rect(random, m.input_width, m.input_height)
+                                : Rect{0, 0, m.input_width, m.input_height};
     Maps maps{{},
-              static_cast<Layout>(pick(dice, 1, 2)),
-              static_cast<Alignment>(pick(dice, 0, 2)),
-              static_cast<Activation>(pick(dice, 0, 2)),
-              pick(dice, 0, 1),
-              kind == kLabelMap ? 1 : pick(dice, 2, 4)};
-    const int rows = pick(dice, 1, 7);
-    const int columns = pick(dice, 1, dice.one_in(2) ? 4 : 40);
-    const int64_t channels = maps.first + maps.count + dice.between(0, 1);
+              static_cast<Layout>(pick(random, 1, 2)),
+              static_cast<Alignment>(pick(random, 0, 2)),
+              static_cast<Activation>(pick(random, 0, 2)),
+              pick(random, 0, 1),
+              kind == kLabelMap ? 1 : pick(random, 2, 4)};
+    const int rows = pick(random, 1, 7);
+    const int columns = pick(random, 1, random.one_in(2) ? 4 : 40);
+    const int64_t channels = maps.first + maps.count + random.between(0, 1);
     const Shape shape = maps.layout == Layout::kChannelsLast ? Shape{1, rows, columns, channels}
                                                              : Shape{1, channels, rows, columns};
     using enum Numbers;
-    const Numbers numbers = dice.among({kPlain, kPlain, kWhole, kSpiked, kExtreme});
-    const Tensor tensor = dice.tensor(shape, numbers,
-                                      kind == kLabelMap ? DataType::kUint8
-                                      : dice.one_in(6)  ? DataType::kFloat16
-                                                        : DataType::kFloat32);
+    const Numbers numbers = random.among({kPlain, kPlain, kWhole, kSpiked, kExtreme});
+    const Tensor tensor = random.tensor(shape, numbers,
+                                        kind == kLabelMap  ? DataType::kUint8
+                                        : random.one_in(6) ? DataType::kFloat16
+                                                           : DataType::kFloat32);
     // Anything further from 0..1 is taken for logits, and refused.
     for (int64_t i = 0; kind == kSoftMask && maps.activation == Activation::kNone && i < tensor.count();
          ++i) {
@@ -306,7 +310,7 @@ TEST_CASE("maps become the reference's labels, masks and values") {
       store_word(tensor, i, cast(to_word(value), DataType::kFloat32, tensor.type));
     }
     maps.tensor = tensor.view();
-    const int channel = pick(dice, 0, maps.count - 1);
+    const int channel = pick(random, 0, maps.count - 1);
 
     const Tensor expected = Tensor::zeros(kind == kValues ? DataType::kFloat32 : DataType::kUint8,
                                           {m.frame_height, m.frame_width});
@@ -348,18 +352,18 @@ TEST_CASE("maps become the reference's labels, masks and values") {
 TEST_CASE("keypoints have the same bits in every build and floating-point mode") {
   std::vector<Tensor> results;
   for (int seed = 0; seed < 108; ++seed) {
-    Dice dice(seed);
-    const Mapping m{641, 479, 96, 128, any_rect(dice, 641, 479), any_rect(dice, 96, 128)};
+    Random random(seed);
+    const Mapping m{641, 479, 96, 128, any_rect(random, 641, 479), any_rect(random, 96, 128)};
     const Numbers numbers =
-        dice.among({Numbers::kPlain, Numbers::kPlain, Numbers::kWhole, Numbers::kExtreme});
-    const Tensor heatmaps = dice.tensor({1, 3, 8, 6}, numbers);
-    const Tensor other = dice.tensor({1, 6, 8, 6}, numbers);
-    const Maps maps{heatmaps.view(), Layout::kAuto, static_cast<Alignment>(pick(dice, 0, 2)),
-                    static_cast<Activation>(pick(dice, 0, 2))};
-    const auto refinement = static_cast<Refinement>(pick(dice, 0, 2));
+        random.among({Numbers::kPlain, Numbers::kPlain, Numbers::kWhole, Numbers::kExtreme});
+    const Tensor heatmaps = random.tensor({1, 3, 8, 6}, numbers);
+    const Tensor other = random.tensor({1, 6, 8, 6}, numbers);
+    const Maps maps{heatmaps.view(), Layout::kAuto, static_cast<Alignment>(pick(random, 0, 2)),
+                    static_cast<Activation>(pick(random, 0, 2))};
+    const auto refinement = static_cast<Refinement>(pick(random, 0, 2));
     const Offsets offsets{
-        other.view(),  0, dice.one_in(2), dice.one_in(2), static_cast<Unit>(pick(dice, 0, 2)), 0.3F,
-        dice.one_in(2)};
+        other.view(),    0, random.one_in(2), random.one_in(2), static_cast<Unit>(pick(random, 0, 2)), 0.3F,
+        random.one_in(2)};
     const auto decode = [&](Isa isa) {
       Decoder decoder = unwrap(Decoder::create(isa));
       const std::span<const Keypoint> points =

@@ -89,11 +89,11 @@ TEST_CASE("cheap expressions convert in registers, in groups of vectors and in w
 TEST_CASE("the plans of one model widen the same weights in registers and by panels") {
   Trial trial(0);
   const ValueId x =
-      trial.input(trial.dice.tensor({1, 24, 2, 2}, Numbers::kPlain), Shape{1, 24, kDynamic, kDynamic});
+      trial.input(trial.random.tensor({1, 24, 2, 2}, Numbers::kPlain), Shape{1, 24, kDynamic, kDynamic});
   trial.output(conv(trial, x, 20, Sliding::square(3)));
   const Model model = model_in(trial.graph, Precision::kFp16);
   check_fp16(model, trial.inputs);
-  check_fp16(model, {trial.dice.tensor({1, 24, 9, 9}, Numbers::kPlain)});
+  check_fp16(model, {trial.random.tensor({1, 24, 9, 9}, Numbers::kPlain)});
 }
 
 TEST_CASE("a weight that fp16 makes infinite meets the padding in every plan") {

@@ -6,23 +6,23 @@
 namespace samebit::test {
 namespace {
 
-ValueId any_tensor(Trial& trial) {
-  return strided_input(trial, trial.dice.shape(trial.dice.between(1, 5), 6000));
+ValueId tensor_to_reduce(Trial& trial) {
+  return strided_input(trial, trial.random.shape(trial.random.between(1, 5), 6000));
 }
 
 /// Adds a sum or mean, a maximum or minimum, a softmax and an argmax, all along one axis.
 void reduce_every_way(Trial& trial, ValueId x, int64_t axis) {
   using enum op::ReduceKind;
-  Dice& dice = trial.dice;
-  for (const op::ReduceKind kind : {dice.among({Sum, Mean}), dice.among({Max, Min})})
+  Random& random = trial.random;
+  for (const op::ReduceKind kind : {random.among({Sum, Mean}), random.among({Max, Min})})
     trial.output(trial.layer(op::Reduce{{}, kind, {axis}, true}, {x}));
-  trial.output(trial.layer(op::Softmax{{}, axis, dice.one_in(3)}, {x}));
+  trial.output(trial.layer(op::Softmax{{}, axis, random.one_in(3)}, {x}));
   trial.output(trial.layer(op::ArgMax{{}, axis, true}, {x}));
 }
 
 TEST_CASE("reductions over any axes of any layout") {
   const auto build = [](Trial& trial) {
-    const ValueId y = any_reduce(trial, any_tensor(trial));
+    const ValueId y = any_reduce(trial, tensor_to_reduce(trial));
     strided_output(trial, with_epilogue(trial, y, 0, 1));
   };
   check_trials(200, build, 0.6);
@@ -30,16 +30,19 @@ TEST_CASE("reductions over any axes of any layout") {
 
 TEST_CASE("softmax along any axis of any layout") {
   check_trials(150, [](Trial& trial) {
-    strided_output(trial, with_epilogue(trial, any_softmax(trial, any_tensor(trial)), 0, 1));
+    strided_output(trial, with_epilogue(trial, any_softmax(trial, tensor_to_reduce(trial)), 0, 1));
   });
 }
 
 TEST_CASE("argmax along any axis of any layout") {
   const auto build = [](Trial& trial) {
-    Dice& dice = trial.dice;
-    const ValueId x = any_tensor(trial);
-    const op::ArgMax argmax{
-        {}, dice.between(0, trial.shape(x).rank() - 1), dice.one_in(2), dice.one_in(10), dice.one_in(10)};
+    Random& random = trial.random;
+    const ValueId x = tensor_to_reduce(trial);
+    const op::ArgMax argmax{{},
+                            random.between(0, trial.shape(x).rank() - 1),
+                            random.one_in(2),
+                            random.one_in(10),
+                            random.one_in(10)};
     strided_output(trial, trial.layer(argmax, {x}));
   };
   check_trials(150, build, 0.5);
@@ -56,11 +59,11 @@ TEST_CASE("every length up to four times the lanes of a sum, along rows and alon
 
 TEST_CASE("lengths on both sides of the edge of a block") {
   check_trials(30, [](Trial& trial) {
-    Dice& dice = trial.dice;
-    const int64_t axis = dice.between(0, 1);
-    Shape shape = Shape::filled(2, dice.extent(18));
-    shape[axis] = kernels::kSumBlock * dice.between(1, 2);
-    shape[axis] += dice.among({-1, 0, 1, 17, 500});
+    Random& random = trial.random;
+    const int64_t axis = random.between(0, 1);
+    Shape shape = Shape::filled(2, random.extent(18));
+    shape[axis] = kernels::kSumBlock * random.between(1, 2);
+    shape[axis] += random.among({-1, 0, 1, 17, 500});
     reduce_every_way(trial, strided_input(trial, shape), axis);
   });
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
 

@@ -98,7 +98,7 @@ TEST_CASE("a run at a planned shape allocates nothing") {
   add_references(trial, trial.graph.inputs[0].value);
   const Model model = Internals::make_model(trial.graph);
   std::vector<Tensor> smaller = trial.inputs;
-  smaller[0] = trial.dice.tensor({1, 3, 33, 21}, Numbers::kPlain);
+  smaller[0] = trial.random.tensor({1, 3, 33, 21}, Numbers::kPlain);
   const std::vector<TensorView> shapes[] = {views_of(smaller), views_of(trial.inputs)};
   for (const Runner& runner : runners()) {
     INFO(runner.name);
@@ -142,9 +142,9 @@ TEST_CASE("memory stays flat over 100,000 runs at changing shapes") {
   const auto heap_after = [&](int runs) {
     for (int i = 0; i < runs; ++i) {
       // Mostly among a few more shapes than plans are kept for, so that plans are both found and replaced.
-      const bool is_rare = trial.dice.one_in(50);
-      const Shape shape{1, 2, trial.dice.between(1, is_rare ? 40 : 17),
-                        is_rare ? trial.dice.between(1, 40) : 1};
+      const bool is_rare = trial.random.one_in(50);
+      const Shape shape{1, 2, trial.random.between(1, is_rare ? 40 : 17),
+                        is_rare ? trial.random.between(1, 40) : 1};
       const TensorView input{DataType::kFloat32, shape, trial.inputs[0].data};
       unwrap(session.run({&input, 1}));
     }

@@ -48,7 +48,7 @@ TEST_CASE("what C leaves unset of a picture's format stays as the file records i
 
 TEST_CASE("keypoints leave the decoder's map as it is") {
   Trial trial(0);
-  const Tensor scores = trial.dice.tensor({1, 2, 4, 6}, Numbers::kPlain);
+  const Tensor scores = trial.random.tensor({1, 2, 4, 6}, Numbers::kPlain);
   const Maps maps{scores.view(), Layout::kChannelsFirst};
   const Mapping mapping{12, 8, 12, 8, {0, 0, 12, 8}, {0, 0, 12, 8}};
   Decoder decoder = unwrap(Decoder::create());
@@ -77,7 +77,7 @@ TEST_CASE("C prepares a frame as C++ does, and names what is wrong with one") {
   REQUIRE(message_of(samebit_preprocessor_create(&model, 0, &options, &preprocessor)) == "");
 
   // 21x9 in rows of 24, with the chroma after the luma and no gap after its last row.
-  const Tensor bytes = trial.dice.tensor({24 * 13 + 22}, Numbers::kPlain, DataType::kUint8);
+  const Tensor bytes = trial.random.tensor({24 * 13 + 22}, Numbers::kPlain, DataType::kUint8);
   const std::span<const uint8_t> all(bytes.as<uint8_t>(), bytes.bytes());
   const samebit_frame frame{
       sizeof frame, SAMEBIT_PIXELS_NV21, SAMEBIT_YUV_BT709, 21, 9, all.data(), all.size(), 24};
@@ -125,9 +125,9 @@ TEST_CASE("C prepares a frame as C++ does, and names what is wrong with one") {
 }
 
 TEST_CASE("C decodes as C++ does") {
-  Dice dice(0);
-  const Tensor scores = dice.tensor({1, 6, 8, 9}, Numbers::kPlain);
-  const Tensor other = dice.tensor({6, 8, 7}, Numbers::kPlain);
+  Random random(0);
+  const Tensor scores = random.tensor({1, 6, 8, 9}, Numbers::kPlain);
+  const Tensor other = random.tensor({6, 8, 7}, Numbers::kPlain);
   const Mapping mapping{30, 20, 16, 12, {0, 0, 30, 20}, {-1, 0, 18, 12}};
   const auto c_mapping = std::bit_cast<samebit_mapping>(mapping);
   const Maps maps{scores.view(), Layout::kChannelsLast, Alignment::kOrigin, Activation::kSoftmax, 1, 3};

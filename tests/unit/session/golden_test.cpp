@@ -54,7 +54,10 @@ TEST_CASE("every golden file has a digest") {
 template <class Enum>
 Enum last_named() {
   int count = 0;
-  while (name_of(static_cast<Enum>(count)) != std::string_view("unknown")) ++count;
+  const auto is_name = [](const char* name) {
+    return name != nullptr && name != std::string_view("unknown");
+  };
+  while (is_name(name_of(static_cast<Enum>(count)))) ++count;
   return static_cast<Enum>(count - 1);
 }
 
@@ -77,7 +80,7 @@ struct Coverage {
     const std::string name = name_of(layer.primitive);
     note("primitive", layer.primitive.index(), std::variant_size_v<Primitive> - 1);
     note("precision", layer.precision, last_named<Precision>());
-    if (can_lower(layer.primitive)) {
+    if (can_reduce_precision(layer.primitive)) {
       const Precision lowest = has_half_math(layer.primitive) ? Precision::kFp16Math : Precision::kFp16;
       note(name + " in precision", layer.precision, lowest);
     }

@@ -9,7 +9,7 @@ namespace {
 
 /// An earlier value that has the shape, leaving out `free_axis`.
 ValueId match(Trial& trial, const std::vector<ValueId>& earlier, const Shape& shape, int64_t free_axis = -1) {
-  for (const int64_t index : trial.dice.permutation(std::ssize(earlier))) {
+  for (const int64_t index : trial.random.permutation(std::ssize(earlier))) {
     Shape other = trial.shape(earlier[index]);
     if (free_axis >= 0 && other.rank() == shape.rank()) other[free_axis] = shape[free_axis];
     if (other == shape) return earlier[index];
@@ -19,69 +19,70 @@ ValueId match(Trial& trial, const std::vector<ValueId>& earlier, const Shape& sh
 
 /// One of the layers that networks for images are made of. They are cheap, so that memory decides the plan.
 ValueId image_layer(Trial& trial, ValueId x, const std::vector<ValueId>& earlier) {
-  Dice& dice = trial.dice;
+  Random& random = trial.random;
   Shape shape = trial.shape(x);
-  const int64_t channels = dice.one_in(2) && shape[1] <= 16 ? shape[1] : dice.between(3, 16);
+  const int64_t channels = random.one_in(2) && shape[1] <= 16 ? shape[1] : random.between(3, 16);
   const bool may_grow = shape.count() < 150000;
   const auto window = [&] {
-    if (dice.one_in(4)) return Sliding::random(dice, 2);
-    const int64_t stride = !may_grow && dice.one_in(3) ? 2 : 1;
-    return Sliding::square(3, stride, dice.among({1, 1, 2}));
+    if (random.one_in(4)) return Sliding::random(random, 2);
+    const int64_t stride = !may_grow && random.one_in(3) ? 2 : 1;
+    return Sliding::square(3, stride, random.among({1, 1, 2}));
   };
   const auto fused = [&](ValueId y) {
     return with_epilogue(trial, y, 1, 2, match(trial, earlier, trial.shape(y)));
   };
-  switch (dice.between(0, 11)) {
+  switch (random.between(0, 11)) {
     case 0:
     case 1: return fused(conv(trial, x, shape[1], window(), shape[1]));
     case 2: return fused(conv(trial, x, shape[1] > 4 ? 2 : channels, window()));
     case 3: return pool(trial, x, window());
     case 4:
-      shape[2] = dice.one_in(2) ? shape[2] * (may_grow ? 2 : 1) : shape[2] * 2 / 3 + 1;
+      shape[2] = random.one_in(2) ? shape[2] * (may_grow ? 2 : 1) : shape[2] * 2 / 3 + 1;
       shape[3] = may_grow ? shape[3] * 2 : shape[3] / 2 + 1;
       return fused(resize(trial, x, shape));
-    case 5: return fused(conv_transpose(trial, x, 3, Sliding::square(dice.between(2, 4), may_grow ? 2 : 1)));
+    case 5:
+      return fused(conv_transpose(trial, x, 3, Sliding::square(random.between(2, 4), may_grow ? 2 : 1)));
     case 6: return concat(trial, {match(trial, earlier, shape, 1), x}, 1);
     case 7: return binary(trial, Opcode::kSubtract, x, match(trial, earlier, shape));
     case 8:
-      if (dice.one_in(2)) return trial.layer(op::Softmax{{}, 1}, {x});
+      if (random.one_in(2)) return trial.layer(op::Softmax{{}, 1}, {x});
       return binary(
           trial, Opcode::kMultiply, x,
-          trial.layer(op::Reduce{{}, op::ReduceKind::Mean, dice.one_in(2) ? Ints{2, 3} : Ints{1}, true},
+          trial.layer(op::Reduce{{}, op::ReduceKind::Mean, random.one_in(2) ? Ints{2, 3} : Ints{1}, true},
                       {x}));
-    case 9: return dice.among({any_slice, any_pad})(trial, x);
+    case 9: return random.among({any_slice, any_pad})(trial, x);
     default: return fused(conv(trial, x, channels, Sliding::square(1)));
   }
 }
 
 /// Any layer that takes a float tensor of any rank.
 ValueId tensor_layer(Trial& trial, ValueId x, const std::vector<ValueId>& earlier) {
-  Dice& dice = trial.dice;
+  Random& random = trial.random;
   const Shape shape = trial.shape(x);
-  const int64_t axis = dice.between(0, shape.rank() - 1);
-  switch (dice.between(0, 6)) {
-    case 0: return transpose(trial, x, dice.permutation(shape.rank()));
+  const int64_t axis = random.between(0, shape.rank() - 1);
+  switch (random.between(0, 6)) {
+    case 0: return transpose(trial, x, random.permutation(shape.rank()));
     case 1: return concat(trial, {x, match(trial, earlier, shape, axis)}, axis);
     case 2: return binary(trial, Opcode::kMultiply, x, match(trial, earlier, shape));
     case 3:
       if (shape.rank() < 2 || shape[shape.rank() - 1] > 100) return any_softmax(trial, x);
-      return trial.layer(op::MatMul{}, {x, trial.weights({shape[shape.rank() - 1], dice.between(4, 18)})});
+      return trial.layer(op::MatMul{}, {x, trial.weights({shape[shape.rank() - 1], random.between(4, 18)})});
     default: {
       const ValueId y =
-          dice.among({any_slice, any_reshape, any_pad, any_gather, any_reduce, any_softmax})(trial, x);
-      return dice.one_in(4) ? with_epilogue(trial, y, 0, 1, match(trial, earlier, trial.shape(y))) : y;
+          random.among({any_slice, any_reshape, any_pad, any_gather, any_reduce, any_softmax})(trial, x);
+      return random.one_in(4) ? with_epilogue(trial, y, 0, 1, match(trial, earlier, trial.shape(y))) : y;
     }
   }
 }
 
 /// Mostly a chain, with some branches. Every end of one is an output, as are a few values inside.
 void grow(Trial& trial, const Shape& input, int64_t layers, decltype(&image_layer) next) {
-  Dice& dice = trial.dice;
+  Random& random = trial.random;
   std::vector<ValueId> values{strided_input(trial, input)};
   for (; layers > 0; --layers) {
-    const bool branches = dice.one_in(5);
-    if (dice.one_in(branches ? 2 : 10)) trial.output(values.back());
-    const ValueId x = branches ? values[dice.between(0, std::ssize(values) - 1)] : values.back();
+    const bool branches = random.one_in(5);
+    if (random.one_in(branches ? 2 : 10)) trial.output(values.back());
+    const ValueId x = branches ? values[random.between(0, std::ssize(values) - 1)] : values.back();
     values.push_back(next(trial, x, values));
   }
   trial.output(values.back());
@@ -141,18 +142,18 @@ TEST_CASE("Concats may nest deeply") {
 
 TEST_CASE("small graphs of every kind of layer") {
   const auto build = [](Trial& trial) {
-    const Shape input = trial.dice.shape(trial.dice.between(2, 4), 3000);
-    grow(trial, input, trial.dice.between(2, 9), tensor_layer);
+    const Shape input = trial.random.shape(trial.random.between(2, 4), 3000);
+    grow(trial, input, trial.random.between(2, 9), tensor_layer);
   };
   check_trials(200, build, 0.4);
 }
 
 TEST_CASE("networks on images, which threads share in bands") {
   const auto build = [](Trial& trial) {
-    Dice& dice = trial.dice;
-    const Shape input{dice.among({1, 1, 1, 2, 3}), dice.between(3, 12), dice.between(40, 120),
-                      dice.between(20, 70)};
-    grow(trial, input, dice.between(3, 8), image_layer);
+    Random& random = trial.random;
+    const Shape input{random.among({1, 1, 1, 2, 3}), random.between(3, 12), random.between(40, 120),
+                      random.between(20, 70)};
+    grow(trial, input, random.between(3, 8), image_layer);
   };
   check_trials(24, build, 0.5);
 }

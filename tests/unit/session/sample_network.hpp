@@ -8,7 +8,7 @@ namespace samebit::test {
 inline Trial sample_network(Numbers numbers = Numbers::kPlain) {
   Trial trial(1);
   const ValueId x =
-      trial.input(trial.dice.tensor({1, 3, 48, 40}, numbers), Shape{kDynamic, 3, kDynamic, kDynamic});
+      trial.input(trial.random.tensor({1, 3, 48, 40}, numbers), Shape{kDynamic, 3, kDynamic, kDynamic});
   const ValueId stem = conv(trial, x, 20, Sliding::square(3, 2));
   ValueId y = conv(trial, conv(trial, stem, 20, Sliding::square(3), 20), 20, Sliding::square(1));
   y = binary(trial, Opcode::kMultiply, y,

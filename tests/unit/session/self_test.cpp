@@ -1,6 +1,6 @@
 #include "samebit/digest.hpp"
 #include "tests/unit/trials/runners.hpp"
-#include "tools/selftest/graphs.hpp"
+#include "tools/cli/selftest_graphs.hpp"
 
 namespace samebit::test {
 namespace {

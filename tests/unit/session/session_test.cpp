@@ -79,14 +79,15 @@ TEST_CASE("shapes may change from run to run, more often than plans are kept") {
   Trial trial = sample_network();
   std::vector<Inputs> sequence;
   for (int64_t i = 0; i < 20; ++i)
-    sequence.push_back({trial.dice.tensor({1 + i % 2, 3, 1 + i, trial.dice.extent(20)}, Numbers::kPlain)});
+    sequence.push_back(
+        {trial.random.tensor({1 + i % 2, 3, 1 + i, trial.random.extent(20)}, Numbers::kPlain)});
   check_sequence(trial.graph, sequence);
 }
 
 TEST_CASE("an image has the same bits alone and anywhere in a batch") {
   Trial trial = sample_network();
   const Model model = Internals::make_model(trial.graph);
-  const Tensor batch = trial.dice.tensor({3, 3, 21, 30}, Numbers::kPlain);
+  const Tensor batch = trial.random.tensor({3, 3, 21, 30}, Numbers::kPlain);
   const auto image_of = [](Tensor tensor, int64_t index) {
     tensor.shape[0] = 1;
     tensor.data = tensor.as<std::byte>() + index * tensor.bytes();
@@ -117,8 +118,8 @@ TEST_CASE("sizes that depend on data") {
   std::vector<Inputs> sequence{trial.inputs};
   for (const int64_t kept : {1, 30, 0, 3}) {
     const Tensor mask =
-        kept == 1 ? Tensor::zeros(DataType::kFloat32, {40}) : trial.dice.tensor({40}, Numbers::kWhole);
-    sequence.push_back({trial.dice.tensor({40, 6}, Numbers::kPlain), mask, Tensor::list<int64_t>({kept})});
+        kept == 1 ? Tensor::zeros(DataType::kFloat32, {40}) : trial.random.tensor({40}, Numbers::kWhole);
+    sequence.push_back({trial.random.tensor({40, 6}, Numbers::kPlain), mask, Tensor::list<int64_t>({kept})});
   }
   check_sequence(trial.graph, sequence);
 }
@@ -138,7 +139,7 @@ TEST_CASE("a condition that is computed at run time chooses a branch") {
 TEST_CASE("an output may be an input, a constant, or the same as another") {
   Trial trial(0, Numbers::kExtreme);
   const ValueId x = trial.input({3, 50});
-  const ValueId fixed = trial.constant(trial.dice.tensor({50}, Numbers::kExtreme));
+  const ValueId fixed = trial.constant(trial.random.tensor({50}, Numbers::kExtreme));
   const ValueId sum = binary(trial, Opcode::kAdd, x, fixed);
   for (const ValueId value : {x, fixed, sum, sum, x, any_reshape(trial, sum)}) trial.output(value);
   check_runners(trial);

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "runtime/graph/near_name.hpp"
-#include "tools/output/table.hpp"
+#include "runtime/base/near_name.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit {
 

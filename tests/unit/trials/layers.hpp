@@ -10,13 +10,13 @@ ValueId strided_input(Trial& trial, const Shape& shape, DataType type = DataType
 /// Makes the value an output: as it is, transposed, or as a piece of a concat, which it is written into.
 void strided_output(Trial& trial, ValueId value);
 /// A shape that broadcasts to `shape`.
-Shape broadcastable(Dice& dice, const Shape& shape);
+Shape broadcastable(Random& random, const Shape& shape);
 
 /// The attributes of a sliding window.
 struct Sliding {
   Ints kernel, strides, dilations, pads;
 
-  static Sliding random(Dice& dice, int64_t rank);
+  static Sliding random(Random& random, int64_t rank);
   /// Two-dimensional, and padded as networks do.
   static Sliding square(int64_t taps, int64_t stride = 1, int64_t dilation = 1);
 };

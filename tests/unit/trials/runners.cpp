@@ -31,15 +31,16 @@ Graph lowered(Graph graph, std::initializer_list<Precision> precisions) {
   for (const GraphInput& input : graph.inputs) {
     for (const int64_t extent : input.shape.value_or(Shape{})) seed = seed * 31 + extent;
   }
-  Dice dice(seed);
+  Random random(seed);
   const std::vector<Fact> facts = infer_graph(graph);
   const auto is_float16 = [&](ValueId value) { return facts[value].type == DataType::kFloat16; };
   for (Layer& layer : graph.layers) {
     const std::vector<ValueId> reads = layer.reads();
-    if (!can_lower(layer.primitive) || std::any_of(reads.begin(), reads.end(), is_float16)) continue;
-    layer.precision = dice.among(precisions);
+    if (!can_reduce_precision(layer.primitive) || std::any_of(reads.begin(), reads.end(), is_float16))
+      continue;
+    layer.precision = random.among(precisions);
     if (layer.precision != Precision::kFp16Math) continue;
-    layer.block = dice.among<uint16_t>({1, 3, 7, 16, 32, 32});
+    layer.block = random.among<uint16_t>({1, 3, 7, 16, 32, 32});
     if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
   }
   return graph;
@@ -214,7 +215,7 @@ Route check_runners(const Trial& original) {
     const Model model = Internals::make_model(variant.rewrite(trial.graph));
     if (flushes_subnormals() && makes_subnormals(Internals::graph(model), trial.inputs)) continue;
     const std::vector<Tensor> expected = reference_outputs(model, trial.inputs);
-    // Emulated fp16 is slow, so each lowered variant takes one of the thread counts, in turn.
+    // Emulated fp16 is slow, so each reduced-precision variant takes one of the thread counts, in turn.
     const int threads = runners()[(trial.graph.values.size() + (&variant - kVariants)) * 5 % runners().size()]
                             .options.threads;
     for (const Runner& runner : runners()) {

@@ -1,6 +1,6 @@
 #include "tests/unit/trials/trial.hpp"
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 
 namespace samebit::test {
 
@@ -37,13 +37,13 @@ ValueId Trial::input(const Tensor& tensor, const std::optional<Shape>& declared)
   return value;
 }
 
-ValueId Trial::input(const Shape& shape, DataType type) { return input(dice.tensor(shape, numbers, type)); }
+ValueId Trial::input(const Shape& shape, DataType type) { return input(random.tensor(shape, numbers, type)); }
 
 ValueId Trial::constant(const Tensor& tensor) { return add_value(Fact::of(tensor)); }
 
 ValueId Trial::weights(const Shape& shape) {
-  const bool like_inputs = numbers == Numbers::kWhole || dice.one_in(4);
-  return constant(dice.tensor(shape, like_inputs ? numbers : Numbers::kPlain));
+  const bool like_inputs = numbers == Numbers::kWhole || random.one_in(4);
+  return constant(random.tensor(shape, like_inputs ? numbers : Numbers::kPlain));
 }
 
 ValueId Trial::layer(const Primitive& primitive, const std::vector<ValueId>& reads) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/primitives/infer.hpp"
-#include "tests/unit/trials/dice.hpp"
+#include "tests/unit/trials/random.hpp"
 
 namespace samebit::test {
 
@@ -29,7 +29,7 @@ struct Formula {
 /// A graph being built, with inputs to run it on. A layer that breaks its primitive's rules throws Failure.
 class Trial {
  public:
-  explicit Trial(uint64_t seed, Numbers fill = Numbers::kPlain) : dice(seed), numbers(fill) {}
+  explicit Trial(uint64_t seed, Numbers fill = Numbers::kPlain) : random(seed), numbers(fill) {}
 
   /// The graph declares the tensor's own shape, unless it is given another.
   ValueId input(const Tensor& tensor, const std::optional<Shape>& declared = {});
@@ -49,7 +49,7 @@ class Trial {
   /// A line for each layer.
   std::string describe() const;
 
-  Dice dice;
+  Random random;
   Numbers numbers;
   Graph graph;
   std::vector<Tensor> inputs;

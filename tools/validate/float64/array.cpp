@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "tools/judge/widen.hpp"
 
 namespace samebit::float64 {

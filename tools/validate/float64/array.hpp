@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// A second reading of the ONNX specification, in float64. It shares nothing with the importers, the passes
 /// or the runtime's references, so that it can judge them.

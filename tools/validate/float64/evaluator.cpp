@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "runtime/graph/limits.hpp"
+#include "runtime/base/limits.hpp"
 #include "tools/validate/float64/operators.hpp"
 
 namespace samebit::float64 {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "converter/onnx/model.hpp"
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "tools/validate/float64/array.hpp"
 
 namespace samebit::float64 {

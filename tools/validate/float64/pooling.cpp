@@ -5,7 +5,7 @@
 namespace samebit::float64 {
 namespace {
 
-Shape kernel_of(const Call& call) {
+Shape pool_kernel_of(const Call& call) {
   return call.per_axis("kernel_shape", std::max(0, call[0].rank() - 2), 1);
 }
 
@@ -15,7 +15,7 @@ template <class Reducer>
 Array pool(const Call& call, Array x, const Reducer& reducer) {
   int axis = 2;
   std::vector<Number> taps;
-  for (const Window& w : windows_of(call, kernel_of(call))) {
+  for (const Window& w : windows_of(call, pool_kernel_of(call))) {
     x = along(x, axis++, w.output, [&](Line line, Out y) {
       for (int64_t position = 0; position < w.output; ++position) {
         taps.clear();
@@ -35,7 +35,7 @@ Array pool(const Call& call, Array x, const Reducer& reducer) {
 Arrays average_pool(const Call& call) {
   const Rounding& r = call.rounding;
   const bool counts_padding = call.integer("count_include_pad", 0) != 0;
-  const int64_t terms = kernel_of(call).count();
+  const int64_t terms = pool_kernel_of(call).count();
   return only(pool(call, call[0], [&](Line taps, int64_t with_padding) {
     const int64_t count = counts_padding ? with_padding : std::ssize(taps);
     return count == 0 ? kUndefined : r.divide(sum(r, taps, terms), {static_cast<double>(count)});
@@ -45,7 +45,7 @@ Arrays average_pool(const Call& call) {
 Arrays lp_pool(const Call& call) {
   const Rounding& r = call.rounding;
   const auto p = static_cast<double>(call.integer("p", 2));
-  const int64_t terms = kernel_of(call).count();
+  const int64_t terms = pool_kernel_of(call).count();
   Array y = call[0];
   for (Number& x : y.numbers) x = call.inner(power(r, {std::abs(x.value), x.slack}, {p}));
   y = pool(call, std::move(y), [&](Line taps, int64_t) { return call.inner(sum(r, taps, terms)); });
@@ -79,7 +79,7 @@ std::vector<int64_t> tap_indices(const std::vector<Window>& windows, const Shape
 /// Where the first of the largest taps of each window lies, in the flattened input.
 Array max_pool_indices(const Call& call, const Array& maxima) {
   const Array& x = call[0];
-  const std::vector<Window> windows = windows_of(call, kernel_of(call));
+  const std::vector<Window> windows = windows_of(call, pool_kernel_of(call));
   const Shape plane = x.shape.part(2, x.rank());
   const Shape map = maxima.shape.part(2, x.rank());
   Shape numbering = plane.strides();

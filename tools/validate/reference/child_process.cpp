@@ -10,7 +10,7 @@
 #include <random>
 #include <system_error>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/platform/temporaries.hpp"
 
 namespace samebit::validation {

@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "tools/files/npy.hpp"
-#include "tools/output/json.hpp"
-#include "tools/output/table.hpp"
+#include "tools/io/npy.hpp"
+#include "tools/text/json.hpp"
+#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {

@@ -7,11 +7,11 @@
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "samebit/digest.hpp"
-#include "tools/files/data_file.hpp"
-#include "tools/files/extension.hpp"
-#include "tools/files/npy.hpp"
-#include "tools/files/npz.hpp"
-#include "tools/inputs/samples.hpp"
+#include "tools/io/data_file.hpp"
+#include "tools/io/extension.hpp"
+#include "tools/io/npy.hpp"
+#include "tools/io/npz.hpp"
+#include "tools/io/samples.hpp"
 
 namespace samebit::validation {
 namespace {

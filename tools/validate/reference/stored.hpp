@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/graph/tensor.hpp"
+#include "runtime/base/tensor.hpp"
 
 /// References in files: ONNX's test-data layout, which `--save-reference` extends, or a framework's arrays.
 namespace samebit::validation {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
 #include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"
 

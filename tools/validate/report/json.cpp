@@ -1,4 +1,4 @@
-#include "runtime/graph/failure.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/judge/part_json.hpp"
 #include "tools/validate/report/reports.hpp"

@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/graph/failure.hpp"
-#include "tools/output/table.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/text/table.hpp"
 #include "tools/validate/pictures.hpp"
 #include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/graph/failure.hpp"
-#include "tools/output/table.hpp"
+#include "runtime/base/failure.hpp"
+#include "tools/text/table.hpp"
 #include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"
 

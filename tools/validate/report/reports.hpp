@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/output/json.hpp"
+#include "tools/text/json.hpp"
 #include "tools/validate/findings.hpp"
 
 namespace samebit::validation {

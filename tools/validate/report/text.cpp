@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include "converter/precision/plan.hpp"
-#include "runtime/graph/failure.hpp"
+#include "converter/options/plan.hpp"
+#include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/output/table.hpp"
+#include "tools/text/table.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {

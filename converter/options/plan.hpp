@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/graph.hpp"
+
+namespace samebit {
+
+/// The versions of the converter. A plan names one, so that it keeps its bits: a pass or a choice that
+/// changes bits applies only from the version that it came in. docs/compatibility.md lists what each brought.
+enum class ConverterVersion { k1 = 1, k2, kNewest = k2 };
+
+/// The terms in a block of fp16-math. docs/precision.md has the measurements behind it.
+inline constexpr uint16_t kDefaultHalfBlock = 32;
+
+struct PrecisionRule {
+  std::string pattern;  ///< As `ModelNames::find` takes it.
+  Precision precision = Precision::kFp32;
+};
+
+struct ConvolutionRule {
+  std::string pattern = "*";
+  bool direct = true;  ///< If false, the converter chooses the algorithm.
+};
+
+/// What the user asks for, by the ONNX model's own names. Of the rules that match a node, the last wins.
+struct ConversionPlan {
+  Precision fallback = Precision::kFp32;
+  std::vector<PrecisionRule> rules;
+  uint16_t block = kDefaultHalfBlock;
+  std::vector<ConvolutionRule> convolutions;
+  ConverterVersion converter = ConverterVersion::kNewest;
+};
+
+/// The pattern that matches this name alone.
+std::string escape_pattern(const std::string& name);
+
+}  // namespace samebit

@@ -1,0 +1,43 @@
+#include "runtime/base/failure.hpp"
+
+#include <array>
+#include <charconv>
+#include <stdexcept>
+
+namespace samebit {
+
+void append_text(std::string& text, std::string_view part) { text += part; }
+
+void append_text(std::string& text, double part) {
+  std::array<char, 32> digits{};
+  const auto end =
+      std::to_chars(digits.data(), digits.data() + digits.size(), part, std::chars_format::general, 7);
+  text.append(digits.data(), end.ptr);
+}
+
+void append_text(std::string& text, DataType part) { text += name_of(part); }
+
+void append_text(std::string& text, std::span<const int64_t> part) {
+  text += '[';
+  for (size_t i = 0; i < part.size(); ++i) {
+    if (i > 0) text += ", ";
+    text += part[i] == kDynamic ? "?" : std::to_string(part[i]);
+  }
+  text += ']';
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return failure.error();
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::kOutOfMemory, "out of memory"};
+  } catch (const std::length_error&) {
+    return {ErrorCode::kOutOfMemory, "out of memory"};
+  } catch (const std::exception& exception) {
+    return {ErrorCode::kInternal, text("internal error: ", exception.what())};
+  }
+}
+
+}  // namespace samebit

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "converter/convert.hpp"
+#include "samebit/model.hpp"
+#include "tools/io/atomic_file.hpp"
+
+namespace samebit {
+
+/// Refuses to write over the ONNX model, or over what is named like another.
+void check_output_path(const std::string& onnx_path, const std::string& output_path);
+
+/// A converted model, whose file appears when it is committed.
+struct ConvertedFile {
+  Conversion conversion;
+  size_t bytes;
+  AtomicFile file;
+};
+ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& output_path,
+                              const ConvertOptions& options);
+
+/// Opens a .sbit file, or converts an ONNX file in memory with the default options.
+Model open_or_convert(const std::string& path, std::vector<std::string>& warnings);
+/// The same for the contents of either, which are copied.
+Model open_or_convert(std::span<const std::byte> bytes, std::vector<std::string>& warnings);
+
+}  // namespace samebit

@@ -1,0 +1,176 @@
+#include "tools/io/plan_file.hpp"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "runtime/base/near_name.hpp"
+#include "runtime/primitives/precision.hpp"
+#include "tools/io/bytes.hpp"
+#include "tools/io/data_file.hpp"
+#include "tools/text/json.hpp"
+#include "tools/text/table.hpp"
+#include "tools/text/words.hpp"
+
+namespace samebit {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kExample =
+    R"({"default": "fp16", "layers": [{"match": "head/*", "precision": "fp32"}]})";
+
+template <class... Parts>
+void expect(bool condition, const Parts&... parts) {
+  if (!condition) fail(ErrorCode::kInvalidArgument, parts...);
+}
+
+/// Windows PowerShell writes UTF-16. JSON's own escapes stand for its units, so they need no decoding.
+std::string as_narrow_text(Bytes bytes) {
+  const std::string_view start = as_text(bytes).substr(0, 2);
+  const bool has_mark = start == "\xFF\xFE" || start == "\xFE\xFF";
+  if (!has_mark && (start.size() < 2 || (start[0] == 0) == (start[1] == 0)))
+    return std::string(as_text(bytes));
+  std::string narrow;
+  for (size_t at = has_mark ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    const uint64_t unit = read_unsigned(bytes, at, 2, start[0] == '\xFE' || start[0] == 0);
+    char escape[8];
+    std::snprintf(escape, sizeof escape, "\\u%04x", static_cast<unsigned>(unit));
+    narrow += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : escape;
+  }
+  return narrow;
+}
+
+json parse(const std::string& source) {
+  // Of two equal keys the parser would keep the last, without a word.
+  std::vector<std::set<std::string>> keys;
+  const auto check = [&](int depth, json::parse_event_t event, json& parsed) {
+    expect(depth < 16, "it is nested too deeply to be a plan");
+    if (event == json::parse_event_t::object_start) keys.emplace_back();
+    if (event == json::parse_event_t::object_end) keys.pop_back();
+    if (event == json::parse_event_t::key) {
+      expect(keys.back().insert(lower_case(parsed.get<std::string>())).second, "the key ", parsed.dump(),
+             " is there twice");
+    }
+    return true;
+  };
+  try {
+    return json::parse(source, check, true, true);
+  } catch (const json::exception& error) {
+    const std::string_view message = error.what();
+    fail(ErrorCode::kInvalidArgument, message.substr(message.find("] ") + 2), "\nA plan is JSON, such as ",
+         kExample);
+  }
+}
+
+/// The members, under keys in lower case.
+std::map<std::string, json> members_of(const json& object, const std::string& where,
+                                       const std::vector<std::string>& known) {
+  expect(object.is_object(), where, " is not an object. A plan looks like ", kExample);
+  std::map<std::string, json> members;
+  for (auto member = object.begin(); member != object.end(); ++member) {
+    const std::string key = lower_case(member.key());
+    expect(std::count(known.begin(), known.end(), key) == 1, where, " has the key \"", member.key(),
+           "\", which is none of ", join(known, ", "), did_you_mean(key, known));
+    members[key] = member.value();
+  }
+  return members;
+}
+
+Precision precision_in(const json& value, const std::string& where) {
+  return parse_precision(where, value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+bool is_direct(const json& value, const std::string& where) {
+  return parse_is_direct(where, value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+ConverterVersion converter_in(const json& value) {
+  constexpr auto kNewest = static_cast<int>(ConverterVersion::kNewest);
+  expect(!value.is_number_integer() || value <= kNewest, "the plan is for converter ", value.dump(),
+         ", and the newest that this release has is ", kNewest, "; upgrade samebit");
+  expect(value.is_number() && value >= 1 && value <= kNewest && value == value.get<int>(),
+         "\"converter\" is ", value.dump(), ", but is a whole number from 1 to ", kNewest);
+  return static_cast<ConverterVersion>(value.get<int>());
+}
+
+void read_entry(const json& entry, const std::string& where, ConversionPlan& plan) {
+  auto members = members_of(entry, where, {"match", "precision", "convolution", "why"});
+  expect(members.contains("match"), where, " lacks \"match\"");
+  expect(members.contains("precision") || members.contains("convolution"), where,
+         " lacks \"precision\" or \"convolution\"");
+  const json patterns = members["match"].is_array() ? members["match"] : json::array({members["match"]});
+  expect(!patterns.empty(), where, " matches nothing: its \"match\" is empty");
+  for (const json& pattern : patterns) {
+    expect(pattern.is_string(), where, " matches ", pattern.dump(), ", but a pattern goes in quotes");
+    const auto glob = pattern.get<std::string>();
+    if (members.contains("precision"))
+      plan.rules.push_back({glob, precision_in(members["precision"], where)});
+    if (members.contains("convolution"))
+      plan.convolutions.push_back({glob, is_direct(members["convolution"], where)});
+  }
+}
+
+ConversionPlan plan_of(const json& root) {
+  // The version comes first, since a newer plan may have keys that are not known here.
+  ConversionPlan plan{.converter = ConverterVersion::k1};
+  for (auto member = root.begin(); root.is_object() && member != root.end(); ++member) {
+    if (lower_case(member.key()) == "converter") plan.converter = converter_in(member.value());
+  }
+  auto members =
+      members_of(root, "the plan", {"converter", "default", "convolution", "layers", "block", "why"});
+  if (members.contains("convolution"))
+    plan.convolutions.push_back({.direct = is_direct(members["convolution"], "\"convolution\"")});
+  if (members.contains("default")) plan.fallback = precision_in(members["default"], "\"default\"");
+  if (members.contains("block")) {
+    const json& block = members["block"];
+    expect(block.is_number() && block >= 1 && block <= UINT16_MAX && block == block.get<uint16_t>(),
+           "\"block\" is ", block.dump(), ", but is a whole number from 1 to ", UINT16_MAX);
+    plan.block = block.get<uint16_t>();
+  }
+  const json entries = members.contains("layers") ? members["layers"] : json::array();
+  expect(entries.is_array(), "\"layers\" is not a list. A plan looks like ", kExample);
+  for (size_t i = 0; i < entries.size(); ++i)
+    read_entry(entries[i], text("entry ", i + 1, " of \"layers\""), plan);
+  return plan;
+}
+
+}  // namespace
+
+Precision parse_precision(std::string_view where, const std::string& name) {
+  const std::vector<std::string> words = split_list(lower_case(name));
+  std::string word = words.size() == 1 ? words[0] : "";
+  std::replace(word.begin(), word.end(), '_', '-');
+  if (const std::optional<Precision> precision = precision_named(word)) return *precision;
+  fail(ErrorCode::kInvalidArgument, where, ": \"", name, "\" is not a precision (fp32, fp16, fp16-math)");
+}
+
+bool parse_is_direct(std::string_view where, const std::string& word) {
+  if (word.empty()) fail(ErrorCode::kInvalidArgument, where, ": write direct or auto");
+  return choose(where, word, {"auto", "direct"}) == 1;
+}
+
+ConversionPlan read_plan(const std::string& path) {
+  return read_data_file(path,
+                        [](const MappedFile& file) { return plan_of(parse(as_narrow_text(file.bytes))); });
+}
+
+std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
+                      const std::vector<ConvolutionRule>& convolutions) {
+  Json layers = Json::array();
+  for (const ConvolutionRule& rule : convolutions) {
+    layers.push_back(
+        Json::object({{"match", rule.pattern}, {"convolution", rule.direct ? "direct" : "auto"}}));
+  }
+  for (const PlanEntry& entry : entries) {
+    layers.push_back(
+        Json::object({{"match", entry.patterns.size() == 1 ? Json(entry.patterns[0]) : Json(entry.patterns)},
+                      {"precision", name_of(entry.precision)},
+                      {"why", entry.why}}));
+  }
+  return Json::object({{"converter", static_cast<int>(ConverterVersion::kNewest)},
+                       {"default", name_of(fallback)},
+                       {"layers", layers}})
+      .dump();
+}
+
+}  // namespace samebit
