@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import harness
+from benchmarks.large_graphs import GRAPHS
 
 
 def bench(*arguments):
@@ -45,3 +46,13 @@ def test_refuses_what_it_cannot_measure(arguments, message):
     done = bench(*arguments.split())
     assert done.returncode == 2
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_large_graphs_are_planned_to_the_bits_of_the_references(name, tmp_path):
+    sbit = harness.convert(GRAPHS[name](600), tmp_path, "--no-optimize")
+    planned, reference = (
+        json.loads(harness.samebit("bench", sbit, "--seconds", "0", "--json", *flags).stdout)["digest"]
+        for flags in (["--threads", "2"], ["--isa", "reference"])
+    )
+    assert planned == reference

@@ -162,3 +162,5 @@ GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
         identical_transposes,
     )
 }
+# Their arithmetic itself grows with the square of their nodes, so only their conversion can be in proportion.
+CONVERSION_ONLY = {chain_after_concat.__name__}

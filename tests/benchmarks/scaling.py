@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from large_graphs import GRAPHS
+from large_graphs import CONVERSION_ONLY, GRAPHS
 
 import harness
 
@@ -79,15 +79,18 @@ def exponents(sizes: list[int], costs: list[Cost]) -> tuple[float, float]:
 
 
 def examine(name: str, sizes: list[int], flags: list[str], folder: Path) -> bool:
-    """Prints a row for each stage, and returns whether both grow in proportion."""
+    """Prints a row for each stage, and returns whether all grow in proportion."""
     source, converted = folder / "model.onnx", folder / "model.sbit"
-    stages: dict[str, list[Cost]] = {"Conversion": [], "First run": []}
+    stages: dict[str, list[Cost]] = {"Conversion": []}
+    if name not in CONVERSION_ONLY:
+        stages["First run"] = []
     failure = ""
     try:
         for size in sizes:
             source.write_bytes(GRAPHS[name](size).SerializeToString())
             stages["Conversion"].append(measure("convert", source, "-o", converted, *flags))
-            stages["First run"].append(measure("bench", converted, "--seconds", "0", "--threads", "2"))
+            if "First run" in stages:
+                stages["First run"].append(measure("bench", converted, "--seconds", "0", "--threads", "2"))
     except Failed as error:
         failure = f"**failed**: {error}"
     passed = not failure
