@@ -141,6 +141,27 @@ assert results == [expected] * len(sessions)
     python(script, figure)
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can become a user whose processes are all known")
+def test_processes_that_start_at_once_do_not_count_on_the_same_threads(figure):
+    script = """
+expected = bits(samebit.InferenceSession(path, threads=1))
+session = samebit.InferenceSession(path, threads=8)
+leave_threads(19)
+for _ in range(10):
+    start, go = os.pipe()
+    children = []
+    for _ in range(8):
+        if (child := os.fork()) == 0:
+            os.close(go)
+            os.read(start, 1)
+            os._exit(bits(session) != expected)
+        children.append(child)
+    os.close(go)
+    assert [os.waitpid(child, 0)[1] for child in children] == [0] * 8
+"""
+    python(script, figure)
+
+
 def test_threads_are_started_where_there_is_room_and_again_after_a_shortage_or_a_fork(figure):
     script = """
 session = samebit.InferenceSession(path, threads=4)

@@ -3,19 +3,23 @@
 
 #include "runtime/platform/threads.hpp"
 
+#include <fcntl.h>
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -31,7 +35,6 @@ struct Pool {
 };
 thread_local Pool pool;
 
-/// Held from a trial until OpenMP has its threads, so that two callers do not count on the same room.
 constinit std::mutex growth;
 constinit std::atomic<bool> is_in_use = false;
 
@@ -47,6 +50,30 @@ void prepare_for_fork() {
 void reset_in_child() { std::construct_at(&growth); }
 
 [[maybe_unused]] const int kRegistered = pthread_atfork(prepare_for_fork, nullptr, reset_in_child);
+
+/// Held from a trial until OpenMP has its threads, so that no other caller's trial takes the room meanwhile.
+/// The processes of a container share their limit, so they take turns too, by locking their PID namespace.
+class Turn {
+ public:
+  Turn() : lock_(growth), namespace_(open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC)) {
+    // Half a second at most, since the holder may have been stopped.
+    for (int tries = 0; tries < 2500; ++tries) {
+      if (flock(namespace_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+      usleep(200);
+    }
+  }
+  ~Turn() {
+    if (namespace_ < 0) return;
+    flock(namespace_, LOCK_UN);  // A child that was forked meanwhile has the descriptor too.
+    close(namespace_);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  std::lock_guard<std::mutex> lock_;
+  int namespace_;
+};
 
 /// No less than OpenMP gives a thread. Its variables hold a number, and the unit B, K (the default), M or G.
 size_t stack_bytes() {
@@ -128,10 +155,10 @@ void run_in_parallel(int wanted, const std::function<void(int)>& work) {
   const bool may_share = omp_get_active_level() < omp_get_max_active_levels();
   const int wanted_workers = may_share ? std::min(wanted, omp_get_thread_limit()) - 1 : 0;
   int workers = std::min(present, wanted_workers);
-  std::unique_lock lock(growth, std::defer_lock);
+  std::optional<Turn> turn;
   if (workers < wanted_workers && Clock::now() >= pool.retry_at) {
     is_in_use = true;
-    lock.lock();
+    turn.emplace();
     workers = std::max(present, affordable_workers(present, wanted_workers));
     if (workers < wanted_workers) pool.retry_at = Clock::now() + std::chrono::seconds(1);
   }
@@ -139,7 +166,7 @@ void run_in_parallel(int wanted, const std::function<void(int)>& work) {
 #pragma omp parallel num_threads(workers + 1)
   {
     const int thread = omp_get_thread_num();
-    if (thread == 0 && lock) lock.unlock();
+    if (thread == 0) turn.reset();
     if (thread == 0 && !is_nested) pool.workers = omp_get_num_threads() - 1;
     work(thread);
   }
