@@ -86,7 +86,7 @@ class Preprocessor:
         isa: str = "auto",
     ) -> None:
         options = frame_options(fit, filter, padding, width, height, isa)
-        given = conversion_options(None, (), mean, std, False, layout)
+        given = conversion_options(None, (), mean, std, False, layout, optimize=True, convolution=None)
         self._input = _native.frame_input(session._model, input or "", options, given, bgr)
         for message in self._input.warnings:
             warnings.warn(message, stacklevel=2)
