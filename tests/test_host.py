@@ -290,6 +290,25 @@ assert (session.run(None, feed)[0] == 2048).all()
     assert re.match(r'MatMul "packed": out of memory: it needs 1\d{7} bytes', message)
 
 
+def test_out_of_memory_in_a_graph_pass_names_the_layer(tmp_path):
+    """The weights fit once as they are read, and not again as the scale is folded into them."""
+    constants = {"w": np.ones((2048, 1024, 2, 2), F32), "s": np.full((2048, 1, 1), 3, F32)}
+    nodes = [make_node("Conv", ["x", "w"], ["sums"], "conv"), make_node("Mul", ["sums", "s"], ["y"], "scale")]
+    model = harness.make_model(nodes, {"x": (F32, [1, 1024, 4, 4])}, ["y"], constants)
+    script = """
+for megabytes in range(40, 200, 8):
+    leave_address_space(megabytes << 20)
+    try:
+        samebit.convert(path, sys.argv[2])
+        break
+    except samebit.OutOfMemoryError as error:
+        print(error)
+"""
+    messages = python(script, harness.save_model(model, tmp_path), tmp_path / "model.sbit")
+    assert re.search(r'"(conv|scale)": out of memory: it needs 33554432 bytes', messages)
+    assert all(re.search(r"out of memory: .* \d+ bytes", line) for line in messages.splitlines())
+
+
 @pytest.fixture
 def latin_folder(tmp_path):
     """Its name is not UTF-8, and nor is that of the model in it, which has external data."""

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/graph/blame.hpp"
 
 namespace samebit::passes {
 namespace {
@@ -93,7 +94,13 @@ void Editor::for_each_layer(const std::function<void(const Layer&)>& visit) {
   for (size_t slot = 0; slot < std::min(slots_.size(), most); ++slot) {
     if (!slots_[slot] || facts_[slots_[slot]->outputs[0]].dead || slots_[slot]->is_barrier) continue;
     const size_t first_added = slots_.size();
-    visit(*slots_[slot]);
+    const Layer& layer = *slots_[slot];
+    try {
+      visit(layer);
+    } catch (...) {
+      if (current_error().code == ErrorCode::kOutOfMemory) rethrow_for(layer);
+      throw;
+    }
     // A change that was refused or given up leaves behind the layers that were added for it.
     for (size_t added = first_added; added < slots_.size(); ++added)
       remove_if_unread(static_cast<int>(added));
