@@ -1,4 +1,4 @@
-set(SAMEBIT_UNIT_TESTS "" CACHE STRING "The folders of tests/unit to build; empty means all")
+set(SAMEBIT_UNIT_TESTS "" CACHE STRING "The NAMEs of the programs test_NAME to build; empty means all")
 option(SAMEBIT_SANITIZED "The flags are those of the sanitize preset, so the fuzz targets can be linked" OFF)
 if(SAMEBIT_SANITIZED)
   include(sanitized.cmake)
@@ -15,23 +15,25 @@ endfunction()
 # Found as a header, since its CMake package does not serve a cross-build.
 find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
 
-add_library(samebit_test_main OBJECT unit/main.cpp leak_suppressions.cpp)
+add_library(samebit_test_main OBJECT doctest_main.cpp leak_suppressions.cpp)
 samebit_configure_test(samebit_test_main)
 target_compile_options(samebit_test_main PRIVATE -O0)
 target_include_directories(samebit_test_main SYSTEM PUBLIC ${DOCTEST_INCLUDE_DIR})
 target_compile_definitions(samebit_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 # Random graphs, and the runners that are held to the references on them.
-file(GLOB trial_sources CONFIGURE_DEPENDS unit/trials/*.cpp)
+file(GLOB trial_sources CONFIGURE_DEPENDS trials/*.cpp)
 add_library(samebit_trials STATIC EXCLUDE_FROM_ALL ${trial_sources})
 samebit_configure_test(samebit_trials)
 target_compile_options(samebit_trials PRIVATE -O0)
-set_source_files_properties(unit/trials/random.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(trials/random.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(samebit_trials PUBLIC samebit_runtime PRIVATE samebit_test_main)
 
-# Each other folder under unit/ is one program, test_FOLDER.
-function(samebit_unit_test folder library)
-  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
+# The C++ tests of a folder are one program, which is named after it: test_session for runtime/session.
+function(samebit_unit_test path library)
+  cmake_path(GET path FILENAME folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "stand_in.cpp$")
   if(NOT sources OR NOT TARGET ${library} OR (SAMEBIT_UNIT_TESTS AND NOT folder IN_LIST SAMEBIT_UNIT_TESTS))
     return()
   endif()
@@ -44,18 +46,18 @@ function(samebit_unit_test folder library)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
-samebit_unit_test(primitives samebit_runtime)
+samebit_unit_test(runtime/primitives samebit_runtime)
 samebit_unit_test(kernels samebit_trials)
-samebit_unit_test(session samebit_trials)
-samebit_unit_test(c_api samebit_converter_library)
-samebit_unit_test(format samebit_converter_library)
-samebit_unit_test(passes samebit_converter_library)
+samebit_unit_test(runtime/session samebit_trials)
+samebit_unit_test(runtime/c_api samebit_converter_library)
+samebit_unit_test(runtime/format samebit_converter_library)
+samebit_unit_test(converter/passes samebit_converter_library)
 samebit_unit_test(tools samebit_tools_library)
 
 # The golden files' inputs and the self-tests are of the tools, which some builds leave out.
 if(TARGET test_session)
   target_sources(test_session PRIVATE ../tools/io/noise.cpp ../tools/cli/selftest_graphs.cpp)
-  set_source_files_properties(unit/session/golden_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  set_source_files_properties(runtime/session/golden_test.cpp PROPERTIES COMPILE_DEFINITIONS
                               SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 endif()
 
@@ -74,7 +76,7 @@ if(SAMEBIT_VULKAN)
   if(TEST gpu)
     set_tests_properties(gpu PROPERTIES DISABLED ON)
   endif()
-  add_library(vulkan_stand_in MODULE vulkan_stand_in.cpp)
+  add_library(vulkan_stand_in MODULE gpu/vulkan_stand_in.cpp)
   samebit_configure_test(vulkan_stand_in)
   target_include_directories(vulkan_stand_in SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
   target_link_libraries(vulkan_stand_in PRIVATE ${CMAKE_DL_LIBS})
@@ -84,13 +86,13 @@ endif()
 
 # Stands in for the samebit command in the builds that lack it, for test_digests.py.
 if(TARGET samebit_converter_library)
-  add_executable(convert_and_digest convert_and_digest.cpp leak_suppressions.cpp)
+  add_executable(convert_and_digest runtime/convert_and_digest.cpp leak_suppressions.cpp)
   samebit_configure_test(convert_and_digest)
   target_compile_options(convert_and_digest PRIVATE -O0)
   target_link_libraries(convert_and_digest PRIVATE samebit_converter_library)
 endif()
 
 # Measures the ceiling that the benchmark compares with. Its multiplies and adds must fuse.
-add_executable(fma_peak benchmarks/fma_peak.cpp)
+add_executable(fma_peak ../benchmarks/fma_peak.cpp)
 samebit_configure_test(fma_peak)
 target_compile_options(fma_peak PRIVATE -O2 -ffp-contract=fast)

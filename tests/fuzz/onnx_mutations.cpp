@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tests/fuzz/target.hpp"
-#include "tests/unit/trials/random.hpp"
+#include "tests/trials/random.hpp"
 
 namespace samebit::fuzz {
 namespace {

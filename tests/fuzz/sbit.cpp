@@ -16,7 +16,7 @@
 #include "runtime/primitives/infer.hpp"
 #include "samebit/session.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tests/unit/trials/random.hpp"
+#include "tests/trials/random.hpp"
 
 namespace samebit::fuzz {
 namespace {

@@ -9,7 +9,7 @@
 #include "runtime/primitives/layer_rules.hpp"
 #include "tests/fuzz/sbit.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tests/unit/trials/random.hpp"
+#include "tests/trials/random.hpp"
 
 namespace samebit::fuzz {
 namespace {

@@ -12,7 +12,7 @@
 #include "converter/writer/writer.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tests/golden/golden.hpp"
-#include "tests/unit/trials/layers.hpp"
+#include "tests/trials/layers.hpp"
 #include "tools/io/cast.hpp"
 
 namespace samebit::test {

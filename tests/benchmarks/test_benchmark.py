@@ -1,0 +1,58 @@
+"""The benchmark's own workings, on the example model. It asserts nothing about speed."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import harness
+from benchmarks.large_graphs import GRAPHS
+
+
+def bench(*arguments):
+    paths = [harness.ROOT / "tests", harness.COMMAND.parent.parent / "python"]
+    return subprocess.run(
+        [sys.executable, harness.ROOT / "benchmarks/compare.py", *arguments],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))},
+        capture_output=True,
+        text=True,
+        timeout=harness.TIMEOUT_SECONDS,
+    )
+
+
+def test_reports_checked_figures_and_their_ratios(tmp_path):
+    path = tmp_path / "report.json"
+    flags = "--peers onnxruntime --threads 2 --seconds 0 --scaling --contention --json"
+    done = bench("demo", *flags.split(), path)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(path.read_text())
+    (section,) = report["comparisons"]
+    ours, theirs = section["rows"][0]["runtimes"].values()
+    assert ours["error"] <= harness.TOLERANCE
+    assert ours["runs"] == theirs["runs"]
+    speedup = theirs["median_ms"] / ours["median_ms"]
+    assert section["summary"]["fastest peer"]["median_ms"] == pytest.approx(speedup)
+    assert f"| {speedup:.2f}× |" in done.stdout
+    assert list(report["scaling"]) == list(report["contention"]) == ["figure"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("no_such_model", 'matches "no_such_model"'), ("demo --isa avx2 --peers mnn", "only openvino")],
+)
+def test_refuses_what_it_cannot_measure(arguments, message):
+    done = bench(*arguments.split())
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_large_graphs_are_planned_to_the_bits_of_the_references(name, tmp_path):
+    sbit = harness.convert(GRAPHS[name](600), tmp_path, "--no-optimize")
+    planned, reference = (
+        json.loads(harness.samebit("bench", sbit, "--seconds", "0", "--json", *flags).stdout)["digest"]
+        for flags in (["--threads", "2"], ["--isa", "reference"])
+    )
+    assert planned == reference
