@@ -4,7 +4,7 @@
 
 /// The float32 functions that models spend time in, without branches, over an instruction set `S`
 /// (kernels/simd/scalar.hpp). Every operation and constant here defines output bits, so none may change.
-/// The polynomials are weighted minimax fits; docs/numerics.md has the measured errors.
+/// The polynomials are weighted minimax fits; docs/reference/numerics.md has the measured errors.
 namespace samebit::math {
 namespace detail {
 

@@ -5,7 +5,7 @@
 namespace samebit {
 
 /// The operations of an element-wise expression, on the results a, b and c of earlier instructions.
-/// The numbers are stored in model files: append only. docs/numerics.md defines every corner.
+/// The numbers are stored in model files: append only. docs/reference/numerics.md defines every corner.
 enum class Opcode : uint8_t {
   kInput,     ///< Tensor number `a`: 0 is the primitive's result, i is the layer's operand i - 1.
   kConstant,  ///< `bits`, the element's bytes in little-endian order.

@@ -29,7 +29,7 @@ struct Importer {
 /// Null for an operator that has none.
 const Importer* find_importer(std::string_view domain, std::string_view type);
 
-/// The page docs/operators.md.
+/// The page docs/reference/operators.md.
 std::string operators_page();
 
 // The table, in parts. Each is at the end of the file of its name.

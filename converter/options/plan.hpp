@@ -9,7 +9,8 @@
 namespace samebit {
 
 /// The versions of the converter. A plan names one, so that it keeps its bits: a pass or a choice that
-/// changes bits applies only from the version that it came in. docs/compatibility.md lists what each brought.
+/// changes bits applies only from the version that it came in. docs/reference/compatibility.md lists what
+/// each brought.
 enum class ConverterVersion { k1 = 1, k2, kNewest = k2 };
 
 /// The terms in a block of fp16-math. docs/precision.md has the measurements behind it.

@@ -16,7 +16,8 @@ struct PassOptions {
 /// Runs the graph passes of that version of the converter, in order.
 void optimize(Conversion& conversion, const PassOptions& options = {});
 
-/// Each pass is in the file of its name. docs/passes.md says what they do, and passes.cpp in which order.
+/// Each pass is in the file of its name. docs/reference/passes.md says what they do, and passes.cpp in which
+/// order.
 namespace passes {
 
 class Editor;

@@ -9,7 +9,7 @@ namespace {
 
 using op::ReduceKind;
 
-/// The shape of every long sum (docs/numerics.md).
+/// The shape of every long sum (docs/reference/numerics.md).
 constexpr int64_t kSumLanes = 16, kSumBlock = 1024;
 /// With fewer outputs, a GPU is kept busy only by a team for each.
 constexpr int64_t kFewReductions = 16384;

@@ -8,7 +8,8 @@
 
 #include "runtime/base/tensor.hpp"
 
-/// The layout of a .sbit file, shared by the reader and the writer. docs/file-format.md describes it.
+/// The layout of a .sbit file, shared by the reader and the writer. docs/reference/file-format.md describes
+/// it.
 namespace samebit {
 
 static_assert(std::endian::native == std::endian::little, "constants are used in place, as little-endian");

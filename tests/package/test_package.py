@@ -190,7 +190,7 @@ def documented(figure, tmp_path):
     mask = harness.run(figure, [np.zeros((1, 3, 256, 256), np.float32)]).outputs["mask"]
 
     def extract(language):
-        page = (harness.ROOT / f"docs/{language}.md").read_text()
+        page = (harness.ROOT / f"docs/reference/{language}.md").read_text()
         source = tmp_path / f"main.{language}"
         source.write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
         return source, f"mask[0] = {mask.flat[0]:g}\n"

@@ -1,4 +1,4 @@
-"""Each limit, through the command and through the package. docs/security.md lists them."""
+"""Each limit, through the command and through the package. docs/reference/security.md lists them."""
 
 import re
 import struct
@@ -185,7 +185,7 @@ def test_a_session_keeps_its_limit_and_the_callers_arrays_do_not_count(isa):
 
 
 def test_the_docs_list_every_limit():
-    page = (harness.ROOT / "docs/security.md").read_text()
+    page = (harness.ROOT / "docs/reference/security.md").read_text()
     section = page.split("\n## Limits\n")[1].split("\n## ")[0]
     assert re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE) == re.findall(
         r"\w+", harness.refusal("inspect", "x", "--limit", "x=1").split("the limits are ")[1]

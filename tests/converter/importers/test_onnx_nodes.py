@@ -14,7 +14,7 @@ from onnx.backend.test.loader import load_model_tests
 
 import harness
 
-PAGE = harness.ROOT / "docs/operators.md"
+PAGE = harness.ROOT / "docs/reference/operators.md"
 OPERATORS = re.findall(r"^\| (\w+) \| \d", PAGE.read_text(), re.MULTILINE)
 TYPES = {
     onnx.TensorProto.DataType.Value(name)

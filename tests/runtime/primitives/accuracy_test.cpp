@@ -177,7 +177,7 @@ TEST_CASE("matrix products and softmax are close to float64") {
   check_both_precisions(op::Softmax{{}, -2, true}, {b}, run(Opcode::kLog, {softmax}));
 }
 
-/// The sum as docs/numerics.md words it.
+/// The sum as docs/reference/numerics.md words it.
 float documented_sum(std::span<const float> x) {
   if (x.size() > 1024) {
     std::vector<float> sums;

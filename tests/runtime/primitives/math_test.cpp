@@ -40,7 +40,7 @@ const std::vector<Function> kFunctions = {
     {kAtan, atanl, 0.501, 2.5},
 };
 
-/// SAMEBIT_ULP_SAMPLES raises the number, and prints the table for docs/numerics.md.
+/// SAMEBIT_ULP_SAMPLES raises the number, and prints the table for docs/reference/numerics.md.
 const char* const kRequestedSamples = std::getenv("SAMEBIT_ULP_SAMPLES");
 const int64_t kSamples = kRequestedSamples ? std::atoll(kRequestedSamples) : 40'000;
 
