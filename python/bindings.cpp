@@ -79,7 +79,7 @@ nb::list describe_tensors(std::span<const TensorInfo> tensors) {
   return list;
 }
 
-nb::tuple open_model(const nb::bytes& path) {
+nb::tuple open_model_file(const nb::bytes& path) {
   std::vector<std::string> warnings;
   Model model = without_gil([&, file = from_bytes(path)] { return open_or_convert(file, warnings); });
   return nb::make_tuple(std::move(model), to_list(warnings));
@@ -250,7 +250,7 @@ void define_module(nb::module_& module) {
            [](Session& session) { without_gil([&] { return unwrap(session.save_pipeline_cache()); }); });
 
   define_frames(module);
-  module.def("open_model", open_model);
+  module.def("open_model", open_model_file);
   module.def("open_model_bytes", open_model_bytes);
   module.def("devices", list_devices);
   module.def("session_options", make_session_options);

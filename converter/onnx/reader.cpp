@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/tensor_reader.hpp"
 #include "runtime/base/limits.hpp"
-#include "runtime/format/sniff.hpp"
 
 // The field numbers are those of onnx.proto.
 namespace samebit::onnx {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <filesystem>
 
-#include "runtime/format/sniff.hpp"
+#include "converter/onnx/foreign_file.hpp"
 
 namespace samebit::onnx {
 namespace {

@@ -8,7 +8,6 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/format/header.hpp"
-#include "runtime/format/sniff.hpp"
 #include "runtime/platform/mapped_file.hpp"
 
 namespace samebit {
@@ -28,9 +27,9 @@ using Bytes = std::span<const std::byte>;
 void check_magic(Bytes file) {
   require(!file.empty(), "the file is empty, not a .sbit model");
   if (std::memcmp(file.data(), kFileMagic.data(), std::min(file.size(), kFileMagic.size())) == 0) return;
-  if (const auto kind = describe_foreign_file(file)) {
-    fail(ErrorCode::kInvalidModel, "not a .sbit model: this is ", *kind);
-  }
+  const std::string_view contents(reinterpret_cast<const char*>(file.data()), file.size());
+  require(!contents.starts_with("version https://git-lfs"),
+          "not a .sbit model: this is a Git LFS pointer; fetch the file with `git lfs pull`");
   fail(ErrorCode::kInvalidModel,
        "not a .sbit model: it does not begin with \"SBIT\"; `samebit convert` makes one from an ONNX file");
 }

@@ -13,7 +13,7 @@ namespace samebit {
 /// `bytes` is aligned to kAlignment. Constants point into it, and hold `owner`.
 Graph read_graph(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
 
-/// Maps and reads a file. A failure names the path, and what the file is if it is something else.
+/// Maps and reads a file. A failure names the path.
 Graph read_graph_file(const std::string& path);
 
 }  // namespace samebit

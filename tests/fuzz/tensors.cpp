@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
-#include "runtime/format/sniff.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tools/io/image.hpp"
 #include "tools/io/npy.hpp"

@@ -2,12 +2,12 @@
 #include <chrono>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/base/limits.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
 #include "tools/io/load.hpp"
+#include "tools/io/model_file.hpp"
 #include "tools/io/noise.hpp"
 #include "tools/runner/layer_summary.hpp"
 #include "tools/runner/session.hpp"
@@ -165,7 +165,7 @@ void bench_command(const BenchFlags& flags) {
   const SessionOptions requested = parse_session_flags(flags.session);
 
   const Stopwatch loading;
-  const Model model = unwrap(Model::open(flags.model, current_limits()));
+  const Model model = open_model(flags.model);
   Session session = open_session(model, requested);
   const double load_ms = loading.milliseconds();
 

@@ -2,13 +2,13 @@
 #include <cctype>
 #include <set>
 
-#include "runtime/base/limits.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
 #include "tools/io/load.hpp"
+#include "tools/io/model_file.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/runner/layer_by_layer.hpp"
 #include "tools/runner/session.hpp"
@@ -109,7 +109,7 @@ void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, J
 
 void run_command(const RunFlags& flags) {
   const SessionOptions options = parse_session_flags(flags.session);
-  const Model model = unwrap(Model::open(flags.model, current_limits()));
+  const Model model = open_model(flags.model);
   std::vector<std::string> warnings;
   std::map<std::string, Mapping> mappings;
   const std::vector<Tensor> inputs =

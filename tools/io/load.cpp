@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
 #include "runtime/base/near_name.hpp"
-#include "runtime/format/sniff.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "tools/io/cast.hpp"
 #include "tools/io/data_file.hpp"

@@ -1,14 +1,16 @@
 #include "tools/io/model_file.hpp"
 
+#include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
 #include "converter/writer/writer.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
+#include "runtime/format/header.hpp"
 #include "runtime/format/reader.hpp"
-#include "runtime/format/sniff.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/session/internals.hpp"
+#include "tools/io/bytes.hpp"
 #include "tools/io/extension.hpp"
 #include "tools/io/memory_files.hpp"
 
@@ -52,11 +54,23 @@ ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& o
   return {std::move(conversion), bytes.size(), AtomicFile(output_path, {bytes})};
 }
 
+Model open_model(const std::string& path) {
+  Result<Model> model = Model::open(path, current_limits());
+  if (!model && model.error().code == ErrorCode::kInvalidModel) {
+    const MappedFile file = map_file(path);
+    const std::string_view magic(kFileMagic.data(), kFileMagic.size());
+    const bool is_damaged_model = magic.starts_with(as_text(file.bytes).substr(0, magic.size()));
+    if (const auto kind = describe_foreign_file(file.bytes); kind && !is_damaged_model)
+      fail(ErrorCode::kInvalidModel, path, ": not a .sbit model: this is ", *kind);
+  }
+  return unwrap(std::move(model));
+}
+
 Model open_or_convert(const std::string& path, std::vector<std::string>& warnings) {
   // The contents decide. The extension only chooses which reader reports a file that is neither.
   const std::string kind = describe_foreign_file(map_file(path).bytes).value_or("");
   if (kind.starts_with(kSbitPhrase) || (extension_of(path) == ".sbit" && !kind.starts_with(kOnnxPhrase))) {
-    return unwrap(Model::open(path, current_limits()));
+    return open_model(path);
   }
   return model_of(convert(path, {}), warnings);
 }

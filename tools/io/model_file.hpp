@@ -22,6 +22,9 @@ struct ConvertedFile {
 ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& output_path,
                               const ConvertOptions& options);
 
+/// Opens a .sbit file within the current limits. If it is a file of another kind, the failure says which.
+Model open_model(const std::string& path);
+
 /// Opens a .sbit file, or converts an ONNX file in memory with the default options.
 Model open_or_convert(const std::string& path, std::vector<std::string>& warnings);
 /// The same for the contents of either, which are copied.

@@ -5,12 +5,12 @@
 #include <tuple>
 
 #include "converter/onnx/reader.hpp"
-#include "runtime/base/limits.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/io/atomic_file.hpp"
 #include "tools/io/cast.hpp"
 #include "tools/io/load.hpp"
+#include "tools/io/model_file.hpp"
 #include "tools/io/samples.hpp"
 #include "tools/judge/widen.hpp"
 #include "tools/runner/session.hpp"
@@ -60,8 +60,8 @@ Graph convert_alike(const onnx::Model& onnx, const Graph& deployed, const Reques
        signature(deployed), ", and the ONNX model ", signature(plain));
 }
 
-Model open_model(const Request& request, const onnx::Model& onnx, std::vector<std::string>& warnings) {
-  if (!request.model.empty()) return unwrap(Model::open(request.model, current_limits()));
+Model model_to_validate(const Request& request, const onnx::Model& onnx, std::vector<std::string>& warnings) {
+  if (!request.model.empty()) return open_model(request.model);
   Conversion conversion = convert(onnx, request.conversion);
   warnings = conversion.warnings;
   return Internals::make_model(std::move(conversion.graph));
@@ -442,7 +442,7 @@ Findings validate(const Request& request, const std::function<void(const Finding
   check_request(request);
   const onnx::Model onnx = onnx::read_model(request.onnx);
   std::vector<std::string> warnings;
-  Validator validator(request, onnx, open_model(request, onnx, warnings), /*examines=*/true);
+  Validator validator(request, onnx, model_to_validate(request, onnx, warnings), /*examines=*/true);
   Findings findings = validator.run();
   findings.warnings.insert(findings.warnings.begin(), warnings.begin(), warnings.end());
   findings.remedy = validator.mend(findings);

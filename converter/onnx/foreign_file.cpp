@@ -1,4 +1,4 @@
-#include "runtime/format/sniff.hpp"
+#include "converter/onnx/foreign_file.hpp"
 
 #include <algorithm>
 #include <array>
