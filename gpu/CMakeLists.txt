@@ -8,7 +8,7 @@ option(SAMEBIT_VULKAN "Build the Vulkan back end; by default, if its headers and
 
 if(NOT SAMEBIT_VULKAN)
   message(STATUS "samebit: building without Vulkan")
-  samebit_folder(gpu/absent USES runtime/session)
+  samebit_folder(gpu/absent USES runtime/plan)
   return()
 elseif(NOT found)
   message(FATAL_ERROR "SAMEBIT_VULKAN needs Vulkan's headers and glslang (libvulkan-dev, glslang-tools)")
@@ -30,6 +30,6 @@ endforeach()
 add_custom_target(samebit_shaders DEPENDS ${modules})
 
 # A run on the GPU spends no time in this code.
-samebit_folder(gpu WITH lower USES runtime/session OPTIMIZE -Os)
+samebit_folder(gpu WITH lower USES runtime/plan runtime/format OPTIMIZE -Os)
 target_include_directories(samebit_gpu SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 add_dependencies(samebit_gpu samebit_shaders)

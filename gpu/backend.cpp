@@ -1,4 +1,5 @@
 #include <map>
+#include <mutex>
 
 #include "gpu/executable.hpp"
 #include "gpu/lowering.hpp"
@@ -20,6 +21,14 @@ std::shared_ptr<T> find_or_make(std::map<Key, std::weak_ptr<T>>& entries, const 
   return found;
 }
 
+/// A model's weights on one device. Loading a plan sends them there, so plans take turns under the mutex.
+struct DeviceWeights {
+  explicit DeviceWeights(size_t layers) : cache(layers) {}
+
+  WeightCache cache;
+  std::mutex mutex;
+};
+
 /// An open and probed device, which all its sessions share.
 class Gpu {
  public:
@@ -35,9 +44,10 @@ class Gpu {
     info.features.emplace_back(exact.half_fma ? "native fp16-math" : "emulated fp16-math");
   }
 
-  std::shared_ptr<WeightCache> weights_of(const LoadedModel& model) {
+  std::shared_ptr<DeviceWeights> weights_of(const Graph& graph) {
     const std::lock_guard lock(mutex_);
-    return find_or_make(weights_, &model, [] { return std::make_shared<WeightCache>(); });
+    return find_or_make(weights_, &graph,
+                        [&] { return std::make_shared<DeviceWeights>(graph.layers.size()); });
   }
 
   DeviceInfo info;
@@ -47,7 +57,7 @@ class Gpu {
 
  private:
   std::mutex mutex_;
-  std::map<const LoadedModel*, std::weak_ptr<WeightCache>> weights_;
+  std::map<const Graph*, std::weak_ptr<DeviceWeights>> weights_;
 };
 
 /// The instance and the devices that sessions have open.
@@ -79,11 +89,11 @@ class Registry {
 
 class VulkanBackend final : public Backend {
  public:
-  VulkanBackend(std::shared_ptr<Gpu> gpu, const LoadedModel& model, const SessionOptions& options,
-                std::unique_ptr<Backend> cpu)
+  VulkanBackend(std::shared_ptr<Gpu> gpu, const Graph& graph, const SessionOptions& options,
+                std::unique_ptr<Backend> host)
       : gpu_(std::move(gpu)),
-        weights_(gpu_->weights_of(model)),
-        cpu_(std::move(cpu)),
+        weights_(gpu_->weights_of(graph)),
+        host_(std::move(host)),
         arithmetic_(options.numerics == Numerics::kRelaxed ? gpu_->relaxed : gpu_->exact),
         cache_path_(options.pipeline_cache) {
     if (!cache_path_.empty()) gpu_->pipelines.load(cache_path_);
@@ -94,11 +104,11 @@ class VulkanBackend final : public Backend {
   std::unique_ptr<Executable> plan(const Job& job) override {
     refuse_if_forked();
     const std::lock_guard lock(weights_->mutex);
-    return load(make_plan(job, gpu_->device.traits(), arithmetic_, *weights_, *cpu_), gpu_->device,
+    return load(make_plan(job, gpu_->device.traits(), arithmetic_, weights_->cache, *host_), gpu_->device,
                 gpu_->pipelines, arithmetic_, workspace_);
   }
 
-  void release_memory() override { cpu_->release_memory(); }
+  void release_memory() override { host_->release_memory(); }
 
   void save_pipeline_cache() override {
     refuse_if_forked();
@@ -107,8 +117,8 @@ class VulkanBackend final : public Backend {
 
  private:
   std::shared_ptr<Gpu> gpu_;
-  std::shared_ptr<WeightCache> weights_;
-  std::unique_ptr<Backend> cpu_;
+  std::shared_ptr<DeviceWeights> weights_;
+  std::unique_ptr<Backend> host_;
   Arithmetic arithmetic_;
   std::string cache_path_;
   Workspace workspace_;
@@ -136,8 +146,8 @@ std::vector<DeviceInfo> describe_vulkan_devices() {
   return all;
 }
 
-std::unique_ptr<Backend> open_vulkan(int index, const LoadedModel& model, const SessionOptions& options,
-                                     std::unique_ptr<Backend> cpu) {
+std::unique_ptr<Backend> open_vulkan(int index, const Graph& graph, const SessionOptions& options,
+                                     std::unique_ptr<Backend> host) {
   const DefaultFloatMode mode;
   gpu::Registry& registry = gpu::Registry::get();
   const std::shared_ptr<const gpu::Instance> instance = registry.instance();
@@ -160,7 +170,7 @@ std::unique_ptr<Backend> open_vulkan(int index, const LoadedModel& model, const 
     fail(ErrorCode::kDevice, info.id, " (", info.name, ") ", info.notice,
          "; relaxed numerics (--numerics relaxed) accept its own arithmetic");
   }
-  return std::make_unique<gpu::VulkanBackend>(std::move(opened), model, options, std::move(cpu));
+  return std::make_unique<gpu::VulkanBackend>(std::move(opened), graph, options, std::move(host));
 }
 
 }  // namespace samebit

@@ -8,7 +8,7 @@
 namespace samebit::gpu {
 
 int Lowering::new_exchange(const Fact& fact) {
-  return new_view({Storage::Kind::kExchange, fact.type}, fact.shape, cpu::row_major(fact.shape.rank()),
+  return new_view({Storage::Kind::kExchange, fact.type}, fact.shape, row_major(fact.shape.rank()),
                   Padded::kNo)
       .storage;
 }

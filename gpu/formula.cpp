@@ -8,7 +8,7 @@
 
 namespace samebit::gpu {
 
-int Formula::operand(const cpu::View& view) {
+int Formula::operand(const View& view) {
   nodes.push_back({Node::Kind::kOperand, {}, {static_cast<int>(operands.size())}});
   operands.push_back(view);
   return static_cast<int>(nodes.size()) - 1;
@@ -32,8 +32,7 @@ Formula& Formula::then(const char* function, std::initializer_list<int> others) 
   return *this;
 }
 
-void Formula::then(const Expression& expression, std::span<const cpu::View> reads,
-                   bool rounds_each_instruction) {
+void Formula::then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction) {
   std::vector<int> tensors(reads.size() + 1, -1);
   tensors[0] = value;
   std::vector<int> results;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cpu/view.hpp"
 #include "runtime/graph/expression.hpp"
+#include "runtime/plan/view.hpp"
 
 namespace samebit::gpu {
 
@@ -22,18 +22,18 @@ struct Formula {
 
   std::vector<Node> nodes = std::vector<Node>(1);
   int value = kResult;  ///< The node that is written.
-  std::vector<cpu::View> operands;
+  std::vector<View> operands;
   std::vector<float> constants;
 
   // Each adds a node, and returns its number.
-  int operand(const cpu::View& view);
+  int operand(const View& view);
   int constant(float number);
   int call(std::string function, std::vector<int> arguments);
 
   /// Applies a function to the value so far, and to further nodes.
   Formula& then(const char* function, std::initializer_list<int> others = {});
   /// Applies a layer's expression to the value so far. `reads` are the layer's operands.
-  void then(const Expression& expression, std::span<const cpu::View> reads, bool rounds_each_instruction);
+  void then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction);
 };
 
 /// Whether shaders can compute it: in float32, with bools inside, from tensors of those or of uint8.

@@ -10,9 +10,6 @@
 namespace samebit::gpu {
 namespace {
 
-using cpu::innermost;
-using cpu::row_major;
-
 /// That of the view which has the most distinct elements.
 const View& leader_of(const View& first, const std::vector<View>& others) {
   const auto distinct = [](const View& view) {
@@ -39,11 +36,11 @@ Lowering::Lowering(const Job& job, const Traits& traits, const Arithmetic& arith
       arithmetic_(arithmetic),
       weights_(weights),
       cpu_(cpu),
-      is_rounded_(cpu::find_rounded_values(job)),
+      is_rounded_(find_rounded_values(job)),
       is_only_output_(job.facts.size()),
       views_(job.facts.size()),
       hosted_(job.facts.size(), -1),
-      pieces_(cpu::find_concat_pieces(job, is_rounded_)) {
+      pieces_(find_concat_pieces(job, is_rounded_)) {
   for (const ValueId value : job.outputs) is_only_output_[value] = true;
   for (const Layer& layer : job.layers) {
     const bool stays_on_host = !has_shaders_for(layer);
@@ -187,19 +184,19 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, DataTy
       new_view({Storage::Kind::kConstant, stored}, shape, row_major(shape.rank()), Padded::kYes);
   Storage& storage = plan_.storages[view.storage];
   const bool lasts = job_.is_model_constant[layer().inputs[index]];
-  std::shared_ptr<Constant> own;
-  std::shared_ptr<Constant>& entry = lasts ? weights_.entries[{layer_, variant}] : own;
-  if (!entry) {
+  const auto pack = [&] {
     const Tensor& given = input(index).value;
     const Tensor dense = make(rounds_read(layer(), index) ? rounded_to_half(given) : given);
     const Tensor padded = Tensor::zeros(DataType::kFloat32, {storage.elements});
     for (int64_t line = 0; line * storage.used < dense.count(); ++line)
       std::copy_n(dense.as<float>() + line * storage.used, storage.used,
                   padded.as<float>() + line * storage.line);
-    entry = Constant::of(stored == DataType::kFloat16 ? narrowed_to_half(padded) : padded);
-    entry->outlives_plan = lasts;
-  }
-  storage.constant = entry;
+    const auto packed = Constant::of(stored == DataType::kFloat16 ? narrowed_to_half(padded) : padded);
+    packed->outlives_plan = lasts;
+    return packed;
+  };
+  storage.constant =
+      lasts ? std::static_pointer_cast<Constant>(weights_.get(layer_, {kQuad, variant}, pack)) : pack();
   return view;
 }
 
@@ -252,8 +249,7 @@ View Lowering::new_view(Storage storage, const Shape& shape, const Order& order,
     }
   }
   storage.elements = room.count();
-  const View view{static_cast<int>(plan_.storages.size()), storage.type, shape,
-                  cpu::dense_strides(room, order)};
+  const View view{static_cast<int>(plan_.storages.size()), storage.type, shape, dense_strides(room, order)};
   plan_.storages.push_back(std::move(storage));
   return view;
 }

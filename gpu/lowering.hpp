@@ -1,20 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <mutex>
 #include <set>
 
 #include "gpu/plan.hpp"
+#include "runtime/plan/copy_cache.hpp"
 
 namespace samebit::gpu {
-
-/// Lets all plans and sessions of a model share its weights on one device. Hold the mutex while planning.
-struct WeightCache {
-  std::mutex mutex;
-  /// By layer, and which of the layer's arrangements it is.
-  std::map<std::pair<int, int64_t>, std::shared_ptr<Constant>> entries;
-};
 
 /// Layers that have no shader are planned by `cpu`.
 Plan make_plan(const Job& job, const Traits& traits, const Arithmetic& arithmetic, WeightCache& weights,
@@ -51,7 +43,7 @@ class Lowering {
   }
   const Fact& input(size_t index) const { return job_.facts[layer().inputs[index]]; }
   /// For geometry.hpp: shapes, and the elements where they are known.
-  std::vector<Tensor> input_tensors() const { return cpu::input_tensors(layer(), job_.facts); }
+  std::vector<Tensor> input_tensors() const { return samebit::input_tensors(layer(), job_.facts); }
   /// Of the primitive's own result, before the expression.
   const Shape& result_shape() const { return result_.shape; }
 
@@ -113,10 +105,10 @@ class Lowering {
   std::vector<bool> is_rounded_, is_only_output_;
   std::vector<View> views_;
   std::vector<int> hosted_;  ///< The storage in which the host sees it, or -1.
-  std::vector<cpu::ConcatPiece> pieces_;
+  std::vector<ConcatPiece> pieces_;
 
   std::set<int> waiting_;  ///< The storages that the host has written, and the device not yet been sent.
-  cpu::CopyCache copies_;
+  CopyCache copies_;
 
   int layer_ = -1;  ///< In the model.
   const Layer* current_ = nullptr;

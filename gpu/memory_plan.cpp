@@ -1,12 +1,10 @@
 #include <algorithm>
 
 #include "gpu/plan.hpp"
-#include "runtime/cpu/arena.hpp"
+#include "runtime/plan/arena.hpp"
 
 namespace samebit::gpu {
 namespace {
-
-using cpu::Block;
 
 void choose_formats(Plan& plan) {
   // Two invocations cannot write the halves of one word.
@@ -28,7 +26,7 @@ void choose_formats(Plan& plan) {
 size_t place(std::vector<Storage>& storages, std::span<Block> blocks, size_t Storage::*offset,
              size_t alignment) {
   for (size_t i = 0; i < blocks.size(); ++i) blocks[i].bytes = storages[i].bytes();
-  const size_t total = cpu::place_blocks(blocks, alignment);
+  const size_t total = place_blocks(blocks, alignment);
   for (size_t i = 0; i < blocks.size(); ++i) storages[i].*offset = blocks[i].offset;
   return total;
 }

@@ -7,14 +7,13 @@
 #include "gpu/module.hpp"
 #include "gpu/parameters.hpp"
 #include "gpu/traits.hpp"
-#include "runtime/cpu/view.hpp"
-#include "runtime/session/backend.hpp"
+#include "kernels/kernels.hpp"
+#include "runtime/plan/backend.hpp"
+#include "runtime/plan/view.hpp"
 
 /// How a GPU runs some layers at fixed shapes. Nothing decided here changes a bit.
 namespace samebit::gpu {
 
-using cpu::Order;
-using cpu::View;
 using kernels::divide_up;
 using kernels::round_up;
 

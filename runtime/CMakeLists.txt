@@ -36,7 +36,8 @@ target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE
 samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
                APART ${small} branch.cpp constants.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp
                known_values.cpp reshape.cpp window.cpp)
-samebit_folder(runtime/cpu WITH lower USES runtime/primitives OPTIMIZE ${small} APART -O2 executor.cpp)
+samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
+samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp)
 samebit_folder(runtime/session USES runtime/cpu runtime/format OPTIMIZE ${small})
 if(SAMEBIT_VISION)
   samebit_folder(runtime/vision USES runtime/session OPTIMIZE ${small})

@@ -1,7 +1,7 @@
 // Stands in for the back end in a build without it.
 
 #include "runtime/base/failure.hpp"
-#include "runtime/session/backend.hpp"
+#include "runtime/plan/backend.hpp"
 
 namespace samebit {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 
 std::vector<DeviceInfo> describe_vulkan_devices() { refuse(); }
 
-std::unique_ptr<Backend> open_vulkan(int /*index*/, const LoadedModel& /*model*/,
-                                     const SessionOptions& /*options*/, std::unique_ptr<Backend> /*cpu*/) {
+std::unique_ptr<Backend> open_vulkan(int /*index*/, const Graph& /*graph*/, const SessionOptions& /*options*/,
+                                     std::unique_ptr<Backend> /*host*/) {
   refuse();
 }
 

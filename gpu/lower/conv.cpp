@@ -73,8 +73,8 @@ View by_groups(const View& weights, int64_t groups, const Axis& y, const Axis& x
 }
 
 Target open_result(Lowering& lowering) {
-  return product_result(lowering, terms_of(lowering.layer()),
-                        cpu::innermost(lowering.result_shape().rank(), 1), bias_of(lowering));
+  return product_result(lowering, terms_of(lowering.layer()), innermost(lowering.result_shape().rank(), 1),
+                        bias_of(lowering));
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const Shape& filters = lowering.input(1).shape;
   const Window window = window_of(conv, lowering.input(0).shape, filters);
   if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), filters[1])) return {};
-  const Axis y = cpu::y_axis(window), x = cpu::x_axis(window);
+  const Axis y = y_axis(window), x = x_axis(window);
   if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, y, x);
 
   const View input = channels_last(lowering.read_in_quads(0, 1));
@@ -102,7 +102,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const Window window = window_of(conv, lowering.input(0).shape, filters);
   const int64_t depth = filters[0] / conv.groups;
   if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), depth)) return {};
-  const Axis y = cpu::y_axis(window), x = cpu::x_axis(window);
+  const Axis y = y_axis(window), x = x_axis(window);
   const int64_t y_phases = std::min(y.stride, y.output), x_phases = std::min(x.stride, x.output);
   if (y_phases * x_phases > kMostPhases) return {};
 
@@ -110,7 +110,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const Target target = open_result(lowering);
   for (int64_t phase = 0; phase < y_phases * x_phases; ++phase) {
     const int64_t top = phase / x_phases, left = phase % x_phases;
-    const cpu::Phase down(y, top), across(x, left);
+    const Phase down(y, top), across(x, left);
     const Target part = target.transformed([&](const View& view) {
       return channels_last(view)
           .sliced(1, top, down.axis.output, y.stride)

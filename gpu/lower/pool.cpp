@@ -7,9 +7,9 @@ namespace samebit::gpu {
 View lower(Lowering& lowering, const op::Pool& pool) {
   const Window window = window_of(pool, lowering.input(0).shape);
   if (!fits_shaders(window) || window.kernel.count() > kMostRounds) return {};
-  const Axis y = cpu::y_axis(window), x = cpu::x_axis(window);
+  const Axis y = y_axis(window), x = x_axis(window);
   const View input = channels_last(lowering.read(0, 1));
-  const Target target = lowering.result(cpu::innermost(lowering.result_shape().rank(), 1), Padded::kYes);
+  const Target target = lowering.result(innermost(lowering.result_shape().rank(), 1), Padded::kYes);
 
   Shape batch;
   Dispatch dispatch =

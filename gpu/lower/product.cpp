@@ -138,11 +138,11 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                          : lowering.read_in_quads(1, right_rank - 1);
   Formula head;
   head.then("op_add", {head.constant(0)});
-  const Target target = product_result(lowering, terms_of(lowering.layer()), cpu::row_major(rank), head);
+  const Target target = product_result(lowering, terms_of(lowering.layer()), row_major(rank), head);
 
   // Each matrix is an image of one row.
   const auto as_images = [&](const View& view) {
-    Shape full = shape.part(0, rank - 2), axes = cpu::row_major(rank - 2);
+    Shape full = shape.part(0, rank - 2), axes = row_major(rank - 2);
     for (const int64_t axis : {-1, rank - 2, rank - 1}) axes.push_back(axis);
     for (const int back : {2, 1}) full.push_back(view.shape[view.rank() - back]);
     return with_axes(view.broadcast_to(full), axes);

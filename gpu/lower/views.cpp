@@ -24,7 +24,7 @@ View lower_view(Lowering& lowering) {
   if (!is_one_of<op::Reshape, op::Squeeze, op::Unsqueeze>(layer.primitive)) return {};
   const View input = lowering.read(0);
   if (const std::optional<View> view = input.reshaped(shape)) return *view;
-  return *lowering.copied(input, cpu::row_major(input.rank()), Padded::kNo).reshaped(shape);
+  return *lowering.copied(input, row_major(input.rank()), Padded::kNo).reshaped(shape);
 }
 
 View lower(Lowering& lowering, const op::Concat& concat) {

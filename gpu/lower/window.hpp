@@ -1,9 +1,9 @@
 #pragma once
 
 #include "gpu/lowering.hpp"
-#include "runtime/cpu/lower/window.hpp"
+#include "runtime/plan/window.hpp"
 
-/// What the lowerings of sliding windows share. A 1-D window is a 2-D one over a single row.
+/// What the GPU's lowerings of sliding windows share.
 namespace samebit::gpu {
 
 using kernels::Axis;
@@ -21,7 +21,7 @@ inline bool fits_shaders(const Window& window) {
 }
 
 /// Image, y, x and channel.
-inline View channels_last(const View& view) { return cpu::as_image(view).transposed({0, 2, 3, 1}); }
+inline View channels_last(const View& view) { return as_image(view).transposed({0, 2, 3, 1}); }
 
 /// What shaders/window.glsl reads.
 inline void set_window(Dispatch& dispatch, const Axis& y, const Axis& x) {

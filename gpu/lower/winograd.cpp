@@ -40,7 +40,7 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
   const View input = channels_last(lowering.read_in_quads(0, 1));
   const View weights =
       lowering.weights(1, 0, {kPositions, 1, depth, filters}, DataType::kFloat32, transform_filters);
-  const Target target = product_result(lowering, Terms::kFloats, cpu::innermost(4, 1), bias_of(lowering));
+  const Target target = product_result(lowering, Terms::kFloats, innermost(4, 1), bias_of(lowering));
   const bool is_unrolled = !is_emulated(Terms::kFloats, lowering.arithmetic());
 
   const int64_t parts =
@@ -49,8 +49,7 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
   for (int64_t first = 0; first < tiling.count(); first += most) {
     const int64_t tiles = std::min(most, tiling.count() - first);
     const auto transformed = [&](int64_t channels) {
-      return lowering.temporary({kPositions, 1, tiles, round_up(channels, kQuad)}, cpu::row_major(4),
-                                Padded::kNo);
+      return lowering.temporary({kPositions, 1, tiles, round_up(channels, kQuad)}, row_major(4), Padded::kNo);
     };
     const auto transform = [&](bool of_input, const Target& to, const View& from, int64_t channels) {
       Shape batch;

@@ -210,10 +210,9 @@ View Lowering::contiguous(const View& view, int axis) {
 std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t variant,
                                                       const std::function<PackedWeights()>& pack,
                                                       Format format) {
-  const auto pack_as = [&] { return pack().converted(kernels_, format); };
-  if (job_.is_model_constant[stands_for_[weights]])
-    return weights_.get(layer_, {kernels_.lanes, variant}, pack_as);
-  return std::make_shared<PackedWeights>(pack_as());
+  const auto pack_as = [&] { return std::make_shared<PackedWeights>(pack().converted(kernels_, format)); };
+  if (!job_.is_model_constant[stands_for_[weights]]) return pack_as();
+  return std::static_pointer_cast<PackedWeights>(weights_.get(layer_, {kernels_.lanes, variant}, pack_as));
 }
 
 bool Lowering::has_finite_weights() {

@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
-#include "runtime/cpu/copy_cache.hpp"
-#include "runtime/cpu/job.hpp"
 #include "runtime/cpu/nest.hpp"
-#include "runtime/cpu/weights.hpp"
+#include "runtime/cpu/packed_weights.hpp"
+#include "runtime/plan/copy_cache.hpp"
+#include "runtime/plan/job.hpp"
+#include "runtime/plan/weight_cache.hpp"
 
 namespace samebit::cpu {
 
@@ -34,7 +35,7 @@ class Lowering {
   ValueId input(size_t index) const {
     return index < layer().inputs.size() ? layer().inputs[index] : kAbsent;
   }
-  std::vector<Tensor> input_tensors() const { return cpu::input_tensors(layer(), facts_); }
+  std::vector<Tensor> input_tensors() const { return samebit::input_tensors(layer(), facts_); }
 
   /// Of the primitive's own results, before the expression.
   const std::vector<Fact>& results() const { return results_; }

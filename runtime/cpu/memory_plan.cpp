@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "runtime/cpu/arena.hpp"
 #include "runtime/cpu/plan.hpp"
+#include "runtime/plan/arena.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {

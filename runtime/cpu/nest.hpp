@@ -4,7 +4,7 @@
 #include <span>
 
 #include "runtime/cpu/plan.hpp"
-#include "runtime/cpu/view.hpp"
+#include "runtime/plan/view.hpp"
 
 /// Turns views into the ports of a step.
 namespace samebit::cpu {

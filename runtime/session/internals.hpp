@@ -2,23 +2,14 @@
 
 #include <cstddef>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "runtime/graph/graph.hpp"
+#include "runtime/plan/step_time.hpp"
 #include "samebit/model.hpp"
 #include "samebit/session.hpp"
 
 namespace samebit {
-
-/// The time that one step of a plan took.
-struct StepTime {
-  int layer = -1;      ///< An index into Graph::layers, if it belongs to one. A layer may take several steps.
-  std::string kernel;  ///< Such as "depthwise", "copy" or "reference".
-  double seconds = 0;
-  bool chained = false;  ///< Ran band by band with the step before.
-  bool on_gpu = false;
-};
 
 /// What the project's own tools and tests need of Model and Session, and users are not promised.
 /// These throw Failure.

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/cpu/weights.hpp"
+#include "runtime/plan/backend.hpp"
 #include "runtime/session/segments.hpp"
 #include "samebit/model.hpp"
 
@@ -20,8 +20,11 @@ struct LoadedModel {
   /// By ValueId: the file's constants, and what layers make of them alone, such as dequantised weights.
   std::vector<Tensor> constants;
   std::vector<Segment> segments;
-  mutable cpu::WeightCache weights{graph.layers.size()};
+  mutable WeightCache cpu_weights{graph.layers.size()};  ///< Each GPU keeps its own.
 };
+
+/// The one that `options.device` names.
+std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOptions& options);
 
 struct Model::State : LoadedModel {
   using LoadedModel::LoadedModel;

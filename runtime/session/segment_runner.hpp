@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/cpu/executor.hpp"
-#include "runtime/session/backend.hpp"
+#include "runtime/session/model_state.hpp"
 
 namespace samebit {
 

@@ -2,11 +2,12 @@
 
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
+#include "runtime/cpu/isa.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
 #include "runtime/primitives/evaluate.hpp"
-#include "runtime/session/isa.hpp"
+#include "runtime/session/internals.hpp"
 #include "runtime/session/segment_runner.hpp"
 
 namespace samebit {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/limits.hpp"
-#include "runtime/session/isa.hpp"
+#include "runtime/cpu/isa.hpp"
 
 namespace samebit::frames {
 

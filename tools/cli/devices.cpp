@@ -1,5 +1,5 @@
 #include "runtime/base/failure.hpp"
-#include "runtime/session/backend.hpp"
+#include "runtime/plan/backend.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"

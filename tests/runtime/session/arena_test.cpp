@@ -1,11 +1,11 @@
-#include "runtime/cpu/arena.hpp"
+#include "runtime/plan/arena.hpp"
 
 #include <doctest/doctest.h>
 
 #include <random>
 #include <vector>
 
-namespace samebit::cpu {
+namespace samebit {
 namespace {
 
 constexpr size_t kUnit = 64;
@@ -51,4 +51,4 @@ TEST_CASE("each block of an arena gets the lowest offset that is free for its wh
 }
 
 }  // namespace
-}  // namespace samebit::cpu
+}  // namespace samebit

@@ -1,11 +1,11 @@
-#include "runtime/cpu/view.hpp"
+#include "runtime/plan/view.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 #include <tuple>
 
-namespace samebit::cpu {
+namespace samebit {
 
 Order row_major(int rank) {
   Order order = Shape::filled(rank, 0);
@@ -97,4 +97,4 @@ std::optional<View> View::reshaped(const Shape& target) const {
   return view;
 }
 
-}  // namespace samebit::cpu
+}  // namespace samebit

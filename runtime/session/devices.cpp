@@ -1,8 +1,7 @@
-#include "runtime/session/backend.hpp"
-
 #include <charconv>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/session/model_state.hpp"
 
 namespace samebit {
 
@@ -10,7 +9,7 @@ std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOpt
   if (options.numerics != Numerics::kExact && options.numerics != Numerics::kRelaxed)
     fail(ErrorCode::kInvalidArgument, "the numerics must be exact or relaxed");
   const std::string& name = options.device;
-  if (name == "cpu") return open_cpu(model, options);
+  if (name == "cpu") return open_cpu(model.graph, model.cpu_weights, options);
 
   constexpr std::string_view kNumbered = "vulkan:";
   int index = -1;
@@ -23,7 +22,7 @@ std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOpt
   }
   if (options.isa == Isa::kReference)
     fail(ErrorCode::kInvalidArgument, "the reference instruction set runs only on the CPU, not on ", name);
-  return open_vulkan(index, model, options, open_cpu(model, options));
+  return open_vulkan(index, model.graph, options, open_cpu(model.graph, model.cpu_weights, options));
 }
 
 Result<std::vector<DeviceInfo>> devices() {

@@ -6,7 +6,7 @@
 #include <span>
 
 /// Shares one piece of memory between tensors that live at different times, for every back end.
-namespace samebit::cpu {
+namespace samebit {
 
 struct Block {
   size_t bytes = 0;
@@ -25,4 +25,4 @@ struct Block {
 /// the bytes that they take.
 size_t place_blocks(std::span<Block> blocks, size_t alignment);
 
-}  // namespace samebit::cpu
+}  // namespace samebit

@@ -1,11 +1,11 @@
-#include "runtime/cpu/job.hpp"
+#include "runtime/plan/job.hpp"
 
 #include <algorithm>
 #include <map>
 
 #include "runtime/primitives/precision.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 
 std::vector<ValueId> Job::renumber() {
   std::vector<ValueId> former;
@@ -80,4 +80,4 @@ std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> fact
   return tensors;
 }
 
-}  // namespace samebit::cpu
+}  // namespace samebit

@@ -5,7 +5,7 @@
 
 #include "runtime/primitives/infer.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 
 /// Some layers at fixed shapes, for any back end to plan. It numbers its values afresh, so that a table by
 /// ValueId is as long as the job and not as the model.
@@ -36,4 +36,4 @@ std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<bo
 /// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
 std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
 
-}  // namespace samebit::cpu
+}  // namespace samebit

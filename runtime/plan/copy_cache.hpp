@@ -3,9 +3,9 @@
 #include <map>
 #include <utility>
 
-#include "runtime/cpu/view.hpp"
+#include "runtime/plan/view.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 
 /// The copies that a plan has made, so that it makes none twice.
 class CopyCache {
@@ -33,4 +33,4 @@ class CopyCache {
   std::multimap<std::pair<int, int64_t>, Copy> copies_;  ///< By where the source begins.
 };
 
-}  // namespace samebit::cpu
+}  // namespace samebit

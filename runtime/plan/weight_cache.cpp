@@ -1,6 +1,6 @@
-#include "runtime/cpu/weights.hpp"
+#include "runtime/plan/weight_cache.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 
 WeightCache::WeightCache(size_t layers) : layers_(layers) {}
 
@@ -10,8 +10,7 @@ WeightCache::~WeightCache() {
   }
 }
 
-std::shared_ptr<const PackedWeights> WeightCache::get(int layer, const Key& key,
-                                                      const std::function<PackedWeights()>& pack) {
+WeightCache::Packed WeightCache::get(int layer, const Key& key, const std::function<Packed()>& pack) {
   std::atomic<const Entry*>& latest = layers_[layer].latest;
   std::unique_ptr<Entry> own;
   while (true) {
@@ -19,7 +18,7 @@ std::shared_ptr<const PackedWeights> WeightCache::get(int layer, const Key& key,
     for (const Entry* entry = seen; entry; entry = entry->earlier) {
       if (entry->key == key) return entry->weights;
     }
-    if (!own) own.reset(new Entry{key, std::make_shared<PackedWeights>(pack())});
+    if (!own) own.reset(new Entry{key, pack()});
     own->earlier = seen;
     if (latest.compare_exchange_strong(seen, own.get())) return own.release()->weights;
   }
@@ -31,4 +30,4 @@ bool WeightCache::is_finite(int layer, const std::function<bool()>& scan) {
   return found == Scan::kFinite;
 }
 
-}  // namespace samebit::cpu
+}  // namespace samebit

@@ -1,4 +1,4 @@
-#include "runtime/session/isa.hpp"
+#include "runtime/cpu/isa.hpp"
 
 #include <array>
 

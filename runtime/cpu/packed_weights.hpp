@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -35,35 +33,6 @@ struct PackedWeights {
     return result;
   }
   float* data() const { return reinterpret_cast<float*>(memory.get()); }
-};
-
-/// Lets all plans and sessions of a model share its packed weights, and what a scan of them found. It has no
-/// lock for a fork() to leave held: threads that want the same packing at once each make it, and one is kept.
-class WeightCache {
- public:
-  /// The kernels' lanes, and which of the layer's packings it is.
-  using Key = std::pair<int, int64_t>;
-
-  explicit WeightCache(size_t layers);
-  ~WeightCache();
-
-  std::shared_ptr<const PackedWeights> get(int layer, const Key& key,
-                                           const std::function<PackedWeights()>& pack);
-  bool is_finite(int layer, const std::function<bool()>& scan);
-
- private:
-  struct Entry {
-    Key key;
-    std::shared_ptr<const PackedWeights> weights;
-    const Entry* earlier = nullptr;
-  };
-  enum class Scan { kNotYet, kFinite, kNotFinite };
-  struct Slot {
-    std::atomic<const Entry*> latest = nullptr;
-    std::atomic<Scan> scan = Scan::kNotYet;
-  };
-
-  std::vector<Slot> layers_;
 };
 
 }  // namespace samebit::cpu

@@ -1,11 +1,11 @@
-#include "runtime/cpu/arena.hpp"
+#include "runtime/plan/arena.hpp"
 
 #include <bit>
 #include <vector>
 
 #include "runtime/base/shape.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 namespace {
 
 struct Extent {
@@ -138,4 +138,4 @@ size_t place_blocks(std::span<Block> blocks, size_t alignment) {
   return total;
 }
 
-}  // namespace samebit::cpu
+}  // namespace samebit

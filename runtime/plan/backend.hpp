@@ -4,15 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "runtime/cpu/lowering.hpp"
-#include "runtime/session/internals.hpp"
-#include "runtime/session/model_state.hpp"
+#include "runtime/plan/job.hpp"
+#include "runtime/plan/step_time.hpp"
+#include "runtime/plan/weight_cache.hpp"
 #include "samebit/device.hpp"
+#include "samebit/session.hpp"
 
 /// What a session asks of the device that it runs on. Everything here throws Failure.
 namespace samebit {
-
-using cpu::Job;
 
 /// A job, ready to run. It does not outlive its back end.
 class Executable {
@@ -38,19 +37,16 @@ class Backend {
   virtual void release_memory() {}
 };
 
-DeviceInfo describe_cpu();
-/// `options` have their defaults resolved.
-std::unique_ptr<Backend> open_cpu(const LoadedModel& model, const SessionOptions& options);
+// The back ends: runtime/cpu/ defines the first two functions, and gpu/ the others. The `options` have their
+// defaults resolved, and the `graph` and the `weights` outlive the back end.
 
-// gpu/ defines these two.
+DeviceInfo describe_cpu();
+std::unique_ptr<Backend> open_cpu(const Graph& graph, WeightCache& weights, const SessionOptions& options);
 
 /// Fails with kDevice where there is no driver or no device.
 std::vector<DeviceInfo> describe_vulkan_devices();
-/// An `index` of -1 takes the most capable device. Layers that have no shader run on `cpu`.
-std::unique_ptr<Backend> open_vulkan(int index, const LoadedModel& model, const SessionOptions& options,
-                                     std::unique_ptr<Backend> cpu);
-
-/// The one that `options.device` names.
-std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOptions& options);
+/// An `index` of -1 takes the most capable device. Layers that have no shader run on `host`.
+std::unique_ptr<Backend> open_vulkan(int index, const Graph& graph, const SessionOptions& options,
+                                     std::unique_ptr<Backend> host);
 
 }  // namespace samebit

@@ -1,10 +1,11 @@
+#include "runtime/plan/backend.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/cpu/executor.hpp"
+#include "runtime/cpu/isa.hpp"
+#include "runtime/cpu/lowering.hpp"
 #include "runtime/graph/blame.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/made_once.hpp"
-#include "runtime/session/backend.hpp"
-#include "runtime/session/isa.hpp"
 
 namespace samebit {
 namespace {
@@ -40,22 +41,27 @@ class CpuExecutable final : public Executable {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const LoadedModel& model, const SessionOptions& options)
-      : model_(model), kernels_(kernels_for(options.isa)), threads_(options.threads), executor_(threads_) {}
+  CpuBackend(const Graph& graph, WeightCache& weights, const SessionOptions& options)
+      : graph_(graph),
+        weights_(weights),
+        kernels_(kernels_for(options.isa)),
+        threads_(options.threads),
+        executor_(threads_) {}
 
   const DeviceInfo& info() const override {
     return made_once([] { return describe_cpu(); });
   }
 
   std::unique_ptr<Executable> plan(const Job& job) override {
-    return std::make_unique<CpuExecutable>(cpu::make_plan(job, kernels_, model_.weights, threads_),
-                                           model_.graph, executor_);
+    return std::make_unique<CpuExecutable>(cpu::make_plan(job, kernels_, weights_, threads_), graph_,
+                                           executor_);
   }
 
   void release_memory() override { executor_.release_memory(); }
 
  private:
-  const LoadedModel& model_;
+  const Graph& graph_;
+  WeightCache& weights_;
   const kernels::Kernels& kernels_;
   int threads_;
   cpu::Executor executor_;
@@ -72,8 +78,8 @@ DeviceInfo describe_cpu() {
   return info;
 }
 
-std::unique_ptr<Backend> open_cpu(const LoadedModel& model, const SessionOptions& options) {
-  return std::make_unique<CpuBackend>(model, options);
+std::unique_ptr<Backend> open_cpu(const Graph& graph, WeightCache& weights, const SessionOptions& options) {
+  return std::make_unique<CpuBackend>(graph, weights, options);
 }
 
 }  // namespace samebit

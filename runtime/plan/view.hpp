@@ -4,7 +4,7 @@
 
 #include "runtime/base/tensor.hpp"
 
-namespace samebit::cpu {
+namespace samebit {
 
 /// Axes, from the outermost in memory to the innermost.
 using Order = Shape;
@@ -40,4 +40,4 @@ struct View {
   std::optional<View> reshaped(const Shape& target) const;
 };
 
-}  // namespace samebit::cpu
+}  // namespace samebit
