@@ -1,13 +1,15 @@
-"""Runs clang-tidy on every C++ file of a finished Ninja build, but for those that passed before unchanged."""
+"""Runs clang-tidy on every unit of a finished Ninja build, but for those that passed before unchanged."""
 
 import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,21 +32,37 @@ def read_dependencies(build: Path) -> dict[str, list[str]]:
 
 @functools.cache
 def hash_file(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    """The same in every checkout, though a unity unit names its files by their whole paths."""
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).digest()
 
 
-def split_command(command: str, build: Path) -> tuple[list[str], list[str]]:
-    """The flags of a compile command, and what Ninja calls its object file and its precompiled header.
+def join_sources(unit: Path) -> list[tuple[str, str]]:
+    """The lines of all source files of a unit, each with its place as FILE:LINE.
 
-    clang-tidy cannot read that header, so the flags leave it out. A missing include then shows, too.
+    Clang gives some warnings only in the file that it is given, so a unity unit's includes will not do.
     """
-    words = shlex.split(command)[1:]
-    flags, products = words[: words.index("-o")], [words[words.index("-o") + 1]]
-    if "-Winvalid-pch" in flags:
-        header = Path(flags[-1]).resolve().relative_to(build)
-        products.append(f"{header}.pch" if "-include-pch" in flags else f"{header}.gch")
-        flags = flags[: flags.index("-Winvalid-pch")]
-    return flags, products
+    is_unity = unit.parent.name == "Unity"
+    sources = re.findall(r'#include "(.*)"', unit.read_text()) if is_unity else [str(unit)]
+    lines = []
+    for source in sources:
+        # After a line that touches a macro, the check for duplicate includes starts afresh.
+        text = ["#undef SAMEBIT_NEXT_FILE", *Path(source).read_text().splitlines()]
+        lines += [(line, f"{source}:{number}") for number, line in enumerate(text)]
+    return lines
+
+
+def find_faults(unit: Path, flags: list[str], build: Path) -> str:
+    """What clang-tidy says of a unit that fails, with the places in the source files."""
+    lines = join_sources(unit)
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.writelines(f"{line}\n" for line, _ in lines)
+        joined.flush()
+        command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", joined.name, "--", *flags]
+        done = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        return ""
+    report = done.stdout or done.stderr or f"clang-tidy exited with {done.returncode} on {unit}"
+    return re.sub(rf"{re.escape(joined.name)}:(\d+)", lambda place: lines[int(place[1]) - 1][1], report)
 
 
 def main() -> int:
@@ -63,41 +81,35 @@ def main() -> int:
         output_of("c++", "-print-file-name=include").strip(),
         "-Wno-deprecated-declarations",
     ]
-    settings = (output_of(TIDY, "--version") + shlex.join(extra)).encode() + hash_file(ROOT / ".clang-tidy")
+    settings = (
+        output_of(TIDY, "--version").encode() + hash_file(ROOT / ".clang-tidy") + hash_file(Path(__file__))
+    )
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(settings + entry["command"].replace(str(ROOT), "").encode())
-        flags, products = split_command(entry["command"], build)
-        # A file that the build leaves out has no known headers, and is checked every time.
-        is_built = products[0] in dependencies
-        paths = [path for product in products for path in dependencies[product]] if is_built else []
+        words = shlex.split(entry["command"])[1:]
+        flags, product = words[: words.index("-o")], words[words.index("-o") + 1]
+        # A unit that the build leaves out has no known headers, and is checked every time.
+        paths = dependencies.get(product, [])
         for path in paths:
             key.update(hash_file(build / path))
         stamp = cache / key.hexdigest()
         if paths and stamp.exists():
             return True
-        command = [TIDY, "--quiet", entry["file"], "--", *flags, *extra]
-        done = subprocess.run(command, cwd=build, capture_output=True, text=True, check=False)
-        if done.returncode == 0:
-            stamp.touch()
+        if faults := find_faults(Path(entry["file"]), flags + extra, build):
+            print(faults, flush=True)
         else:
-            print(done.stdout or done.stderr, flush=True)
-        return done.returncode == 0
+            stamp.touch()
+        return not faults
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    own = [entry for entry in entries if is_own(Path(entry["file"]).resolve())]
+    own = [entry for entry in entries if "site-packages" not in Path(entry["file"]).parts]
     if not own:
-        parser.error(f"{build} compiles no file of {ROOT}")
+        parser.error(f"{build} compiles nothing")
     with ThreadPoolExecutor(arguments.jobs) as pool:
         failures = list(pool.map(check, own)).count(False)
-    print(f"clang-tidy has findings in {failures} of {len(own)} files")
+    print(f"clang-tidy has findings in {failures} of {len(own)} units")
     return 1 if failures else 0
-
-
-def is_own(source: Path) -> bool:
-    return (
-        source.is_relative_to(ROOT) and "site-packages" not in source.parts and "cmake_pch" not in source.name
-    )
 
 
 if __name__ == "__main__":
