@@ -18,6 +18,7 @@ find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
 add_library(samebit_test_main OBJECT doctest_main.cpp leak_suppressions.cpp)
 samebit_configure_test(samebit_test_main)
 target_compile_options(samebit_test_main PRIVATE -O0)
+target_link_libraries(samebit_test_main PRIVATE samebit_runtime_include)
 target_include_directories(samebit_test_main SYSTEM PUBLIC ${DOCTEST_INCLUDE_DIR})
 target_compile_definitions(samebit_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
@@ -57,8 +58,7 @@ samebit_unit_test(tools samebit_tools_library)
 # The golden files' inputs and the self-tests are of the tools, which some builds leave out.
 if(TARGET test_session)
   target_sources(test_session PRIVATE ../tools/io/noise.cpp ../tools/cli/selftest_graphs.cpp)
-  set_source_files_properties(runtime/session/golden_test.cpp PROPERTIES COMPILE_DEFINITIONS
-                              SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+  target_compile_definitions(test_session PRIVATE SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 endif()
 
 if(TARGET samebit_tools_library)

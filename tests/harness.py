@@ -2,8 +2,6 @@
 
 import json
 import os
-import platform
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +14,10 @@ import onnxruntime
 import pytest
 from PIL import Image
 
-ROOT = Path(__file__).resolve().parent.parent
+from builds import ROOT
+from builds import require as require
+from machine import instruction_sets as instruction_sets
+
 COMMAND = Path(os.environ.get("SAMEBIT_COMMAND", ROOT / "build/release/bin/samebit"))
 CACHE = Path(os.environ.get("SAMEBIT_CACHE", Path.home() / ".cache/samebit"))
 FIGURE = ROOT / "examples/figure"
@@ -85,6 +86,11 @@ def run(sbit, inputs, *flags, prefix=()):
         report = json.loads(done.stdout)
         outputs = {entry["name"]: np.load(entry["file"]) for entry in report["outputs"]}
     return Run(outputs, report["digest"], report, done.stderr)
+
+
+def bench_digest(sbit, *flags):
+    """The digest for the fixed input that `bench` makes up."""
+    return json.loads(samebit("bench", sbit, "--seconds", 0, "--json", *flags).stdout)["digest"]
 
 
 def convert_and_run(model, inputs, convert_flags=(), run_flags=()):
@@ -172,27 +178,6 @@ def make_model(nodes, inputs, outputs, constants=None, opset=17):
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]
     graph = helper.make_graph(nodes, "test", declared, results, weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
-
-
-def instruction_sets():
-    """What this CPU can run, read from the kernel so that samebit's own detection is tested too."""
-    if platform.machine() == "aarch64":
-        return ["scalar", "neon"]
-    features = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {
-        "scalar": set(),
-        "avx2": {"avx2", "fma", "f16c"},
-        "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
-    }
-    return [isa for isa, needed in needs.items() if needed <= features]
-
-
-def require(program, remedy):
-    """Skips the test without a program, or fails it where SAMEBIT_REQUIRE_TOOLS is set, as ./dev does."""
-    if shutil.which(program) is None:
-        stop = pytest.fail if os.environ.get("SAMEBIT_REQUIRE_TOOLS") else pytest.skip
-        stop(f"{program} is missing; {remedy}")
-    return program
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ import sys
 
 import pytest
 
+import builds
 import harness
 from benchmarks.large_graphs import GRAPHS
 
 
 def bench(*arguments):
-    paths = [harness.ROOT / "tests", harness.COMMAND.parent.parent / "python"]
+    paths = [harness.ROOT / "tests", builds.build("release", "samebit_python") / "python"]
     return subprocess.run(
         [sys.executable, harness.ROOT / "benchmarks/compare.py", *arguments],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))},

@@ -45,9 +45,9 @@ def test_pointrend_matches_by_error_before_its_pick(export, tmp_path):
         harness.assert_close(harness.run(sbit, [tensor]).outputs, harness.run_onnxruntime(model, [tensor]))
 
 
-def test_one_digest_across_instruction_sets_and_threads(export, converted):
+def test_one_digest_across_instruction_sets_and_threads(export, isas, converted):
     tensor = export.tensor(min(export.shapes, key=lambda shape: shape[2] * shape[3]))
-    *slower, fastest = harness.instruction_sets()
+    *slower, fastest = isas
     settings = [(isa, 2) for isa in slower] + [(fastest, threads) for threads in (1, 2, 3, 7)]
     digests = {
         (isa, threads): harness.run(converted(export), [tensor], "--isa", isa, "--threads", threads).digest

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+import builds
 import harness
 import samebit
 
-BUILD = harness.COMMAND.parent.parent
 LAVAPIPE = Path(f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json")
 DEVICE = os.environ.get("SAMEBIT_DEVICE", "vulkan")
 EDGE_GPU = "minimal discrete"
@@ -37,7 +37,8 @@ def settings(stand_in=None, validated=False):
     """The environment variables for lavapipe, or for a stand-in."""
     found = {}
     if stand_in is not None:
-        found = {"VK_ICD_FILENAMES": str(BUILD / "vulkan_stand_in.json"), "STAND_IN": stand_in}
+        manifest = builds.build("release", "vulkan_stand_in") / "vulkan_stand_in.json"
+        found = {"VK_ICD_FILENAMES": str(manifest), "STAND_IN": stand_in}
     elif "SAMEBIT_DEVICE" not in os.environ:
         found = {"VK_ICD_FILENAMES": str(LAVAPIPE)}
     if validated:
@@ -64,7 +65,9 @@ def run_unit_tests(program, stand_in, share, *flags):
     quick = {"GALLIVM_PERF": "nopt", "SAMEBIT_SHARE": share} if share else {}
     device = DEVICE if stand_in is None else "vulkan"
     environment = os.environ | settings(stand_in, validated=True) | {"SAMEBIT_DEVICE": device} | quick
-    done = subprocess.run([BUILD / "bin" / program, *flags], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [builds.program("release", program), *flags], env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout[-8000:]
     assert " 0 passed" not in done.stdout
     assert_validated(done.stdout, done.stderr)
@@ -92,7 +95,10 @@ def test_every_kernel_trial(stand_in):
 def test_a_planned_run_allocates_nothing():
     # The validation layer would allocate.
     environment = os.environ | settings("") | {"SAMEBIT_DEVICE": "vulkan", "GALLIVM_PERF": "nopt"}
-    line = [BUILD / "bin/test_session", "--test-case=a run at a planned shape allocates nothing"]
+    line = [
+        builds.program("release", "test_session"),
+        "--test-case=a run at a planned shape allocates nothing",
+    ]
     done = subprocess.run(line, env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and " 1 passed" in done.stdout, done.stdout
 

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +15,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import builds
 import harness
 import samebit
 
 PACKAGE = harness.ROOT / "tests/package"
 EXAMPLES = harness.ROOT / "examples"
 HEADERS = harness.ROOT / "runtime/include"
+FIRST_RELEASE = "ae90fc1"
+LIBRARY_FOLDERS = ("kernels/", "runtime/", "gpu/")
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 LARGEST_BYTES = {"release": 2_500_000, "aarch64": 1_000_000}
 RUNTIMES = r"lib(c|m|gcc_s|stdc\+\+|gomp)\.so\.\d+|ld-linux-.*"
@@ -39,7 +43,8 @@ def call(*line, cwd=None, **environment):
 
 
 def build_folder(preset):
-    folder = harness.ROOT / "build" / preset
+    builds.build(preset, "samebit_runtime")
+    folder = builds.build(preset, "samebit_shared")
     harness.require(folder / "lib/libsamebit.so", "run ./dev test")
     return folder
 
@@ -63,7 +68,7 @@ class Installation:
         return program
 
     def run(self, *line, cwd=None):
-        emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"] if self.preset == "aarch64" else []
+        emulator = builds.QEMU_AARCH64 if self.preset == "aarch64" else []
         return call(*emulator, *line, cwd=cwd, LD_LIBRARY_PATH=self.library.parent)
 
 
@@ -99,12 +104,36 @@ def declarations():
     return lines
 
 
-def test_headers_keep_the_abi():
-    promised = [line for line in (PACKAGE / "abi.txt").read_text().splitlines() if not line.startswith("#")]
+@pytest.fixture(scope="module")
+def first_release(tmp_path_factory):
+    """A folder with the examples and the list of the ABI as they were first released."""
+    git = [harness.require("git", "install git"), "-C", harness.ROOT]
+    if subprocess.run([*git, "cat-file", "-e", FIRST_RELEASE], capture_output=True).returncode != 0:
+        pytest.skip(f"commit {FIRST_RELEASE} is not in this checkout; run git fetch --unshallow")
+    folder = tmp_path_factory.mktemp("first_release")
+    call(*git, "archive", "-o", folder / "files.tar", FIRST_RELEASE, "examples", "tests/package/abi.txt")
+    call("tar", "-xf", "files.tar", cwd=folder)
+    return folder
+
+
+@pytest.fixture(params=["current", FIRST_RELEASE])
+def sources(request):
+    return harness.ROOT if request.param == "current" else request.getfixturevalue("first_release")
+
+
+@pytest.mark.without_command
+def test_headers_keep_the_abi(sources):
+    listed = (sources / "tests/package/abi.txt").read_text().splitlines()
+    promised = [line for line in listed if not line.startswith("#")]
     declared = declarations()
     broken = [line for line in promised if line not in declared]
     assert not broken, "Programs that are already built rely on these:\n" + "\n".join(broken)
-    added = [line for line in declared if line not in promised]
+
+
+@pytest.mark.without_command
+def test_additions_to_the_abi_are_listed():
+    listed = (PACKAGE / "abi.txt").read_text().splitlines()
+    added = [line for line in declarations() if line not in listed]
     assert not added, "Add these to tests/package/abi.txt:\n" + "\n".join(added)
 
 
@@ -155,14 +184,15 @@ def test_nothing_throws_through_the_kernels_that_have_no_unwind_tables():
 
 
 def library_commands(folder):
-    """How a build in `folder`, or in its subfolder samebit, compiles each source of the library."""
+    """How a build in `folder`, or in its subfolder samebit, compiles each unit of the library."""
     commands = {}
     for entry in json.loads((folder / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if any(source.is_relative_to(harness.ROOT / part) for part in ("kernels", "runtime", "gpu")):
-            noise = rf" -Werror| -Winvalid-pch -include \S+| -o \S+|{re.escape(str(folder))}(/samebit)?"
-            commands[source] = re.sub(noise, "", entry["command"]).split()
-    assert commands
+        command = re.sub(rf" -Werror(?= )|{re.escape(str(folder))}(/samebit)?", "", entry["command"])
+        flags, _, files = command.partition(" -o ")
+        product = files.split()[0].removeprefix("samebit/")
+        if product.startswith(LIBRARY_FOLDERS):
+            commands[product] = flags.split()
+    assert all(any(product.startswith(part) for product in commands) for part in LIBRARY_FOLDERS)
     return commands
 
 
@@ -279,10 +309,25 @@ def test_minimal_example_prints_the_digest_of_the_command(preset, install, frame
     assert install(preset).run(program, *arguments) == printed
 
 
-def test_examples_build_against_the_installed_package(install, frame, tmp_path):
+def test_python_example_of_the_first_release_runs(first_release, figure):
+    line = [first_release / "examples/frame_rate.py", figure, "mask", "mask", harness.FIGURE / "figure.png"]
+    printed = call(sys.executable, *line, "--seconds=0", PYTHONPATH=Path(samebit.__file__).parent.parent)
+    assert "frames per second over 1 frames" in printed
+
+
+def test_examples_build_against_the_installed_package(sources, install, frame, tmp_path):
     folder = tmp_path / "examples"
     flags = [f"-DCMAKE_{language}_FLAGS={' '.join(STRICT)}" for language in ("C", "CXX")]
-    call("cmake", "-S", EXAMPLES, "-B", folder, "-GNinja", f"-DCMAKE_PREFIX_PATH={install().prefix}", *flags)
+    call(
+        "cmake",
+        "-S",
+        sources / "examples",
+        "-B",
+        folder,
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={install().prefix}",
+        *flags,
+    )
     call("cmake", "--build", folder)
     arguments, printed = frame
     assert call(folder / "minimal", *arguments) == printed

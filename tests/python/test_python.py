@@ -62,7 +62,10 @@ def test_script_for_onnxruntime_runs_with_only_its_import_changed():
 def test_every_source_gives_the_bits_of_the_command(figure, expected):
     for source in (figure, str(figure), figure.read_bytes(), ONNX, ONNX.read_bytes()):
         assert bits(samebit.InferenceSession(source).run(None, {"image": IMAGE})) == expected
-    for isa in harness.instruction_sets():
+
+
+def test_each_instruction_set_gives_the_bits_of_the_command(figure, expected, isas):
+    for isa in isas:
         assert bits(samebit.InferenceSession(figure, isa=isa).run([], {"image": IMAGE})) == expected
 
 

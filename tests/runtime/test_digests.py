@@ -8,7 +8,9 @@ import numpy as np
 import onnx
 import pytest
 
+import builds
 import harness
+import machine
 
 THREAD_COUNTS = (1, 2, 3, 7)
 # qemu takes some seconds for this much work. Larger models run under it only with --thorough.
@@ -16,9 +18,8 @@ MOST_EMULATED_FLOPS = 600e6
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates other CPUs from x86-64")
 every_model = pytest.mark.parametrize("folder", harness.model_folders())
-other_builds = pytest.mark.parametrize(
-    "preset",
-    ["sanitize", pytest.param("clang", marks=pytest.mark.thorough), pytest.param("aarch64", marks=on_x86)],
+native_builds = pytest.mark.parametrize(
+    "preset", ["sanitize", pytest.param("clang", marks=pytest.mark.thorough)]
 )
 
 
@@ -37,8 +38,8 @@ def assert_one_digest(sbit, tensor, isas):
 
 def assert_same_as_release(preset, model, tensor, settings, folder):
     """Holds another build to the release build's file, and to its digest for each (isa, threads)."""
-    program = harness.require(harness.ROOT / "build" / preset / "bin/convert_and_digest", "run ./dev test")
-    emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a53"]
+    program = builds.program(preset, "convert_and_digest")
+    emulator = [*builds.QEMU_AARCH64, "-cpu", "cortex-a53"]
     sbit = harness.convert(model, folder)
     digest = harness.run(sbit, [tensor]).digest
     onnx.save_tensor(onnx.numpy_helper.from_array(tensor), folder / "input.pb")
@@ -50,37 +51,50 @@ def assert_same_as_release(preset, model, tensor, settings, folder):
         assert printed.split() == ([digest] if setting else []), setting
 
 
-def test_example_on_every_instruction_set_and_thread_count(figure):
-    assert_one_digest(figure, figure_input(75, 53), ["reference", *harness.instruction_sets()])
+def test_example_on_each_instruction_set_and_thread_count(figure, isas):
+    assert_one_digest(figure, figure_input(75, 53), ["reference", *isas])
 
 
 @every_model
-def test_model_on_every_instruction_set_and_thread_count(folder, converted):
-    assert_one_digest(converted(folder), folder.picture, harness.instruction_sets())
+def test_model_on_each_instruction_set_and_thread_count(folder, isas, converted):
+    assert_one_digest(converted(folder), folder.picture, isas)
 
 
-@other_builds
-def test_example_in_another_build(preset, tmp_path):
-    isas = ["scalar", "neon"] if preset == "aarch64" else harness.instruction_sets()
+def assert_example_is_the_same(preset, isas, folder):
     settings = [(isa, threads) for isa in isas for threads in THREAD_COUNTS]
-    assert_same_as_release(preset, harness.FIGURE / "figure.onnx", figure_input(75, 53), settings, tmp_path)
+    assert_same_as_release(preset, harness.FIGURE / "figure.onnx", figure_input(75, 53), settings, folder)
+
+
+@native_builds
+def test_example_in_another_build(preset, isas, tmp_path):
+    assert_example_is_the_same(preset, isas, tmp_path)
+
+
+@on_x86
+def test_example_on_aarch64(tmp_path):
+    assert_example_is_the_same("aarch64", ["scalar", "neon"], tmp_path)
 
 
 @every_model
-@other_builds
-def test_model_in_another_build(preset, folder, converted, tmp_path, request):
-    """A model that is too large to run under qemu is still converted there."""
+@native_builds
+@pytest.mark.parametrize("isa", machine.each_instruction_set())
+def test_model_in_another_build(preset, folder, isa, tmp_path):
+    if (preset, isa) == ("sanitize", "scalar"):
+        pytest.skip("the sanitizers check every element of the scalar kernels, so only the example runs")
+    assert_same_as_release(preset, folder.onnx, folder.tensor(), [(isa, 2)], tmp_path)
+
+
+@on_x86
+@every_model
+def test_model_converts_and_runs_on_aarch64(folder, converted, tmp_path, request):
     shape = ",".join(map(str, folder.shapes[0]))
     report = json.loads(
         harness.samebit("inspect", converted(folder), "--input-shape", shape, "--json").stdout
     )
     runs = report["flops"] <= MOST_EMULATED_FLOPS or request.config.getoption("--thorough")
-    if preset == "aarch64":
-        settings = [("neon", 2)] if runs else []
-    else:
-        runs_scalar = runs and preset != "sanitize"  # There, every element of it is checked.
-        settings = [(isa, 2) for isa in harness.instruction_sets() if runs_scalar or isa != "scalar"]
-    assert_same_as_release(preset, folder.onnx, folder.tensor(), settings, tmp_path)
+    assert_same_as_release("aarch64", folder.onnx, folder.tensor(), [("neon", 2)] if runs else [], tmp_path)
+    if not runs:
+        pytest.skip("converts to the same file, but takes long to run under qemu; run ./dev test --thorough")
 
 
 @on_x86
@@ -108,5 +122,4 @@ def test_one_binary_runs_on_older_x86_cpus(cpu, best, missing, figure, tmp_path)
 def test_a_plan_keeps_converting_to_the_same_bits(tmp_path):
     golden = harness.ROOT / "tests/golden"
     sbit = harness.convert(golden / "planned.onnx", tmp_path, "--plan", golden / "planned.json")
-    digest = json.loads(harness.samebit("bench", sbit, "--seconds", 0, "--json").stdout)["digest"]
-    assert f"{digest} planned.sbit" in (golden / "digests.txt").read_text().splitlines()
+    assert f"{harness.bench_digest(sbit)} planned.sbit" in (golden / "digests.txt").read_text().splitlines()

@@ -183,14 +183,14 @@ def test_one_hot_wraps_negative_indices_only_from_opset_11():
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 37), (2, 100, 5), (3, 1500, 1), (40, 7, 1)])
-def test_log_softmax_keeps_small_terms_with_the_same_bits_everywhere(shape, tmp_path):
+def test_log_softmax_keeps_small_terms_with_the_same_bits_everywhere(shape, isas, tmp_path):
     x = np.round(8 * noise(*shape))
     x[0, 0] = x[0].max() + 20
     model = harness.make_model(
         [make_node("LogSoftmax", ["x"], ["y"], axis=1)], {"x": (x.dtype, shape)}, ["y"]
     )
     sbit = harness.convert(model, tmp_path)
-    runs = [harness.run(sbit, [x], "--isa", isa) for isa in ["reference", *harness.instruction_sets()]]
+    runs = [harness.run(sbit, [x], "--isa", isa) for isa in ["reference", *isas]]
     assert len({run.digest for run in runs}) == 1
     centred = np.float64(x) - x.max(1, keepdims=True)
     expected = centred - np.log(np.exp(centred).sum(1, keepdims=True))

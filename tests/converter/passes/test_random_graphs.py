@@ -15,7 +15,7 @@ SEEDS = range(*map(int, os.environ.get("SAMEBIT_SEEDS", "0:200").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph(seed, tmp_path):
+def test_random_graph(seed, isas, tmp_path):
     model, inputs = random_graph(seed)
     expected = harness.run_onnxruntime(model, inputs)
     assert all(np.isfinite(array).all() for array in expected.values())
@@ -27,7 +27,7 @@ def test_random_graph(seed, tmp_path):
     reference = harness.run(sbit, inputs, "--isa", "reference")
     harness.assert_close(reference.outputs, plain.outputs)
 
-    for turn, isa in enumerate(harness.instruction_sets()):
+    for turn, isa in enumerate(isas):
         threads = (1, 2, 3, 7)[(seed + turn) % 4]
         found = harness.run(sbit, inputs, "--isa", isa, "--threads", threads)
         assert found.digest == reference.digest, f"{isa} on {threads} threads"

@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx.helper import make_node
 
+import builds
 import harness
 import samebit
 
@@ -272,9 +273,9 @@ def lowered(request, tmp_path_factory):
     return model, rules, sbit, x, reference.digest
 
 
-def test_one_digest_on_every_instruction_set(lowered):
+def test_one_digest_on_each_instruction_set(lowered, isas):
     _, _, sbit, x, digest = lowered
-    for isa in harness.instruction_sets():
+    for isa in isas:
         for threads in (1, 3):
             assert harness.run(sbit, [x], "--isa", isa, "--threads", threads).digest == digest, (isa, threads)
 
@@ -283,9 +284,9 @@ def test_one_digest_on_every_instruction_set(lowered):
 @pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a76"])  # Without and with fp16 arithmetic.
 def test_one_digest_on_arm(cpu, lowered, tmp_path):
     model, rules, sbit, x, digest = lowered
-    program = harness.require(harness.ROOT / "build/aarch64/bin/convert_and_digest", "run ./dev test")
+    program = builds.program("aarch64", "convert_and_digest")
     onnx.save_tensor(onnx.numpy_helper.from_array(x), tmp_path / "input.pb")
-    line = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu, program, *rules, model]
+    line = [*builds.QEMU_AARCH64, "-cpu", cpu, program, *rules, model]
     line += [tmp_path / "arm.sbit", "neon", "2", tmp_path / "input.pb"]
     assert subprocess.check_output(line, text=True, timeout=harness.TIMEOUT_SECONDS).split() == [digest]
     assert (tmp_path / "arm.sbit").read_bytes() == sbit.read_bytes()
@@ -294,9 +295,7 @@ def test_one_digest_on_arm(cpu, lowered, tmp_path):
 @pytest.mark.thorough
 @pytest.mark.parametrize("precision", ["fp16", "fp16-math"])
 @pytest.mark.parametrize("folder", harness.model_folders())
-def test_model_has_one_digest(folder, precision, tmp_path):
+def test_model_has_one_digest(folder, precision, isas, tmp_path):
     sbit = harness.convert(folder.onnx, tmp_path, "--precision", precision)
-    digests = {
-        harness.run(sbit, [folder.tensor()], "--isa", isa).digest for isa in harness.instruction_sets()
-    }
+    digests = {harness.run(sbit, [folder.tensor()], "--isa", isa).digest for isa in isas}
     assert len(digests) == 1

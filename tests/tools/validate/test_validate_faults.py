@@ -1,6 +1,7 @@
 """Planted faults are found: in a model, on either side, and in samebit's own source."""
 
 import json
+import platform
 import random
 import shlex
 import subprocess
@@ -162,17 +163,21 @@ def faulty_command(tmp_path_factory):
     }
     objects = []
     for source, header, right, wrong in SLIPS:
-        if harness.ROOT / source not in entries:
+        if source.endswith("avx2.cpp") and platform.machine() != "x86_64":
             continue
-        code = (harness.ROOT / (header or source)).read_text()
-        assert code.count(right) == 1, f"{header or source} has changed; choose another slip"
-        for path in (source, header or source):
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / source).write_text((harness.ROOT / source).read_text())
-        (folder / (header or source)).write_text(code.replace(right, wrong))
-        compiler, *flags = shlex.split(entries[harness.ROOT / source]["command"].partition(" -o ")[0])
-        objects.append(folder / f"{len(objects)}.o")
-        line = [compiler, f"-I{folder}", *flags, "-O0", "-w", "-c", folder / source, "-o", objects[-1]]
+        changed = header or source
+        code = (harness.ROOT / changed).read_text()
+        assert code.count(right) == 1, f"{changed} has changed; choose another slip"
+        (folder / changed).parent.mkdir(parents=True, exist_ok=True)
+        (folder / changed).write_text(code.replace(right, wrong))
+        # The source is a unit of its own, or one of those that a unity unit includes.
+        path = harness.ROOT / source
+        (unit,) = (unit for unit in entries if unit == path or f'"{path}"' in unit.read_text())
+        copy = folder / f"{len(objects)}.cpp"
+        copy.write_text(unit.read_text().replace(str(harness.ROOT / changed), str(folder / changed)))
+        compiler, *flags = shlex.split(entries[unit]["command"].partition(" -o ")[0])
+        objects.append(copy.with_suffix(".o"))
+        line = [compiler, f"-I{folder}", *flags, "-O0", "-w", "-c", copy, "-o", objects[-1]]
         subprocess.run(line, cwd=build, check=True)
     # Objects come before libraries, so the linker takes nothing that they define from those.
     commands = subprocess.run(
