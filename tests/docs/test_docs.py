@@ -7,6 +7,8 @@ import pytest
 
 from harness import ROOT
 
+pytestmark = pytest.mark.without_command
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FOLDERS = "benchmarks cmake converter docs examples gpu kernels python runtime tests tools".split()
 SOURCES = {".c", ".cmake", ".comp", ".cpp", ".fbs", ".glsl", ".h", ".hpp", ".inc", ".py", ".txt"}
