@@ -22,8 +22,7 @@ OUT_OF_REACH = {
     "tools/": ("python/",),
     "python/": (),
 }
-CPP_SUFFIXES = (".cpp", ".hpp", ".h", ".inc")
-SHADER_SUFFIXES = (".comp", ".glsl")
+SUFFIXES = (".cpp", ".hpp", ".h", ".inc", ".comp", ".glsl")
 
 
 def read_includes(root: Path) -> dict[str, list[str]]:
@@ -32,7 +31,7 @@ def read_includes(root: Path) -> dict[str, list[str]]:
     return {
         str(path.relative_to(root)): re.findall(r'^\s*#\s*include\s*["<]([^">]+)', path.read_text(), re.M)
         for path in sorted(paths)
-        if path.suffix in CPP_SUFFIXES + SHADER_SUFFIXES
+        if path.suffix in SUFFIXES
     }
 
 
@@ -41,8 +40,8 @@ def find_faults(includes: dict[str, list[str]]) -> Iterator[str]:
     for file, names in includes.items():
         for name in names:
             beside = str(Path(file).parent / name)
-            # The compiler looks beside the including file first, where no folder is hidden from it.
-            is_relative = beside in includes and file.endswith(CPP_SUFFIXES)
+            # The compiler looks beside the including file first, where no subfolder is hidden from it.
+            is_relative = "/" in name and beside in includes
             if is_relative or name.startswith("/") or ".." in Path(name).parts:
                 yield f"{file} includes {name}; give the path from the top of the repository"
             graph[file] += [found for found in (beside, name, PUBLIC + name) if found in includes]
