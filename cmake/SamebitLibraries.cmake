@@ -2,11 +2,13 @@
 samebit_library(samebit_runtime kernels runtime gpu)
 add_library(samebit::samebit ALIAS samebit_runtime)
 target_include_directories(samebit_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
-target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
+target_link_libraries(samebit_runtime PRIVATE $<BUILD_INTERFACE:${thread_library}>)
 
 # What a program needs along with it, even one in C. GCC's OpenMP runtime is named outright, so that Clang can
 # link it too.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+if(NOT thread_library)
+  set(needs "")
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(needs -lgomp)
 else()
   set(needs -fopenmp)

@@ -27,14 +27,14 @@ function(samebit_unite target)
 endfunction()
 
 # samebit_folder(FOLDER [WITH SUBFOLDER...] [USES FOLDER...] [LINKS LIBRARY...] [OPTIMIZE FLAG]
-#                [APART FLAG FILE...] [EXCEPT FILE...])
+#                [APART FLAG FILE...] [EXCEPT FILE...] [INTO TOP])
 #
 # Makes the object library samebit_a_b of the folder a/b, and of the subfolders that follow WITH. It can
 # include only its own headers and those of what it USES, directly or not: its include path has links to
 # these alone. OPTIMIZE replaces the build's optimisation level, but for the files that are set APART, which
-# get a level of their own.
+# get a level of their own. INTO puts it in the library of another top-level folder than its own.
 function(samebit_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIMIZE" "WITH;USES;LINKS;APART;EXCEPT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIMIZE;INTO" "WITH;USES;LINKS;APART;EXCEPT")
   string(REPLACE / _ target samebit_${folder})
   set(path ${PROJECT_SOURCE_DIR}/${folder})
   list(TRANSFORM arg_WITH REPLACE ".+" "${path}/\\0/*.?pp")
@@ -75,7 +75,7 @@ macro(samebit_objects name level)
   if(NOT SAMEBIT_SANITIZED OR "${level}" STREQUAL -O0)
     target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:${level}>)
   endif()
-  string(REGEX MATCH "^[^/]+" top ${folder})
+  string(REGEX MATCH "[^/]+" top "${arg_INTO}/${folder}")
   set_property(GLOBAL APPEND PROPERTY objects_${top} $<TARGET_OBJECTS:${name}>)
 endmacro()
 

@@ -27,7 +27,10 @@ else()
 endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
-samebit_folder(runtime/platform USES runtime/base LINKS OpenMP::OpenMP_CXX OPTIMIZE ${small})
+set(other_pools threads_openmp.cpp threads_none.cpp)
+list(REMOVE_ITEM other_pools threads_${SAMEBIT_THREADS}.cpp)
+samebit_folder(runtime/platform USES runtime/base OPTIMIZE ${small} EXCEPT ${other_pools})
+target_link_libraries(samebit_runtime_platform PRIVATE ${thread_library})
 samebit_folder(runtime/graph USES runtime/base kernels OPTIMIZE ${small})
 target_include_directories(samebit_runtime_graph SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 add_dependencies(samebit_runtime_graph samebit_schema)
@@ -36,6 +39,7 @@ target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE
 samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
                APART ${small} branch.cpp constants.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp
                known_values.cpp reshape.cpp window.cpp)
+target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
 samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp)
 samebit_folder(runtime/session USES runtime/cpu runtime/format OPTIMIZE ${small})

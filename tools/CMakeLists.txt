@@ -6,7 +6,8 @@ find_package(ZLIB REQUIRED)
 
 # Most of this runs once per command, and -O1 compiles in about half the time. -O0 is for the files that
 # instantiate large header-only libraries, and -O2 for those that pass over every element of every tensor.
-samebit_folder(tools/text USES runtime/base LINKS nlohmann_json::nlohmann_json OPTIMIZE -O1 APART -O0 json.cpp)
+samebit_folder(runtime/platform/process INTO tools USES runtime/platform OPTIMIZE -O1)
+samebit_folder(tools/text USES runtime/platform/process LINKS nlohmann_json::nlohmann_json OPTIMIZE -O1 APART -O0 json.cpp)
 samebit_folder(tools/io USES tools/text converter LINKS JPEG::JPEG PNG::PNG ZLIB::ZLIB OPTIMIZE -O1
                APART -O0 plan_file.cpp)
 samebit_folder(tools/judge USES tools/text runtime/graph OPTIMIZE -O1 APART -O2 measures.cpp parts.cpp widen.cpp)

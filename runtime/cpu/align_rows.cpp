@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/cpu/chain.hpp"
+#include "runtime/cpu/loop_fusion.hpp"
 
 namespace samebit::cpu {
 namespace {

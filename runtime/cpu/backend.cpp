@@ -25,9 +25,9 @@ class CpuExecutable final : public Executable {
       rethrow_for(graph_.layers[executor_.failed_layer()]);
     }
     if (!profile) return;
-    for (const cpu::Pass& pass : plan_.passes) {
-      for (int i = pass.first_step; i < pass.first_step + pass.steps; ++i)
-        profile->push_back({plan_.steps[i].layer, plan_.steps[i].kernel, seconds[i], i > pass.first_step});
+    for (const cpu::ParallelLoop& loop : plan_.loops) {
+      for (int i = loop.first_step; i < loop.first_step + loop.steps; ++i)
+        profile->push_back({plan_.steps[i].layer, plan_.steps[i].kernel, seconds[i], i > loop.first_step});
     }
   }
 

@@ -20,8 +20,8 @@ double now() {
 }
 
 /// The first task of a thread's share.
-int64_t share_edge(const Pass& pass, int thread, int threads) {
-  return divide_up(pass.tasks() * thread, threads);
+int64_t share_edge(const ParallelLoop& loop, int thread, int threads) {
+  return divide_up(loop.tasks() * thread, threads);
 }
 
 /// Takes a task from one end of a thread's share. Returns -1 if it is empty.
@@ -83,19 +83,19 @@ class Executor::Worker {
   double run() {
     const DefaultFloatMode mode;
     const double begin = now();
-    for (size_t index = 0; index < plan_.passes.size(); ++index) {
+    for (size_t index = 0; index < plan_.loops.size(); ++index) {
       const double start = seconds_.empty() ? 0 : now();
-      run_pass(index);
-      if (!seconds_.empty()) share_out(plan_.passes[index], now() - start);
+      run_loop(index);
+      if (!seconds_.empty()) share_out(plan_.loops[index], now() - start);
     }
     return now() - begin - stalled_;
   }
 
  private:
-  void run_pass(size_t index) {
-    const Pass& pass = plan_.passes[index];
+  void run_loop(size_t index) {
+    const ParallelLoop& loop = plan_.loops[index];
     const int threads = executor_.threads_;
-    const auto tasks = static_cast<uint64_t>(pass.tasks());
+    const auto tasks = static_cast<uint64_t>(loop.tasks());
     std::atomic<uint64_t>& done = executor_.counter(index, threads);
     // Lone tasks stay on the first thread, where the data of a row of small layers already is.
     if (tasks > 1 || thread_ == 0) {
@@ -104,7 +104,7 @@ class Executor::Worker {
         uint64_t count = 0;
         for (int64_t task = 0; (task = claim(executor_.counter(index, (thread_ + i) % threads), i == 0)) >= 0;
              ++count) {
-          run_task(pass, task, task == previous + 1);
+          run_task(loop, task, task == previous + 1);
           previous = task;
         }
         if (count > 0) done.fetch_add(count, std::memory_order_release);
@@ -124,38 +124,38 @@ class Executor::Worker {
     const double start = now();
     while (!is_over()) std::this_thread::yield();
     const double waited = now() - start;
-    if (waited > Team::kLongWait) stalled_ += waited;
+    if (waited > ThreadThrottle::kLongWait) stalled_ += waited;
   }
 
-  void run_task(const Pass& pass, int64_t task, bool follows_previous) {
-    const int64_t band = task % pass.bands;
-    const int64_t slice = task / pass.bands % pass.slices;
-    const int64_t image = task / pass.bands / pass.slices;
-    look_ahead(pass, band, image,
-               band + 1 == pass.bands || task + 1 == share_edge(pass, thread_ + 1, executor_.threads_));
+  void run_task(const ParallelLoop& loop, int64_t task, bool follows_previous) {
+    const int64_t band = task % loop.bands;
+    const int64_t slice = task / loop.bands % loop.slices;
+    const int64_t image = task / loop.bands / loop.slices;
+    look_ahead(loop, band, image,
+               band + 1 == loop.bands || task + 1 == share_edge(loop, thread_ + 1, executor_.threads_));
     // A thread that starts here fills its rings band by band, with only the rows that this band needs.
-    const bool is_warm = (follows_previous && band > 0) || pass.steps == 1;
-    for (int64_t earlier = is_warm ? band : -pass.lead; earlier <= band; ++earlier) {
-      for (int i = 0; i < pass.steps; ++i) {
-        const Range rows{std::max(pass.rows_of(band, i).begin, pass.rows_of(earlier - 1, i).end),
-                         pass.rows_of(earlier, i).end};
+    const bool is_warm = (follows_previous && band > 0) || loop.steps == 1;
+    for (int64_t earlier = is_warm ? band : -loop.lead; earlier <= band; ++earlier) {
+      for (int i = 0; i < loop.steps; ++i) {
+        const Range rows{std::max(loop.rows_of(band, i).begin, loop.rows_of(earlier - 1, i).end),
+                         loop.rows_of(earlier, i).end};
         if (rows.size() <= 0) continue;
-        const int64_t parts = plan_.steps[pass.first_step + i].parts;
-        run_step(pass.first_step + i, image, rows,
-                 {parts * slice / pass.slices, parts * (slice + 1) / pass.slices});
+        const int64_t parts = plan_.steps[loop.first_step + i].parts;
+        run_step(loop.first_step + i, image, rows,
+                 {parts * slice / loop.slices, parts * (slice + 1) / loop.slices});
       }
     }
   }
 
   /// Lists what the next band needs from memory, or after the last one, the next weights.
-  void look_ahead(const Pass& pass, int64_t band, int64_t image, bool is_last) {
+  void look_ahead(const ParallelLoop& loop, int64_t band, int64_t image, bool is_last) {
     lookahead_.clear();
-    for (const auto& [i, index] : pass.cold_ports) {
+    for (const auto& [i, index] : loop.cold_ports) {
       if (is_last) break;
-      const Step& step = plan_.steps[pass.first_step + i];
+      const Step& step = plan_.steps[loop.first_step + i];
       const Port& port = step.ports[index];
       const auto end_of = [&, i = i, index = index](int64_t of) {
-        const int64_t end = pass.rows_of(of, i).end;
+        const int64_t end = loop.rows_of(of, i).end;
         return std::clamp<int64_t>(index == 1 && step.reach ? step.reach({end, end}).end : end, 0, port.rows);
       };
       const auto* data = static_cast<const std::byte*>(image_of(step, port, image).data);
@@ -167,7 +167,7 @@ class Executor::Worker {
     }
     if (!is_last) return;
     size_t room = kernels::Lookahead::kNextWeightBytes;
-    const std::span<const Step> later = std::span(plan_.steps).subspan(pass.first_step + pass.steps);
+    const std::span<const Step> later = std::span(plan_.steps).subspan(loop.first_step + loop.steps);
     for (const Step& step : later.first(std::min<size_t>(later.size(), 2))) {
       const size_t bytes = step.weights ? std::min(room, step.weight_bytes) : 0;
       lookahead_.add(step.weights, bytes);
@@ -199,11 +199,11 @@ class Executor::Worker {
                                                 : step.image_of(port, data, image);
   }
 
-  /// Scales this thread's times for a pass's steps so that they add up to the time of the pass.
-  void share_out(const Pass& pass, double elapsed) const {
-    const std::span<double> steps = seconds_.subspan(pass.first_step, pass.steps);
+  /// Scales this thread's times for a loop's steps so that they add up to the time of the loop.
+  void share_out(const ParallelLoop& loop, double elapsed) const {
+    const std::span<double> steps = seconds_.subspan(loop.first_step, loop.steps);
     const double own = std::accumulate(steps.begin(), steps.end(), 0.0);
-    for (double& step : steps) step = own > 0 ? step * elapsed / own : elapsed / pass.steps;
+    for (double& step : steps) step = own > 0 ? step * elapsed / own : elapsed / loop.steps;
   }
 
   Executor& executor_;
@@ -239,16 +239,16 @@ void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::spa
     }
   }
 
-  const size_t needed = plan.passes.size() * (most_threads_ + 1);
+  const size_t needed = plan.loops.size() * (most_threads_ + 1);
   if (counters_.size() < needed) counters_ = std::vector<Counter>(needed);
-  for (size_t pass = 0; pass < plan.passes.size(); ++pass) {
+  for (size_t loop = 0; loop < plan.loops.size(); ++loop) {
     const auto edge = [&](int thread) {
-      return static_cast<uint64_t>(share_edge(plan.passes[pass], thread, threads_));
+      return static_cast<uint64_t>(share_edge(plan.loops[loop], thread, threads_));
     };
     for (int thread = 0; thread < threads_; ++thread) {
-      counter(pass, thread).store(edge(thread) << 32 | edge(thread + 1), std::memory_order_relaxed);
+      counter(loop, thread).store(edge(thread) << 32 | edge(thread + 1), std::memory_order_relaxed);
     }
-    counter(pass, threads_).store(0, std::memory_order_relaxed);
+    counter(loop, threads_).store(0, std::memory_order_relaxed);
   }
 }
 
@@ -256,9 +256,9 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
                    std::span<double> seconds) {
   failed_ = false;
   failed_layer_ = -1;
-  const auto is_shared = [](const Pass& pass) { return pass.tasks() > 1; };
+  const auto is_shared = [](const ParallelLoop& loop) { return loop.tasks() > 1; };
   const double start = now();
-  threads_ = std::any_of(plan.passes.begin(), plan.passes.end(), is_shared) ? team_.size(start) : 1;
+  threads_ = std::any_of(plan.loops.begin(), plan.loops.end(), is_shared) ? throttle_.size(start) : 1;
   prepare(plan, inputs, outputs);
   if (threads_ == 1) {
     Worker(*this, plan, 0, seconds).run();
@@ -275,7 +275,7 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
     }
     const double end = now();
     const double stalled = end - start - busy;
-    team_.report(end, end - start, stalled > Team::kLongWait ? stalled : 0);
+    throttle_.report(end, end - start, stalled > ThreadThrottle::kLongWait ? stalled : 0);
   }
   if (failed_) std::rethrow_exception(failure_);
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/cpu/plan.hpp"
-#include "runtime/cpu/team.hpp"
+#include "runtime/cpu/thread_throttle.hpp"
 
 namespace samebit::cpu {
 
@@ -23,12 +23,13 @@ class Buffer {
   size_t bytes_ = 0;
 };
 
-/// Runs plans in one OpenMP region each. Each thread starts on its own share of a pass's tasks, which tends
-/// to be in its cache, and then takes from the far end of the others'. A pass ends when its tasks are done,
-/// not when all threads arrive, so one that has lost its core between tasks holds up no pass.
+/// Runs execution plans, each in one parallel region, with work stealing. Each thread starts on its own share
+/// of a loop's tasks, which tends to be in its cache, and then steals from the far end of the others'. A loop
+/// ends when its tasks are done, not when all threads arrive, so one that has lost its core between tasks
+/// holds up no loop.
 class Executor {
  public:
-  explicit Executor(int threads) : most_threads_(threads), team_(threads) {}
+  explicit Executor(int threads) : most_threads_(threads), throttle_(threads) {}
 
   /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
   /// of each step.
@@ -49,12 +50,12 @@ class Executor {
 
   void prepare(const Plan& plan, std::span<void* const> inputs, std::span<void* const> outputs);
   /// The tasks that a thread has left, as begin << 32 | end; and in place of a last thread, the tasks done.
-  std::atomic<uint64_t>& counter(size_t pass, int thread) {
-    return counters_[pass * (threads_ + 1) + thread].value;
+  std::atomic<uint64_t>& counter(size_t loop, int thread) {
+    return counters_[loop * (threads_ + 1) + thread].value;
   }
 
   int most_threads_;
-  Team team_;
+  ThreadThrottle throttle_;
   int threads_ = 1;  ///< In the present run.
   Buffer arena_;
   Buffer thread_memory_;

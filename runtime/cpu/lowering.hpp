@@ -70,7 +70,7 @@ class Lowering {
   /// Of a convolution. The kernels skip padded taps, which gives the reference's bits only if they are.
   bool has_finite_weights();
   /// How many leading axes of a row-major view were the batch to the step that wrote it, such as the heads of
-  /// an attention. A reader that takes them the same way can share its pass.
+  /// an attention. A reader that takes them the same way can share its loop.
   int batch_axes_of(const View& view) const;
   void add(Step step);
   /// The cycles for one light operation on each of so many elements.

@@ -28,9 +28,9 @@ size_t place(std::vector<Storage>& storages, std::vector<Block> blocks, Storage:
 
 void plan_memory(Plan& plan, int threads) {
   std::vector<Block> lives(plan.storages.size());
-  for (int index = 0; index < std::ssize(plan.passes); ++index) {
-    const Pass& pass = plan.passes[index];
-    for (const Step& step : std::span(plan.steps).subspan(pass.first_step, pass.steps)) {
+  for (int index = 0; index < std::ssize(plan.loops); ++index) {
+    const ParallelLoop& loop = plan.loops[index];
+    for (const Step& step : std::span(plan.steps).subspan(loop.first_step, loop.steps)) {
       plan.scratch_bytes = std::max(plan.scratch_bytes, step.scratch_bytes);
       for (const Port& port : step.ports) lives[port.storage].use_at(index);
     }

@@ -26,7 +26,7 @@ Step nest_step(const char* kernel, std::span<const View> views, const NestOption
 /// A step over [N, C, H, W] views, each of its own size.
 Step image_step(const char* kernel, std::span<const View> views);
 
-/// Calls body(y, pixels) for each stretch of the work's rows that is one line of pixels in all `ports`.
+/// Calls body(y, pixels) for each part of the work's rows that is one line of pixels in all `ports`.
 template <class Body>
 void for_each_line(const Work& work, int ports, int64_t width, Body body) {
   for (int64_t y = work.rows.begin, end = 0; y < work.rows.end; y = end) {

@@ -7,7 +7,7 @@
 #include "runtime/base/tensor.hpp"
 
 /// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
-/// the steps into passes, and the memory plan places the storages. Nothing decided here changes a bit.
+/// the steps into loops, and the memory plan places the storages. Nothing decided here changes a bit.
 namespace samebit::cpu {
 
 using kernels::divide_up;
@@ -83,7 +83,7 @@ struct Step {
   int64_t parts = 1;     ///< Independent pieces of each row, such as panels of channels.
   int64_t min_rows = 1;  ///< Fewer in one call would waste the kernel's tiles.
   int64_t row_tile = 1;  ///< It computes rows in aligned groups of this many, wanted or not.
-  /// False where the ports do not say what the step touches, so that it cannot share a pass.
+  /// False where the ports do not say what the step touches, so that it cannot share a loop.
   bool by_rows = true;
   /// The rows of port 1 that some rows of the result need. It never steps back, and goes on past the edges
   /// of the image. If null, as for every other port, they are the same rows.
@@ -117,7 +117,7 @@ struct Step {
 
 /// Consecutive steps that run band by band, with no barrier between them. A task is one band of one image,
 /// for one slice of the parts.
-struct Pass {
+struct ParallelLoop {
   int first_step = 0;
   int steps = 1;
   int64_t images = 1;
@@ -141,7 +141,7 @@ struct Pass {
 struct Plan {
   std::vector<Storage> storages;
   std::vector<Step> steps;
-  std::vector<Pass> passes;
+  std::vector<ParallelLoop> loops;
   size_t arena_bytes = 0;
   size_t ring_bytes = 0;  ///< Per thread, as is the scratch.
   size_t scratch_bytes = 0;
@@ -152,10 +152,10 @@ struct Plan {
 void order_steps(Plan& plan);
 
 /// Where a tensor is an image to some steps and a list of pixels to others, as in a vision transformer, gives
-/// them all the image's rows, so that they can share a pass.
+/// them all the image's rows, so that they can share a loop.
 void align_rows(Plan& plan);
 
-/// Groups the steps into passes, and turns storages that never leave one into rings.
+/// Groups the steps into loops, and turns storages that never leave one into rings.
 void schedule(Plan& plan, int threads);
 
 /// Puts rounded storages in 16 bits, and fits the steps to them.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/cpu/chain.hpp"
+#include "runtime/cpu/loop_fusion.hpp"
 #include "runtime/cpu/plan.hpp"
 #include "runtime/platform/cpu.hpp"
 
@@ -13,7 +13,7 @@ namespace samebit::cpu {
 namespace {
 
 // The cost model is in cycles. It only has to rank groupings; a poor guess costs speed, never bits.
-constexpr int kMaxChain = 24;
+constexpr int kMostFusedSteps = 24;
 constexpr double kBarrierCycles = 2500;
 constexpr double kCallCycles = 250;
 /// Per byte, to or from the shared cache, and memory.
@@ -30,6 +30,8 @@ constexpr double kMinSharedBytes = 24 << 10;
 constexpr double kTaskCycles = 40000;
 /// Enough for a fast core to take over most of a slow core's share.
 constexpr double kTasksPerThread = 6;
+/// With this many of a kernel's preferred heights in each, bands of whole ones are even enough.
+constexpr int64_t kUnitsForEvenBands = 8;
 
 double port_bytes(const Step& step, const Port& port) {
   const auto extent = [](int64_t count, int64_t stride) {
@@ -49,41 +51,42 @@ class Scheduler {
  public:
   Scheduler(Plan& plan, int threads)
       : plan_(plan),
-        chain_(plan),
+        fusion_(plan),
         threads_(threads),
         cache_bytes_(static_cast<double>(level2_cache_bytes())) {}
 
-  /// Finds the cheapest way to cut the steps into passes, by dynamic programming.
+  /// Finds the cheapest way to cut the steps into loops, by dynamic programming.
   void run() {
     const int count = static_cast<int>(plan_.steps.size());
     std::vector<Choice> best(count + 1);
     best[0].cycles = 0;
     for (int last = 0; last < count; ++last) {
-      best[last + 1] = {best[last].cycles + alone_cycles(last), last};
-      for (int first = last - 1; first >= 0 && last - first < kMaxChain; --first) {
-        if (!chain_.select(first, last)) continue;
-        Choice choice = chain_choice(first, last);
-        if (choice.band_rows == 0) break;  // Nor will a longer chain fit.
+      best[last + 1] = {best[last].cycles + lone_cycles(last), last};
+      for (int first = last - 1; first >= 0 && last - first < kMostFusedSteps; --first) {
+        if (!fusion_.select(first, last)) continue;
+        Choice choice = fused_choice(first, last);
+        if (choice.band_rows == 0) break;  // Nor will a longer fused loop fit.
         choice.cycles += best[first].cycles;
         if (choice.cycles < best[last + 1].cycles) best[last + 1] = choice;
       }
     }
     for (int end = count; end > 0; end = best[end].first) {
       const int first = best[end].first;
-      plan_.passes.push_back(end - first == 1 ? alone_pass(first)
-                                              : chain_pass(first, end - 1, best[end].band_rows));
+      plan_.loops.push_back(end - first == 1 ? lone_loop(first)
+                                             : fused_loop(first, end - 1, best[end].band_rows));
     }
-    std::reverse(plan_.passes.begin(), plan_.passes.end());
+    std::reverse(plan_.loops.begin(), plan_.loops.end());
   }
 
  private:
-  /// The cost of moving a whole tensor to or from wherever one of its size lives between passes.
+  /// The cost of moving a whole tensor to or from wherever one of its size lives between loops.
   double traffic_cycles(const Step& step, const Port& port) const {
     const double bytes = port_bytes(step, port);
     const double share = bytes / threads_ / cache_bytes_;
-    return bytes * (share < 0.2            ? kSharedCacheCycles / (threads_ > 1 ? 1 : 10)
-                    : share * threads_ < 4 ? kSharedCacheCycles
-                                           : kMemoryCycles);
+    const bool fits_own_cache = share < 0.2;
+    const bool fits_shared_cache = share * threads_ < 4;
+    if (fits_own_cache) return bytes * (kSharedCacheCycles / (threads_ > 1 ? 1 : 10));
+    return bytes * (fits_shared_cache ? kSharedCacheCycles : kMemoryCycles);
   }
 
   /// Whether an earlier port of the step, or of the few before it from `first` on, has the same elements.
@@ -107,7 +110,7 @@ class Scheduler {
 
   double barrier_cycles() const { return threads_ > 1 ? kBarrierCycles * threads_ : 0; }
 
-  double alone_cycles(int index) const {
+  double lone_cycles(int index) const {
     const Step& step = plan_.steps[index];
     double cycles = step.cycles + barrier_cycles() + edge_cycles(step);
     for (const Port& port : step.ports)
@@ -119,7 +122,7 @@ class Scheduler {
   double footprint(int first, int last, int64_t band_rows) {
     const int64_t rows = plan_.steps[last].rows();
     const int64_t begin = (rows - band_rows) / 2;
-    chain_.trace({begin, begin + band_rows}, needed_);
+    fusion_.trace({begin, begin + band_rows}, needed_);
     double bytes = 0;
     for (int index = first; index <= last; ++index) {
       const Step& step = plan_.steps[index];
@@ -128,18 +131,18 @@ class Scheduler {
                                   end};
       bytes += static_cast<double>(step.weight_bytes) + static_cast<double>(step.scratch_bytes) / 2;
       for (const Port& port : step.ports) {
-        if (chain_.is_ring(port.storage)) continue;
+        if (fusion_.is_ring(port.storage)) continue;
         bytes += port_bytes(step, port) * static_cast<double>(band_rows) /
                  static_cast<double>(rows * step.batch.count());
       }
     }
-    chain_.measure_rings(progress_);
-    for (const int ring : chain_.rings())
-      bytes += static_cast<double>(chain_.row_bytes(ring) * chain_.ring_rows(ring));
+    fusion_.measure_rings(progress_);
+    for (const int ring : fusion_.rings())
+      bytes += static_cast<double>(fusion_.row_bytes(ring) * fusion_.ring_rows(ring));
     return bytes;
   }
 
-  /// The height of the bands, or 0 if the chain cannot be cut into useful ones.
+  /// The height of the bands, or 0 if the fused loop cannot be cut into useful ones.
   int64_t choose_band_rows(int first, int last, int64_t threads_per_image) {
     const int64_t rows = plan_.steps[last].rows();
     int64_t unit = 1;
@@ -152,7 +155,8 @@ class Scheduler {
     }
     unit = round_up(unit, tile);
     const int64_t share = round_up(divide_up(rows, std::max<int64_t>(threads_per_image, 2)), tile);
-    if (share >= rows || share * (threads_per_image > 1 ? 3 : 1) < unit) return 0;
+    const bool starves_kernels = share * (threads_per_image > 1 ? 3 : 1) < unit;
+    if (share >= rows || starves_kernels) return 0;
     unit = std::min(unit, share);
     const double smallest = footprint(first, last, unit);
     if (smallest > 4 * cache_bytes_) return 0;
@@ -163,10 +167,11 @@ class Scheduler {
     const int64_t band_rows = unit * std::max<int64_t>(fitting, 1);
     if (band_rows + unit > share) return share;
     const int64_t bands = round_up(divide_up(rows, band_rows), threads_per_image);
-    return round_up(divide_up(rows, bands), rows / unit >= 8 * threads_per_image ? unit : tile);
+    const bool has_many_units = rows / unit >= kUnitsForEvenBands * threads_per_image;
+    return round_up(divide_up(rows, bands), has_many_units ? unit : tile);
   }
 
-  Choice chain_choice(int first, int last) {
+  Choice fused_choice(int first, int last) {
     const Step& end = plan_.steps[last];
     const int64_t rows = end.rows();
     const int64_t threads_per_image = divide_up(threads_, end.batch.count());
@@ -183,10 +188,10 @@ class Scheduler {
           std::max<int64_t>(needed_[index - first].size() - progress_[index - first].size(), 0);
       cycles += step.cycles *
                 (1 + static_cast<double>(halo * (threads_per_image - 1)) / static_cast<double>(step.rows()));
-      if (step.has_halo && !chain_.is_ring(step.ports[1].storage)) cycles += edge_cycles(step);
+      if (step.has_halo && !fusion_.is_ring(step.ports[1].storage)) cycles += edge_cycles(step);
       cycles += calls * (kCallCycles + spill_cycles * static_cast<double>(step.weight_bytes));
       for (const Port& port : step.ports) {
-        const bool is_cached = chain_.is_ring(port.storage) || is_repeat(first, index, port);
+        const bool is_cached = fusion_.is_ring(port.storage) || is_repeat(first, index, port);
         cycles += is_cached ? spill_cycles * port_bytes(step, port) : traffic_cycles(step, port);
       }
     }
@@ -197,93 +202,93 @@ class Scheduler {
             band_rows};
   }
 
-  Pass chain_pass(int first, int last, int64_t band_rows) {
-    chain_.select(first, last);
+  ParallelLoop fused_loop(int first, int last, int64_t band_rows) {
+    fusion_.select(first, last);
     const Step& end = plan_.steps[last];
-    Pass pass{first, last - first + 1, end.batch.count(), divide_up(end.rows(), band_rows)};
-    const std::span<Range> needed(needed_.data(), pass.steps);
+    ParallelLoop loop{first, last - first + 1, end.batch.count(), divide_up(end.rows(), band_rows)};
+    const std::span<Range> needed(needed_.data(), loop.steps);
     const auto trace = [&](int64_t band) {
-      chain_.trace({band * band_rows, std::min(end.rows(), (band + 1) * band_rows)}, needed);
+      fusion_.trace({band * band_rows, std::min(end.rows(), (band + 1) * band_rows)}, needed);
       return std::any_of(needed.begin(), needed.end(), [](Range range) { return range.end > 0; });
     };
-    while (pass.lead < pass.bands && trace(-pass.lead - 1)) ++pass.lead;
+    while (loop.lead < loop.bands && trace(-loop.lead - 1)) ++loop.lead;
 
-    for (const int ring : chain_.rings()) plan_.storages[ring].ring = 1;
-    for (int64_t band = -pass.lead; band < pass.bands; ++band) {
+    for (const int ring : fusion_.rings()) plan_.storages[ring].ring = 1;
+    for (int64_t band = -loop.lead; band < loop.bands; ++band) {
       trace(band);
-      for (int i = 0; i < pass.steps; ++i) {
+      for (int i = 0; i < loop.steps; ++i) {
         const int64_t rows = plan_.steps[first + i].rows();
-        pass.rows.push_back(
+        loop.rows.push_back(
             {std::clamp<int64_t>(needed[i].begin, 0, rows), std::clamp<int64_t>(needed[i].end, 0, rows)});
-        progress_[i] = {pass.rows_of(band - 1, i).end, pass.rows.back().end};
+        progress_[i] = {loop.rows_of(band - 1, i).end, loop.rows.back().end};
       }
-      if (!chain_.stays_in_band(std::span(pass.rows).last(pass.steps)))
+      if (!fusion_.stays_in_band(std::span(loop.rows).last(loop.steps)))
         fail(ErrorCode::kInternal, "a band of ", band_rows, " rows reads those of another");
-      chain_.measure_rings(progress_);
-      for (const int ring : chain_.rings())
-        plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, chain_.ring_rows(ring));
+      fusion_.measure_rings(progress_);
+      for (const int ring : fusion_.rings())
+        plan_.storages[ring].ring = std::max(plan_.storages[ring].ring, fusion_.ring_rows(ring));
     }
-    for (const int ring : chain_.rings()) {
+    for (const int ring : fusion_.rings()) {
       Storage& storage = plan_.storages[ring];
       storage.kind = Storage::Kind::kRing;
-      storage.bytes = chain_.row_bytes(ring) * storage.ring;
+      storage.bytes = fusion_.row_bytes(ring) * storage.ring;
     }
-    find_cold_ports(pass);
-    return pass;
+    find_cold_ports(loop);
+    return loop;
   }
 
-  void find_cold_ports(Pass& pass) const {
+  void find_cold_ports(ParallelLoop& loop) const {
     constexpr int64_t kMaxPlanes = 4;
     std::vector<int> seen;  // The first step that uses a storage is the furthest down the image.
-    for (int i = 0; i < pass.steps; ++i) {
-      const Step& step = plan_.steps[pass.first_step + i];
+    for (int i = 0; i < loop.steps; ++i) {
+      const Step& step = plan_.steps[loop.first_step + i];
       for (int index = 0; index < std::ssize(step.ports); ++index) {
         const Port& port = step.ports[index];
-        const bool has_rows = port.row_stride > 0 && port.row_stride <= 4 * port.width * port.channels &&
-                              (port.channel_stride <= port.row_stride || port.channels <= kMaxPlanes);
         const Storage& storage = plan_.storages[port.storage];
-        if (!has_rows || storage.kind == Storage::Kind::kRing ||
-            static_cast<double>(storage.bytes) < cache_bytes_ / 4 ||
-            std::count(seen.begin(), seen.end(), port.storage) > 0) {
-          continue;
-        }
+        const bool has_dense_rows = port.row_stride > 0 && port.row_stride <= 4 * port.width * port.channels;
+        const bool has_few_planes = port.channel_stride <= port.row_stride || port.channels <= kMaxPlanes;
+        const bool is_cached =
+            storage.kind == Storage::Kind::kRing || static_cast<double>(storage.bytes) < cache_bytes_ / 4;
+        const bool is_seen = std::count(seen.begin(), seen.end(), port.storage) > 0;
+        if (!has_dense_rows || !has_few_planes || is_cached || is_seen) continue;
         seen.push_back(port.storage);
-        pass.cold_ports.emplace_back(i, index);
+        loop.cold_ports.emplace_back(i, index);
       }
     }
   }
 
-  Pass alone_pass(int index) const {
+  ParallelLoop lone_loop(int index) const {
     const Step& step = plan_.steps[index];
-    Pass pass{index, 1, step.batch.count()};
+    ParallelLoop loop{index, 1, step.batch.count()};
     // Even a short step is shared if its tensors are: fetching them from other cores would cost more.
     double bytes = 0;
     for (const Port& port : step.ports) bytes += port_bytes(step, port);
     const bool is_shared = threads_ > 1 && (step.cycles > kMinSharedCycles || bytes > kMinSharedBytes);
     const auto per_thread =
         static_cast<int64_t>(std::clamp(step.cycles / threads_ / kTaskCycles, 1.0, kTasksPerThread));
-    const int64_t wanted = divide_up(is_shared ? threads_ * per_thread : 1, pass.images);
+    const int64_t wanted = divide_up(is_shared ? threads_ * per_thread : 1, loop.images);
     const int64_t units = std::max<int64_t>(step.rows() / step.min_rows, splits_thinly(step) ? threads_ : 1);
 
     // Bands leave each row on the core that has it. But each band reads all the weights, so slices win where
     // those are much the larger.
-    if (static_cast<double>(step.weight_bytes) > 4 * bytes ||
-        (step.min_rows >= step.rows() && step.parts >= threads_ && !step.weights)) {
-      pass.slices = even_share(std::min(wanted, step.parts));
-      pass.bands = even_share(std::min(wanted / pass.slices, units));
+    const bool is_mostly_weights = static_cast<double>(step.weight_bytes) > 4 * bytes;
+    const bool splits_only_by_parts = step.min_rows >= step.rows() && step.parts >= threads_ && !step.weights;
+    if (is_mostly_weights || splits_only_by_parts) {
+      loop.slices = even_share(std::min(wanted, step.parts));
+      loop.bands = even_share(std::min(wanted / loop.slices, units));
     } else {
-      pass.bands = even_share(std::min(wanted, units));
-      pass.slices = pass.bands % threads_ == 0 ? 1 : even_share(std::min(wanted / pass.bands, step.parts));
+      loop.bands = even_share(std::min(wanted, units));
+      loop.slices = loop.bands % threads_ == 0 ? 1 : even_share(std::min(wanted / loop.bands, step.parts));
     }
+    const bool has_many_units = units >= kUnitsForEvenBands * loop.bands;
+    const bool is_long_pixel_list = step.ports[0].width == 1 && step.rows() / step.min_rows >= loop.bands;
     const int64_t granule =
-        units >= 8 * pass.bands || (step.ports[0].width == 1 && step.rows() / step.min_rows >= pass.bands)
-            ? step.min_rows
-            : std::min(step.row_tile, step.rows());
+        has_many_units || is_long_pixel_list ? step.min_rows : std::min(step.row_tile, step.rows());
     const auto edge = [&](int64_t band) {
-      return band == pass.bands ? step.rows() : step.rows() / granule * band / pass.bands * granule;
+      return band == loop.bands ? step.rows() : step.rows() / granule * band / loop.bands * granule;
     };
-    for (int64_t band = 0; band < pass.bands; ++band) pass.rows.push_back({edge(band), edge(band + 1)});
-    return pass;
+    for (int64_t band = 0; band < loop.bands; ++band) loop.rows.push_back({edge(band), edge(band + 1)});
+    return loop;
   }
 
   /// Whether a band for each thread is tolerable, though it may be shorter than the kernel likes.
@@ -295,11 +300,11 @@ class Scheduler {
   int64_t even_share(int64_t tasks) const { return tasks > threads_ ? tasks / threads_ * threads_ : tasks; }
 
   Plan& plan_;
-  Chain chain_;
+  LoopFusion fusion_;
   int threads_;
   double cache_bytes_;
-  std::array<Range, kMaxChain> needed_;
-  std::array<Range, kMaxChain> progress_;
+  std::array<Range, kMostFusedSteps> needed_;
+  std::array<Range, kMostFusedSteps> progress_;
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "runtime/platform/cpu.hpp"
 
-#include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include <string>
 
 #include "runtime/platform/made_once.hpp"
+#include "runtime/platform/threads.hpp"
 
 #if defined(__aarch64__)
 #include <sys/auxv.h>
@@ -69,7 +69,7 @@ bool cpu_has_neon_half() { return false; }
 #endif
 
 int usable_cores() {
-  int cores = std::max(1, omp_get_num_procs());
+  int cores = pool_cores();
   cores = limit_cores(cores, read_setting("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") +
                                  read_setting("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
   // In cgroup v2, the limit of every ancestor applies.

@@ -2,11 +2,15 @@
 
 #include <functional>
 
+/// All that the runtime needs of a thread pool. SAMEBIT_THREADS chooses the threads_*.cpp that provides it.
 namespace samebit {
 
-/// Calls `work` with each thread's number in an OpenMP region, on the calling thread as number 0. The region
-/// has fewer threads than wanted where OpenMP allows no more, or the process is short of threads or of
-/// address space. `work` must not throw. A child of fork() may call this too.
+/// The cores that the pool may run on, by the process's affinity.
+int pool_cores();
+
+/// Calls `work` with each thread's number, on the calling thread as number 0, and returns when all have. It
+/// may use fewer threads than wanted, as where the process is short of threads or of address space. `work`
+/// must not throw. A child of fork() may call this too.
 void run_in_parallel(int wanted, const std::function<void(int)>& work);
 
 }  // namespace samebit

@@ -2,9 +2,6 @@
 // commands/flags.hpp gives them their meaning.
 #include "tools/cli/command_line.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -13,9 +10,9 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
 #include "runtime/platform/float_mode.hpp"
+#include "runtime/platform/process/command.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
-#include "tools/cli/signals.hpp"
 #include "tools/io/extension.hpp"
 #include "tools/text/terminal.hpp"
 
@@ -277,10 +274,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
 
 int run_command_line(const std::vector<std::string>& arguments) {
   clean_up_on_signals();
-  // A closed standard stream must not give its number to a file, which would then get what is printed.
-  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
+  reserve_standard_streams();
   const DefaultFloatMode float_mode;
   try {
     parse_and_run(arguments);

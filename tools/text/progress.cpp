@@ -1,8 +1,8 @@
 #include "tools/text/progress.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
+
+#include "runtime/platform/process/command.hpp"
 
 namespace samebit {
 namespace {
@@ -12,7 +12,7 @@ constexpr const char* kClearLine = "\r\x1B[K";
 }  // namespace
 
 ProgressLine::ProgressLine(bool terminal_only)
-    : on_terminal_(isatty(STDERR_FILENO) == 1), terminal_only_(terminal_only) {}
+    : on_terminal_(is_stderr_a_terminal()), terminal_only_(terminal_only) {}
 
 ProgressLine::~ProgressLine() {
   if (on_terminal_ && !stage_.empty()) std::fputs(kClearLine, stderr);

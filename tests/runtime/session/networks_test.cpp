@@ -88,7 +88,7 @@ void grow(Trial& trial, const Shape& input, int64_t layers, decltype(&image_laye
   trial.output(values.back());
 }
 
-TEST_CASE("an image and its list of pixels share a pass") {
+TEST_CASE("an image and its list of pixels share a loop") {
   Trial trial(1);
   const int64_t side = 96;
   const auto reshape = [&](ValueId x, const Ints& shape) {

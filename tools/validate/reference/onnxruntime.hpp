@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/platform/process/child_process.hpp"
 #include "samebit/result.hpp"
-#include "tools/validate/reference/child_process.hpp"
 #include "tools/validate/reference/stored.hpp"
 
 namespace samebit::validation {

@@ -1,4 +1,4 @@
-#include "runtime/cpu/chain.hpp"
+#include "runtime/cpu/loop_fusion.hpp"
 
 #include <algorithm>
 
@@ -28,7 +28,7 @@ size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& stora
              : 0;
 }
 
-Chain::Chain(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
+LoopFusion::LoopFusion(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const Step& step = plan.steps[index];
     row_bytes_.emplace_back();
@@ -41,7 +41,7 @@ Chain::Chain(const Plan& plan) : plan_(plan), uses_(plan.storages.size()) {
   }
 }
 
-Chain::Use& Chain::touch(const Step& step, int port, size_t row_bytes) {
+LoopFusion::Use& LoopFusion::touch(const Step& step, int port, size_t row_bytes) {
   const int storage = step.ports[port].storage;
   Use& use = uses_[storage];
   if (use.visit != visit_) {
@@ -53,7 +53,7 @@ Chain::Use& Chain::touch(const Step& step, int port, size_t row_bytes) {
   return use;
 }
 
-bool Chain::select(int first, int last) {
+bool LoopFusion::select(int first, int last) {
   first_ = first;
   last_ = last;
   ++visit_;
@@ -68,8 +68,8 @@ bool Chain::select(int first, int last) {
     Use& written = touch(step, 0, row_bytes_[index][0]);
     const bool in_band = written.in_band && step.rows() % end.rows() == 0;
     if (written.ports > 1 && written.row_bytes == 0) return false;
-    if (plan_.storages[storage].kind == Storage::Kind::kArena && written.is_read &&
-        written.first_step >= first && written.last_step <= last && written.row_bytes > 0) {
+    const bool stays_inside = written.is_read && written.first_step >= first && written.last_step <= last;
+    if (plan_.storages[storage].kind == Storage::Kind::kArena && stays_inside && written.row_bytes > 0) {
       if (!written.ring) rings_.push_back(storage);
       written.ring = true;
     } else if (!in_band) {
@@ -86,18 +86,18 @@ bool Chain::select(int first, int last) {
   return std::all_of(rings_.begin(), rings_.end(), [&](int storage) { return uses_[storage].row_bytes > 0; });
 }
 
-void Chain::forget_needs() {
+void LoopFusion::forget_needs() {
   for (const int storage : touched_) uses_[storage].needed = {INT64_MAX / 4, INT64_MIN / 4};
 }
 
-void Chain::add_reads(const Step& step, Range rows) {
+void LoopFusion::add_reads(const Step& step, Range rows) {
   for (size_t port = 1; port < step.ports.size(); ++port) {
     Use& use = uses_[step.ports[port].storage];
     if (use.ring) use.needed = hull(use.needed, rows_read(step, port, rows));
   }
 }
 
-void Chain::trace(Range band, std::span<Range> rows) {
+void LoopFusion::trace(Range band, std::span<Range> rows) {
   forget_needs();
   for (int index = last_; index >= first_; --index) {
     const Step& step = plan_.steps[index];
@@ -109,7 +109,7 @@ void Chain::trace(Range band, std::span<Range> rows) {
   }
 }
 
-bool Chain::stays_in_band(std::span<const Range> rows) const {
+bool LoopFusion::stays_in_band(std::span<const Range> rows) const {
   for (int writer = first_; writer < last_; ++writer) {
     const int storage = plan_.steps[writer].ports[0].storage;
     const Range written = rows[writer - first_];
@@ -125,7 +125,7 @@ bool Chain::stays_in_band(std::span<const Range> rows) const {
   return true;
 }
 
-void Chain::measure_rings(std::span<const Range> progress) {
+void LoopFusion::measure_rings(std::span<const Range> progress) {
   forget_needs();
   for (int index = first_; index <= last_; ++index) {
     const Step& step = plan_.steps[index];

@@ -1,4 +1,4 @@
-#include "tools/validate/reference/child_process.hpp"
+#include "runtime/platform/process/child_process.hpp"
 
 #include <spawn.h>
 #include <sys/socket.h>
@@ -13,7 +13,7 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/platform/temporaries.hpp"
 
-namespace samebit::validation {
+namespace samebit {
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command) {
   // A socket, since writing to a pipe whose reader has ended would raise a signal.
@@ -88,4 +88,4 @@ std::string make_unique_folder(const std::string& prefix) {
   }
 }
 
-}  // namespace samebit::validation
+}  // namespace samebit

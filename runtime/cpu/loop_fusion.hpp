@@ -12,14 +12,14 @@ size_t tiling_row_bytes(const Step& step, const Port& port, const Storage& stora
 
 /// Works out whether consecutive steps can run band by band, and which rows each must then compute.
 ///
-/// A storage that only the chain touches becomes a ring, and a thread that starts in the middle of an image
-/// computes its halo anew. Any other storage that the chain writes is shared by all threads, so each band
-/// must write exactly its own rows of it, and read no others.
-class Chain {
+/// A storage that only the fused loop touches becomes a ring buffer, and a thread that starts in the middle
+/// of an image computes its halo anew. Any other storage that the fused loop writes is shared by all threads,
+/// so each band must write exactly its own rows of it, and read no others.
+class LoopFusion {
  public:
-  explicit Chain(const Plan& plan);
+  explicit LoopFusion(const Plan& plan);
 
-  /// Looks at steps [first, last]. Returns false if they cannot be a chain.
+  /// Looks at steps [first, last]. Returns false if they cannot be a fused loop.
   bool select(int first, int last);
 
   std::span<const int> rings() const { return rings_; }
@@ -28,8 +28,8 @@ class Chain {
 
   /// Sets the rows that each step needs for one band of the last step's rows, ignoring the image's edges.
   void trace(Range band, std::span<Range> rows);
-  /// Whether steps with these rows read, of each shared storage that the chain writes, only rows that they
-  /// write too. Whole tiles reach past a band that does not end on one.
+  /// Whether steps with these rows read, of each shared storage that the fused loop writes, only rows that
+  /// they write too. Whole tiles reach past a band that does not end on one.
   bool stays_in_band(std::span<const Range> rows) const;
   /// Works out the rings' heights while each step goes from row `begin` to row `end`.
   void measure_rings(std::span<const Range> progress);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace samebit::validation {
+namespace samebit {
 
 /// A program whose standard input and output are ours. It is told to end by the end of its input.
 class ChildProcess {
@@ -30,4 +30,4 @@ class ChildProcess {
 /// Makes a temporary folder whose name is `prefix` and a few random letters.
 std::string make_unique_folder(const std::string& prefix);
 
-}  // namespace samebit::validation
+}  // namespace samebit

@@ -148,6 +148,8 @@ int affordable_workers(int present, int wanted) { return (present + count_room(2
 
 }  // namespace
 
+int pool_cores() { return std::max(1, omp_get_num_procs()); }
+
 void run_in_parallel(int wanted, const std::function<void(int)>& work) {
   // A region inside one of the host's has no pool, and creates all its threads each time.
   const bool is_nested = omp_get_level() > 0;

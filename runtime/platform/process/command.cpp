@@ -1,4 +1,4 @@
-#include "tools/cli/signals.hpp"
+#include "runtime/platform/process/command.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -62,5 +62,13 @@ void clean_up_on_signals() {
     if (inherited.sa_handler == SIG_DFL) sigaction(number, &action, nullptr);
   }
 }
+
+void reserve_standard_streams() {
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+bool is_stderr_a_terminal() { return isatty(STDERR_FILENO) == 1; }
 
 }  // namespace samebit

@@ -1,0 +1,31 @@
+#include "runtime/platform/system.hpp"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/failure.hpp"
+#include "runtime/platform/made_once.hpp"
+
+namespace samebit {
+
+void* load_symbol(const char* library, const char* name, std::string& cause) {
+  void* handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  void* symbol = handle ? dlsym(handle, name) : nullptr;
+  if (!symbol) cause = dlerror();
+  return symbol;
+}
+
+bool is_forked() {
+  return getpid() != made_once([] { return getpid(); });
+}
+
+size_t size_of_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return 0;
+  if (!S_ISREG(status.st_mode))
+    fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
+  return static_cast<size_t>(status.st_size);
+}
+
+}  // namespace samebit
