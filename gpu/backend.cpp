@@ -104,8 +104,8 @@ class VulkanBackend final : public Backend {
   std::unique_ptr<Executable> plan(const Job& job) override {
     refuse_if_forked();
     const std::lock_guard lock(weights_->mutex);
-    return load(make_plan(job, gpu_->device.traits(), arithmetic_, weights_->cache, *host_), gpu_->device,
-                gpu_->pipelines, arithmetic_, workspace_);
+    return load(Lowering(job, gpu_->device.traits(), arithmetic_, weights_->cache, *host_).run(),
+                gpu_->device, gpu_->pipelines, arithmetic_, workspace_);
   }
 
   void release_memory() override { host_->release_memory(); }

@@ -22,7 +22,7 @@ Lanes lanes_of(const View& view, const Storage* written) {
 
 /// Kernel drivers kill a submission that takes long, some after half a second. This much is meant to take a
 /// small GPU a tenth of one, and a large one long enough that waiting for it costs little.
-int64_t operations_per_stage(const Traits& traits) {
+int64_t operations_per_submission(const Traits& traits) {
   return int64_t{1} << (traits.is_cpu ? 60 : !traits.is_unified ? 37 : traits.has_local_memory ? 33 : 29);
 }
 
@@ -48,8 +48,8 @@ Shape merge_batch(std::span<View* const> views, int axes) {
 }  // namespace
 
 Target Target::transformed(const std::function<View(const View&)>& change) const {
-  Target result{change(view), formula};
-  for (View& operand : result.formula.operands) operand = change(operand);
+  Target result{change(view), epilogue};
+  for (View& operand : result.epilogue.operands) operand = change(operand);
   return result;
 }
 
@@ -96,9 +96,9 @@ void Lowering::map(const char* name, const Target& target, const View& input) {
 }
 
 /// Copies the operands that find no buffer of their own into one storage.
-void Lowering::bundle_operands(Formula& formula) {
+void Lowering::bundle_operands(Epilogue& epilogue) {
   std::vector<int> storages;
-  for (const View& operand : formula.operands) {
+  for (const View& operand : epilogue.operands) {
     if (std::find(storages.begin(), storages.end(), operand.storage) == storages.end())
       storages.push_back(operand.storage);
   }
@@ -107,7 +107,7 @@ void Lowering::bundle_operands(Formula& formula) {
   storages.resize(buffers - 1);
 
   const int bundle = temporary({0}, {0}, Padded::kNo).storage;
-  for (View& operand : formula.operands) {
+  for (View& operand : epilogue.operands) {
     if (std::find(storages.begin(), storages.end(), operand.storage) != storages.end()) continue;
     View distinct = operand;
     for (int axis = 0; axis < distinct.rank(); ++axis) {
@@ -126,19 +126,19 @@ void Lowering::bundle_operands(Formula& formula) {
 
 Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const View& input,
                          const View& weights, int own_axes, Shape& batch) {
-  bundle_operands(target.formula);
+  bundle_operands(target.epilogue);
   std::vector<View> views{target.view, input, weights};
-  views.insert(views.end(), target.formula.operands.begin(), target.formula.operands.end());
+  views.insert(views.end(), target.epilogue.operands.begin(), target.epilogue.operands.end());
   std::vector<View*> present;
   for (View& view : views) {
     if (view) present.push_back(&view);
   }
   batch = merge_batch(present, target.view.rank() - own_axes);
 
-  Dispatch dispatch{.name = name, .kernel = kernel, .layer = layer_, .formula = std::move(target.formula)};
+  Dispatch dispatch{.name = name, .kernel = kernel, .layer = layer_, .epilogue = std::move(target.epilogue)};
   Parameters& parameters = dispatch.parameters;
   parameters.lanes = static_cast<int32_t>(views[kOutput].shape[views[kOutput].rank() - 1]);
-  std::copy(dispatch.formula.constants.begin(), dispatch.formula.constants.end(),
+  std::copy(dispatch.epilogue.constants.begin(), dispatch.epilogue.constants.end(),
             parameters.constants.begin());
   dispatch.ports.resize(views.size());
   int next_buffer = kFirstOperand;
@@ -173,27 +173,28 @@ void Lowering::add(Dispatch dispatch, const Shape& grid) {
   // One that is too much for a submission is cut between its work groups.
   const int64_t groups = divide_up(dispatch.invocations, dispatch.group_size);
   const int64_t per_group = divide_up(operations, groups);
-  const int64_t pieces = divide_up(groups, std::max<int64_t>(operations_per_stage(traits_) / per_group, 1));
+  const int64_t pieces =
+      divide_up(groups, std::max<int64_t>(operations_per_submission(traits_) / per_group, 1));
   for (int64_t piece = 0; piece < pieces; ++piece) {
     const int64_t first = groups * piece / pieces, count = groups * (piece + 1) / pieces - first;
     dispatch.parameters.first_group = static_cast<int32_t>(first);
     dispatch.invocations = count * dispatch.group_size;
     dispatch.operations = count * per_group;
-    add_to_stage(dispatch);
+    add_to_submission(dispatch);
   }
 }
 
-void Lowering::add_to_stage(const Dispatch& dispatch) {
-  const Stage& open = plan_.stages.back();
+void Lowering::add_to_submission(const Dispatch& dispatch) {
+  const Submission& open = plan_.submissions.back();
   if (!open.calls.empty() ||
-      (open.operations > 0 && open.operations + dispatch.operations > operations_per_stage(traits_)))
-    plan_.stages.emplace_back();
-  Stage& stage = plan_.stages.back();
-  stage.operations += dispatch.operations;
+      (open.operations > 0 && open.operations + dispatch.operations > operations_per_submission(traits_)))
+    plan_.submissions.emplace_back();
+  Submission& submission = plan_.submissions.back();
+  submission.operations += dispatch.operations;
   for (const Port& port : dispatch.ports) {
-    if (waiting_.erase(port.storage) > 0) stage.uploads.push_back(port.storage);
+    if (waiting_.erase(port.storage) > 0) submission.uploads.push_back(port.storage);
   }
-  stage.dispatches.push_back(dispatch);
+  submission.dispatches.push_back(dispatch);
 }
 
 }  // namespace samebit::gpu

@@ -1,4 +1,4 @@
-// What passes between the host and the device: a job's inputs and outputs, and the layers that run on the
+// What moves between the host and the device: a job's inputs and outputs, and the layers that run on the
 // CPU.
 
 #include <set>
@@ -31,7 +31,7 @@ int Lowering::on_host(ValueId value) {
   }
   plan_.storages[index].kind = Storage::Kind::kExchange;
   plan_.storages[index].canonical = true;
-  plan_.stages.back().downloads.push_back(index);
+  plan_.submissions.back().downloads.push_back(index);
   return hosted_[value] = index;
 }
 
@@ -49,8 +49,8 @@ void Lowering::call_host(Job job, std::span<const ValueId> reads) {
     job.facts.push_back(job_.facts[value]);
     job.is_model_constant.push_back(job_.is_model_constant[value]);
   }
-  call.executable = cpu_.plan(job);
-  plan_.stages.back().calls.push_back(std::move(call));
+  call.executable = host_.plan(job);
+  plan_.submissions.back().calls.push_back(std::move(call));
 }
 
 void Lowering::lower_on_host() {
@@ -58,9 +58,9 @@ void Lowering::lower_on_host() {
   plan_.layers_on_host.push_back(layer_);
   call_host({.layers = {layer()}, .layer_indices = {layer_}, .outputs = outputs}, layer().reads());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const int storage = hosted_[outputs[i]] = plan_.stages.back().calls.back().outputs[i];
+    const int storage = hosted_[outputs[i]] = plan_.submissions.back().calls.back().outputs[i];
     plan_.storages[storage].canonical = true;
-    plan_.storages[storage].rounded = i == 0 && stores_halves(layer().precision);
+    if (i == 0) plan_.storages[storage].rounds_to = storage_type(layer().precision);
     waiting_.insert(storage);
   }
 }
@@ -72,7 +72,7 @@ Plan::Endpoint Lowering::output_of(ValueId value) {
   // A constant or an input, whose NaNs the CPU makes canonical as it copies.
   if (storage < 0 || !plan_.storages[storage].canonical) {
     call_host({.outputs = {value}}, {&value, 1});
-    storage = plan_.stages.back().calls.back().outputs[0];
+    storage = plan_.submissions.back().calls.back().outputs[0];
   }
   return {storage, Tensor{fact.type, fact.shape}.bytes()};
 }

@@ -67,9 +67,9 @@ class GpuExecutable final : public Executable {
       const auto& [storage, bytes] = plan_.inputs[i];
       if (bytes > 0) std::memcpy(address_of(storage), inputs[i], bytes);
     }
-    for (size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-      commands.run(stage, profile);
-      for (const HostCall& call : plan_.stages[stage].calls) {
+    for (size_t submission = 0; submission < plan_.submissions.size(); ++submission) {
+      commands.run(submission, profile);
+      for (const HostCall& call : plan_.submissions[submission].calls) {
         addresses_.clear();
         for (const int storage : call.inputs) addresses_.push_back(address_of(storage));
         for (const int storage : call.outputs) addresses_.push_back(address_of(storage));
@@ -110,8 +110,8 @@ std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pip
   LoadedPlan loaded{std::move(plan)};
   const std::vector<Storage>& storages = loaded.plan.storages;
   std::vector<const Dispatch*> dispatches;
-  for (const Stage& stage : loaded.plan.stages) {
-    for (const Dispatch& dispatch : stage.dispatches) dispatches.push_back(&dispatch);
+  for (const Submission& submission : loaded.plan.submissions) {
+    for (const Dispatch& dispatch : submission.dispatches) dispatches.push_back(&dispatch);
   }
 
   const int64_t stride = round_up(sizeof(Parameters), static_cast<int64_t>(device.traits().alignment));

@@ -1,9 +1,12 @@
 #include "gpu/linker.hpp"
 
+#include <spirv/unified1/GLSL.std.450.h>
+
 #include <algorithm>
 #include <cstring>
 #include <map>
 #include <set>
+#include <spirv/unified1/spirv.hpp>
 
 #include "runtime/base/failure.hpp"
 
@@ -13,61 +16,32 @@ namespace {
 using Words = std::vector<uint32_t>;
 using Span = std::span<const uint32_t>;
 
-/// The numbers are SPIR-V's.
-enum Op : uint32_t {
-  kSource = 3,
-  kSourceExtension = 4,
-  kName = 5,
-  kMemberName = 6,
-  kExtension = 10,
-  kExtInstImport = 11,
-  kExtInst = 12,
-  kMemoryModel = 14,
-  kEntryPoint = 15,
-  kExecutionMode = 16,
-  kCapability = 17,
-  kTypeVoid = 19,
-  kTypeInt = 21,
-  kTypeFloat = 22,
-  kConstant = 43,
-  kFunction = 54,
-  kFunctionParameter = 55,
-  kFunctionEnd = 56,
-  kFunctionCall = 57,
-  kDecorate = 71,
-  kMemberDecorate = 72,
-  kFAdd = 129,
-  kFSub = 131,
-  kFMul = 133,
-  kFDiv = 136,
-  kVectorTimesScalar = 142,
-  kLabel = 248,
-  kReturn = 253,
-  kReturnValue = 254,
-};
+using spv::Op;
+using enum spv::Op;
+
 constexpr size_t kHeaderWords = 5;
 constexpr size_t kIdBound = 3;
-constexpr uint32_t kNoContraction = 42;
-constexpr uint32_t kGlslFma = 50;
 
 struct FloatMode {
   bool FloatControls::*accepted;
   uint32_t capability, mode;
 };
-constexpr FloatMode kFloatModes[] = {{&FloatControls::keeps_subnormals, 4464, 4459},
-                                     {&FloatControls::keeps_specials, 4466, 4461},
-                                     {&FloatControls::nearest_even, 4467, 4462}};
+constexpr FloatMode kFloatModes[] = {
+    {&FloatControls::keeps_subnormals, spv::CapabilityDenormPreserve, spv::ExecutionModeDenormPreserve},
+    {&FloatControls::keeps_specials, spv::CapabilitySignedZeroInfNanPreserve,
+     spv::ExecutionModeSignedZeroInfNanPreserve},
+    {&FloatControls::nearest_even, spv::CapabilityRoundingModeRTE, spv::ExecutionModeRoundingModeRTE}};
 
 template <class Visit>
 void for_each_instruction(Span words, const Visit& visit) {
-  for (size_t at = 0; at < words.size(); at += words[at] >> 16)
-    visit(static_cast<Op>(words[at] & 0xFFFF), words.subspan(at, words[at] >> 16));
+  for (size_t at = 0; at < words.size(); at += words[at] >> spv::WordCountShift)
+    visit(static_cast<Op>(words[at] & spv::OpCodeMask), words.subspan(at, words[at] >> spv::WordCountShift));
 }
 
 void append(Words& to, Span words) { to.insert(to.end(), words.begin(), words.end()); }
 
 void emit(Words& to, Op op, const Words& operands) {
-  to.push_back(static_cast<uint32_t>(operands.size() + 1) << 16 | op);
+  to.push_back(static_cast<uint32_t>(operands.size() + 1) << spv::WordCountShift | op);
   append(to, operands);
 }
 
@@ -76,17 +50,17 @@ class Linker {
   explicit Linker(Span module) : head_(module.begin(), module.begin() + kHeaderWords) {
     Words* function = nullptr;
     for_each_instruction(module.subspan(kHeaderWords), [&](Op op, Span words) {
-      if (op == kFunction) function = &functions_[words[2]];
+      if (op == OpFunction) function = &functions_[words[2]];
       if (function) return append(*function, words);
       // glslang names a function with its parameters' types: "op_add(vf4;vf4;".
-      if (op == kName) {
+      if (op == OpName) {
         const std::string_view name = reinterpret_cast<const char*>(&words[2]);
         if (const size_t end = name.find('('); end != name.npos) ids_[name.substr(0, end)] = words[1];
       }
-      if (op == kEntryPoint) entry_ = words[2];
-      if (op == kTypeVoid) void_ = words[1];
-      if (op == kTypeInt && words[2] == 32 && words[3] == 1) int_ = words[1];
-      if (op == kTypeFloat) float_widths_.push_back(words[2]);
+      if (op == OpEntryPoint) entry_ = words[2];
+      if (op == OpTypeVoid) void_ = words[1];
+      if (op == OpTypeInt && words[2] == 32 && words[3] == 1) int_ = words[1];
+      if (op == OpTypeFloat) float_widths_.push_back(words[2]);
       if (Words* section = section_of(op)) append(*section, words);
     });
   }
@@ -95,10 +69,10 @@ class Linker {
     Words& function = functions_.at(id_of(hook.name));
     Words body, parameters, results;
     for_each_instruction(function, [&](Op op, Span words) {
-      if (op == kFunction || op == kFunctionParameter) append(body, words);
-      if (op == kFunctionParameter) parameters.push_back(words[2]);
+      if (op == OpFunction || op == OpFunctionParameter) append(body, words);
+      if (op == OpFunctionParameter) parameters.push_back(words[2]);
     });
-    emit(body, kLabel, {new_id()});
+    emit(body, OpLabel, {new_id()});
     for (const Call& call : hook.calls) {
       const uint32_t callee = id_of(call.function);
       Words operands{functions_.at(callee)[1], new_id(), callee};
@@ -108,10 +82,10 @@ class Linker {
                                : (kind == Argument::Kind::kResult ? results : parameters).at(number));
       }
       results.push_back(operands[1]);
-      emit(body, kFunctionCall, operands);
+      emit(body, OpFunctionCall, operands);
     }
-    body[1] == void_ ? emit(body, kReturn, {}) : emit(body, kReturnValue, {results.back()});
-    emit(body, kFunctionEnd, {});
+    body[1] == void_ ? emit(body, OpReturn, {}) : emit(body, OpReturnValue, {results.back()});
+    emit(body, OpFunctionEnd, {});
     function = std::move(body);
   }
 
@@ -121,16 +95,16 @@ class Linker {
       bool is_used = false;
       for (const uint32_t width : float_widths_) {
         if (!((width == 16 ? traits.float16 : traits.float32).*mode.accepted)) continue;
-        emit(entry_points_, kExecutionMode, {entry_, mode.mode, width});
+        emit(entry_points_, OpExecutionMode, {entry_, mode.mode, width});
         is_used = true;
       }
-      if (is_used) emit(head_, kCapability, {mode.capability});
+      if (is_used) emit(head_, OpCapability, {mode.capability});
     }
     if (head_.size() == before) return;
-    constexpr char kName[] = "SPV_KHR_float_controls";
-    Words name((sizeof(kName) + 3) / 4);
-    std::memcpy(name.data(), kName, sizeof(kName));
-    emit(extensions_, kExtension, name);
+    constexpr char kExtensionName[] = "SPV_KHR_float_controls";
+    Words name((sizeof(kExtensionName) + 3) / 4);
+    std::memcpy(name.data(), kExtensionName, sizeof(kExtensionName));
+    emit(extensions_, OpExtension, name);
   }
 
   Words finish(bool forbids_contraction) && {
@@ -141,10 +115,11 @@ class Linker {
       waiting.pop_back();
       append(code, function);
       for_each_instruction(function, [&](Op op, Span words) {
-        if (op == kFunctionCall && used.insert(words[3]).second) waiting.push_back(words[3]);
-        const bool rounds = op == kFAdd || op == kFSub || op == kFMul || op == kFDiv ||
-                            op == kVectorTimesScalar || (op == kExtInst && words[4] == kGlslFma);
-        if (rounds && forbids_contraction) emit(decorations_, kDecorate, {words[2], kNoContraction});
+        if (op == OpFunctionCall && used.insert(words[3]).second) waiting.push_back(words[3]);
+        const bool rounds = op == OpFAdd || op == OpFSub || op == OpFMul || op == OpFDiv ||
+                            op == OpVectorTimesScalar || (op == OpExtInst && words[4] == GLSLstd450Fma);
+        if (rounds && forbids_contraction)
+          emit(decorations_, OpDecorate, {words[2], spv::DecorationNoContraction});
       });
     }
     for (const Words* section : {&extensions_, &entry_points_, &decorations_, &globals_, &code})
@@ -156,18 +131,18 @@ class Linker {
   /// Null for what only a debugger needs.
   Words* section_of(Op op) {
     switch (op) {
-      case kCapability: return &head_;
-      case kExtension: return &extensions_;
-      case kExtInstImport:
-      case kMemoryModel:
-      case kEntryPoint:
-      case kExecutionMode: return &entry_points_;
-      case kSource:
-      case kSourceExtension:
-      case kName:
-      case kMemberName: return nullptr;
-      case kDecorate:
-      case kMemberDecorate: return &decorations_;
+      case OpCapability: return &head_;
+      case OpExtension: return &extensions_;
+      case OpExtInstImport:
+      case OpMemoryModel:
+      case OpEntryPoint:
+      case OpExecutionMode: return &entry_points_;
+      case OpSource:
+      case OpSourceExtension:
+      case OpName:
+      case OpMemberName: return nullptr;
+      case OpDecorate:
+      case OpMemberDecorate: return &decorations_;
       default: return &globals_;
     }
   }
@@ -182,7 +157,7 @@ class Linker {
 
   uint32_t integer(int value) {
     const uint32_t id = new_id();
-    emit(globals_, kConstant, {int_, id, static_cast<uint32_t>(value)});
+    emit(globals_, OpConstant, {int_, id, static_cast<uint32_t>(value)});
     return id;
   }
 

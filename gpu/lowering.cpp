@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/graph/blame.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "runtime/primitives/strided.hpp"
 
 namespace samebit::gpu {
@@ -22,25 +20,34 @@ const View& leader_of(const View& first, const std::vector<View>& others) {
   return *leader;
 }
 
-}  // namespace
-
-Plan make_plan(const Job& job, const Traits& traits, const Arithmetic& arithmetic, WeightCache& weights,
-               Backend& cpu) {
-  return Lowering(job, traits, arithmetic, weights, cpu).run();
+/// In a float32 tensor, as a layer sees it.
+Tensor rounded_tensor(const Tensor& tensor, StorageType type) {
+  switch (type) {
+    case StorageType::kFloat32: return tensor;
+    case StorageType::kFloat16: return rounded_to_half(tensor);
+  }
+  __builtin_unreachable();
 }
 
+/// In the type's own elements.
+Tensor narrowed_tensor(const Tensor& tensor, StorageType type) {
+  switch (type) {
+    case StorageType::kFloat32: return tensor;
+    case StorageType::kFloat16: return narrowed_to_half(tensor);
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace
+
 Lowering::Lowering(const Job& job, const Traits& traits, const Arithmetic& arithmetic, WeightCache& weights,
-                   Backend& cpu)
-    : job_(job),
+                   Backend& host)
+    : LoweringBase(job, weights),
       traits_(traits),
       arithmetic_(arithmetic),
-      weights_(weights),
-      cpu_(cpu),
-      is_rounded_(find_rounded_values(job)),
+      host_(host),
       is_only_output_(job.facts.size()),
-      views_(job.facts.size()),
-      hosted_(job.facts.size(), -1),
-      pieces_(find_concat_pieces(job, is_rounded_)) {
+      hosted_(job.facts.size(), -1) {
   for (const ValueId value : job.outputs) is_only_output_[value] = true;
   for (const Layer& layer : job.layers) {
     const bool stays_on_host = !has_shaders_for(layer);
@@ -49,7 +56,7 @@ Lowering::Lowering(const Job& job, const Traits& traits, const Arithmetic& arith
       if (stays_on_host && pieces_[value].concat == &layer) pieces_[value] = {};
     }
   }
-  plan_.stages.emplace_back();
+  plan_.submissions.emplace_back();
 }
 
 Plan Lowering::run() && {
@@ -60,18 +67,13 @@ Plan Lowering::run() && {
     endpoint = {hosted_[value] = new_exchange(fact), Tensor{fact.type, fact.shape}.bytes()};
     waiting_.insert(endpoint.storage);
   }
-  for (size_t i = 0; i < job_.layers.size(); ++i) {
-    layer_ = job_.layer_indices[i];
-    current_ = &job_.layers[i];
-    try {
-      if (!has_shaders_for(layer()) || !lower_on_device()) lower_on_host();
-    } catch (...) {
-      rethrow_for(layer());
-    }
-  }
-  layer_ = -1;
+  lower_layers();
   for (const ValueId value : job_.outputs) plan_.outputs.push_back(output_of(value));
   return std::move(plan_);
+}
+
+void Lowering::lower_layer() {
+  if (!has_shaders_for(layer()) || !lower_on_device()) lower_on_host();
 }
 
 bool Lowering::has_shaders_for(const Layer& layer) const {
@@ -105,14 +107,9 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
 
 bool Lowering::lower_on_device() {
   const Layer& current = layer();
-  result_ = infer_primitive(current, job_.facts)[0];
+  results_ = infer_primitive(current, facts_);
   expression_is_done_ = current.expression.empty();
-  View result = std::visit(
-      [&](const auto& primitive) {
-        if constexpr (requires { lower(*this, primitive); }) return lower(*this, primitive);
-        return lower_view(*this);
-      },
-      current.primitive);
+  View result = lower_primitive(*this);
   if (!result) return false;
 
   const ValueId output = current.outputs[0];
@@ -120,7 +117,7 @@ bool Lowering::lower_on_device() {
     Target target{{.shape = job_.facts[output].shape}};
     fuse_expression(target);
     const View input = result.broadcast_to(target.view.shape);
-    const View& leader = leader_of(input, target.formula.operands);
+    const View& leader = leader_of(input, target.epilogue.operands);
     result = target.view = place(output, leader.order(), padding_of(leader));
     map("elementwise", target, input);
   }
@@ -136,25 +133,24 @@ void Lowering::fuse_expression(Target& target) {
     operands[instruction.a - 1] =
         read(current.inputs.size() + instruction.a - 1).broadcast_to(target.view.shape);
   }
-  target.formula.then(current.expression, operands, rounds_each_instruction(current));
+  target.epilogue.then(current.expression, operands, rounds_each_instruction(current));
   expression_is_done_ = true;
 }
 
 View Lowering::read(size_t index, int quad_axis) {
-  const Layer& current = layer();
-  const size_t inputs = current.inputs.size();
-  const ValueId value = index < inputs ? current.inputs[index] : current.operands[index - inputs];
+  const size_t inputs = layer().inputs.size();
+  const ValueId value = index < inputs ? input(index) : layer().operands[index - inputs];
   const Fact& fact = job_.facts[value];
-  const bool rounds = rounds_read(current, index) && is_float(fact.type);
-  if (rounds && fact.is_constant()) {
-    const View view = constant(rounded_to_half(fact.value));
-    plan_.storages[view.storage].rounded = true;
+  const StorageType type = storage_type_of_read(layer(), index, fact.type);
+  if (type == StorageType::kFloat32) return view_of(value);
+  if (fact.is_constant()) {
+    const View view = constant(rounded_tensor(fact.value, type));
+    plan_.storages[view.storage].rounds_to = type;
     return view;
   }
   const View view = view_of(value);
-  if (!rounds || plan_.storages[view.storage].rounded) return view;
-  return quad_axis < 0 ? copied(view, view.order(), padding_of(view), true)
-                       : copied(view, innermost(view.rank(), quad_axis), Padded::kYes, true);
+  return quad_axis < 0 ? rounded(view, type, view.order(), padding_of(view))
+                       : rounded(view, type, innermost(view.rank(), quad_axis), Padded::kYes);
 }
 
 View Lowering::read_in_quads(size_t index, int axis) {
@@ -164,13 +160,13 @@ View Lowering::read_in_quads(size_t index, int axis) {
 }
 
 View Lowering::weights(size_t index, int64_t variant, const std::function<View(const View&)>& arrange) {
-  const Fact& fact = input(index);
+  const Fact& fact = input_fact(index);
   if (!fact.is_constant()) {
     const View arranged = arrange(copied(read(index), row_major(fact.shape.rank()), Padded::kNo));
     return copied(arranged, row_major(arranged.rank()), Padded::kYes);
   }
   const View source = arrange({0, DataType::kFloat32, fact.shape, fact.shape.strides()});
-  const DataType stored = rounds_read(layer(), index) ? DataType::kFloat16 : DataType::kFloat32;
+  const StorageType stored = storage_type_of_read(layer(), index, fact.type);
   return weights(index, variant, source.shape, stored, [&](const Tensor& given) {
     Tensor dense = Tensor::zeros(DataType::kFloat32, source.shape);
     copy_strided(given, source.offset, source.strides, dense);
@@ -178,25 +174,23 @@ View Lowering::weights(size_t index, int64_t variant, const std::function<View(c
   });
 }
 
-View Lowering::weights(size_t index, int64_t variant, const Shape& shape, DataType stored,
+View Lowering::weights(size_t index, int64_t variant, const Shape& shape, StorageType stored,
                        const std::function<Tensor(const Tensor&)>& make) {
   const View view =
-      new_view({Storage::Kind::kConstant, stored}, shape, row_major(shape.rank()), Padded::kYes);
+      new_view({Storage::Kind::kConstant, data_type(stored)}, shape, row_major(shape.rank()), Padded::kYes);
   Storage& storage = plan_.storages[view.storage];
-  const bool lasts = job_.is_model_constant[layer().inputs[index]];
   const auto pack = [&] {
-    const Tensor& given = input(index).value;
-    const Tensor dense = make(rounds_read(layer(), index) ? rounded_to_half(given) : given);
+    const Tensor& given = input_fact(index).value;
+    const Tensor dense = make(rounded_tensor(given, storage_type_of_read(layer(), index, given.type)));
     const Tensor padded = Tensor::zeros(DataType::kFloat32, {storage.elements});
     for (int64_t line = 0; line * storage.used < dense.count(); ++line)
       std::copy_n(dense.as<float>() + line * storage.used, storage.used,
                   padded.as<float>() + line * storage.line);
-    const auto packed = Constant::of(stored == DataType::kFloat16 ? narrowed_to_half(padded) : padded);
-    packed->outlives_plan = lasts;
+    const auto packed = Constant::of(narrowed_tensor(padded, stored));
+    packed->outlives_plan = job_.is_model_constant[input(index)];
     return packed;
   };
-  storage.constant =
-      lasts ? std::static_pointer_cast<Constant>(weights_.get(layer_, {kQuad, variant}, pack)) : pack();
+  storage.constant = std::static_pointer_cast<Constant>(cached(input(index), {kQuad, variant}, pack));
   return view;
 }
 
@@ -205,11 +199,11 @@ View Lowering::constant(const Tensor& tensor) {
                   tensor.shape, row_major(tensor.shape.rank()), Padded::kNo);
 }
 
-Target Lowering::result(const Order& order, Padded padded, Formula head) {
+Target Lowering::result(const Order& order, Padded padded, Epilogue head) {
   const bool fuses = !expression_is_done_ && is_light(layer().expression) &&
-                     result_.type == DataType::kFloat32 &&
-                     job_.facts[layer().outputs[0]].shape == result_.shape;
-  Target target{{.shape = result_.shape}, std::move(head)};
+                     results_[0].type == DataType::kFloat32 &&
+                     job_.facts[layer().outputs[0]].shape == result_shape();
+  Target target{{.shape = result_shape()}, std::move(head)};
   if (fuses) fuse_expression(target);
   target.view = plain_result(order, padded);
   return target;
@@ -217,56 +211,47 @@ Target Lowering::result(const Order& order, Padded padded, Formula head) {
 
 View Lowering::plain_result(const Order& order, Padded padded) {
   return expression_is_done_ ? place(layer().outputs[0], order, padded)
-                             : temporary(result_.shape, order, padded);
+                             : temporary(result_shape(), order, padded);
 }
 
-View Lowering::place(ValueId value, const Order& order, Padded padded) {
+View Lowering::allocate(ValueId value, const Order& order, Padded padded) {
   const Fact& fact = job_.facts[value];
   const Shape& shape = fact.shape;
-  if (views_[value]) return views_[value];
-  if (const auto [concat, axis, start] = pieces_[value]; concat) {
-    const ValueId whole = concat->outputs[0];
-    views_[whole] = place(whole, order, Padded::kYes);
-    return views_[whole].sliced(axis, start, shape[axis]);
-  }
-  const Storage storage{.type = fact.type, .rounded = is_rounded_[value]};
+  const Storage storage{.type = fact.type, .rounds_to = storage_types_[value]};
   // The host takes it as it is.
   if (is_only_output_[value] || fact.type != DataType::kFloat32)
     return new_view(storage, shape, row_major(shape.rank()), Padded::kNo);
   return new_view(storage, shape, order, padded);
 }
 
-View Lowering::new_view(Storage storage, const Shape& shape, const Order& order, Padded padded) {
+Shape Lowering::room_for(const Shape& shape, const Order& order, Padded padded) const {
+  if (padded == Padded::kNo || shape.rank() == 0) return shape;
   Shape room = shape;
-  storage.used = shape.count();
+  int64_t& extent = room[order[shape.rank() - 1]];
+  const int64_t whole = round_up(extent, kQuad);
+  if (extent > 1 && shape.count() / extent * whole * sizeof(float) <= traits_.buffer_range) extent = whole;
+  return room;
+}
+
+View Lowering::new_view(Storage storage, const Shape& shape, const Order& order, Padded padded) {
+  const Shape room = room_for(shape, order, padded);
+  storage.used = room == shape ? shape.count() : shape[order[shape.rank() - 1]];
   storage.line = round_up(std::max<int64_t>(storage.used, 1), kQuad);
-  if (padded == Padded::kYes && shape.rank() > 0) {
-    int64_t& extent = room[order[shape.rank() - 1]];
-    const int64_t rounded = round_up(extent, kQuad);
-    if (extent > 1 && storage.used / extent * rounded * sizeof(float) <= traits_.buffer_range) {
-      storage.used = extent;
-      storage.line = extent = rounded;
-    }
-  }
   storage.elements = room.count();
   const View view{static_cast<int>(plan_.storages.size()), storage.type, shape, dense_strides(room, order)};
   plan_.storages.push_back(std::move(storage));
   return view;
 }
 
-View Lowering::temporary(const Shape& shape, const Order& order, Padded padded, bool rounded) {
-  return new_view({.rounded = rounded}, shape, order, padded);
+View Lowering::temporary(const Shape& shape, const Order& order, Padded padded) {
+  return new_view({}, shape, order, padded);
 }
 
-View Lowering::copied(const View& view, const Order& order, Padded padded, bool rounds) {
-  const View copy = temporary(view.shape, order, padded, rounds || plan_.storages[view.storage].rounded);
-  const bool is_rounded = plan_.storages.back().rounded;
-  if (view.strides == copy.strides && plan_.storages[view.storage].rounded == is_rounded &&
-      view.offset % kQuad == 0)
+View Lowering::new_copy(const View& view, const Order& order, Padded padded, StorageType rounds_to) {
+  const View copy = new_view({.rounds_to = rounds_to}, view.shape, order, padded);
+  if (view.strides == copy.strides && storage_type_of(view) == rounds_to && view.offset % kQuad == 0)
     return view;
-  if (const View earlier = copies_.find(view, copy.strides, is_rounded)) return earlier;
   map("copy", {copy}, view);
-  copies_.add(view, copy, is_rounded);
   return copy;
 }
 

@@ -9,26 +9,20 @@ namespace {
 void choose_formats(Plan& plan) {
   // Two invocations cannot write the halves of one word.
   std::vector<bool> in_quads(plan.storages.size(), true);
-  for (const Stage& stage : plan.stages) {
-    for (const Dispatch& dispatch : stage.dispatches) {
+  for (const Submission& submission : plan.submissions) {
+    for (const Dispatch& dispatch : submission.dispatches) {
       const Port& output = dispatch.ports[kOutput];
       if (output.lanes != Lanes::kAdjacent) in_quads[output.storage] = false;
     }
   }
   for (size_t i = 0; i < in_quads.size(); ++i) {
     Storage& storage = plan.storages[i];
-    if (storage.kind == Storage::Kind::kArena && storage.rounded && in_quads[i])
-      storage.type = DataType::kFloat16;
+    switch (storage.rounds_to) {
+      case StorageType::kFloat32: break;
+      case StorageType::kFloat16:
+        if (storage.kind == Storage::Kind::kArena && in_quads[i]) storage.type = DataType::kFloat16;
+    }
   }
-}
-
-/// Returns the bytes used.
-size_t place(std::vector<Storage>& storages, std::span<Block> blocks, size_t Storage::*offset,
-             size_t alignment) {
-  for (size_t i = 0; i < blocks.size(); ++i) blocks[i].bytes = storages[i].bytes();
-  const size_t total = place_blocks(blocks, alignment);
-  for (size_t i = 0; i < blocks.size(); ++i) storages[i].*offset = blocks[i].offset;
-  return total;
 }
 
 }  // namespace
@@ -36,6 +30,8 @@ size_t place(std::vector<Storage>& storages, std::span<Block> blocks, size_t Sto
 void plan_memory(Plan& plan, const Traits& traits) {
   choose_formats(plan);
   std::vector<Block> on_device(plan.storages.size()), on_host(plan.storages.size());
+  for (size_t i = 0; i < on_host.size(); ++i)
+    on_device[i].bytes = on_host[i].bytes = plan.storages[i].bytes();
   int time = 0;
   const auto host_uses = [&](int storage) {
     if (storage >= 0) on_host[storage].use_at(time);
@@ -52,14 +48,14 @@ void plan_memory(Plan& plan, const Traits& traits) {
   };
 
   for (const Plan::Endpoint& input : plan.inputs) host_uses(input.storage);
-  for (const Stage& stage : plan.stages) {
-    transfer(stage.uploads);
-    for (const Dispatch& dispatch : stage.dispatches) {
+  for (const Submission& submission : plan.submissions) {
+    transfer(submission.uploads);
+    for (const Dispatch& dispatch : submission.dispatches) {
       ++time;
       for (const Port& port : dispatch.ports) device_uses(port.storage);
     }
-    transfer(stage.downloads);
-    for (const HostCall& call : stage.calls) {
+    transfer(submission.downloads);
+    for (const HostCall& call : submission.calls) {
       ++time;
       std::for_each(call.inputs.begin(), call.inputs.end(), host_uses);
       std::for_each(call.outputs.begin(), call.outputs.end(), host_uses);
@@ -67,8 +63,8 @@ void plan_memory(Plan& plan, const Traits& traits) {
   }
   for (const Plan::Endpoint& output : plan.outputs) host_uses(output.storage);
 
-  plan.arena_bytes = place(plan.storages, on_device, &Storage::arena_offset, traits.alignment);
-  plan.host_bytes = place(plan.storages, on_host, &Storage::host_offset, traits.alignment);
+  plan.arena_bytes = place_storages(plan.storages, &Storage::arena_offset, on_device, traits.alignment);
+  plan.host_bytes = place_storages(plan.storages, &Storage::host_offset, on_host, traits.alignment);
 }
 
 }  // namespace samebit::gpu

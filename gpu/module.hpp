@@ -25,7 +25,7 @@ enum ConstantId : uint32_t { kGroupSizeId, kAxesId, kBlockedId, kSharedQuadsId, 
 
 const char* function_of(Kernel kernel);
 
-/// The form with native fp16 chains needs shaderFloat16.
+/// The form with native fp16 sums needs shaderFloat16.
 std::span<const uint32_t> module_spirv(bool native_half);
 
 }  // namespace samebit::gpu

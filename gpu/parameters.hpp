@@ -10,7 +10,7 @@
 namespace samebit::gpu {
 
 inline constexpr int kGridAxes = 8;
-/// A kernel's own ports, which have the first buffers too. The operands of its formula follow.
+/// A kernel's own ports, which have the first buffers too. The operands of its epilogue follow.
 enum PortNumber { kOutput, kInput, kWeights, kFirstOperand };
 inline constexpr int kMostPorts = kFirstOperand + 2 + kMaxOperands;  // A kernel adds up to two of its own.
 inline constexpr int kMostBuffers = 8;

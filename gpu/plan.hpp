@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/formula.hpp"
+#include "gpu/epilogue.hpp"
 #include "gpu/module.hpp"
 #include "gpu/parameters.hpp"
 #include "gpu/traits.hpp"
@@ -47,8 +47,8 @@ struct Storage {
   int64_t elements = 0;
   /// Of each `line` elements, those after the first `used` are padding, which any write may overwrite.
   int64_t line = 1, used = 1;
-  bool rounded = false;    ///< Every write rounds to fp16.
-  bool canonical = false;  ///< Every write makes NaNs canonical.
+  StorageType rounds_to = StorageType::kFloat32;  ///< What every write rounds to.
+  bool canonical = false;                         ///< Every write makes NaNs canonical.
   std::shared_ptr<Constant> constant;
   size_t arena_offset = 0;
   size_t host_offset = 0;
@@ -76,8 +76,8 @@ struct Port {
 enum class Terms : uint8_t {
   kNone,
   kFloats,
-  kHalves,     ///< So each product is exact.
-  kHalfChain,  ///< And each sum is rounded to fp16.
+  kHalves,    ///< So each product is exact.
+  kHalfSums,  ///< And each sum is rounded to fp16.
 };
 
 struct Dispatch {
@@ -92,7 +92,7 @@ struct Dispatch {
   int64_t operations = 0;  ///< Roughly, where there are many for each result.
   Parameters parameters;
   std::vector<Port> ports = std::vector<Port>(kFirstOperand);
-  Formula formula;
+  Epilogue epilogue;
   Terms terms = Terms::kNone;
   const char* combine = nullptr;  ///< For a kernel with that hook.
 };
@@ -103,8 +103,8 @@ struct HostCall {
   std::vector<int> inputs, outputs;  ///< Storages.
 };
 
-/// One submission, and then the host's turn.
-struct Stage {
+/// What goes to the device's queue at once, and then the host's turn.
+struct Submission {
   std::vector<int> uploads;
   std::vector<Dispatch> dispatches;
   std::vector<int> downloads;
@@ -120,7 +120,7 @@ struct Plan {
   };
 
   std::vector<Storage> storages;
-  std::vector<Stage> stages;
+  std::vector<Submission> submissions;
   std::vector<Endpoint> inputs, outputs;
   std::vector<int> layers_on_host;
   size_t arena_bytes = 0;

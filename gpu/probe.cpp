@@ -47,7 +47,7 @@ constexpr Check kChecks[] = {
     {"widening of fp16", [](Operands x) { return round_to_half(x.c); }, &Arithmetic::widening},
 };
 constexpr Check kHalfChecks[] = {{"fp16 multiply-add",
-                                  // A chain's sum is added to +0.
+                                  // A dot product is added to +0.
                                   [](Operands x) { return 0.0F + half_fma(x.a, x.b, x.c); },
                                   &Arithmetic::half_fma}};
 
@@ -104,12 +104,12 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
   dispatch.parameters.count = kCases / kQuad;
   dispatch.ports[kOutput] = {0, Lanes::kAdjacent, kOutput};
   dispatch.ports[kInput] = {1, Lanes::kAdjacent, kInput};
-  dispatch.terms = in_half ? Terms::kHalfChain : Terms::kNone;
+  dispatch.terms = in_half ? Terms::kHalfSums : Terms::kNone;
   Plan plan{.storages = {{Storage::Kind::kExchange, DataType::kFloat32, std::ssize(results)},
                          {Storage::Kind::kExchange, DataType::kFloat32, std::ssize(operands)}},
             .inputs = {{1, operands.size() * sizeof(float)}},
             .outputs = {{0, results.size() * sizeof(float)}}};
-  plan.stages.push_back({{1}, {dispatch}, {0}});
+  plan.submissions.push_back({{1}, {dispatch}, {0}});
 
   Workspace workspace;
   void* const addresses[] = {operands.data(), results.data()};

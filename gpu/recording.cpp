@@ -28,8 +28,8 @@ bool Workspace::reserve(const Device& device, const Plan& plan) {
   return generation != before;
 }
 
-/// Records one stage, with a barrier only where a command touches what one since the last has written, or
-/// writes what one has read.
+/// Records one submission, with a barrier only where a command touches what one since the last has written,
+/// or writes what one has read.
 class Recording::Recorder {
  public:
   Recorder(const Recording& recording, const Commands& commands)
@@ -134,23 +134,23 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
   descriptors_ = device.make(device.CreateDescriptorPool, device.DestroyDescriptorPool, pool, kPreparing);
 
   size_t number = 0;
-  for (const Stage& stage : plan_.stages) {
-    Recorded& recorded = stages_.emplace_back();
-    if (stage.dispatches.empty()) continue;
+  for (const Submission& submission : plan_.submissions) {
+    Recorded& recorded = submissions_.emplace_back();
+    if (submission.dispatches.empty()) continue;
     const Commands& commands = recorded.commands.emplace(device, workspace.host);
     if (is_timed && device.timestamp_bits() > 0) {
       const VkQueryPoolCreateInfo clock{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
                                         VK_QUERY_TYPE_TIMESTAMP,
-                                        static_cast<uint32_t>(stage.dispatches.size() + 1)};
+                                        static_cast<uint32_t>(submission.dispatches.size() + 1)};
       recorded.clock = device.make(device.CreateQueryPool, device.DestroyQueryPool, clock, kPreparing);
       device.CmdResetQueryPool(commands.handle(), *recorded.clock, 0, clock.queryCount);
     }
 
     Recorder recorder(*this, commands);
-    for (const int storage : stage.uploads) recorder.transfer(storage, true);
+    for (const int storage : submission.uploads) recorder.transfer(storage, true);
     uint32_t query = 0;
     recorder.read_clock(*recorded.clock, query++);
-    for (const Dispatch& dispatch : stage.dispatches) {
+    for (const Dispatch& dispatch : submission.dispatches) {
       const Constant& parameters = *loaded.parameters;
       recorder.dispatch(dispatch, pipelines, loaded.pipelines[number],
                         {parameters.buffer->handle(), parameters.offset + number * loaded.parameter_stride,
@@ -158,18 +158,18 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
       recorder.read_clock(*recorded.clock, query++);
       ++number;
     }
-    for (const int storage : stage.downloads) recorder.transfer(storage, false);
+    for (const int storage : submission.downloads) recorder.transfer(storage, false);
     commands.end();
   }
 }
 
-void Recording::run(size_t stage, std::vector<StepTime>* profile) const {
-  const auto& [commands, clock] = stages_[stage];
+void Recording::run(size_t submission, std::vector<StepTime>* profile) const {
+  const auto& [commands, clock] = submissions_[submission];
   if (!commands) return;
   commands->run();
   if (!profile) return;
 
-  const std::vector<Dispatch>& dispatches = plan_.stages[stage].dispatches;
+  const std::vector<Dispatch>& dispatches = plan_.submissions[submission].dispatches;
   std::vector<uint64_t> ticks(dispatches.size() + 1);
   uint64_t valid = 0;
   if (*clock) {

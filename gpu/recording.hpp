@@ -26,12 +26,12 @@ struct Workspace {
 /// A plan whose constants and parameters are on the device, and whose shaders are compiled.
 struct LoadedPlan {
   Plan plan;
-  std::vector<VkPipeline> pipelines;  ///< Of all the stages' dispatches.
+  std::vector<VkPipeline> pipelines;  ///< Of all the submissions' dispatches.
   std::shared_ptr<Constant> parameters;
   size_t parameter_stride = 0;
 };
 
-/// The commands for each stage of a plan, with the addresses of one workspace.
+/// The commands for each submission of a plan, with the addresses of one workspace.
 class Recording {
  public:
   /// A timed one keeps the dispatches apart, and reads the device's clock between them.
@@ -39,8 +39,8 @@ class Recording {
             const Workspace& workspace, bool is_timed);
 
   int generation() const { return generation_; }
-  /// Runs the device's part of a stage. A timed recording adds to the profile.
-  void run(size_t stage, std::vector<StepTime>* profile) const;
+  /// Runs the device's part of a submission. A timed recording adds to the profile.
+  void run(size_t submission, std::vector<StepTime>* profile) const;
 
  private:
   class Recorder;
@@ -54,7 +54,7 @@ class Recording {
   const Workspace& workspace_;
   int generation_;
   Owned<VkDescriptorPool> descriptors_;
-  std::vector<Recorded> stages_;
+  std::vector<Recorded> submissions_;
 };
 
 }  // namespace samebit::gpu

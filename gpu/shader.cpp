@@ -36,11 +36,11 @@ const char* writer_of(const Port& port, const Storage& storage) {
 }
 
 Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
-  using Kind = Formula::Node::Kind;
+  using Kind = Epilogue::Node::Kind;
   Hook hook{"finish"};
   const Argument place = Argument::parameter(1);
   std::vector<Argument> values;
-  for (const auto& [kind, function, arguments] : dispatch.formula.nodes) {
+  for (const auto& [kind, function, arguments] : dispatch.epilogue.nodes) {
     if (kind == Kind::kResult) {
       values.push_back(Argument::parameter(0));
     } else if (kind == Kind::kConstant) {
@@ -58,9 +58,14 @@ Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
   }
 
   const Storage& output = storages[dispatch.ports[kOutput].storage];
-  Argument value = values[dispatch.formula.value];
-  if (output.type == DataType::kFloat32 && output.rounded) value = hook.call("round_to_half", {value});
-  if (output.type == DataType::kFloat32 && output.canonical) value = hook.call("canonical_nan", {value});
+  Argument value = values[dispatch.epilogue.value];
+  if (output.type == DataType::kFloat32) {
+    switch (output.rounds_to) {
+      case StorageType::kFloat32: break;
+      case StorageType::kFloat16: value = hook.call("round_to_half", {value}); break;
+    }
+    if (output.canonical) value = hook.call("canonical_nan", {value});
+  }
   hook.call(writer_of(dispatch.ports[kOutput], output), {value, place});
   return hook;
 }
@@ -73,10 +78,10 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   swap(arithmetic.narrowing, "narrow", "driver_narrow");
   swap(arithmetic.widening, "widen", "driver_widen");
   swap(terms == Terms::kHalves && !arithmetic.fma, "multiply_add", "multiply_then_add", 3);
-  if (terms == Terms::kHalfChain && arithmetic.half_fma) {
+  if (terms == Terms::kHalfSums && arithmetic.half_fma) {
     shader.native_half = true;
   } else {
-    swap(terms == Terms::kHalfChain && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
+    swap(terms == Terms::kHalfSums && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
   }
 
   const bool relaxed = arithmetic.relaxed;
@@ -99,7 +104,7 @@ Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, co
                 .constants = {{kGroupSizeId, dispatch.group_size},
                               {kAxesId, dispatch.axes},
                               {kSharedQuadsId, dispatch.shared_quads},
-                              {kBlockedId, dispatch.terms == Terms::kHalfChain}},
+                              {kBlockedId, dispatch.terms == Terms::kHalfSums}},
                 .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
   uint32_t id = kIdsPerKernel * static_cast<uint32_t>(dispatch.kernel);
   for (const uint32_t value : dispatch.constants) shader.constants.emplace_back(id++, value);

@@ -20,8 +20,21 @@ void report(VkResult result, const char* doing) {
   }
 }
 
+void refuse_if_forked() {
+  if (!is_forked()) return;
+  fail(ErrorCode::kDevice,
+       "Vulkan was opened before this process was forked, and does not survive that; "
+       "open it only after the fork");
+}
+
 Instance::Instance() {
-  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(open_loader());
+  std::string cause;
+  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
+      load_symbol("libvulkan.so.1", "vkGetInstanceProcAddr", cause));
+  if (!find) {
+    fail(ErrorCode::kDevice, "Vulkan is not installed (", cause,
+         "); install its loader (libvulkan1 on Debian) and the GPU's driver");
+  }
   if (!find(nullptr, "vkEnumerateInstanceVersion"))
     fail(ErrorCode::kDevice, "the Vulkan loader has version 1.0, and samebit needs 1.1");
 

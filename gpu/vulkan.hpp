@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/system.hpp"
+#include "runtime/platform/system.hpp"
 
 /// Vulkan's functions, in tables. They are no global symbols, so they cannot clash with those of an
-/// application that uses Vulkan itself.
+/// application that uses Vulkan itself, as the global vk* pointers of volk would.
 namespace samebit::gpu {
 
 // clang-format off
@@ -52,6 +52,9 @@ struct DeviceFunctions {
 inline void check(VkResult result, const char* doing) {
   if (result != VK_SUCCESS) report(result, doing);
 }
+
+/// A driver's threads and memory do not survive fork(), so any call to it might then wait for ever.
+void refuse_if_forked();
 
 class Instance : public InstanceFunctions {
  public:

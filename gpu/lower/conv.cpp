@@ -80,9 +80,9 @@ Target open_result(Lowering& lowering) {
 }  // namespace
 
 View lower(Lowering& lowering, const op::Conv& conv) {
-  const Shape& filters = lowering.input(1).shape;
-  const Window window = window_of(conv, lowering.input(0).shape, filters);
-  if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), filters[1])) return {};
+  const Shape& filters = lowering.input_fact(1).shape;
+  const Window window = window_of(conv, lowering.input_fact(0).shape, filters);
+  if (!fits_shaders(window) || !fits_shader_loop(lowering, window.kernel.count(), filters[1])) return {};
   const Axis y = y_axis(window), x = x_axis(window);
   if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, y, x);
 
@@ -98,10 +98,10 @@ View lower(Lowering& lowering, const op::Conv& conv) {
 }
 
 View lower(Lowering& lowering, const op::ConvTranspose& conv) {
-  const Shape& filters = lowering.input(1).shape;
-  const Window window = window_of(conv, lowering.input(0).shape, filters);
+  const Shape& filters = lowering.input_fact(1).shape;
+  const Window window = window_of(conv, lowering.input_fact(0).shape, filters);
   const int64_t depth = filters[0] / conv.groups;
-  if (!fits_shaders(window) || !fits_chain(lowering, window.kernel.count(), depth)) return {};
+  if (!fits_shaders(window) || !fits_shader_loop(lowering, window.kernel.count(), depth)) return {};
   const Axis y = y_axis(window), x = x_axis(window);
   const int64_t y_phases = std::min(y.stride, y.output), x_phases = std::min(x.stride, x.output);
   if (y_phases * x_phases > kMostPhases) return {};

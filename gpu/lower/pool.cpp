@@ -5,7 +5,7 @@
 namespace samebit::gpu {
 
 View lower(Lowering& lowering, const op::Pool& pool) {
-  const Window window = window_of(pool, lowering.input(0).shape);
+  const Window window = window_of(pool, lowering.input_fact(0).shape);
   if (!fits_shaders(window) || window.kernel.count() > kMostRounds) return {};
   const Axis y = y_axis(window), x = x_axis(window);
   const View input = channels_last(lowering.read(0, 1));

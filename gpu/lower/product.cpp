@@ -3,13 +3,14 @@
 namespace samebit::gpu {
 namespace {
 
-/// The chains that one invocation keeps in registers: rows by quads of columns.
+/// The accumulators that one invocation keeps in registers: rows by quads of columns.
 struct Tile {
   int64_t rows, quads;
-  bool is_staged = false;
+  bool uses_shared_memory = false;
 };
 
-/// A staged work group, in invocations. With its tile, it shares 16 kB, which is Vulkan's minimum.
+/// A work group that reads through shared memory, in invocations. With its tile, it shares 16 kB, which is
+/// Vulkan's minimum.
 constexpr int kAcross = 8, kDown = 16;
 /// Fewer invocations leave most of even a small GPU idle.
 constexpr int64_t kFewInvocations = 4096;
@@ -19,7 +20,7 @@ constexpr int64_t kLittleWork = 1 << 19;
 
 /// The depth that one round of the shader's loop covers.
 int64_t step_of(int64_t depth, Terms terms, int64_t block) {
-  if (terms == Terms::kHalfChain && block < depth && block % kQuad != 0) return 1;
+  if (terms == Terms::kHalfSums && block < depth && block % kQuad != 0) return 1;
   return std::min<int64_t>(depth, kQuad);
 }
 
@@ -34,10 +35,10 @@ Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t r
   const auto invocations = [&](const Tile& tile) {
     return batch * divide_up(rows, tile.rows) * divide_up(quads, tile.quads);
   };
-  const Tile staged{4, 2, true};
+  const Tile shared{4, 2, true};
   const bool fills_groups =
-      rows >= kDown * staged.rows && 4 * quads >= 3 * round_up(quads, kAcross * staged.quads);
-  if (traits.has_local_memory && fills_groups && depth >= 4 * kQuad) return staged;
+      rows >= kDown * shared.rows && 4 * quads >= 3 * round_up(quads, kAcross * shared.quads);
+  if (traits.has_local_memory && fills_groups && depth >= 4 * kQuad) return shared;
   for (const Tile tile : {Tile{4, 2}, Tile{4, 1}, Tile{2, 1}}) {
     if (rows >= tile.rows && (quads % tile.quads == 0 || quads > 4) && invocations(tile) >= kFewInvocations)
       return tile;
@@ -50,17 +51,17 @@ Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t r
 Terms terms_of(const Layer& layer) {
   switch (storage_type(layer.precision)) {
     case StorageType::kFloat32: return Terms::kFloats;
-    case StorageType::kFloat16: return half_block(layer) > 0 ? Terms::kHalfChain : Terms::kHalves;
+    case StorageType::kFloat16: return half_block(layer) > 0 ? Terms::kHalfSums : Terms::kHalves;
   }
   __builtin_unreachable();
 }
 
 bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
   return !arithmetic.relaxed &&
-         (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfChain && !arithmetic.half_fma);
+         (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfSums && !arithmetic.half_fma);
 }
 
-bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth) {
+bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth) {
   const Terms terms = terms_of(lowering.layer());
   const int64_t step = step_of(depth, terms, half_block(lowering.layer()));
   // Leaving a loop counts as a round.
@@ -68,24 +69,24 @@ bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth) {
          kMostRounds;
 }
 
-Target product_result(Lowering& lowering, Terms terms, const Order& order, const Formula& head) {
-  // Beside emulated products, one more pass costs nothing, and a shader for each expression takes long to
+Target product_result(Lowering& lowering, Terms terms, const Order& order, const Epilogue& head) {
+  // Beside emulated products, one more dispatch costs nothing, and a shader for each expression takes long to
   // compile.
   if (is_emulated(terms, lowering.arithmetic())) return {lowering.plain_result(order, Padded::kYes), head};
   return lowering.result(order, Padded::kYes, head);
 }
 
-Formula bias_of(Lowering& lowering) {
-  Formula formula;
-  int addend = formula.constant(0);
-  if (lowering.has_input(2)) {
+Epilogue bias_of(Lowering& lowering) {
+  Epilogue epilogue;
+  int addend = epilogue.constant(0);
+  if (lowering.input(2) != kAbsent) {
     const Shape& shape = lowering.result_shape();
     Shape axes = Shape::filled(shape.rank(), -1);
     axes[1] = 0;
-    addend = formula.call("op_add",
-                          {formula.operand(with_axes(lowering.read(2), axes).broadcast_to(shape)), addend});
+    addend = epilogue.call("op_add",
+                           {epilogue.operand(with_axes(lowering.read(2), axes).broadcast_to(shape)), addend});
   }
-  return formula.then("op_add", {addend});
+  return epilogue.then("op_add", {addend});
 }
 
 void add_product(Lowering& lowering, const char* name, const Product& product) {
@@ -110,15 +111,15 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
                         static_cast<uint32_t>(step),
                         depth % step != 0,
                         !is_plain(y) || !is_plain(x),
-                        tile.is_staged,
+                        tile.uses_shared_memory,
                         !is_emulated(terms, lowering.arithmetic())};
   set_window(dispatch, y, x);
   set_sizes(dispatch, 12, {depth, blocks.taps, blocks.channels, step});
   dispatch.parameters.divisors[0] = Divisor::of(x.output);
   grid.push_back(1);
-  grid.push_back(divide_up(rows, tile.rows * (tile.is_staged ? kDown : 1)));
-  grid.push_back(divide_up(quads, tile.quads * (tile.is_staged ? kAcross : 1)));
-  if (tile.is_staged) {
+  grid.push_back(divide_up(rows, tile.rows * (tile.uses_shared_memory ? kDown : 1)));
+  grid.push_back(divide_up(quads, tile.quads * (tile.uses_shared_memory ? kAcross : 1)));
+  if (tile.uses_shared_memory) {
     dispatch.group_size = kDown * kAcross;
     dispatch.shared_quads = static_cast<int>(tile.rows * kDown + kQuad * kAcross * tile.quads) * kAcross;
     dispatch.invocations = grid.count() * dispatch.group_size;
@@ -129,14 +130,14 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const Shape& shape = lowering.result_shape();
   const int rank = shape.rank();
-  const int left_rank = lowering.input(0).shape.rank(), right_rank = lowering.input(1).shape.rank();
-  const int64_t depth = lowering.input(0).shape[left_rank - 1];
-  if (rank >= kGridAxes || !fits_chain(lowering, 1, depth)) return {};
+  const int left_rank = lowering.input_fact(0).shape.rank(), right_rank = lowering.input_fact(1).shape.rank();
+  const int64_t depth = lowering.input_fact(0).shape[left_rank - 1];
+  if (rank >= kGridAxes || !fits_shader_loop(lowering, 1, depth)) return {};
   const View left = lowering.read_in_quads(0, left_rank - 1);
-  const View right = lowering.input(1).is_constant()
+  const View right = lowering.input_fact(1).is_constant()
                          ? lowering.weights(1, 0, [](const View& view) { return view; })
                          : lowering.read_in_quads(1, right_rank - 1);
-  Formula head;
+  Epilogue head;
   head.then("op_add", {head.constant(0)});
   const Target target = product_result(lowering, terms_of(lowering.layer()), row_major(rank), head);
 

@@ -11,7 +11,7 @@ struct Product {
   View input, weights;
   Axis y, x;
   Terms terms = Terms::kFloats;
-  ConvBlocks blocks{1, 1};  ///< For Terms::kHalfChain.
+  ConvBlocks blocks{1, 1};  ///< For Terms::kHalfSums.
 };
 
 void add_product(Lowering& lowering, const char* name, const Product& product);
@@ -23,12 +23,12 @@ bool is_emulated(Terms terms, const Arithmetic& arithmetic);
 inline int64_t operations_per_term(Terms terms, const Arithmetic& arithmetic) {
   return is_emulated(terms, arithmetic) ? 32 : 1;
 }
-/// Whether a chain over so many taps and channels ends within kMostRounds.
-bool fits_chain(const Lowering& lowering, int64_t taps, int64_t depth);
+/// Whether a dot product over so many taps and channels ends within kMostRounds.
+bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth);
 /// As Lowering::result.
-Target product_result(Lowering& lowering, Terms terms, const Order& order, const Formula& head);
+Target product_result(Lowering& lowering, Terms terms, const Order& order, const Epilogue& head);
 /// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
-Formula bias_of(Lowering& lowering);
+Epilogue bias_of(Lowering& lowering);
 
 /// Returns an empty view where the weights are not constant, or they or the tiles are too many.
 View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x);

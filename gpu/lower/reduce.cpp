@@ -56,24 +56,24 @@ void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const 
   dispatch.parameters.ports[kOutput].strides[0] = static_cast<int32_t>(block_stride);
   also_step(dispatch.ports[kOutput], block_stride);
 
-  const bool is_chain = kind == ReduceKind::Product;
+  const bool is_product = kind == ReduceKind::Product;
   const int64_t length = lines.extents.count();
-  const int64_t block = is_chain ? length : kSumBlock, blocks = divide_up(length, block);
-  const bool has_teams = !is_chain && !lowering.traits().is_cpu && length >= 2 * kSumLanes &&
+  const int64_t block = is_product ? length : kSumBlock, blocks = divide_up(length, block);
+  const bool has_teams = !is_product && !lowering.traits().is_cpu && length >= 2 * kSumLanes &&
                          blocks * grid.count() < kFewReductions;
   // Lanes that get no element change nothing.
   const auto lanes = static_cast<uint32_t>(
-      is_chain || has_teams ? 1 : std::min(kSumLanes, int64_t{1} << std::bit_width<uint64_t>(length - 1)));
+      is_product || has_teams ? 1 : std::min(kSumLanes, int64_t{1} << std::bit_width<uint64_t>(length - 1)));
   const uint32_t team = has_teams ? kSumLanes : 1;
   dispatch.constants = {lanes, team};
   if (has_teams) dispatch.shared_quads = dispatch.group_size;
   dispatch.invocations = blocks * grid.count() * team;
 
-  dispatch.combine = is_chain                  ? "op_multiply"
+  dispatch.combine = is_product                ? "op_multiply"
                      : kind == ReduceKind::Max ? "maximum"
                      : kind == ReduceKind::Min ? "minimum"
                                                : nullptr;
-  const float start = is_chain                  ? 1
+  const float start = is_product                ? 1
                       : kind == ReduceKind::Max ? -kInfinity
                       : kind == ReduceKind::Min ? kInfinity
                                                 : -0.0F;
@@ -102,7 +102,7 @@ void reduce(Lowering& lowering, const char* name, ReduceKind kind, const Target&
 
 /// Memory for the layer's result, laid out like the input, and seen with the shape of `lines.first`.
 Target result_of(Lowering& lowering, const View& input, const Lines& lines,
-                 const std::vector<bool>& is_reduced, Formula head, View& result) {
+                 const std::vector<bool>& is_reduced, Epilogue head, View& result) {
   const bool keeps_axes = lowering.result_shape().rank() == input.rank();
   Order order;
   for (const int64_t axis : input.order()) {
@@ -123,7 +123,7 @@ std::vector<bool> only(int64_t axis, int rank) {
 }  // namespace
 
 View lower(Lowering& lowering, const op::Reduce& reduction) {
-  const Shape& shape = lowering.input(0).shape;
+  const Shape& shape = lowering.input_fact(0).shape;
   const int64_t length = shape.count() / lowering.result_shape().count();
   if (shape.rank() >= kGridAxes || (reduction.kind == ReduceKind::Product && length > kMostRounds)) return {};
   std::vector<bool> is_reduced(shape.rank(), reduction.axes.empty());
@@ -131,7 +131,7 @@ View lower(Lowering& lowering, const op::Reduce& reduction) {
 
   const View input = lowering.read(0);
   const Lines lines = lines_of(lowering, input, is_reduced);
-  Formula head;
+  Epilogue head;
   if (reduction.kind == ReduceKind::Mean) head.then("op_divide", {head.constant(static_cast<float>(length))});
   View result;
   reduce(lowering, "reduce", reduction.kind, result_of(lowering, input, lines, is_reduced, head, result),
@@ -140,7 +140,7 @@ View lower(Lowering& lowering, const op::Reduce& reduction) {
 }
 
 View lower(Lowering& lowering, const op::ArgMax& argmax) {
-  const Shape& shape = lowering.input(0).shape;
+  const Shape& shape = lowering.input_fact(0).shape;
   if (!lowering.layer().expression.empty() || shape[resolve_axis(argmax.axis, shape.rank())] > kMostRounds)
     return {};
   const std::vector<bool> is_reduced = only(argmax.axis, shape.rank());
@@ -163,28 +163,28 @@ View lower(Lowering& lowering, const op::Softmax& softmax) {
   const View input = lowering.read(0);
   const Order order = input.order();
   const Padded padded = padding_of(input);
-  const auto per_line = [&](ReduceKind kind, const View& from, const Formula& formula = {}) {
+  const auto per_line = [&](ReduceKind kind, const View& from, const Epilogue& epilogue = {}) {
     const Lines lines = lines_of(lowering, from, is_reduced);
     const View to = lowering.temporary(lines.first.shape, order, padded);
-    reduce(lowering, kKernel, kind, {to, formula}, lines);
+    reduce(lowering, kKernel, kind, {to, epilogue}, lines);
     return to;
   };
-  const auto per_element = [&](const View& from, const Formula& formula) {
+  const auto per_element = [&](const View& from, const Epilogue& epilogue) {
     const View to = lowering.temporary(shape, order, padded);
-    lowering.map(kKernel, {to, formula}, from);
+    lowering.map(kKernel, {to, epilogue}, from);
     return to;
   };
 
-  Formula centered;
+  Epilogue centered;
   centered.then("op_subtract", {centered.operand(per_line(ReduceKind::Max, input).broadcast_to(shape))});
-  const View powers = per_element(input, Formula(centered).then("softmax_exp"));
-  Formula term, head;
+  const View powers = per_element(input, Epilogue(centered).then("softmax_exp"));
+  Epilogue term, head;
   if (softmax.log) {
-    const View rest = per_line(ReduceKind::Sum, per_element(powers, Formula().then("without_ones")));
+    const View rest = per_line(ReduceKind::Sum, per_element(powers, Epilogue().then("without_ones")));
     term.then("softmax_log", {term.operand(rest)});
     head = centered;
   } else {
-    term.value = term.call("op_divide", {term.constant(1), Formula::kResult});
+    term.value = term.call("op_divide", {term.constant(1), Epilogue::kResult});
   }
   head.then(softmax.log ? "op_subtract" : "op_multiply",
             {head.operand(per_line(ReduceKind::Sum, powers, term).broadcast_to(shape))});

@@ -116,7 +116,7 @@ View lower(Lowering& lowering, const op::Resize& resize) {
     if (taps[axis].taps > kMostTaps || taps[axis].index.size() * 16 > lowering.traits().buffer_range)
       return {};
     changed[axis] = taps[axis].index;
-    largest[axis] = std::max(shape[axis], lowering.input(0).shape[axis]);
+    largest[axis] = std::max(shape[axis], lowering.input_fact(0).shape[axis]);
   }
   if (resize.interpolation == op::Interpolation::Nearest || changed.empty())
     return look_up(lowering, "resize", changed);
@@ -138,27 +138,27 @@ View lower(Lowering& lowering, const op::Resize& resize) {
 }
 
 View lower(Lowering& lowering, const op::Pad& pad) {
-  if (lowering.has_input(2) && !lowering.input(2).is_constant()) return {};
+  if (lowering.input(2) != kAbsent && !lowering.input_fact(2).is_constant()) return {};
   const PadGeometry geometry = pad_geometry(lowering.input_tensors());
   Lookups lookups;
   for (int axis = 0; axis < geometry.before.rank(); ++axis) {
     const int64_t before = geometry.before[axis], after = geometry.after[axis];
     if (before == 0 && after == 0) continue;
-    const PadAxis line(lowering.input(0).shape[axis], before, after);
+    const PadAxis line(lowering.input_fact(0).shape[axis], before, after);
     if (line.kept <= 0) return {};
     for (int64_t o = 0; o < lowering.result_shape()[axis]; ++o)
       lookups[axis].push_back(line.source(pad.mode, o));
   }
   return look_up(lowering, "pad", lookups,
-                 lowering.has_input(2) ? load_as<float>(lowering.input(2).value, 0) : 0);
+                 lowering.input(2) != kAbsent ? load_as<float>(lowering.input_fact(2).value, 0) : 0);
 }
 
 View lower(Lowering& lowering, const op::Gather& gather) {
-  const Fact& indices = lowering.input(1);
+  const Fact& indices = lowering.input_fact(1);
   if (gather.indexing != op::Indexing::Slices || !indices.is_constant() || indices.shape.rank() > 1)
     return {};
-  const int axis = resolve_axis(gather.axis, lowering.input(0).shape.rank());
-  const int64_t extent = lowering.input(0).shape[axis];
+  const int axis = resolve_axis(gather.axis, lowering.input_fact(0).shape.rank());
+  const int64_t extent = lowering.input_fact(0).shape[axis];
   std::vector<int64_t> picked;
   for (int64_t i = 0; i < indices.shape.count(); ++i) {
     const int64_t index = load_word(indices.value, i);

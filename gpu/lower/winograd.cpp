@@ -28,18 +28,19 @@ Tensor transform_filters(const Tensor& weights) {
 }  // namespace
 
 View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
-  const int64_t filters = lowering.input(1).shape[0], depth = lowering.input(1).shape[1];
+  const int64_t filters = lowering.input_fact(1).shape[0], depth = lowering.input_fact(1).shape[1];
   const int64_t wide_filters = round_up(filters, kQuad), wide_depth = round_up(depth, kQuad);
-  const Shape tiling{lowering.input(0).shape[0], divide_up(y.output, 4 * y.dilation),
+  const Shape tiling{lowering.input_fact(0).shape[0], divide_up(y.output, 4 * y.dilation),
                      std::min(y.dilation, y.output), divide_up(x.output, 4 * x.dilation),
                      std::min(x.dilation, x.output)};
-  if (!lowering.input(1).is_constant() || tiling.count() > INT32_MAX / std::max(wide_depth, wide_filters) ||
+  if (!lowering.input_fact(1).is_constant() ||
+      tiling.count() > INT32_MAX / std::max(wide_depth, wide_filters) ||
       kPositions * wide_depth * wide_filters * sizeof(float) > lowering.traits().buffer_range)
     return {};
 
   const View input = channels_last(lowering.read_in_quads(0, 1));
   const View weights =
-      lowering.weights(1, 0, {kPositions, 1, depth, filters}, DataType::kFloat32, transform_filters);
+      lowering.weights(1, 0, {kPositions, 1, depth, filters}, StorageType::kFloat32, transform_filters);
   const Target target = product_result(lowering, Terms::kFloats, innermost(4, 1), bias_of(lowering));
   const bool is_unrolled = !is_emulated(Terms::kFloats, lowering.arithmetic());
 

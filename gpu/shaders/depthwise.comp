@@ -21,8 +21,8 @@ void depthwise_kernel() {
   const ivec4 source = locate(kInput, Place(ivec4(0), ivec4(image, 0, 0, channel), cell.lanes));
   const ivec4 weights = locate(kWeights, Place(ivec4(0), ivec4(0, 0, 0, channel), cell.lanes));
 
-  Chain chains[kPixels];
-  [[unroll]] for (int p = 0; p < kPixels; ++p) chains[p] = empty_chain();
+  Accumulator sums[kPixels];
+  [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = empty_sum();
   int next_block = 0;
   for (int row = 0; row < tap_rows; ++row) {
     vec4 x[kSpan];
@@ -34,17 +34,17 @@ void depthwise_kernel() {
     }
     [[unroll]] for (int t = 0; t < kTaps; ++t) {
       if (kBlocked && row * kTaps + t == next_block) {
-        [[unroll]] for (int p = 0; p < kPixels; ++p) chains[p] = block_ended(chains[p]);
+        [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = block_ended(sums[p]);
         next_block += block_taps;
       }
       const vec4 w = read_weights(weights + (row * kTaps + t) * tap_stride);
-      [[unroll]] for (int p = 0; p < kPixels; ++p) chains[p] = extended(chains[p], x[p * kStride + t], w);
+      [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = extended(sums[p], x[p * kStride + t], w);
     }
   }
 
   [[unroll]] for (int p = 0; p < kPixels; ++p) {
     const int at = first_x + p * spacing;
-    finish(sum_of(chains[p]), Place(ivec4(0), ivec4(image, y, min(at, output_size.y - 1), channel),
+    finish(sum_of(sums[p]), Place(ivec4(0), ivec4(image, y, min(at, output_size.y - 1), channel),
                                     at < output_size.y ? cell.lanes : 0));
   }
 }

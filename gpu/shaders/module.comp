@@ -4,7 +4,7 @@
 
 #extension GL_GOOGLE_include_directive : require
 #include "kernel.glsl"
-#include "chain.glsl"
+#include "accumulator.glsl"
 #include "window.glsl"
 
 #include "map.comp"

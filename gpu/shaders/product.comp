@@ -2,19 +2,19 @@
 //   of the input:   y, x, depth
 //   of the weights: tap, depth, column
 //   of the output:  y, x, column
-// and the ones before are a batch. An invocation keeps a tile of kRows by kQuads chains in registers.
+// and the ones before are a batch. An invocation keeps a tile of kRows by kQuads sums in registers.
 
 layout(constant_id = 10) const int kRows = 4;
 layout(constant_id = 11) const int kQuads = 2;
 layout(constant_id = 12) const int kStep = 4;          // The depth that one read of the input covers.
 layout(constant_id = 13) const bool kRagged = false;   // Whether kStep does not divide the depth.
 layout(constant_id = 14) const bool kWindowed = true;  // If false, there is one tap, and it is inside.
-layout(constant_id = 15) const bool kStaged = false;   // Whether a work group shares what it reads.
+layout(constant_id = 15) const bool kShares = false;   // Whether a work group shares what it reads.
 // An emulated multiply-add is too long to have a copy for each depth of a step.
 layout(constant_id = 16) const bool kUnrollsStep = true;
 
-// A staged group is kDown by kAcross invocations, and takes one quad of depth for each of kAcross at a time.
-const int kAcross = 8, kDown = 16, kStageDepth = 4 * kAcross;
+// Such a group is kDown by kAcross invocations, and takes one quad of depth for each of kAcross at a time.
+const int kAcross = 8, kDown = 16, kSharedDepth = 4 * kAcross;
 
 // Consecutive invocations write, and read, different banks of the shared memory.
 int input_slot(const int row, const int down, const int quad) {
@@ -41,11 +41,11 @@ void product_kernel() {
   const ivec4 input_strides = ports[kInput].inner, weight_strides = ports[kWeights].inner;
   const ivec2 input_extent = input_size, tap_count = taps, tap_step = dilation;
 
-  const int index = kStaged ? group_index() : invocation_index();
+  const int index = kShares ? group_index() : invocation_index();
   const Place cell = cell_at(min(index, count - 1));
   const int across = int(gl_LocalInvocationID.x) % kAcross, down = int(gl_LocalInvocationID.x) / kAcross;
-  const int first_row = (kStaged ? cell.inner.z * kDown + down : cell.inner.z) * kRows;
-  const int first_column = (kStaged ? cell.inner.w * kAcross + across : cell.inner.w) * kQuads * 4;
+  const int first_row = (kShares ? cell.inner.z * kDown + down : cell.inner.z) * kRows;
+  const int first_column = (kShares ? cell.inner.w * kAcross + across : cell.inner.w) * kQuads * 4;
   const ivec4 batch = ivec4(cell.inner.x, 0, 0, 0);
 
   // A tile that hangs over an edge repeats the last row or quad.
@@ -64,8 +64,8 @@ void product_kernel() {
   }
   const int image = offset_of(kInput, cell.outer, batch);
 
-  Chain chains[kRows * kQuads];
-  [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) chains[i] = empty_chain();
+  Accumulator sums[kRows * kQuads];
+  [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) sums[i] = empty_sum();
 
   ivec2 tap = ivec2(0);
   int next_block = 0;
@@ -83,17 +83,17 @@ void product_kernel() {
 
     for (int k = 0; k < (kStep == 2 || kStep == 3 ? kStep : depth); k += kStep) {
       if (kBlocked && k == cut) {
-        [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) chains[i] = block_ended(chains[i]);
+        [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) sums[i] = block_ended(sums[i]);
         cut += block.y;
       }
-      const int in_stage = k & (kStageDepth - 1);
-      if (kStaged && in_stage == 0) {
+      const int in_shared = k & (kSharedDepth - 1);
+      if (kShares && in_shared == 0) {
         barrier();
         [[unroll]] for (int r = 0; r < kRows; ++r) {
           shared_quads[input_slot(r, down, across)] =
               inputs_at(sources[r], inside[r], min(k + 4 * across, (depth - 1) & ~3), depth, input_strides.w);
         }
-        [[unroll]] for (int i = 0; i < kStageDepth; i += kDown) {
+        [[unroll]] for (int i = 0; i < kSharedDepth; i += kDown) {
           const int own = kRagged ? k + i + down : min(k + i + down, depth - 1);
           [[unroll]] for (int q = 0; q < kQuads; ++q) {
             shared_quads[weight_slot(i + down, q, across)] =
@@ -105,15 +105,15 @@ void product_kernel() {
 
       vec4 x[kRows];
       [[unroll]] for (int r = 0; r < kRows; ++r) {
-        x[r] = kStaged ? shared_quads[input_slot(r, down, in_stage >> 2)]
+        x[r] = kShares ? shared_quads[input_slot(r, down, in_shared >> 2)]
                        : inputs_at(sources[r], inside[r], k, depth, input_strides.w);
       }
       [[unroll]] for (int i = 0; i < step_depth; ++i) {
         [[unroll]] for (int q = 0; q < kQuads; ++q) {
-          const vec4 w = kStaged ? shared_quads[weight_slot(in_stage + i, q, across)]
+          const vec4 w = kShares ? shared_quads[weight_slot(in_shared + i, q, across)]
                                  : weights_at(weights[q] + tap_weights, k + i, depth, weight_strides.z);
           [[unroll]] for (int r = 0; r < kRows; ++r)
-            chains[r * kQuads + q] = extended(chains[r * kQuads + q], x[r].xxxx, w);
+            sums[r * kQuads + q] = extended(sums[r * kQuads + q], x[r].xxxx, w);
         }
         [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = x[r].yzwx;
       }
@@ -124,7 +124,7 @@ void product_kernel() {
   [[unroll]] for (int r = 0; r < kRows; ++r) {
     [[unroll]] for (int q = 0; q < kQuads; ++q) {
       const bool exists = index < count && first_row + r < rows && first_column + 4 * q < lanes;
-      finish(sum_of(chains[r * kQuads + q]),
+      finish(sum_of(sums[r * kQuads + q]),
              Place(cell.outer, ivec4(batch.x, pixels[r], columns[q]), exists ? min(lanes - columns[q], 4) : 0));
     }
   }

@@ -29,7 +29,12 @@ std::vector<Format> choose(const Plan& plan) {
     const bool narrows =
         storage.kind == Storage::Kind::kArena ||
         (storage.kind == Storage::Kind::kRing && (needs[i].halves || !needs[i].prefers_floats));
-    if (storage.rounded) formats[i] = narrows && !needs[i].floats_in_place ? Format::kHalf : Format::kRounded;
+    switch (storage.rounds_to) {
+      case StorageType::kFloat32: formats[i] = Format::kFloat; break;
+      case StorageType::kFloat16:
+        formats[i] = narrows && !needs[i].floats_in_place ? Format::kHalf : Format::kRounded;
+        break;
+    }
   }
   return formats;
 }
@@ -156,9 +161,7 @@ class StagedStep {
 
 void choose_formats(Plan& plan, const kernels::Kernels& kernels) {
   const std::vector<Format> formats = choose(plan);
-  for (size_t i = 0; i < formats.size(); ++i) {
-    if (formats[i] == Format::kHalf) plan.storages[i].bytes /= 2;
-  }
+  for (size_t i = 0; i < formats.size(); ++i) plan.storages[i].bytes /= sizeof(float) / bytes_of(formats[i]);
   for (Step& step : plan.steps) {
     for (Port& port : step.ports) {
       if (formats[port.storage] == Format::kFloat) continue;

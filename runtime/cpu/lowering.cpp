@@ -5,8 +5,6 @@
 #include <numeric>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/graph/blame.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -44,14 +42,9 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
 }
 
 Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
-    : job_(job),
+    : LoweringBase(job, weights),
       kernels_(kernels),
-      weights_(weights),
-      facts_(job.facts.begin(), job.facts.end()),
       stands_for_(job.facts.size()),
-      is_rounded_(find_rounded_values(job)),
-      views_(job.facts.size()),
-      pieces_(find_concat_pieces(job, is_rounded_)),
       first_output_(job.facts.size(), -1),
       next_output_(job.outputs.size()) {
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
@@ -67,25 +60,12 @@ Plan Lowering::run() && {
         new_view(Storage::Kind::kInput, known.type, known.shape, row_major(known.shape.rank()));
     plan_.storages.back().place = i;
   }
-  for (size_t i = 0; i < job_.layers.size(); ++i) {
-    layer_ = job_.layer_indices[i];
-    current_ = job_.layers[i];
-    try {
-      switch (storage_type(current_.precision)) {
-        case StorageType::kFloat32: lower_layer(); break;
-        case StorageType::kFloat16: lower_rounded_layer(); break;
-      }
-    } catch (...) {
-      rethrow_for(current_);
-    }
-    for (const ValueId value : job_.layers[i].outputs) emit_outputs_of(value);
-  }
-  layer_ = -1;
+  lower_layers();
   for (const ValueId value : job_.outputs) emit_outputs_of(value);
   return std::move(plan_);
 }
 
-void Lowering::lower_layer() {
+void Lowering::lower_operations() {
   const Layer& current = layer();
   const auto is_empty = [&](ValueId value) { return !fact(value).dead && fact(value).shape.count() == 0; };
   if (std::all_of(current.outputs.begin(), current.outputs.end(), is_empty)) {
@@ -101,15 +81,7 @@ void Lowering::lower_layer() {
   // Empty inputs matter to no kernel. Concat skips them, and to the rest of the views they are only shapes.
   const bool is_view = current.as<op::Concat>() || current.as<op::Merge>();
   const auto has_data = [&](size_t i) { return input(i) == kAbsent || !is_empty(input(i)); };
-  View result;
-  if (is_view || has_data(0)) {
-    result = std::visit(
-        [&](const auto& primitive) {
-          if constexpr (requires { lower(*this, primitive); }) return lower(*this, primitive);
-          return View{};
-        },
-        current.primitive);
-  }
+  View result = is_view || has_data(0) ? lower_primitive(*this) : View{};
   if (!result) {
     const std::vector<View> all = lower_reference(*this);
     for (size_t i = 1; i < all.size(); ++i) views_[current.outputs[i]] = all[i];
@@ -151,20 +123,14 @@ bool Lowering::expression_keeps_shape() const {
 View Lowering::result(const Order& order) {
   // Nothing is rounded between the primitive and the expression.
   const ValueId output = layer().outputs[0];
-  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_) && !is_rounded_[output]);
+  const bool is_exact = storage_types_[output] == StorageType::kFloat32;
+  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_) && is_exact);
   return in_place_ ? place(output, order) : temporary(results_[0].type, results_[0].shape, order);
 }
 
-View Lowering::place(ValueId value, const Order& order) {
-  const Shape& shape = fact(value).shape;
-  if (const auto [concat, axis, start] = pieces_[value]; concat) {
-    const ValueId whole = concat->outputs[0];
-    if (!views_[whole]) views_[whole] = place(whole, order);
-    const View piece = views_[whole].sliced(axis, start, shape[axis]);
-    if (piece.strides[order[shape.rank() - 1]] == 1) return piece;
-  }
-  const View view = temporary(fact(value).type, shape, order);
-  plan_.storages[view.storage].rounded = is_rounded_[value];
+View Lowering::allocate(ValueId value, const Order& order, Padded /*padded*/) {
+  const View view = temporary(fact(value).type, fact(value).shape, order);
+  plan_.storages[view.storage].rounds_to = storage_types_[value];
   return view;
 }
 
@@ -184,22 +150,19 @@ View Lowering::constant_view(Tensor tensor) {
   return view;
 }
 
-View Lowering::copied(const View& view, const Order& order, bool rounds) {
-  rounds = rounds || plan_.storages[view.storage].rounded;
-  const Shape strides = dense_strides(view.shape, order);
-  if (const View earlier = copies_.find(view, strides, rounds)) return earlier;
-  const bool is_constant = plan_.storages[view.storage].kind == Storage::Kind::kConstant && !rounds;
+View Lowering::new_copy(const View& view, const Order& order, Padded /*padded*/, StorageType rounds_to) {
+  const bool is_constant =
+      plan_.storages[view.storage].kind == Storage::Kind::kConstant && rounds_to == StorageType::kFloat32;
   View copy = is_constant ? constant_view(Tensor::zeros(view.type, view.shape))
                           : temporary(view.type, view.shape, order);
-  copy.strides = strides;
-  plan_.storages[copy.storage].rounded = rounds;
+  copy.strides = dense_strides(view.shape, order);
+  plan_.storages[copy.storage].rounds_to = rounds_to;
   if (view.shape.count() == 0) return copy;
   if (is_constant) {
     run_now(copy_step(kernels_, copy, view), plan_);
   } else {
     add(copy_step(kernels_, copy, view));
   }
-  copies_.add(view, copy, rounds);
   return copy;
 }
 
@@ -211,13 +174,14 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
                                                       const std::function<PackedWeights()>& pack,
                                                       Format format) {
   const auto pack_as = [&] { return std::make_shared<PackedWeights>(pack().converted(kernels_, format)); };
-  if (!job_.is_model_constant[stands_for_[weights]]) return pack_as();
-  return std::static_pointer_cast<PackedWeights>(weights_.get(layer_, {kernels_.lanes, variant}, pack_as));
+  return std::static_pointer_cast<PackedWeights>(
+      cached(stands_for_[weights], {kernels_.lanes, variant}, pack_as));
 }
 
 bool Lowering::has_finite_weights() {
-  const auto scan = [&] { return is_finite(*constant(input(1))); };
-  return job_.is_model_constant[stands_for_[input(1)]] ? weights_.is_finite(layer_, scan) : scan();
+  constexpr WeightCache::Key kScan{0, 0};  // No kernel has zero lanes.
+  const auto scan = [&] { return std::make_shared<bool>(is_finite(*constant(input(1)))); };
+  return *std::static_pointer_cast<bool>(cached(stands_for_[input(1)], kScan, scan));
 }
 
 int Lowering::batch_axes_of(const View& view) const {

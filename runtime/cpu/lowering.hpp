@@ -6,17 +6,15 @@
 #include "kernels/kernels.hpp"
 #include "runtime/cpu/nest.hpp"
 #include "runtime/cpu/packed_weights.hpp"
-#include "runtime/plan/copy_cache.hpp"
-#include "runtime/plan/job.hpp"
-#include "runtime/plan/weight_cache.hpp"
+#include "runtime/plan/lowering_base.hpp"
 
 namespace samebit::cpu {
 
 Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads);
 
 /// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
-/// each primitive that has a kernel or is a view; this is what they work with.
-class Lowering {
+/// each primitive that has a kernel; this is what they work with.
+class Lowering final : public LoweringBase {
  public:
   Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights);
   Plan run() &&;
@@ -26,32 +24,17 @@ class Lowering {
   const kernels::Kernels& product_kernels() const;
   /// For the packed weights of the layer's dot products.
   Format weight_format() const;
-  const Layer& layer() const { return current_; }
-  const Fact& fact(ValueId value) const { return facts_[value]; }
   /// Null unless the value is present and known.
   const Tensor* constant(ValueId value) const;
   View view(ValueId value);
-  /// The layer's input, or kAbsent.
-  ValueId input(size_t index) const {
-    return index < layer().inputs.size() ? layer().inputs[index] : kAbsent;
-  }
-  std::vector<Tensor> input_tensors() const { return samebit::input_tensors(layer(), facts_); }
 
-  /// Of the primitive's own results, before the expression.
-  const std::vector<Fact>& results() const { return results_; }
   /// Memory for the primitive's result. Its innermost axis is the one asked for; it may not be dense.
   View result(const Order& order);
   /// Says that a temporary is the primitive's result, so that it may round as the layer's output does.
   View as_result(const View& view);
-  /// Memory for a value: inside the result of a Concat that reads it, where that fits the order.
-  View place(ValueId value, const Order& order);
-  /// The memory that `place` has given a Concat's result already, if any.
-  View placed(ValueId value) const { return views_[value]; }
   View temporary(DataType type, const Shape& shape, const Order& order);
   View constant_view(Tensor tensor);
 
-  /// A dense copy. That of a constant is made now.
-  View copied(const View& view, const Order& order, bool rounds = false);
   /// The view itself if it is contiguous along the axis, and else a copy that is.
   View contiguous(const View& view, int axis);
   View row_major_view(const View& view) {
@@ -77,9 +60,23 @@ class Lowering {
   double sweep_cycles(int64_t elements) const { return static_cast<double>(elements) / kernels_.lanes; }
 
  private:
-  void lower_layer();
-  /// Runs `lower_layer` on rounded stand-ins for what a reduced-precision layer reads (lower/precision.cpp).
-  void lower_rounded_layer();
+  /// Runs `lower_operations` on rounded stand-ins for what the layer reads (lower/precision.cpp).
+  void lower_layer() override;
+  View read(size_t index) override { return view(input(index)); }
+  View plain_result(const Order& order, Padded /*padded*/) override { return result(order); }
+  View allocate(ValueId value, const Order& order, Padded padded) override;
+  bool can_write(const View& piece, const Order& order) const override {
+    return piece.strides[order[piece.rank() - 1]] == 1;
+  }
+  StorageType storage_type_of(const View& view) const override {
+    return plan_.storages[view.storage].rounds_to;
+  }
+  /// That of a constant is made now.
+  View new_copy(const View& view, const Order& order, Padded padded, StorageType rounds_to) override;
+  void copy_piece(const View& to, const View& from) override;
+
+  /// The layer's primitive and then its expression.
+  void lower_operations();
   ValueId rounded_read(ValueId value, size_t index);
   ValueId add_stand_in(ValueId value, Fact fact);
 
@@ -87,22 +84,12 @@ class Lowering {
   void emit_outputs_of(ValueId value);
   View new_view(Storage::Kind kind, DataType type, const Shape& shape, const Order& order);
 
-  const Job& job_;
   const kernels::Kernels& kernels_;
-  WeightCache& weights_;
   Plan plan_;
-  std::vector<Fact> facts_;          ///< The job's, then those of the stand-ins.
-  std::vector<ValueId> stands_for_;  ///< By ValueId: the job's value.
-  std::vector<bool> is_rounded_;
-  std::vector<View> views_;
-  std::vector<ConcatPiece> pieces_;
-  CopyCache copies_;
+  std::vector<ValueId> stands_for_;  ///< By ValueId: the job's value. The stand-ins come after the job's.
   /// The job's outputs as a list for each value: its first by ValueId, and the next by output, or -1.
   std::vector<int> first_output_, next_output_;
 
-  int layer_ = -1;  ///< In the model.
-  Layer current_;
-  std::vector<Fact> results_;
   Expression pending_;
   bool in_place_ = false;
 };
@@ -116,18 +103,8 @@ View lower(Lowering& lowering, const op::Resize& resize);
 View lower(Lowering& lowering, const op::Reduce& reduce);
 View lower(Lowering& lowering, const op::ArgMax& argmax);
 View lower(Lowering& lowering, const op::Softmax& softmax);
-View lower(Lowering& lowering, const op::Elementwise& identity);
-View lower(Lowering& lowering, const op::Reshape& reshape);
-View lower(Lowering& lowering, const op::Squeeze& squeeze);
-View lower(Lowering& lowering, const op::Unsqueeze& unsqueeze);
-View lower(Lowering& lowering, const op::Transpose& transpose);
-View lower(Lowering& lowering, const op::Slice& slice);
-View lower(Lowering& lowering, const op::Expand& expand);
-View lower(Lowering& lowering, const op::Concat& concat);
 View lower(Lowering& lowering, const op::Pad& pad);
 View lower(Lowering& lowering, const op::Gather& gather);
-View lower(Lowering& lowering, const op::Switch& gate);
-View lower(Lowering& lowering, const op::Merge& merge);
 
 /// Runs the primitive's reference on row-major tensors, and returns its results.
 std::vector<View> lower_reference(Lowering& lowering);

@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/plan.hpp"
 #include "runtime/plan/arena.hpp"
+#include "runtime/plan/storage_type.hpp"
 #include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
@@ -14,14 +15,11 @@ size_t place(std::vector<Storage>& storages, std::vector<Block> blocks, Storage:
   for (size_t i = 0; i < blocks.size(); ++i) {
     const Storage& storage = storages[i];
     blocks[i].bytes = storage.bytes;
-    blocks[i].keeps_size = storage.bytes * (storage.rounded ? 2 : 1) <= owned_bytes;
+    blocks[i].keeps_size =
+        storage.bytes <= owned_bytes / sizeof(float) * size_of(data_type(storage.rounds_to));
     if (storage.kind != kind) blocks[i] = {};
   }
-  const size_t total = place_blocks(blocks, kAlignment);
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    if (blocks[i].is_used()) storages[i].place = blocks[i].offset;
-  }
-  return total;
+  return place_storages(storages, &Storage::place, blocks, kAlignment);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "kernels/kernels.hpp"
 #include "runtime/base/tensor.hpp"
+#include "runtime/graph/precision.hpp"
 
 /// How the CPU runs some layers at fixed shapes. Lowering makes the storages and steps, scheduling groups
 /// the steps into loops, and the memory plan places the storages. Nothing decided here changes a bit.
@@ -29,9 +30,9 @@ struct Storage {
   size_t place = 0;  ///< The offset of an arena or ring storage, or the index of an input or output.
   int64_t ring = kernels::kNoRing;
   Tensor constant;
-  /// Whether float32 numbers are rounded to fp16 as they are written. It is sized for 32 bits each until
-  /// the formats are chosen.
-  bool rounded = false;
+  /// What float32 numbers are rounded to as they are written. It is sized for 32 bits each until the formats
+  /// are chosen.
+  StorageType rounds_to = StorageType::kFloat32;
 };
 
 inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }

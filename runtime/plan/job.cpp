@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/primitives/precision.hpp"
+#include "runtime/plan/storage_type.hpp"
 
 namespace samebit {
 
@@ -26,27 +26,32 @@ std::vector<ValueId> Job::renumber() {
   return former;
 }
 
-std::vector<bool> find_rounded_values(const Job& job) {
+std::vector<StorageType> find_storage_types(const Job& job) {
   // A value that every reader rounds may as well be rounded as it is written.
-  std::vector<bool> rounded(job.facts.size(), true);
-  for (const ValueId value : job.outputs) rounded[value] = false;
+  std::vector<StorageType> types(job.facts.size(), StorageType::kFloat32);
+  std::vector<bool> is_read(job.facts.size());
+  for (const ValueId value : job.outputs) is_read[value] = true;
   for (const Layer& layer : job.layers) {
-    size_t read = 0;
+    size_t index = 0;
     for (const auto* list : {&layer.inputs, &layer.operands}) {
       for (const ValueId value : *list) {
-        if (!rounds_read(layer, read++) && value != kAbsent) rounded[value] = false;
+        const size_t read = index++;
+        if (value == kAbsent || job.facts[value].type != DataType::kFloat32) continue;
+        const StorageType wanted = storage_type_of_read(layer, read, DataType::kFloat32);
+        types[value] = is_read[value] ? widest(types[value], wanted) : wanted;
+        is_read[value] = true;
       }
     }
   }
   for (const Layer& layer : job.layers) {
-    if (stores_halves(layer.precision)) rounded[layer.outputs[0]] = true;
+    const ValueId value = layer.outputs[0];
+    if (job.facts[value].type == DataType::kFloat32)
+      types[value] = narrowest(types[value], storage_type(layer.precision));
   }
-  for (size_t value = 0; value < rounded.size(); ++value)
-    rounded[value] = rounded[value] && job.facts[value].type == DataType::kFloat32;
-  return rounded;
+  return types;
 }
 
-std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<bool>& is_rounded) {
+std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<StorageType>& types) {
   constexpr int kMaxNesting = 64;  // Bounds the recursion of `place`.
   std::vector<ConcatPiece> pieces(job.facts.size());
   std::vector<int> nesting(job.facts.size());
@@ -57,27 +62,12 @@ std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<bo
     int64_t end = 0;
     for (const ValueId piece : layer.inputs) {
       const int64_t start = std::exchange(end, end + job.facts[piece].shape[axis]);
-      if (pieces[piece].concat || nesting[piece] == kMaxNesting || is_rounded[piece] != is_rounded[whole])
-        continue;
+      if (pieces[piece].concat || nesting[piece] == kMaxNesting || types[piece] != types[whole]) continue;
       pieces[piece] = {&layer, axis, start};
       nesting[whole] = std::max(nesting[whole], nesting[piece] + 1);
     }
   }
   return pieces;
-}
-
-std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts) {
-  std::vector<Tensor> tensors;
-  for (const ValueId value : layer.inputs) {
-    if (value == kAbsent) {
-      tensors.emplace_back();
-    } else {
-      // A tensor that is not known yet has an address all the same, since null means absent.
-      const Fact& fact = facts[value];
-      tensors.push_back(fact.is_constant() ? fact.value : Tensor::borrow({fact.type, fact.shape}));
-    }
-  }
-  return tensors;
 }
 
 }  // namespace samebit

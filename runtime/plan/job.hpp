@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "runtime/primitives/infer.hpp"
@@ -21,8 +20,8 @@ struct Job {
   std::vector<ValueId> renumber();
 };
 
-/// By ValueId: whether the value is rounded to fp16 as it is written.
-std::vector<bool> find_rounded_values(const Job& job);
+/// By ValueId: what the value is rounded to as it is written.
+std::vector<StorageType> find_storage_types(const Job& job);
 
 /// Where a value can be written inside the result of a Concat.
 struct ConcatPiece {
@@ -31,9 +30,6 @@ struct ConcatPiece {
   int64_t start = 0;
 };
 /// By ValueId.
-std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<bool>& is_rounded);
-
-/// A layer's inputs for geometry.hpp: shapes, and the elements where they are known.
-std::vector<Tensor> input_tensors(const Layer& layer, std::span<const Fact> facts);
+std::vector<ConcatPiece> find_concat_pieces(const Job& job, const std::vector<StorageType>& types);
 
 }  // namespace samebit

@@ -21,7 +21,6 @@ class WeightCache {
   ~WeightCache();
 
   Packed get(int layer, const Key& key, const std::function<Packed()>& pack);
-  bool is_finite(int layer, const std::function<bool()>& scan);
 
  private:
   struct Entry {
@@ -29,13 +28,8 @@ class WeightCache {
     Packed weights;
     const Entry* earlier = nullptr;
   };
-  enum class Scan { kNotYet, kFinite, kNotFinite };
-  struct Slot {
-    std::atomic<const Entry*> latest = nullptr;
-    std::atomic<Scan> scan = Scan::kNotYet;
-  };
 
-  std::vector<Slot> layers_;
+  std::vector<std::atomic<const Entry*>> latest_;  ///< By layer.
 };
 
 }  // namespace samebit

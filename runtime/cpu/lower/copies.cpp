@@ -36,18 +36,6 @@ std::pair<int64_t, int64_t> outer_and_inner(const View& view) {
   return {axes[axes.rank() > 2 && axes[0] == 0 ? 1 : 0], axes[axes.rank() - 1]};
 }
 
-/// A constant whose elements are all alike, as one element; copying that needs no transposition.
-View piece_view(Lowering& lowering, ValueId value) {
-  View view = lowering.view(value);
-  if (const Tensor* tensor = lowering.constant(value)) {
-    const size_t size = size_of(tensor->type);
-    if (std::memcmp(tensor->data, tensor->as<std::byte>() + size, tensor->bytes() - size) == 0) {
-      view.strides = Shape::filled(view.rank(), 0);
-    }
-  }
-  return view;
-}
-
 }  // namespace
 
 Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from) {
@@ -106,32 +94,15 @@ Step canonicalize_step(const kernels::Kernels& kernels, const View& view) {
   return step;
 }
 
-View lower(Lowering& lowering, const op::Concat& concat) {
-  const Layer& layer = lowering.layer();
-  const int rank = lowering.results()[0].shape.rank();
-  const int axis = resolve_axis(concat.axis, rank);
-  View whole = lowering.placed(layer.outputs[0]);
-  if (!whole) {
-    // The layout of the largest piece that has to be copied at each run.
-    const auto weight = [&](ValueId value) {
-      return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
-    };
-    const ValueId largest = *std::max_element(layer.inputs.begin(), layer.inputs.end(),
-                                              [&](ValueId a, ValueId b) { return weight(a) < weight(b); });
-    whole = lowering.result(lowering.view(largest).order());
+void Lowering::copy_piece(const View& to, const View& from) {
+  View source = from;
+  // A constant whose elements are all alike is read as one element, which needs no transposition.
+  if (const Tensor& tensor = plan_.storages[from.storage].constant) {
+    const size_t size = size_of(tensor.type);
+    if (std::memcmp(tensor.data, tensor.as<std::byte>() + size, tensor.bytes() - size) == 0)
+      source.strides = Shape::filled(source.rank(), 0);
   }
-
-  int64_t start = 0;
-  for (const ValueId value : layer.inputs) {
-    const Shape& shape = lowering.fact(value).shape;
-    if (shape.count() == 0) continue;
-    const View to = whole.sliced(axis, start, shape[axis]);
-    const View from = piece_view(lowering, value);
-    start += shape[axis];
-    if (from.storage != to.storage || from.offset != to.offset)
-      lowering.add(copy_step(lowering.kernels(), to, from));
-  }
-  return whole;
+  add(copy_step(kernels_, to, source));
 }
 
 View lower(Lowering& lowering, const op::Pad& pad) {

@@ -1,11 +1,20 @@
 // Where a layer's roundings go. A storage rounds whatever is written to it, or nothing; so a
 // reduced-precision layer reads and writes storages that round, and a copy joins the two kinds.
 
-#include "runtime/primitives/precision.hpp"
-
 #include "runtime/cpu/lowering.hpp"
 
 namespace samebit::cpu {
+namespace {
+
+/// A float32 or float16 constant, rounded to fp16 in a float32 tensor.
+Tensor halves_as_floats(const kernels::Kernels& kernels, const Tensor& tensor) {
+  const Tensor wide = Tensor::zeros(DataType::kFloat32, tensor.shape);
+  const Format stored = tensor.type == DataType::kFloat16 ? Format::kHalf : Format::kFloat;
+  kernels.convert({wide.data, 0, 1, Format::kRounded}, {tensor.data, 0, 1, stored}, 1, wide.count());
+  return wide;
+}
+
+}  // namespace
 
 const kernels::Kernels& Lowering::product_kernels() const {
   return half_block(layer()) > 0 ? *kernels_.half_math : kernels_;
@@ -20,7 +29,7 @@ Format Lowering::weight_format() const {
 }
 
 View Lowering::as_result(const View& view) {
-  plan_.storages[view.storage].rounded = pending_.empty() && is_rounded_[layer().outputs[0]];
+  if (pending_.empty()) plan_.storages[view.storage].rounds_to = storage_types_[layer().outputs[0]];
   return view;
 }
 
@@ -33,47 +42,44 @@ ValueId Lowering::add_stand_in(ValueId value, Fact fact) {
 
 ValueId Lowering::rounded_read(ValueId value, size_t index) {
   if (value == kAbsent || fact(value).dead) return value;
-  const Fact known = fact(value);
-  if (known.type != DataType::kFloat32 && known.type != DataType::kFloat16) return value;
-  if (known.is_constant()) {
-    const Tensor wide = Tensor::zeros(DataType::kFloat32, known.shape);
-    const Format stored = known.type == DataType::kFloat16 ? Format::kHalf : Format::kFloat;
-    kernels_.convert({wide.data, 0, 1, Format::kRounded}, {known.value.data, 0, 1, stored}, 1, wide.count());
-    return add_stand_in(value, Fact::of(wide));
+  const Fact& known = fact(value);
+  const StorageType type = storage_type_of_read(layer(), index, known.type);
+  switch (type) {
+    case StorageType::kFloat32: return value;
+    case StorageType::kFloat16:
+      if (known.is_constant()) return add_stand_in(value, Fact::of(halves_as_floats(kernels_, known.value)));
   }
-  const View from = view(value);
   // A plain Concat rounds its pieces as it copies them.
   const bool copies = layer().as<op::Concat>() && layer().expression.empty();
-  if (plan_.storages[from.storage].rounded || known.shape.count() == 0 || copies) return value;
+  if (known.shape.count() == 0 || copies) return value;
 
-  // The copy also serves as the change of layout that a window would need next.
+  // A copy also serves as the change of layout that a window would need next.
+  const View from = view(value);
   const bool has_window = index == 0 && is_one_of<op::Conv, op::ConvTranspose, op::Pool>(layer().primitive);
-  const View copy = copied(from, has_window ? innermost(from.rank(), 1) : from.order(), true);
   const ValueId stand_in = add_stand_in(value, known);
-  views_[stand_in] = copy;
+  views_[stand_in] = rounded(from, type, has_window ? innermost(from.rank(), 1) : from.order());
   return stand_in;
 }
 
-void Lowering::lower_rounded_layer() {
+void Lowering::lower_layer() {
   const size_t first_stand_in = facts_.size();
   size_t index = 0;
   for (auto* list : {&current_.inputs, &current_.operands}) {
-    for (ValueId& value : *list) {
-      if (rounds_read(current_, index)) value = rounded_read(value, index);
-      ++index;
-    }
+    for (ValueId& value : *list) value = rounded_read(value, index++);
   }
-  lower_layer();
+  lower_operations();
   facts_.resize(first_stand_in);
   views_.resize(first_stand_in);
   stands_for_.resize(first_stand_in);
 
+  // Any rounding that only the readers want can wait for them.
   const ValueId output = current_.outputs[0];
-  const View from = views_[output];
-  if (!is_rounded_[output] || plan_.storages[from.storage].rounded || from.shape.count() == 0) return;
-  const View to = place(output, from.order());
-  add(copy_step(kernels_, to, from));
-  views_[output] = to;
+  const StorageType wanted = widest(storage_types_[output], storage_type(current_.precision));
+  if (const View from = views_[output]; from.shape.count() > 0 && !fits_in(storage_type_of(from), wanted)) {
+    views_[output] = place(output, from.order());
+    add(copy_step(kernels_, views_[output], from));
+  }
+  for (const ValueId value : current_.outputs) emit_outputs_of(value);
 }
 
 }  // namespace samebit::cpu

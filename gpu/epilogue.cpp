@@ -1,4 +1,4 @@
-#include "gpu/formula.hpp"
+#include "gpu/epilogue.hpp"
 
 #include <algorithm>
 
@@ -8,31 +8,31 @@
 
 namespace samebit::gpu {
 
-int Formula::operand(const View& view) {
+int Epilogue::operand(const View& view) {
   nodes.push_back({Node::Kind::kOperand, {}, {static_cast<int>(operands.size())}});
   operands.push_back(view);
   return static_cast<int>(nodes.size()) - 1;
 }
 
-int Formula::constant(float number) {
+int Epilogue::constant(float number) {
   nodes.push_back({Node::Kind::kConstant, {}, {static_cast<int>(constants.size())}});
   constants.push_back(number);
   return static_cast<int>(nodes.size()) - 1;
 }
 
-int Formula::call(std::string function, std::vector<int> arguments) {
+int Epilogue::call(std::string function, std::vector<int> arguments) {
   nodes.push_back({Node::Kind::kCall, std::move(function), std::move(arguments)});
   return static_cast<int>(nodes.size()) - 1;
 }
 
-Formula& Formula::then(const char* function, std::initializer_list<int> others) {
+Epilogue& Epilogue::then(const char* function, std::initializer_list<int> others) {
   std::vector<int> arguments{value};
   arguments.insert(arguments.end(), others);
   value = call(function, std::move(arguments));
   return *this;
 }
 
-void Formula::then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction) {
+void Epilogue::then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction) {
   std::vector<int> tensors(reads.size() + 1, -1);
   tensors[0] = value;
   std::vector<int> results;

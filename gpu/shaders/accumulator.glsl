@@ -11,14 +11,14 @@ Terms multiply_add(const Terms a, const Terms b, const Terms c) { return fma(a, 
 Terms multiply_add(const Terms a, const Terms b, const Terms c) { return fused(a, b, c); }  // hook
 #endif
 
-struct Chain {
+struct Accumulator {
   Terms block;
   vec4 total;
 };
 
-Chain empty_chain() { return Chain(Terms(0), vec4(0)); }
-Chain extended(const Chain chain, const vec4 x, const vec4 weight) {
-  return Chain(multiply_add(Terms(x), Terms(weight), chain.block), chain.total);
+Accumulator empty_sum() { return Accumulator(Terms(0), vec4(0)); }
+Accumulator extended(const Accumulator sum, const vec4 x, const vec4 weight) {
+  return Accumulator(multiply_add(Terms(x), Terms(weight), sum.block), sum.total);
 }
-Chain block_ended(const Chain chain) { return Chain(Terms(0), chain.total + vec4(chain.block)); }
-vec4 sum_of(const Chain chain) { return kBlocked ? block_ended(chain).total : vec4(chain.block); }
+Accumulator block_ended(const Accumulator sum) { return Accumulator(Terms(0), sum.total + vec4(sum.block)); }
+vec4 sum_of(const Accumulator sum) { return kBlocked ? block_ended(sum).total : vec4(sum.block); }

@@ -11,7 +11,7 @@
 namespace samebit::gpu {
 
 /// What a kernel does to each result before it writes it: calls to the functions of shaders/operations.glsl.
-struct Formula {
+struct Epilogue {
   struct Node {
     enum class Kind : uint8_t { kResult, kOperand, kConstant, kCall };
     Kind kind = Kind::kResult;
@@ -31,7 +31,7 @@ struct Formula {
   int call(std::string function, std::vector<int> arguments);
 
   /// Applies a function to the value so far, and to further nodes.
-  Formula& then(const char* function, std::initializer_list<int> others = {});
+  Epilogue& then(const char* function, std::initializer_list<int> others = {});
   /// Applies a layer's expression to the value so far. `reads` are the layer's operands.
   void then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction);
 };
