@@ -6,6 +6,7 @@
 #include "converter/options/model_names.hpp"
 #include "converter/options/notes.hpp"
 #include "converter/passes/editing/layers.hpp"
+#include "converter/precision/weights.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
 #include "runtime/primitives/winograd.hpp"
@@ -29,16 +30,19 @@ bool is_product(const Layer& layer) {
   return is_one_of<op::Conv, op::ConvTranspose, op::MatMul>(layer.primitive);
 }
 
-/// By ValueId: whether its numbers are compared or rounded before they reach another product.
-std::vector<bool> compared_values(const Graph& graph, std::span<const Fact> facts) {
+/// By ValueId: whether its numbers are compared or rounded before they reach a product with trained weights.
+/// `designed` is by the ValueId of a product's result.
+std::vector<bool> compared_values(const Graph& graph, std::span<const Fact> facts,
+                                  const std::vector<bool>& designed, bool only_for_equality) {
   std::vector<bool> compared(graph.values.size());
   for (auto layer = graph.layers.rbegin(); layer != graph.layers.rend(); ++layer) {
     const std::string& type = layer->origins.front().type;
-    const bool jumps = std::count(std::begin(kJumps), std::end(kJumps), type) > 0 ||
-                       (type.starts_with("Cast") && !is_float(facts[layer->outputs[0]].type));
-    const bool passes_on = compared[layer->outputs[0]] && is_float(facts[layer->outputs[0]].type) &&
-                           !is_product(*layer) && !layer->as<op::DeformConv>();
-    if (!jumps && !passes_on) continue;
+    const ValueId output = layer->outputs[0];
+    const bool gives_floats = is_float(facts[output].type);
+    const bool jumps = std::ranges::count(kJumps, type) > 0 || (type.starts_with("Cast") && !gives_floats);
+    const bool mixes = (is_product(*layer) && !designed[output]) || layer->as<op::DeformConv>();
+    const bool passes_on = compared[output] && gives_floats && !mixes;
+    if (!(only_for_equality ? type == "Equal" : jumps) && !passes_on) continue;
     for (const ValueId id : layer->reads()) compared[id] = true;
   }
   return compared;
@@ -79,6 +83,7 @@ bool are_designed(const Layer& product, const Tensor& weights, ConverterVersion 
   const std::span all(weights.as<const float>(), weights.count());
   if (std::all_of(all.begin(), all.end(), [](float weight) { return weight == std::floor(weight); }))
     return true;
+  if (converter >= ConverterVersion::k2 && precision::has_one_sign(weights)) return true;
   // A filter of one weight is trivially a multiple of itself, so such weights are taken together.
   const size_t per_filter = product.as<op::Conv>() ? all.size() / weights.shape[0] : 1;
   const size_t length = per_filter > 1 ? per_filter : all.size();
@@ -121,26 +126,31 @@ ExactProducts find_exact_products(const onnx::Model& model, const ConversionPlan
   ExactProducts exact{.asked = asked_direct(model, plan, conversion)};
   const Graph& graph = conversion.graph;
   const std::vector<Fact> facts = infer_graph(graph);
-  const std::vector<bool> compared = compared_values(graph, facts);
-  const auto is_at_risk = [&](const Layer& layer) {
-    if (!is_product(layer) || !facts[layer.inputs[1]].is_fixed() || facts[layer.outputs[0]].dead)
-      return false;
-    const op::Conv* conv = layer.as<op::Conv>();
-    return compared[layer.outputs[0]] || (conv && allows_winograd(*conv, facts[layer.inputs[1]].shape));
-  };
+  // Weights that are computed at load are worked out here only where Winograd might take them.
   std::vector<bool> wanted(graph.values.size());
   for (const Layer& layer : graph.layers) {
-    if (is_at_risk(layer)) wanted[layer.inputs[1]] = true;
+    const op::Conv* conv = layer.as<op::Conv>();
+    if (conv && !facts[layer.outputs[0]].dead && facts[layer.inputs[1]].is_fixed() &&
+        allows_winograd(*conv, facts[layer.inputs[1]].shape))
+      wanted[layer.inputs[1]] = true;
   }
   const std::vector<Tensor> values = evaluate_wanted(graph, wanted);
+  std::vector<bool> designed(graph.values.size());
+  for (const Layer& layer : graph.layers)
+    designed[layer.outputs[0]] =
+        is_product(layer) && are_designed(layer, values[layer.inputs[1]], plan.converter);
+  const std::vector<bool> compared = compared_values(graph, facts, designed, false);
+  const std::vector<bool> equated = compared_values(graph, facts, designed, true);
 
+  // The older the plan, the surer it must be that the result would be wrong.
+  const bool is_newer = plan.converter >= ConverterVersion::k2;
   for (const Layer& layer : graph.layers) {
-    if (!is_at_risk(layer)) continue;
-    const bool is_designed = are_designed(layer, values[layer.inputs[1]], plan.converter);
-    const bool is_compared = compared[layer.outputs[0]];
-    const std::string& node = layer.origins.front().node;
-    if (is_designed || (is_compared && plan.converter >= ConverterVersion::k2)) exact.direct.insert(node);
-    if (is_designed && is_compared) exact.unscaled.insert(node);
+    if (!is_product(layer)) continue;
+    const ValueId result = layer.outputs[0];
+    const bool counts = designed[result] && compared[result];
+    const bool may_count = (designed[result] && !plan.is_first_tuning) || (is_newer && compared[result]);
+    if (counts || may_count || equated[result]) exact.direct.insert(layer.origins.front().node);
+    if (counts || (is_newer && designed[result])) exact.unscaled.insert(layer.origins.front().node);
   }
   return exact;
 }

@@ -33,6 +33,9 @@ struct ConversionPlan {
   uint16_t block = kDefaultHalfBlock;
   std::vector<ConvolutionRule> convolutions;
   ConverterVersion converter = ConverterVersion::kNewest;
+  /// Whether the first release's `tune` wrote it. That measured each range on samples, so its results were
+  /// right, and it keeps its bits where other plans are corrected for what might go wrong.
+  bool is_first_tuning = false;
 };
 
 /// The pattern that matches this name alone.

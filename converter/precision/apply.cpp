@@ -46,7 +46,7 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
     const std::vector<ValueId> reads = layer.reads();
     const bool is_later =
         std::any_of(reads.begin(), reads.end(), [&](ValueId id) { return is_warned_of[id]; });
-    if (is_wider(floor.precision, layer.precision)) {
+    if (is_wider(floor.precision, layer.precision) && !plan.is_first_tuning) {
       layer.precision = floor.precision;
       if (!cause.empty() || (floor.is_for_constant && !is_later)) {
         cause = floor.cause;
@@ -63,10 +63,16 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
       wide > 0 && is_reduced(plan.fallback)) {
     conversion.notes.push_back(text("kept fp32 for coordinates and indices, in ", count_of(wide, "layer")));
   }
-  if (nodes.kept_wide() > 0) {
-    note_correction(conversion, plan,
-                    text("kept fp32 in ", count_of(nodes.kept_wide(), "node"),
-                         ", such as norms, that could overflow fp16 inside"));
+  if (nodes.at_risk() > 0) {
+    const std::string which =
+        text(count_of(nodes.at_risk(), "node"), ", such as norms, that could overflow fp16 inside");
+    if (plan.is_first_tuning) {
+      conversion.warnings.push_back(
+          text("this plan was tuned by the first release. To keep its bits, it leaves fp16 in ", which,
+               " on inputs unlike its samples; tune again to rule that out"));
+    } else {
+      note_correction(conversion, plan, "kept fp32 in " + which);
+    }
   }
   if (counted > 0) {
     note_correction(

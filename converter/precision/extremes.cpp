@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/infer.hpp"
+#include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::precision {
@@ -26,6 +27,22 @@ Extremes of_number(float number) {
   return number > 0 && round_to_half(number) == 0 ? kEpsilon : 0;
 }
 
+/// A mask may be made in integers or in float64, and cast afterwards.
+Extremes of_constant(const Tensor& constant) {
+  if (!constant || constant.type == DataType::kFloat32) return of_number(largest_magnitude(constant));
+  if (size_of(constant.type) < sizeof(float)) return 0;
+  const Layer cast{op::Elementwise(), {0}, {1}, {{.type = constant.type}, {.opcode = Opcode::kCast}}};
+  std::vector<Tensor> values = {constant, {}};
+  evaluate_layer(cast, values);
+  return of_constant(values[1]);
+}
+
+Extremes of_constant(const Instruction& step) {
+  const Tensor number = Tensor::zeros(step.type, {});
+  std::memcpy(number.data, &step.bits, size_of(step.type));
+  return step.type == DataType::kFloat32 ? of_number(*number.as<float>()) : of_constant(number);
+}
+
 /// Follows extremes through one expression.
 class ExpressionTrace {
  public:
@@ -33,7 +50,7 @@ class ExpressionTrace {
   ExpressionTrace(const Expression& expression, std::span<const Extremes> tensors) : expression_(expression) {
     for (const Instruction& step : expression) {
       const Extremes found = step.opcode == Opcode::kInput ? tensors[step.a] : follow(step);
-      steps_.push_back(is_float(step.type) ? found : 0);
+      steps_.push_back(step.type == DataType::kBool ? 0 : found);
     }
     if (steps_.empty()) steps_.push_back(tensors[0]);
   }
@@ -59,13 +76,14 @@ class ExpressionTrace {
 
   /// A huge constant that only says "no bound" never becomes the result. `sign` is 1 for an upper bound.
   Extremes bound(uint8_t index, float sign) const {
-    return number(index).value_or(0) * sign > 0 ? 0 : steps_[index];
+    const bool is_constant = expression_[index].opcode == Opcode::kConstant;
+    return is_constant && number(index).value_or(sign) * sign > 0 ? steps_[index] & kEpsilon : steps_[index];
   }
 
   bool is_tight(uint8_t index) const { return std::abs(number(index).value_or(INFINITY)) <= kLargestHalf; }
 
   Extremes follow(const Instruction& step) {
-    if (step.opcode == Opcode::kConstant) return of_number(as_float_constant(step).value_or(0));
+    if (step.opcode == Opcode::kConstant) return of_constant(step);
     const Extremes a = steps_[step.a];
     const Extremes b = steps_[step.b];
     switch (step.opcode) {
@@ -102,16 +120,17 @@ class ExpressionTrace {
 };
 
 /// The inputs whose numbers may stand in the primitive's result much as they are.
-std::vector<ValueId> passed_on(const Layer& layer) {
+std::vector<ValueId> passed_on(const Layer& layer, std::span<const Tensor> constants) {
   const auto* softmax = layer.as<op::Softmax>();
-  if (layer.as<op::MatMul>() || layer.as<op::DeformConv>() || (softmax && !softmax->log)) return {};
+  if (is_one_of<op::ArgMax, op::DeformConv>(layer.primitive) || (softmax && !softmax->log)) return {};
+  const bool is_product = is_one_of<op::Conv, op::ConvTranspose, op::MatMul>(layer.primitive);
+  // Trained weights mix their input into something new. Weights of one sign only add it up.
+  const bool mixes = is_product && !has_one_sign(constants[layer.inputs[1]]);
   std::vector<ValueId> passed;
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
-    // The third input is a convolution's bias, and a Pad's value.
-    const bool passes = is_one_of<op::Conv, op::ConvTranspose>(layer.primitive)
-                            ? i == 2
-                            : is_data_read(layer, i) || (layer.as<op::Pad>() && i == 2);
-    if (passes && layer.inputs[i] != kAbsent) passed.push_back(layer.inputs[i]);
+    const bool is_pad_value = layer.as<op::Pad>() && i == 2;
+    if (layer.inputs[i] == kAbsent || (mixes && !constants[layer.inputs[i]])) continue;
+    if (is_data_read(layer, i) || is_pad_value) passed.push_back(layer.inputs[i]);
   }
   return passed;
 }
@@ -135,17 +154,16 @@ Floor floor_for(Extremes kept) {
 
 std::vector<Floor> floors_for_extremes(const Graph& graph, std::span<const Tensor> constants,
                                        ConverterVersion converter) {
-  const std::vector<Fact> facts = infer_graph(graph);
   std::vector<Extremes> held(graph.values.size());
   std::vector<Extremes> relied_on;  // By layer.
-  for (size_t id = 0; id < held.size(); ++id) held[id] = of_number(largest_magnitude(constants[id]));
+  for (size_t id = 0; id < held.size(); ++id) held[id] = of_constant(constants[id]);
   for (const Layer& layer : graph.layers) {
     std::vector<Extremes> tensors = {0};
-    for (const ValueId id : passed_on(layer)) tensors[0] |= held[id];
+    for (const ValueId id : passed_on(layer, constants)) tensors[0] |= held[id];
     for (const ValueId id : layer.operands) tensors.push_back(held[id]);
     const ExpressionTrace trace(layer.expression, tensors);
     const ValueId output = layer.outputs[0];
-    if (!constants[output] && is_float(facts[output].type)) held[output] = trace.result();
+    if (!constants[output]) held[output] = trace.result();
     relied_on.push_back(trace.relied_on());
   }
 
@@ -160,7 +178,7 @@ std::vector<Floor> floors_for_extremes(const Graph& graph, std::span<const Tenso
     Extremes kept = held[output] & needed[output];
     for (const ValueId id : data_reads(layer)) kept |= held[id] & always;
     const Extremes wanted = (follows_norms ? relied_on[index] : 0) | (held[output] & needed[output]);
-    for (const std::vector<ValueId>& list : {passed_on(layer), layer.operands}) {
+    for (const std::vector<ValueId>& list : {passed_on(layer, constants), layer.operands}) {
       for (const ValueId id : list) {
         needed[id] |= wanted;
         kept |= held[id] & wanted;

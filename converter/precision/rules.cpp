@@ -27,7 +27,8 @@ NodePrecisions::NodePrecisions(const ConversionPlan& plan, const onnx::Graph& so
     const auto has = [&](Role role) {
       return std::any_of(layers.begin(), layers.end(), [&](size_t index) { return roles[index] == role; });
     };
-    if (has(Role::kData) || (!is_reduced(rule.precision) && !layers.empty())) continue;
+    const bool applies = has(Role::kData) || (plan.is_first_tuning && has(Role::kWideInside));
+    if (applies || (!is_reduced(rule.precision) && !layers.empty())) continue;
     const char* cause = "computes no float32 data during a run";
     if (has(Role::kCoordinates)) cause = "computes coordinates or indices, which stay fp32";
     if (has(Role::kWideInside)) cause = "could overflow inside, and so stays fp32";
@@ -35,8 +36,10 @@ NodePrecisions::NodePrecisions(const ConversionPlan& plan, const onnx::Graph& so
         text("the precision rule \"", rule.pattern, "\" has no effect: what it matches ", cause));
   }
   for (size_t index = 0; index < roles.size(); ++index) {
-    if (roles[index] == Role::kWideInside && is_reduced(precision_of(index))) ++kept_wide_;
-    if (roles[index] == Role::kCoordinates || roles[index] == Role::kWideInside)
+    const Origin& origin = imported.layers[index].origins.front();
+    const bool is_wide = roles[index] == Role::kWideInside;
+    if (is_wide && is_reduced(precision_of(index))) at_risk_.insert(origin.node);
+    if (roles[index] == Role::kCoordinates || (is_wide && !plan.is_first_tuning))
       assign(index, Precision::kFp32);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,12 +22,12 @@ class NodePrecisions {
 
   /// The widest among the layer's nodes.
   Precision of(const Layer& layer) const;
-  /// How many nodes stay fp32 against the plan because they could overflow inside.
-  int64_t kept_wide() const { return kept_wide_; }
+  /// How many nodes could overflow inside at the precision that the plan gives them.
+  int64_t at_risk() const { return std::ssize(at_risk_); }
 
  private:
   std::map<std::pair<std::string, std::string>, Precision> by_name_and_type_;
-  int64_t kept_wide_ = 0;
+  std::set<std::string> at_risk_;
 };
 
 }  // namespace samebit::precision

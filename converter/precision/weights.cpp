@@ -68,6 +68,13 @@ float largest_magnitude(const Tensor& tensor) {
   return std::bit_cast<float>(largest);
 }
 
+bool has_one_sign(const Tensor& tensor) {
+  if (!tensor || tensor.type != DataType::kFloat32 || tensor.count() < 2) return false;
+  const std::span all(tensor.as<const float>(), tensor.count());
+  return std::ranges::all_of(all, [](float x) { return x >= 0; }) ||
+         std::ranges::all_of(all, [](float x) { return x <= 0; });
+}
+
 std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
                    std::span<const Tensor> constants) {
   switch (storage_type(precision)) {

@@ -10,6 +10,9 @@ namespace samebit::precision {
 /// The largest magnitude among the finite elements of a float32 tensor; 0 if it has none, or another type.
 float largest_magnitude(const Tensor& tensor);
 
+/// Whether it is a float32 tensor of several elements, with no two of opposite signs. It may be null.
+bool has_one_sign(const Tensor& tensor);
+
 /// Below this, fp16 has fewer than its 11 bits.
 inline constexpr float kSmallestNormalHalf = 0x1p-14F;
 

@@ -1,7 +1,9 @@
 #include "converter/precision/wide_operators.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <map>
+#include <optional>
 
 namespace samebit::precision {
 namespace {
@@ -18,11 +20,14 @@ constexpr std::string_view kWideOperators[] = {"GroupNormalization",
                                                "ReduceLogSum",
                                                "ReduceLogSumExp"};
 
-/// These are mostly a single layer. Where they are not, the tensors between their layers are partial sums.
-bool sums_in_steps(const std::string& type, const ConvertOptions& options) {
-  if (options.plan.converter < ConverterVersion::k2) return false;
-  // The passes make one layer of a Gemm's product, its scaling and its bias.
-  return type == "Einsum" || type == "Mean" || type == "Sum" || (type == "Gemm" && !options.optimize);
+/// How many layers of arithmetic an operator may have before the tensors between them are partial results.
+/// Nothing for the operators that have no such results.
+std::optional<int> most_steps(const std::string& type, const ConvertOptions& options) {
+  if (options.plan.converter < ConverterVersion::k2) return std::nullopt;
+  // The passes make one layer of a Gemm's product and the step that scales it and adds the bias.
+  if (type == "Gemm") return options.optimize ? 2 : 1;
+  if (type == "Einsum" || type == "Mean" || type == "ReduceSumSquare" || type == "Sum") return 1;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -37,13 +42,15 @@ void mark_wide_operators(const Graph& imported, const ConvertOptions& options, s
   std::map<std::string, int> steps;  // By node.
   for (size_t index = 0; index < roles.size(); ++index) {
     const Layer& layer = imported.layers[index];
-    if (roles[index] == Role::kData && sums_in_steps(layer.origins.front().type, options))
+    if (roles[index] == Role::kData)
       steps[layer.origins.front().node] +=
           is_one_of<op::Elementwise, op::MatMul, op::Reduce>(layer.primitive);
   }
   for (size_t index = 0; index < roles.size(); ++index) {
     const Layer& layer = imported.layers[index];
-    if (roles[index] == Role::kData && (is_in_wide_operator(layer) || steps[layer.origins.front().node] > 1))
+    const Origin& origin = layer.origins.front();
+    const bool has_partial_results = steps[origin.node] > most_steps(origin.type, options).value_or(INT_MAX);
+    if (roles[index] == Role::kData && (is_in_wide_operator(layer) || has_partial_results))
       roles[index] = Role::kWideInside;
   }
 }

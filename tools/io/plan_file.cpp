@@ -131,6 +131,12 @@ ConversionPlan plan_of(const json& root) {
   expect(entries.is_array(), "\"layers\" is not a list. A plan looks like ", kExample);
   for (size_t i = 0; i < entries.size(); ++i)
     read_entry(entries[i], text("entry ", i + 1, " of \"layers\""), plan);
+  // That `tune` wrote these two keys and no others, and a reason in each entry.
+  const auto is_tuned = [](const json& entry) {
+    return entry.contains("why") && !entry.contains("convolution");
+  };
+  plan.is_first_tuning = root.size() == 2 && root.contains("default") && root.contains("layers") &&
+                         std::all_of(entries.begin(), entries.end(), is_tuned);
   return plan;
 }
 

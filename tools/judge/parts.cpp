@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "tools/judge/widen.hpp"
@@ -22,6 +23,8 @@ constexpr double kScoreSlack = 1e-3;
 /// A flat axis may hold records, such as x, y and score. Short ones may follow a header; long ones fill it.
 constexpr int64_t kLongestShortRecord = 8;
 constexpr int64_t kLongestRecord = 256;
+/// Numbers from this size up may be sentinels, such as a mask's -10000, if all the others are far smaller.
+constexpr double kLeastSentinel = 1000;
 
 /// Elements that are taken to have one scale.
 struct Slice {
@@ -132,12 +135,50 @@ PartErrors errors_of_parts(const T* ours, const T* theirs, const Shape& shape, d
   return worst;
 }
 
+/// The least magnitude above a wide gap in the tensor's magnitudes, or infinity if it has no such gap.
+template <class T>
+double sentinel_bound(std::span<const T> numbers) {
+  std::vector<double> large;
+  double below = 0;
+  for (const double x : numbers) {
+    if (!std::isfinite(x)) continue;
+    if (std::abs(x) >= kLeastSentinel) large.push_back(std::abs(x));
+    below = std::abs(x) < kLeastSentinel ? std::max(below, std::abs(x)) : below;
+  }
+  std::ranges::sort(large);
+  for (const double x : large) {
+    if (x > kWidestPart * std::exchange(below, x)) return x;
+  }
+  return INFINITY;
+}
+
+/// Sentinels lie anywhere, so no slice tells them from the rest. They are left out, and the rest is a part.
+template <class T>
+PartErrors errors_beside_sentinels(const T* ours, const T* theirs, const Shape& shape, double negligible) {
+  const double bound = sentinel_bound(std::span(theirs, shape.count()));
+  if (std::isinf(bound) || shape.rank() == 0) return errors_of_parts(ours, theirs, shape, negligible);
+  std::vector<T> rest(theirs, theirs + shape.count());
+  std::ranges::replace_if(
+      rest, [&](T x) { return std::abs(x) >= bound; }, INFINITY);
+  PartErrors worst = errors_of_parts(ours, rest.data(), shape, negligible);
+  const int axis = shape.rank() - 1;
+  const Slice all = joined(slices_along(ours, rest.data(), shape, axis), 1, 1)[0];
+  if (all.difference <= negligible) return worst;
+  const double scale = std::max(all.peak, all.count >= kTellingCount ? kLeastScale : 1);
+  worst.relative =
+      std::max(worst.relative, std::sqrt(all.difference_squares / std::max(all.squares, scale * scale)));
+  if (all.difference / scale <= worst.error) return worst;
+  return {all.difference / scale, Part{axis, all.index, scale}, worst.relative};
+}
+
 }  // namespace
 
 PartErrors errors_of_parts(const Tensor& actual, const Tensor& reference, double negligible) {
   if (actual.type == DataType::kFloat32 && reference.type == DataType::kFloat32)
-    return errors_of_parts(actual.as<float>(), reference.as<float>(), reference.shape, negligible);
-  return errors_of_parts(widen(actual).data(), widen(reference).data(), reference.shape, negligible);
+    return errors_beside_sentinels<float>(actual.as<float>(), reference.as<float>(), reference.shape,
+                                          negligible);
+  return errors_beside_sentinels<double>(widen(actual).data(), widen(reference).data(), reference.shape,
+                                         negligible);
 }
 
 }  // namespace samebit::validation

@@ -15,6 +15,9 @@ constexpr double kSmallRelative = 0.1;
 /// Beyond this one, the elements that changed are most of what the part holds, however few they are.
 constexpr double kRuinousRelative = 0.7;
 
+/// A longer slice is a whole plane or all the scores, rather than one box or one row of a table.
+constexpr int64_t kLongestChoice = 256;
+
 /// One in a hundred; or up to eight, as long as they are no more than a quarter.
 int64_t few_of(int64_t total) { return std::max(total / 100, std::min<int64_t>(8, total / 4)); }
 
@@ -40,6 +43,8 @@ class Slices {
     for (size_t i = 0; i < ours_.size(); ++i) changed += differ(ours_[i], theirs_[i]);
     return changed;
   }
+
+  bool is_reordered() const { return ours_.size() <= 2 && std::ranges::is_permutation(ours_, theirs_); }
 
   /// Those that differ, and those that only one side has, such as a further box.
   int64_t changed_along(int axis) const {
@@ -117,17 +122,21 @@ Ruling rule_on_numbers(const Tensor& actual, const Tensor& reference, const Meas
   const bool may_be_indices = reference.type == DataType::kInt64 || reference.type == DataType::kInt32;
   if (!best.fails() || (relative > kRuinousRelative && !may_be_indices)) return best;
 
-  const auto try_count = [&](int64_t changed, int64_t total, const std::string& what) {
-    const int64_t few = std::max<int64_t>(may_be_indices ? 2 : 0, few_of(total));
+  const auto try_count = [&](int64_t changed, int64_t total, int64_t few, const std::string& what) {
     if (changed <= few && changed > 0 && best.fails())
       best = rule_on_count(Measure::kRelative, changed, total, few, what);
   };
   const Slices slices(actual, reference);
-  try_count(slices.changed_elements(), reference.count(), "elements");
+  const int64_t count = reference.count();
+  const int64_t tied_indices = count > 2 || slices.is_reordered() ? 2 : 1;
+  try_count(slices.changed_elements(), count, std::max(may_be_indices ? tied_indices : 0, few_of(count)),
+            "elements");
   for (int axis = 0; axis < reference.shape.rank() && !may_be_indices; ++axis) {
     // Along the axis that tells the parts apart, one slice is all the scores, not one choice.
-    if (!measures.part || measures.part->axis != axis)
-      try_count(slices.changed_along(axis), reference.shape[axis], text("slices of axis ", axis));
+    if (measures.part && measures.part->axis == axis) continue;
+    const int64_t total = reference.shape[axis];
+    const int64_t few = count > kLongestChoice * total ? total / 100 : few_of(total);
+    try_count(slices.changed_along(axis), total, few, text("slices of axis ", axis));
   }
   return best;
 }

@@ -1,6 +1,7 @@
 #include "tools/validate/examination.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -17,6 +18,20 @@
 
 namespace samebit::validation {
 namespace {
+
+/// Whether the layer selects an infinity that is written in its expression.
+bool has_infinite_constant(const Layer& layer) {
+  return std::ranges::any_of(layer.expression, [&](const Instruction& step) {
+    const auto is_infinite = [&](uint8_t index) {
+      return std::isinf(as_float_constant(layer.expression[index]).value_or(0));
+    };
+    return step.opcode == Opcode::kSelect && (is_infinite(step.b) || is_infinite(step.c));
+  });
+}
+
+bool has_nan(const Tensor& tensor) {
+  return std::ranges::any_of(widen(tensor), [](double x) { return std::isnan(x); });
+}
 
 constexpr int kNoLayer = -1;
 
@@ -177,7 +192,9 @@ class Examiner {
       if (!own_[output] || is_finite(own_[output])) continue;
       const auto source = std::find_if(reads.begin(), reads.end(),
                                        [&](ValueId id) { return own_[id] && !is_finite(own_[id]); });
-      overflow_[output] = source == reads.end() ? index : overflow_[*source];
+      // An infinity that the model itself holds, such as a mask's, is meant.
+      const bool is_meant = has_infinite_constant(graph_.layers[index]) && !has_nan(own_[output]);
+      overflow_[output] = source != reads.end() ? overflow_[*source] : is_meant ? kNoLayer : index;
     }
   }
 

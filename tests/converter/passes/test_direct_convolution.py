@@ -38,6 +38,7 @@ DESIGNED = {
     "a mean": ([], {"w": np.full(FILTERS, 1 / 72, np.float32)}),
     "whole numbers": ([], {"w": np.round(TRAINED * 30)}),
     "a scaled Sobel": ([], {"w": np.broadcast_to(SOBEL / 3, FILTERS)}),
+    "a blur": ([], {"w": np.abs(TRAINED)}),
     "computed": ([make_node("ConstantOfShape", ["shape"], ["w"], value=ONE)], {"shape": FILTERS}),
 }
 
@@ -98,6 +99,20 @@ def test_a_count_is_not_divided_inside_its_weights():
     [found] = harness.convert_and_run(model, [MASK]).arrays
     assert found.any()
     np.testing.assert_array_equal(found, harness.run_onnxruntime(model, [MASK])["eroded"])
+
+
+def test_a_mean_of_ones_is_one():
+    nodes = [conv(), make_node("Div", ["sum", "count"], ["mean"])]
+    model = model_of(nodes, {"w": np.ones(FILTERS, np.float32), "count": np.float32(72)})
+    assert (harness.convert_and_run(model, [MASK]).arrays[0][..., 12:15, 1:15] == 1).all()
+
+
+def test_a_comparison_reaches_back_through_a_convolution_that_counts(tmp_path):
+    nodes = [conv(), conv("sum", "wider", "ones"), make_node("Equal", ["wider", "zero"], ["y"])]
+    model = model_of(nodes, {"w": TRAINED, "ones": np.ones(FILTERS, np.float32), "zero": np.float32(0)})
+    (tmp_path / "plan.json").write_text("{}")
+    for flags in ([], ["--plan", tmp_path / "plan.json"]):
+        assert not winograd_nodes(harness.convert(model, tmp_path, *flags))
 
 
 def test_a_plan_keeps_the_choices_of_its_converter(tmp_path):
@@ -165,3 +180,12 @@ def test_validate_does_not_ignore_the_flag_for_a_converted_model(tmp_path):
     sbit = harness.convert(TWO, tmp_path)
     line = ["validate", tmp_path / "model.onnx", "--model", sbit, "--convolution", "direct"]
     assert "converted already" in harness.refusal(*line)
+
+
+def test_a_plan_that_the_first_release_tuned_is_corrected_only_where_it_is_surely_wrong(tmp_path):
+    plan = tmp_path / "plan.json"
+    plan.write_text('{"default": "fp16", "layers": []}')
+    constants = DESIGNED["ones"][1] | {"zero": np.float32(0)}
+    assert winograd_nodes(harness.convert(model_of([conv()], constants), tmp_path, "--plan", plan)) == {"sum"}
+    compared = model_of([conv(), make_node("Greater", ["sum", "zero"], ["y"])], constants)
+    assert not winograd_nodes(harness.convert(compared, tmp_path, "--plan", plan))

@@ -84,6 +84,14 @@ SPELLED_OUT = {
         ("Div", "x ."),
         constants=TINY,
     ),
+    "divisive": chain(
+        ("Mul", "x x"),
+        ("Conv", ". mean"),
+        ("Add", ". epsilon"),
+        ("Sqrt", "."),
+        ("Div", "x ."),
+        constants={"mean": np.abs(noise(4, 4, 1, 1))} | TINY,
+    ),
     "distance": chain(("Mul", "x x"), ("Add", ". ."), ("Sqrt", ".")),
 }
 
@@ -111,6 +119,14 @@ SUMS = {
         ),
         [],
     ),
+    "Gemm with a computed bias": (
+        chain(
+            ("Flatten", "x", {"axis": 3}),
+            ("Gemm", ". w .", {"beta": 2.0}),
+            constants={"w": np.eye(8, dtype=np.float32) * -1.5},
+        ),
+        [],
+    ),
     "Gemm": (
         chain(
             ("Flatten", "x", {"axis": 3}),
@@ -132,7 +148,14 @@ def test_partial_sums_do_not_overflow(model, flags, precision):
 
 HIDDEN = noise(6, 8) > 0
 HIDDEN[0] = True  # A row that is hidden whole gives NaN once the mask has become infinite.
-MASK = {"hidden": HIDDEN, "huge": -1e16, "one": 1.0, "mask": np.float32(HIDDEN * -3e38)}
+MASK = {
+    "whole": np.int64(-(10**9)),
+    "none": np.int64(0),
+    "hidden": HIDDEN,
+    "huge": -1e16,
+    "one": 1.0,
+    "mask": np.float32(HIDDEN * -3e38),
+}
 FILL = {"value": numpy_helper.from_array(np.float32([-1e9]))}
 MASKS = {
     "where": [("Where", "hidden huge x")],
@@ -141,6 +164,12 @@ MASKS = {
         ("Less", "x one"),
         ("Cast", ".", {"to": TensorProto.FLOAT}),
         ("Mul", ". huge"),
+        ("Add", "x ."),
+    ],
+    "integers": [
+        ("Less", "x one"),
+        ("Where", ". whole none"),
+        ("Cast", ".", {"to": TensorProto.FLOAT}),
         ("Add", "x ."),
     ],
     "pad": [("Pad", "x pads huge")],
@@ -209,3 +238,16 @@ def test_a_plan_for_the_first_converter_gets_corrections_alone(tmp_path):
         "convert", harness.save_model(NORMS["rms"], tmp_path), "-o", tmp_path / "m.sbit", "--plan", plan
     )
     assert "warning: kept fp32 in 1 node" in done.stderr
+
+
+def test_small_squares_add_up():
+    model = chain(("ReduceSumSquare", "x"))
+    assert error_against_fp32(model, np.full(SHAPE, 4.2e-4, np.float32), "--precision", "fp16") <= TOLERANCE
+
+
+def test_a_plan_that_the_first_release_tuned_keeps_its_precisions_with_a_warning(tmp_path):
+    plan = tmp_path / "plan.json"
+    plan.write_text('{"default": "fp16", "layers": []}')
+    assert {layer["precision"] for layer in layers_of(NORMS["rms"], tmp_path, "--plan", plan)} == {"fp16"}
+    done = harness.samebit("convert", tmp_path / "model.onnx", "-o", tmp_path / "m.sbit", "--plan", plan)
+    assert "tune again" in done.stderr

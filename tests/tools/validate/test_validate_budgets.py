@@ -288,3 +288,37 @@ def test_the_report_leads_with_what_failed_and_marks_it(tmp_path):
 
     text = harness.samebit("validate", *tied(tmp_path, 64, LABELS), "--report", page, status=1).stdout
     assert "FAIL agreement" in text and "<td class=fails>agreement" in page.read_text()
+
+
+def masked(folder, sentinel):
+    hidden = noise(1, 8, 16, 16, seed=3) > 0.8
+    nodes = [
+        make_node("Conv", ["x", "w"], ["logits"]),
+        make_node("Where", ["hidden", "mask", "logits"], ["y"]),
+    ]
+    constants = {"w": noise(8, 8, 1, 1), "hidden": hidden, "mask": np.float32(sentinel)}
+    return prepare(folder, nodes, noise(1, 8, 16, 16), constants), hidden
+
+
+@pytest.mark.parametrize("sentinel", [-1e4, -1e9, -np.inf])
+def test_a_mask_neither_hides_wrong_logits_nor_counts_as_overflow(sentinel, tmp_path):
+    line, hidden = masked(tmp_path, sentinel)
+    validate(*line)
+    validate(*line, "--precision", "fp16")
+    np.savez(tmp_path / "zeroed.npz", y=np.where(hidden, reference_of(line), np.float32(0)))
+    validate(*line, "--reference", tmp_path / "zeroed.npz", status=1)
+
+
+@pytest.mark.parametrize("ruined", ["scores", "indices"])
+def test_one_choice_may_not_change_a_whole_plane_or_every_index(ruined, tmp_path):
+    line = tied(tmp_path, 1, LABELS)
+    ours = harness.convert_and_run(line[0], [line[2]]).arrays[0][0, 0]
+    table = np.repeat(np.abs(noise(1, 5, 1000)) if ruined == "scores" else np.array([[10, 20]]), 16, axis=0)
+    table[ours] = table[ours] * (np.float32([[1], [1], [1], [1], [0]]) if ruined == "scores" else 30)
+    tail = [
+        LOOKUP[0],
+        make_node("GatherND", ["i", "corner"], ["pick0"]),
+        make_node("Gather", ["table", "pick0"], ["y"]),
+    ]
+    found = validate(*tied(tmp_path, 1, tail, {"table": table, "corner": [0, 0]}), status=1)
+    assert found["verdict_kind"] == "near_tie"
