@@ -80,6 +80,7 @@ def main() -> int:
         "-idirafter",
         output_of("c++", "-print-file-name=include").strip(),
         "-Wno-deprecated-declarations",
+        "-Wno-unknown-warning-option",  # The flags are GCC's.
     ]
     settings = (
         output_of(TIDY, "--version").encode() + hash_file(ROOT / ".clang-tidy") + hash_file(Path(__file__))
