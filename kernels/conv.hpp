@@ -21,11 +21,6 @@ constexpr int tile_pixels(int vectors) {
   return std::min(Run::kMaxPixels, room / 2 * 2);
 }
 
-/// Whether the input may be halves. With narrower vectors, a sweep that widens it first costs little beside
-/// the multiply-adds, and saves much code.
-template <class S>
-inline constexpr bool kWidensInputs = kHasWideTiles<S> && !HalfMath<S>;
-
 /// Consecutive tiles that share their runs, each `input_step` elements further along the input.
 struct Stretch {
   const Run* runs;
@@ -81,14 +76,6 @@ template <class S, int kPixels, int kVectors>
 /// A chain this long hides a trip to memory for the tile's destination, and the cost of asking for it.
 inline constexpr int64_t kLongChain = 48;
 
-/// On AMD's cores, widening a row of two or three vectors beside eight broadcasts holds up the multiply-adds.
-/// So one pixel in this many does without its broadcast.
-template <class S, int kVectors, class Weight>
-constexpr int unbroadcast_period() {
-  if (!kHasWideTiles<S> || !std::is_same_v<Weight, const Half*>) return 0;
-  return kVectors == 2 ? 2 : kVectors == 3 ? 4 : 0;
-}
-
 /// Adds terms [k, end) of each pixel's `input` to a tile. A tile with twice as many pixels as there are
 /// inputs finds the rest `step` further on. Returns where the lookahead goes on.
 template <class S, int kTilePixels, int kVectors, int kPixels>
@@ -103,10 +90,9 @@ SAMEBIT_INLINE uintptr_t add_terms(Tile<S, kTilePixels, kVectors>& tile, const f
     if (k == end) return ahead;
   }
   do {
-    tile.template add_products<unbroadcast_period<S, kVectors, decltype(row)>()>(
-        row, [&](int p) SAMEBIT_INLINE_LAMBDA -> const float& {
-          return input[p % kPixels][p < kPixels ? k : next_k];
-        });
+    tile.add_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA -> const float& {
+      return input[p % kPixels][p < kPixels ? k : next_k];
+    });
     row += kVectors * S::kLanes;
     ahead = prefetch_line(ahead);
     ++next_k;
@@ -115,36 +101,8 @@ SAMEBIT_INLINE uintptr_t add_terms(Tile<S, kTilePixels, kVectors>& tile, const f
   return ahead;
 }
 
-/// The chains of tile `t`, whose inputs are halves. An input cannot be widened as it is broadcast, so a few
-/// at a time pass through the stack, in the shadow of the multiply-adds before them.
-template <int kPixels, class S, int kTilePixels, int kVectors>
-SAMEBIT_INLINE void add_widened_runs(Tile<S, kTilePixels, kVectors>& tile, const Stretch& stretch, int64_t t,
-                                     const auto* panel, uintptr_t ahead) {
-  constexpr int64_t kTerms = 4 * S::kLanes;
-  alignas(64) float widened[kTilePixels][kTerms];
-  const float* input[kTilePixels];
-  SAMEBIT_UNROLL
-  for (int p = 0; p < kTilePixels; ++p) input[p] = widened[p];
-  const int64_t step = stretch.input_step;
-  for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
-    const auto* row = panel + run->first_term * kVectors * S::kLanes;
-    for (int64_t k = t * step, end = k + run->length; k < end; k += kTerms) {
-      const int64_t count = std::min(kTerms, end - k);
-      for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-        SAMEBIT_UNROLL
-        for (int p = 0; p < kTilePixels; ++p) {
-          const auto* halves = static_cast<const Half*>(run->input[p % kPixels]);
-          S::store(widened[p] + i, lanes.load(halves + k + i + p / kPixels * step));
-        }
-      });
-      ahead = add_terms(tile, input, row, 0, count, 0, ahead);
-      row += count * kVectors * S::kLanes;
-    }
-  }
-}
-
 /// With kTogether = 2, takes the tiles in pairs, which share the registers that hold their addresses.
-template <class S, int kPixels, int kVectors, int kTogether, bool kWidens>
+template <class S, int kPixels, int kVectors, int kTogether>
 [[gnu::noinline]] void multiply_tiles(const Stretch& stretch, PanelWeights weights, const Conv& conv,
                                       const Destination& start, int64_t channels) {
   Destination to = start;
@@ -155,17 +113,13 @@ template <class S, int kPixels, int kVectors, int kTogether, bool kWidens>
     if (kVectors > 1 && stretch.terms >= kLongChain) tile.prefetch(to);
     uintptr_t ahead = stretch.lookahead.take(stretch.terms / kTermsPerTurn<S>, weights.data);
     const auto multiply = [&](const auto* panel) SAMEBIT_INLINE_LAMBDA {
-      if constexpr (kWidens) {
-        add_widened_runs<kPixels>(tile, stretch, t, panel, ahead);
-      } else {
-        for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
-          const float* input[kPixels];
-          SAMEBIT_UNROLL
-          for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const float*>(run->input[p]);
-          const int64_t k = t * stretch.input_step;
-          ahead = add_terms(tile, input, panel + run->first_term * kVectors * S::kLanes, k, k + run->length,
-                            stretch.input_step, ahead);
-        }
+      for (const Run* run = stretch.runs; run != stretch.runs_end; ++run) {
+        const float* input[kPixels];
+        SAMEBIT_UNROLL
+        for (int p = 0; p < kPixels; ++p) input[p] = static_cast<const float*>(run->input[p]);
+        const int64_t k = t * stretch.input_step;
+        ahead = add_terms(tile, input, panel + run->first_term * kVectors * S::kLanes, k, k + run->length,
+                          stretch.input_step, ahead);
       }
     };
     weights.format == Format::kHalf ? multiply(static_cast<const Half*>(weights.data))
@@ -240,7 +194,7 @@ class ConvSweep {
       // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
       // late.
       if (stretch.tiles > 1) {
-        multiply<kPixels, 2>(stretch, at);
+        multiply_tiles<S, kPixels, kVectors, 2>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
         return stretch.tiles / 2 * 2 * kPixels;
       }
     }
@@ -248,17 +202,9 @@ class ConvSweep {
       multiply_blocks<S, kPixels, kVectors>(stretch, static_cast<const Half*>(weights_.data), conv_,
                                             to_.moved(at), panel_.channels);
     } else {
-      multiply<kPixels, 1>(stretch, at);
+      multiply_tiles<S, kPixels, kVectors, 1>(stretch, weights_, conv_, to_.moved(at), panel_.channels);
     }
     return stretch.tiles * kPixels;
-  }
-
-  template <int kPixels, int kTogether>
-  SAMEBIT_INLINE void multiply(const Stretch& stretch, int64_t at) const {
-    const auto tiles = input_.format == Format::kHalf
-                           ? multiply_tiles<S, kPixels, kVectors, kTogether, kWidensInputs<S>>
-                           : multiply_tiles<S, kPixels, kVectors, kTogether, false>;
-    tiles(stretch, weights_, conv_, to_.moved(at), panel_.channels);
   }
 
   void set_run(Run& run, const std::byte* first, int64_t step, int64_t first_term, int64_t length) const {

@@ -84,19 +84,13 @@ struct Tile {
     }
   }
 
-  /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`. One pixel in
-  /// kFromMemory, unless that is 0, has its factor read by each multiply-add.
-  template <int kFromMemory = 0, class Factor>
+  /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`.
+  template <class Factor>
   SAMEBIT_INLINE void add_products(const auto* row, const Factor& factor) {
     V vectors[kVectors];
     SAMEBIT_UNROLL
     for (int v = 0; v < kVectors; ++v) vectors[v] = S::load(row + v * S::kLanes);
-    update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
-      if constexpr (kFromMemory > 0) {
-        if (p % kFromMemory == 0) return S::fma_from_memory(factor(p), vectors[v], sum);
-      }
-      return S::fma(V(factor(p)), vectors[v], sum);
-    });
+    update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(factor(p)), vectors[v], sum); });
   }
 
   /// A vector's worth of terms: those that each pixel has from address(pixel) on, with as many rows.
@@ -139,12 +133,6 @@ struct Tile {
         });
       }
     }
-    if constexpr (NarrowsApart<S>) {
-      if (to.output_format == Format::kHalf && epilogue.narrows_apart) {
-        return store_each<Half>(
-            to, last, [](Half* at, V x, auto lanes) SAMEBIT_INLINE_LAMBDA { lanes.store_apart(at, x); });
-      }
-    }
     store(to, last);
   }
 
@@ -152,8 +140,6 @@ struct Tile {
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) {
     if (to.output_format == Format::kHalf) return store_as<Half>(to, last);
     if (to.output_format == Format::kRounded) {
-      // Each store can hide behind the next vector's rounding. Only masked stores are short enough to repeat.
-      if constexpr (S::kFreeParts) return store_as<float, true>(to, last);
       update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
     }
     store_as<float>(to, last);
@@ -170,24 +156,16 @@ struct Tile {
     });
   }
 
-  template <class T, bool kRounds = false, class Lanes>
+  template <class T, class Lanes>
   SAMEBIT_INLINE void store_as(const Destination& to, Lanes last) const {
-    store_each<T>(to, last, [](T* at, V x, auto lanes) SAMEBIT_INLINE_LAMBDA {
-      lanes.store(at, kRounds ? S::round_to_half(x) : x);
-    });
-  }
-
-  /// Calls put(address, sum, lanes) for each sum.
-  template <class T, class Lanes, class Put>
-  SAMEBIT_INLINE void store_each(const Destination& to, Lanes last, Put put) const {
     std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
     const int64_t stride = opaque(to.output_stride);
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p, pixel += stride) {
       T* output = reinterpret_cast<T*>(pixel);
       SAMEBIT_UNROLL
-      for (int v = 0; v + 1 < kVectors; ++v) put(output + v * S::kLanes, sums[p][v], Whole<S>{});
-      put(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1], last);
+      for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, sums[p][v]);
+      last.store(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1]);
     }
   }
 };

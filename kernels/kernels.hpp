@@ -30,8 +30,6 @@ struct Epilogue {
   const float* bias = nullptr;  ///< Never null, and holds no -0.
   int count = 0;
   Stage stages[kMaxStages] = {};
-  /// Whether halves are narrowed in a register and then stored, where one instruction could do both.
-  bool narrows_apart = false;
 };
 
 /// Output o reads input o * stride - pad + tap * dilation. The dilation may be negative.
@@ -103,8 +101,8 @@ struct Depthwise {
   uint32_t block_starts = 0;  ///< In fp16-math, a bit for each row of the window that starts a block.
 };
 
-/// The output and the addend may have any format. So may the input, but in fp16-math and for a `conv` without
-/// `widens_inputs`, where it is in the kernels' `format`.
+/// The output and the addend may have any format. So may the input, but in fp16-math and for `conv`,
+/// where it is in the kernels' `format`.
 struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd stage.
@@ -212,7 +210,6 @@ inline constexpr int64_t kAxisScratch = 4096;
 struct Kernels {
   int lanes;
   int panel_vectors;               ///< The most vectors in a Panel.
-  bool widens_inputs;              ///< Whether the input of `conv` may have any format.
   Format format = Format::kFloat;  ///< Of a lane.
   /// The same, but that `conv` and `depthwise` compute in fp16, and `elementwise` may.
   const Kernels* half_math = nullptr;

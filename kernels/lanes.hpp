@@ -34,12 +34,6 @@ concept MultipliesByLane = requires(typename S::V x) {
   S::lane(x, 0);
 };
 
-/// An instruction set with a second way to store halves, for the cores that run it faster.
-template <class S>
-concept NarrowsApart = requires(Half* to, typename S::V x) {
-  S::store_apart(to, x);
-};
-
 template <class S>
 inline constexpr int kTermsPerTurn = MultipliesByLane<S> ? S::kLanes : 1;
 
@@ -53,7 +47,6 @@ template <class S>
 struct Whole {
   typename S::V load(const auto* from) const { return S::load(from); }
   void store(auto* to, typename S::V x) const { S::store(to, x); }
-  void store_apart(auto* to, typename S::V x) const { S::store_apart(to, x); }
 };
 
 /// Reads and writes the first lanes of a vector.
@@ -64,7 +57,6 @@ struct Partial {
   explicit Partial(int64_t lanes) : part(S::first(lanes)) {}
   SAMEBIT_INLINE typename S::V load(const auto* from) const { return S::load(from, part); }
   SAMEBIT_INLINE void store(auto* to, typename S::V x) const { S::store(to, x, part); }
-  SAMEBIT_INLINE void store_apart(auto* to, typename S::V x) const { S::store_apart(to, x, part); }
 };
 
 /// Calls body(offset, lanes) over `count` floats, with Whole lanes and then one Partial tail. Capture by

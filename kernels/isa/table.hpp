@@ -19,7 +19,6 @@ constexpr Kernels float_kernels() {
   return {
       .lanes = S::kLanes,
       .panel_vectors = kPanelVectors<S>,
-      .widens_inputs = kWidensInputs<S>,
       .conv = conv<S>,
       .thin_conv = thin_conv<S>,
       .winograd = winograd<S>,
@@ -43,7 +42,6 @@ template <class S>
 constexpr Kernels with_products(Kernels kernels) {
   kernels.lanes = S::kLanes;
   kernels.panel_vectors = kPanelVectors<S>;
-  kernels.widens_inputs = kWidensInputs<S>;
   kernels.format = kFormatOf<S>;
   kernels.conv = conv<S>;
   kernels.depthwise = depthwise<S>;

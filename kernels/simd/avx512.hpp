@@ -39,23 +39,9 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static void store(Half* to, V x, Part part) {
     asm("vcvtps2ph $0, %1, %0%{%2%}" : "+m"(*reinterpret_cast<Halves*>(to)) : "v"(x.data), "Yk"(part));
   }
-  // The same stores, as two instructions each.
-  static void store_apart(Half* to, V x, Part part) {
-    _mm256_mask_storeu_epi16(to, part, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
-  }
-  static void store_apart(Half* to, V x) {
-    __m256i halves = _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
-    asm("" : "+v"(halves));  // Keeps the two from being joined.
-    _mm256_storeu_epi16(to, halves);
-  }
   static V round_to_half(V x) { return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
   static V fma(V a, V b, V c) { return _mm512_fmadd_ps(a, b, c); }
-  /// Reads `a` itself, where a compiler would broadcast it to a register that several products share.
-  static V fma_from_memory(const float& a, V b, V c) {
-    asm("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(c.data) : "v"(b.data), "m"(a));
-    return c;
-  }
   /// Of the two neighbours of an inexact result, the one whose last bit is set.
   static V fma_to_odd(V a, V b, V c) {
     const __m512 down = _mm512_fmadd_round_ps(a, b, c, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);

@@ -49,14 +49,9 @@ bool cpu_has_avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512vl");
 }
-
-bool cpu_widens_beside_products() { return __builtin_cpu_is("amd"); }
-bool cpu_narrows_apart() { return __builtin_cpu_is("amd"); }
 #else
 bool cpu_has_avx2() { return false; }
 bool cpu_has_avx512() { return false; }
-bool cpu_widens_beside_products() { return false; }
-bool cpu_narrows_apart() { return false; }
 #endif
 
 #if defined(__aarch64__)

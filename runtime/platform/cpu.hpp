@@ -10,13 +10,6 @@ bool cpu_has_avx512();
 /// The half-precision arithmetic of ARMv8.2.
 bool cpu_has_neon_half();
 
-/// Whether a vector of halves is widened by other units than those that multiply, as on AMD's cores. On
-/// Intel's it takes a multiply-add's turn.
-bool cpu_widens_beside_products();
-
-/// Whether narrowing a vector and then storing it is faster than the instruction that does both, as on AMD's.
-bool cpu_narrows_apart();
-
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int usable_cores();
 

@@ -49,13 +49,12 @@ TEST_CASE("weights in 16 bits serve many pixels") {
   Trial trial(0);
   trial.output(conv(trial, trial.input({1, 200, 3, 7}), 150, Sliding::square(3), 2));
   trial.output(conv_transpose(trial, trial.input({1, 190, 1, 18}), 180, Sliding::square(2, 2)));
-  // The kernel widens the inputs of the narrow products too, since few panels read them.
   for (const Shape& weights : {Shape{370, 360}, Shape{4500, 30}, Shape{1500, 90}})
     trial.output(trial.layer(op::MatMul{}, {trial.input({19, weights[0]}), trial.weights(weights)}));
   check_fp16(model_in(trial.graph, Precision::kFp16), trial.inputs);
 }
 
-TEST_CASE("convolutions whose weights are too many to stay in 32 bits, in tiles of every width") {
+TEST_CASE("convolutions with many weights in 16 bits, in tiles of every width") {
   for (const int64_t channels : {3, 13, 24, 45, 64}) {
     INFO(channels);
     Trial trial(channels);

@@ -1,20 +1,15 @@
 #include "kernels/pack.hpp"
 #include "runtime/cpu/lower/conv_step.hpp"
 #include "runtime/platform/cpu.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
-
-/// This many fit in L1 as floats too, so 16 bits would only add the cost of widening them for each tile.
-constexpr int64_t kFewWeights = 4 << 10;
 
 View lower_dense(Lowering& lowering, const Window& window, const View& input, const Tensor& weights,
                  int64_t groups) {
   const kernels::Kernels& kernels = lowering.product_kernels();
   const int64_t depth = weights.shape[1];
   const int64_t taps = window.kernel.count();
-  const bool stays_wide = weights.count() <= kFewWeights && half_block(lowering.layer()) == 0;
   const auto packed = lowering.packed(
       lowering.input(1), 0,
       [&] {
@@ -27,16 +22,14 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
         }
         return result;
       },
-      stays_wide ? Format::kFloat : lowering.weight_format());
+      lowering.weight_format());
   ConvStep setup(lowering, taps == 1 ? "pointwise" : "conv", input, Access::kFloats);
   const DenseConv dense(lowering, y_axis(window), x_axis(window), depth, packed, setup);
   if (dense.thin) {
     setup.step.kernel = "thin conv";
     setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
+    set_access(setup.step, lowering, Access::kConverts);
   }
-  set_access(setup.step, lowering,
-             dense.thin ? Access::kConverts
-                        : input_access(kernels, dense.conv, std::ssize(packed->panels) / groups));
   set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
   setup.step.weights = dense.weights->data();

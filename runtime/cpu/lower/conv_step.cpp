@@ -35,16 +35,7 @@ kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth) {
   return {blocks.taps * depth, blocks.taps * blocks.channels};
 }
 
-Access input_access(const kernels::Kernels& kernels, const kernels::Conv& conv, int64_t panels) {
-  // The kernel widens an input each time that it reads it, and a short run of them in a whole vector.
-  const int64_t most_reads = cpu_widens_beside_products() ? 2 : 4;
-  const bool pays =
-      panels * overlap(conv.y) * overlap(conv.x) <= most_reads && conv.depth * 2 >= kernels.lanes;
-  return kernels.widens_inputs && pays ? Access::kConverts : Access::kFloats;
-}
-
-bool pays_to_widen_panels(const kernels::Kernels& kernels, const kernels::Conv& conv) {
-  if (kernels.lanes > 1 && cpu_widens_beside_products()) return false;
+bool pays_to_widen_panels(const kernels::Conv& conv) {
   return conv.weight_format == Format::kHalf && conv.blocks.length == 0 &&
          conv.y.output * conv.x.output > kernels::Conv::kFewPixels &&
          conv.panel_bytes() <= static_cast<int64_t>(level2_cache_bytes() / 2);
@@ -88,7 +79,7 @@ DenseConv::DenseConv(const Lowering& lowering, const kernels::Axis& y, const ker
   const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
   conv.zeros = zeros.as<float>();
   conv.weight_format = weights->format;
-  conv.widens_panels = !thin && pays_to_widen_panels(lowering.kernels(), conv);
+  conv.widens_panels = !thin && pays_to_widen_panels(conv);
   conv.epilogue = built.epilogue;
   epilogue_owner = built.owner;
 }

@@ -11,10 +11,8 @@ namespace samebit::cpu {
 bool fits_conv_kernels(const Lowering& lowering);
 /// Empty outside fp16-math.
 kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth);
-/// How `Kernels::conv` takes an input of which so many panels read each channel.
-Access input_access(const kernels::Kernels& kernels, const kernels::Conv& conv, int64_t panels);
 /// For `Conv::widens_panels`.
-bool pays_to_widen_panels(const kernels::Kernels& kernels, const kernels::Conv& conv);
+bool pays_to_widen_panels(const kernels::Conv& conv);
 
 /// A convolution's step, with its ports and its epilogue but not yet its kernel.
 struct ConvStep {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/platform/cpu.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -140,7 +139,6 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
     return std::exchange(next, next + length);
   };
   Built built{{store(bias_)}, arrays.owner};
-  built.epilogue.narrows_apart = cpu_narrows_apart();
   for (const Stage& stage : stages_) {
     built.epilogue.stages[built.epilogue.count++] = {stage.kind, stage.low, stage.high, store(stage.scale),
                                                      store(stage.shift)};

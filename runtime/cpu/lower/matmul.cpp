@@ -121,8 +121,8 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                      .epilogue = built.epilogue,
                      .weight_format = format,
                      .blocks = {depth, half_block(lowering.layer())}};
-  conv.widens_panels = pays_to_widen_panels(kernels, conv);
-  set_access(step, lowering, input_access(kernels, conv, step.parts));
+  conv.widens_panels = pays_to_widen_panels(conv);
+  set_access(step, lowering, Access::kFloats);
   step.scratch_bytes = conv.scratch_bytes();
   step.run = [conv, panels, built, adds, kernel = kernels.conv](const Work& work) {
     kernel(conv, work.images[adds ? 3 : 2].row(0), conv_images(work, adds), work.rows, work.parts,
