@@ -14,9 +14,9 @@ from dataclasses import dataclass
 # With each goes the number of 128-bit multiply-adds that it can start in a cycle.
 CORES = {"Cortex-A55": ("cortex-a55", 1), "Cortex-A76": ("neoverse-n1", 2)}
 KERNELS = {
-    "Convolution, 6 pixels × 12 channels": r"multiply_tiles<\S+Neon, 6, 3\b",
-    "Convolution, 8 pixels × 8 channels": r"multiply_tiles<\S+Neon, 8, 2\b",
-    "Convolution, 8 pixels × 4 channels": r"multiply_tiles<\S+Neon, 8, 1\b",
+    "Convolution, 6 pixels × 12 channels": r"gemm_microkernel<\S+Neon, 6, 3\b",
+    "Convolution, 8 pixels × 8 channels": r"gemm_microkernel<\S+Neon, 8, 2\b",
+    "Convolution, 8 pixels × 4 channels": r"gemm_microkernel<\S+Neon, 8, 1\b",
     "Winograd products, 6 tiles × 12 channels": r"WinogradRows<\S+Neon>::multiply<3>",
     "Depthwise 3×3": r"depthwise_tiles<\S+Neon, 3, 1, 8, false",
     "Depthwise 3×3, stride 2": r"depthwise_tiles<\S+Neon, 3, 2, 8, false",
@@ -77,11 +77,11 @@ def hot_loop(functions: list[str], name: str) -> Loop:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", help="the aarch64 build's kernels")
+    parser.add_argument("kernels", help="the object file of the NEON kernels")
     parser.add_argument("--mca", default="llvm-mca-19")
     parser.add_argument("--objdump", default="aarch64-linux-gnu-objdump")
     options = parser.parse_args()
-    command = [options.objdump, "--disassemble", "--demangle", "--no-show-raw-insn", options.library]
+    command = [options.objdump, "--disassemble", "--demangle", "--no-show-raw-insn", options.kernels]
     functions = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n\n")
 
     print(f"| Inner loop | Multiply-adds | Instructions | Spills | {' | '.join(CORES)} |")

@@ -31,7 +31,14 @@ enum class Format : uint8_t {
   kHalf,
 };
 
-[[gnu::always_inline]] constexpr int64_t bytes_of(Format format) { return format == Format::kHalf ? 2 : 4; }
+[[gnu::always_inline]] constexpr int64_t bytes_of(Format format) {
+  switch (format) {
+    case Format::kFloat:
+    case Format::kRounded: return 4;
+    case Format::kHalf: return 2;
+  }
+  __builtin_unreachable();
+}
 
 /// Pixels of any format.
 struct Line {

@@ -15,7 +15,7 @@ namespace samebit::kernels {
 inline constexpr int kMaxLanes = 16;
 
 /// One operation on a tile of results that is still in registers.
-struct Stage {
+struct PostOp {
   enum class Kind : uint8_t { kAtLeast, kClamp, kAdd, kAffine, kPrelu, kHardSwish };
   Kind kind;
   float low = 0;
@@ -24,12 +24,12 @@ struct Stage {
   const float* shift = nullptr;
 };
 
-/// What follows a chain of multiply-adds. Per-channel arrays are readable kMaxLanes past their end.
+/// What follows a dot product. Per-channel arrays are readable kMaxLanes past their end.
 struct Epilogue {
-  static constexpr int kMaxStages = 6;
+  static constexpr int kMaxPostOps = 6;
   const float* bias = nullptr;  ///< Never null, and holds no -0.
   int count = 0;
-  Stage stages[kMaxStages] = {};
+  PostOp post_ops[kMaxPostOps] = {};
 };
 
 /// Output o reads input o * stride - pad + tap * dilation. The dilation may be negative.
@@ -50,14 +50,16 @@ struct Panel {
   int64_t offset;  ///< Into the packed weights.
 };
 
-/// How fp16-math cuts a chain: into groups of `group` terms, and each group into blocks of at most `length`.
+/// How fp16-math cuts a dot product: into groups of `group` terms, and each group into blocks of at most
+/// `length`.
 struct Blocks {
   int64_t group = 0;
   int64_t length = 0;
 };
 
-/// Where a tile of pixels finds `length` consecutive terms of its chains.
-struct Run {
+/// An entry of the indirection buffer: where a tile's pixels find `length` consecutive terms of their dot
+/// products.
+struct Indirection {
   static constexpr int kMaxPixels = 8;
   const void* input[kMaxPixels];
   int64_t first_term;
@@ -79,15 +81,15 @@ struct Conv {
   /// Whether a panel of halves is widened into the scratch before it serves more than a few pixels.
   bool widens_panels = false;
 
-  /// The scratch starts with a Run for each tap.
-  [[gnu::always_inline]] int64_t run_bytes() const {
-    return round_up(y.taps * x.taps * int64_t{sizeof(Run)}, Lookahead::kLine);
+  /// The scratch starts with the indirection buffer, which has an entry for each tap.
+  [[gnu::always_inline]] int64_t indirection_bytes() const {
+    return round_up(y.taps * x.taps * int64_t{sizeof(Indirection)}, Lookahead::kLine);
   }
   [[gnu::always_inline]] int64_t panel_bytes() const {
     return y.taps * x.taps * depth * round_up(panels[0].channels, kMaxLanes) * int64_t{sizeof(float)};
   }
   [[gnu::always_inline]] int64_t scratch_bytes() const {
-    return run_bytes() + (widens_panels ? panel_bytes() : 0);
+    return indirection_bytes() + (widens_panels ? panel_bytes() : 0);
   }
 };
 
@@ -101,11 +103,11 @@ struct Depthwise {
   uint32_t block_starts = 0;  ///< In fp16-math, a bit for each row of the window that starts a block.
 };
 
-/// The output and the addend may have any format. So may the input, but in fp16-math and for `conv`,
+/// The output and the addend may have any format. So may the input, but in fp16-math and for `igemm`,
 /// where it is in the kernels' `format`.
 struct ConvImages {
   Image output, input;
-  Image addend;  ///< For a kAdd stage.
+  Image addend;  ///< For a kAdd post-op.
   Lookahead* lookahead;
 };
 
@@ -207,42 +209,17 @@ inline constexpr int kSumLanes = 16;
 /// channels contiguous, in input and output alike; in the first case, at most kSumBlock channels.
 inline constexpr int64_t kAxisScratch = 4096;
 
+/// The kernels of one instruction set. A convolution kernel is null where the list does not compile it.
 struct Kernels {
   int lanes;
   int panel_vectors;               ///< The most vectors in a Panel.
   Format format = Format::kFloat;  ///< Of a lane.
-  /// The same, but that `conv` and `depthwise` compute in fp16, and `elementwise` may.
+  /// The same table, with fp16 arithmetic in the kernels that the list compiles for it.
   const Kernels* half_math = nullptr;
 
-  void (*conv)(const Conv&, const void* weights, const ConvImages&, Range rows, Range panels, Run* scratch);
-  void (*thin_conv)(const Conv&, const ThinConv&, const float* weights, const ConvImages&, Range rows,
-                    float* scratch);
-  void (*winograd)(const Conv&, const Winograd&, const float* weights, const ConvImages&, Range rows,
-                   Range panels, float* scratch);
-  /// From a panel's [tap][floats] to its [position][floats].
-  void (*winograd_weights)(float* transformed, const float* panel, int64_t floats);
-  void (*depthwise)(const Depthwise&, const ConvImages&, Range rows);
-  void (*pool)(const Pool&, const Image& output, const Image& input, Range rows);
-  void (*resize)(const Resize&, const Image& output, const Image& input, Range rows, float* scratch);
-
-  /// Channel strides are 1, or 0 in an input. The output may be one of the inputs.
-  void (*elementwise)(const Program&, const Line& output, const Line* inputs, int64_t pixels,
-                      int64_t channels, float* scratch);
-  /// Moves any four-byte elements, between any strides.
-  void (*copy)(Pixels output, Pixels input, int64_t pixels, int64_t channels);
-  /// Copies float32 elements between any strides and formats. The output may be the input.
-  void (*convert)(const Line& output, const Line& input, int64_t pixels, int64_t channels);
-  /// Output channel c is input channel index[c]. Channels are contiguous.
-  void (*gather_channels)(Pixels output, Pixels input, int64_t pixels, int64_t channels,
-                          const int32_t* index);
-  void (*canonicalize_nans)(float* data, int64_t count);
-
-  /// One result per pixel, divided by `divisor` unless that is 1.
-  void (*reduce)(Combine, Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
-                 float* scratch);
-  void (*softmax)(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels, float* scratch);
-  /// The first of the largest; one index per pixel, contiguous. There are fewer than 2^24 channels.
-  void (*argmax)(int64_t* output, Pixels input, int64_t pixels, int64_t channels, float* scratch);
+// A function pointer for each kernel of the list.
+#define SAMEBIT_KERNEL(name, condition, parameters) void(*name) parameters = nullptr;
+#include "kernels/list.hpp"
 };
 
 /// Whether `Kernels::elementwise` has the operation.

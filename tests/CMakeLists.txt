@@ -28,6 +28,8 @@ add_library(samebit_trials STATIC EXCLUDE_FROM_ALL ${trial_sources})
 samebit_configure_test(samebit_trials)
 target_compile_options(samebit_trials PRIVATE -O0)
 set_source_files_properties(trials/random.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# It alone needs doctest, whose main would otherwise come into the programs that have their own.
+set_source_files_properties(trials/runners.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(samebit_trials PUBLIC samebit_runtime PRIVATE samebit_test_main)
 
 # The C++ tests of a folder are one program, which is named after it: test_session for runtime/session.
@@ -96,3 +98,8 @@ endif()
 add_executable(fma_peak ../benchmarks/fma_peak.cpp)
 samebit_configure_test(fma_peak)
 target_compile_options(fma_peak PRIVATE -O2 -ffp-contract=fast)
+
+add_executable(bench_kernels ../benchmarks/kernels.cpp)
+samebit_configure_test(bench_kernels)
+target_compile_options(bench_kernels PRIVATE -O0)
+target_link_libraries(bench_kernels PRIVATE samebit_trials)

@@ -1,4 +1,4 @@
-#include "kernels/frame_scores.hpp"
+#include "kernels/frames/scores.hpp"
 #include "kernels/isa/frames_x86.hpp"
 #include "kernels/simd/avx2.hpp"
 

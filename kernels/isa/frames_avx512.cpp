@@ -1,4 +1,4 @@
-#include "kernels/frame_scores.hpp"
+#include "kernels/frames/scores.hpp"
 #include "kernels/simd/avx512.hpp"
 // This comes after avx512.hpp, which must be the first to include the intrinsics.
 #include "kernels/isa/frames_x86.hpp"

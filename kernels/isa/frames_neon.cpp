@@ -1,4 +1,4 @@
-#include "kernels/frame_scores.hpp"
+#include "kernels/frames/scores.hpp"
 #include "kernels/simd/neon.hpp"
 
 namespace samebit::kernels {

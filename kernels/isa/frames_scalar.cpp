@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/frame_scores.hpp"
+#include "kernels/frames/scores.hpp"
 #include "kernels/simd/scalar.hpp"
 
 namespace samebit::kernels {

@@ -5,11 +5,7 @@
 namespace samebit::kernels {
 
 const Kernels& neon_half_kernels() {
-  static const Kernels half_math = [] {
-    Kernels kernels = with_products<NeonHalf>(kNeonKernels);
-    kernels.elementwise = elementwise<NeonHalf>;
-    return kernels;
-  }();
+  static const Kernels half_math = with_kernels<NeonHalf>(kNeonKernels);
   static const Kernels all = [] {
     Kernels kernels = kNeonKernels;
     kernels.half_math = &half_math;

@@ -41,9 +41,16 @@ std::vector<Format> choose(const Plan& plan) {
 
 bool needs_staging(const Step& step, int index) {
   const Port& port = step.ports[index];
-  if (port.access == Access::kHalves) return port.format != Format::kHalf;
-  return port.access == Access::kFloats &&
-         (port.format == Format::kHalf || (port.format == Format::kRounded && index < step.writes));
+  switch (port.access) {
+    case Access::kFloats: {
+      const bool only_reads_floats = index >= step.writes && port.format == Format::kRounded;
+      return port.format != Format::kFloat && !only_reads_floats;
+    }
+    case Access::kHalves: return port.format != Format::kHalf;
+    case Access::kConverts:
+    case Access::kAny: return false;
+  }
+  __builtin_unreachable();
 }
 
 /// Runs a step a few rows at a time, with copies in scratch memory standing in for some of its ports.

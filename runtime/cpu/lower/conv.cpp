@@ -5,31 +5,28 @@
 namespace samebit::cpu {
 namespace {
 
-View lower_dense(Lowering& lowering, const Window& window, const View& input, const Tensor& weights,
-                 int64_t groups) {
+View lower_dense(Lowering& lowering, const ConvLayer& layer, bool thin) {
   const kernels::Kernels& kernels = lowering.product_kernels();
-  const int64_t depth = weights.shape[1];
-  const int64_t taps = window.kernel.count();
+  const ConvShape& shape = layer.shape;
+  const int64_t depth = shape.depth;
+  const int64_t taps = shape.y.taps * shape.x.taps;
   const auto packed = lowering.packed(
       lowering.input(1), 0,
       [&] {
         kernels::PanelLayout layout =
-            kernels::lay_out_panels(kernels, groups, taps, depth, weights.shape[0] / groups);
+            kernels::lay_out_panels(kernels, shape.groups, taps, depth, shape.channels);
         PackedWeights result(std::move(layout.panels), layout.floats);
         for (const kernels::Panel& panel : result.panels) {
           kernels::pack_filters(kernels, panel, result.data(),
-                                weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
+                                layer.weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
         }
         return result;
       },
       lowering.weight_format());
-  ConvStep setup(lowering, taps == 1 ? "pointwise" : "conv", input, Access::kFloats);
-  const DenseConv dense(lowering, y_axis(window), x_axis(window), depth, packed, setup);
-  if (dense.thin) {
-    setup.step.kernel = "thin conv";
-    setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
-    set_access(setup.step, lowering, Access::kConverts);
-  }
+  const char* name = thin ? "thin conv" : taps == 1 ? "pointwise" : "conv";
+  ConvStep setup(lowering, name, layer.input, layer.fused, thin ? Access::kConverts : Access::kFloats);
+  const DenseConv dense(lowering, shape, thin, packed, layer.fused);
+  if (thin) setup.step.min_rows = std::max(setup.step.min_rows, dense.thin->rows_at_once / 2);
   set_reach(setup.step, dense.conv.y);
   setup.step.parts = std::ssize(packed->panels);
   setup.step.weights = dense.weights->data();
@@ -38,28 +35,33 @@ View lower_dense(Lowering& lowering, const Window& window, const View& input, co
   setup.step.run = [dense, &kernels, adds = setup.adds](const Work& work) {
     dense.run(kernels, conv_images(work, adds), work.rows, work);
   };
-  return setup.finish(lowering, packed->count() / (dense.thin ? 3 : 1));
+  return setup.finish(lowering, packed->count() / (thin ? 3 : 1));
 }
 
-View lower_winograd(Lowering& lowering, const Window& window, const View& input, const Tensor& weights) {
+View lower_thin_conv(Lowering& lowering, const ConvLayer& layer) {
+  return lower_dense(lowering, layer, true);
+}
+View lower_igemm(Lowering& lowering, const ConvLayer& layer) { return lower_dense(lowering, layer, false); }
+
+View lower_winograd(Lowering& lowering, const ConvLayer& layer) {
   using kernels::Winograd;
   const kernels::Kernels& kernels = lowering.kernels();
-  const int64_t depth = weights.shape[1];
+  const ConvShape& shape = layer.shape;
+  const int64_t depth = shape.depth;
   const auto packed = lowering.packed(lowering.input(1), 0, [&] {
     kernels::PanelLayout layout =
-        kernels::lay_out_panels(kernels, 1, Winograd::kPositions, depth, weights.shape[0]);
+        kernels::lay_out_panels(kernels, 1, Winograd::kPositions, depth, shape.channels);
     PackedWeights result(std::move(layout.panels), layout.floats);
     for (const kernels::Panel& panel : result.panels) {
       kernels::pack_winograd(kernels, panel, result.data(),
-                             weights.as<float>() + panel.output_channel * depth * 9, depth);
+                             layer.weights.as<float>() + panel.output_channel * depth * 9, depth);
     }
     return result;
   });
-  ConvStep setup(lowering, "winograd", input, Access::kAny);
-  const FusedEpilogue::Built built = setup.fused.build();
+  ConvStep setup(lowering, "winograd", layer.input, layer.fused, Access::kAny);
+  const FusedEpilogue::Built built = layer.fused.build();
   const Tensor zeros = Tensor::zeros(DataType::kFloat32, {depth});
-  const kernels::Conv conv{y_axis(window),        x_axis(window),    depth,
-                           packed->panels.data(), zeros.as<float>(), built.epilogue};
+  const kernels::Conv conv{shape.y, shape.x, depth, packed->panels.data(), zeros.as<float>(), built.epilogue};
 
   // The weights are read once per group of tiles, so those that come from far away want larger groups.
   const size_t cache = level2_cache_bytes();
@@ -83,9 +85,18 @@ View lower_winograd(Lowering& lowering, const Window& window, const View& input,
     kernel(conv, tiling, packed->data(), conv_images(work, adds), work.rows, work.parts,
            reinterpret_cast<float*>(work.scratch));
   };
-  const int64_t transforms = 16 * (depth + weights.shape[0]);
+  const int64_t transforms = 16 * (depth + shape.channels);
   return setup.finish(lowering, packed->count() / 16 + transforms);
 }
+
+/// Winograd has other bits than the direct sum, so the model's file says where it is used.
+bool suits_winograd(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
+  return shape.algorithm == op::Algorithm::Winograd;
+}
+bool suits_depthwise(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
+  return shape.groups > 1 && shape.depth == 1 && shape.y.taps <= kernels::Depthwise::kMaxRows;
+}
+bool suits_igemm(const kernels::Kernels& /*kernels*/, const ConvShape& /*shape*/) { return true; }
 
 }  // namespace
 
@@ -98,11 +109,16 @@ View lower(Lowering& lowering, const op::Conv& conv) {
     return {};
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
-  if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, window, input, weights);
-  if (conv.groups > 1 && weights.shape[1] == 1 && y_axis(window).taps <= kernels::Depthwise::kMaxRows) {
-    return lower_depthwise(lowering, window, input, weights);
-  }
-  return lower_dense(lowering, window, input, weights, conv.groups);
+  const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));
+  const ConvShape shape{
+      y_axis(window),       x_axis(window), conv.groups, weights.shape[1], weights.shape[0] / conv.groups,
+      bool(fused.addend()), conv.algorithm};
+  const kernels::Kernels& kernels = lowering.product_kernels();
+#define SAMEBIT_CONV_KERNEL(name, condition, parameters) \
+  if (kernels.name && suits_##name(kernels, shape))      \
+    return lower_##name(lowering, {shape, input, weights, fused});
+#include "kernels/list.hpp"
+  __builtin_unreachable();
 }
 
 }  // namespace samebit::cpu

@@ -11,16 +11,6 @@ constexpr int64_t kMinPixels = 48;
 
 constexpr int64_t kThinScratchFloats = 48 << 10;
 
-/// Whether so few lanes would be busy across the channels that it pays to transpose the input.
-bool is_thin(const kernels::Conv& conv, const PackedWeights& weights, const kernels::Kernels& kernels) {
-  const int64_t channels = conv.panels[0].channels;
-  const int64_t taps = conv.y.taps * conv.x.taps;
-  return weights.panels.size() == 1 && channels <= kernels::ThinConv::kMaxChannels && taps > 0 &&
-         channels * (taps > 1 ? 2 : 4) <= kernels.lanes && conv.y.stride == 1 && conv.x.stride == 1 &&
-         conv.x.output >= kernels.lanes && kernels::ThinConv::span(conv.x) <= conv.x.output &&
-         kernels::ThinConv::span(conv.y) <= conv.y.output;
-}
-
 }  // namespace
 
 bool fits_conv_kernels(const Lowering& lowering) {
@@ -41,10 +31,22 @@ bool pays_to_widen_panels(const kernels::Conv& conv) {
          conv.panel_bytes() <= static_cast<int64_t>(level2_cache_bytes() / 2);
 }
 
-ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, Access access)
-    : fused(lowering, 1, lowering.constant(lowering.input(2))),
-      result(lowering.result(innermost(input.rank(), 1))),
-      adds(fused.addend()) {
+bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape) {
+  using kernels::ThinConv;
+  const kernels::Axis& y = shape.y;
+  const kernels::Axis& x = shape.x;
+  const int64_t taps = y.taps * x.taps;
+  const bool can = shape.groups == 1 && shape.channels <= ThinConv::kMaxChannels && taps > 0 &&
+                   y.stride == 1 && x.stride == 1 && !shape.adds;
+  const bool lanes_idle = shape.channels * (taps > 1 ? 2 : 4) <= kernels.lanes;
+  const bool fills_planes =
+      x.output >= kernels.lanes && ThinConv::span(x) <= x.output && ThinConv::span(y) <= y.output;
+  return can && lanes_idle && fills_planes;
+}
+
+ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, const FusedEpilogue& fused,
+                   Access access)
+    : result(lowering.result(innermost(input.rank(), 1))), adds(fused.addend()) {
   std::vector<View> views{as_image(result), as_image(input)};
   if (adds) views.push_back(as_image(fused.addend()));
   step = image_step(kernel, views);
@@ -61,22 +63,23 @@ View ConvStep::finish(Lowering& lowering, int64_t packed_floats_per_pixel) {
   return result;
 }
 
-DenseConv::DenseConv(const Lowering& lowering, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
-                     std::shared_ptr<const PackedWeights> packed, const ConvStep& setup, int64_t pixels)
-    : conv{y, x, depth, packed->panels.data()},
+DenseConv::DenseConv(const Lowering& lowering, const ConvShape& shape, bool is_thin,
+                     std::shared_ptr<const PackedWeights> packed, const FusedEpilogue& fused, int64_t pixels)
+    : conv{shape.y, shape.x, shape.depth, packed->panels.data()},
       weights(std::move(packed)),
-      zeros(Tensor::zeros(DataType::kFloat32, {depth})) {
-  conv.blocks = blocks_of(lowering.layer(), x.taps, depth);
-  if (!setup.adds && conv.blocks.length == 0 && is_thin(conv, *weights, lowering.kernels())) {
+      zeros(Tensor::zeros(DataType::kFloat32, {shape.depth})) {
+  conv.blocks = blocks_of(lowering.layer(), conv.x.taps, conv.depth);
+  if (is_thin) {
     // That kernel broadcasts its few weights from memory.
     weights = std::make_shared<PackedWeights>(weights->converted(lowering.kernels(), Format::kFloat));
     conv.panels = weights->panels.data();
     // Enough rows to fill a tile, and to copy each input row about once, as far as the cache allows.
-    const int64_t filling = divide_up(kernels::ThinConv::kSlack * 2, x.output);
-    const int64_t fitting = kThinScratchFloats / (depth * x.output) - kernels::ThinConv::span(y);
-    thin = {std::min(y.output, std::max(filling, std::min(fitting, 4 * kernels::ThinConv::span(y))))};
+    const int64_t span = kernels::ThinConv::span(conv.y);
+    const int64_t filling = divide_up(kernels::ThinConv::kSlack * 2, conv.x.output);
+    const int64_t fitting = kThinScratchFloats / (conv.depth * conv.x.output) - span;
+    thin = {std::min(conv.y.output, std::max(filling, std::min(fitting, 4 * span)))};
   }
-  const FusedEpilogue::Built built = setup.fused.build(pixels, thin ? kernels::kMaxLanes : 1);
+  const FusedEpilogue::Built built = fused.build(pixels, thin ? kernels::kMaxLanes : 1);
   conv.zeros = zeros.as<float>();
   conv.weight_format = weights->format;
   conv.widens_panels = !thin && pays_to_widen_panels(conv);
@@ -94,8 +97,8 @@ void DenseConv::run(const kernels::Kernels& kernels, const kernels::ConvImages& 
     return kernels.thin_conv(conv, *thin, weights->data(), images, rows,
                              reinterpret_cast<float*>(work.scratch));
   }
-  kernels.conv(conv, weights->data(), images, rows, work.parts,
-               reinterpret_cast<kernels::Run*>(work.scratch));
+  kernels.igemm(conv, weights->data(), images, rows, work.parts,
+                reinterpret_cast<kernels::Indirection*>(work.scratch));
 }
 
 }  // namespace samebit::cpu

@@ -14,19 +14,40 @@ kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth);
 /// For `Conv::widens_panels`.
 bool pays_to_widen_panels(const kernels::Conv& conv);
 
-/// A convolution's step, with its ports and its epilogue but not yet its kernel.
+/// What the choice of a convolution's kernel depends on.
+struct ConvShape {
+  kernels::Axis y, x;
+  int64_t groups;
+  int64_t depth, channels;  ///< The inputs and the outputs of one group.
+  bool adds;
+  op::Algorithm algorithm = op::Algorithm::Direct;
+};
+
+/// A Conv layer, as the `lower_NAME` of each convolution kernel takes it.
+struct ConvLayer {
+  ConvShape shape;
+  const View& input;  ///< Channels-last.
+  const Tensor& weights;
+  const FusedEpilogue& fused;
+};
+
+/// Whether so few lanes would be busy across the channels that it pays to transpose the input.
+bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape);
+View lower_depthwise(Lowering& lowering, const ConvLayer& layer);
+
+/// A convolution's step, with its ports but not yet its kernel.
 struct ConvStep {
-  FusedEpilogue fused;
   View result;
   Step step;
   bool adds;
 
-  ConvStep(Lowering& lowering, const char* kernel, const View& input, Access access);
+  ConvStep(Lowering& lowering, const char* kernel, const View& input, const FusedEpilogue& fused,
+           Access access);
   /// Adds the step to the plan, and returns the result.
   View finish(Lowering& lowering, int64_t packed_floats_per_pixel);
 };
 
-/// A Conv for the kernels, with all that it points to.
+/// A Conv for `igemm` or `thin_conv`, with all that it points to.
 struct DenseConv {
   kernels::Conv conv;
   std::optional<kernels::ThinConv> thin;
@@ -35,14 +56,11 @@ struct DenseConv {
   Tensor zeros;
 
   /// Its channels are those of `pixels` neighbouring pixels of the result.
-  DenseConv(const Lowering& lowering, const kernels::Axis& y, const kernels::Axis& x, int64_t depth,
-            std::shared_ptr<const PackedWeights> packed, const ConvStep& setup, int64_t pixels = 1);
+  DenseConv(const Lowering& lowering, const ConvShape& shape, bool is_thin,
+            std::shared_ptr<const PackedWeights> packed, const FusedEpilogue& fused, int64_t pixels = 1);
   size_t scratch_bytes() const;
   void run(const kernels::Kernels& kernels, const kernels::ConvImages& images, Range rows,
            const Work& work) const;
 };
-
-/// `input` is channels-last, and each group has one channel of it.
-View lower_depthwise(Lowering& lowering, const Window& window, View input, const Tensor& weights);
 
 }  // namespace samebit::cpu

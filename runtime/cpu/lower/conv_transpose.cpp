@@ -48,8 +48,9 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const kernels::Axis x = x_axis(window);
   constexpr int64_t kMaxPhases = 4096;  // Each is planned as a convolution of its own.
   if (std::min(y.stride, y.output) * std::min(x.stride, x.output) > kMaxPhases) return {};
-  ConvStep setup(lowering, "transposed conv", lowering.contiguous(lowering.view(lowering.input(0)), 1),
-                 Access::kFloats);
+  const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
+  const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));
+  ConvStep setup(lowering, "transposed conv", input, fused, Access::kFloats);
 
   // Where the taps along x neither overlap nor leave gaps, one input pixel gives a run of output pixels.
   const bool tiles_row =
@@ -69,8 +70,11 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
       const auto packed = lowering.packed(
           lowering.input(1), variant,
           [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); }, format);
-      phases.emplace_back(lowering, down.axis, across.axis, weights.shape[0] / conv.groups, packed, setup,
-                          pixels);
+      const ConvShape shape{
+          down.axis, across.axis, conv.groups, weights.shape[0] / conv.groups, weights.shape[1] * pixels,
+          setup.adds};
+      phases.emplace_back(lowering, shape, kernels.thin_conv && suits_thin_conv(kernels, shape), packed,
+                          fused, pixels);
       setup.step.scratch_bytes = std::max(setup.step.scratch_bytes, phases.back().scratch_bytes());
       setup.step.weight_bytes += packed->bytes;
     }

@@ -22,11 +22,11 @@ struct Columns {
   }
 };
 
-Columns columns_of(Lowering& lowering, const Window& window, const Tensor& weights, const ConvStep& setup,
-                   Range range, int64_t pixels) {
+Columns columns_of(Lowering& lowering, const ConvLayer& layer, Range range, int64_t pixels) {
   const kernels::Kernels& kernels = lowering.product_kernels();
+  const Tensor& weights = layer.weights;
   const int64_t channels = weights.shape[0] * pixels;
-  const int64_t taps = window.kernel.count();
+  const int64_t taps = layer.shape.y.taps * layer.shape.x.taps;
   const auto pack = [&] {
     std::vector<float> filters;
     for (int64_t p = 0; p < pixels; ++p)
@@ -36,8 +36,8 @@ Columns columns_of(Lowering& lowering, const Window& window, const Tensor& weigh
     return result;
   };
   const auto packed = lowering.packed(lowering.input(1), pixels, pack, kernels.format);
-  const FusedEpilogue::Built built = setup.fused.build(pixels);
-  kernels::Depthwise conv{y_axis(window), x_axis(window), channels, packed->data(), built.epilogue};
+  const FusedEpilogue::Built built = layer.fused.build(pixels);
+  kernels::Depthwise conv{layer.shape.y, layer.shape.x, channels, packed->data(), built.epilogue};
   conv.x.pad -= range.begin * conv.x.stride;
   conv.x.output = range.size() / pixels;
   conv.x.stride *= pixels;
@@ -75,22 +75,23 @@ View repeat_channels(Lowering& lowering, const View& input, int64_t channels) {
 
 }  // namespace
 
-View lower_depthwise(Lowering& lowering, const Window& window, View input, const Tensor& weights) {
+View lower_depthwise(Lowering& lowering, const ConvLayer& layer) {
   const kernels::Kernels& kernels = lowering.product_kernels();
-  if (weights.shape[0] > input.shape[1]) input = repeat_channels(lowering, input, weights.shape[0]);
-  ConvStep setup(lowering, "depthwise", input, Access::kAny);
+  const View input =
+      layer.shape.channels > 1 ? repeat_channels(lowering, layer.input, layer.weights.shape[0]) : layer.input;
+  ConvStep setup(lowering, "depthwise", input, layer.fused, Access::kAny);
 
-  const kernels::Axis x = x_axis(window);
+  const kernels::Axis x = layer.shape.x;
   const Range paired = paired_columns(setup.step, x, kernels.lanes);
   std::vector<Columns> all;
   const auto add = [&](Range range, int64_t pixels) {
-    if (range.size() > 0) all.push_back(columns_of(lowering, window, weights, setup, range, pixels));
+    if (range.size() > 0) all.push_back(columns_of(lowering, layer, range, pixels));
   };
   add(paired, 2);
   add({0, paired.begin}, 1);
   add({paired.end, x.output}, 1);
 
-  set_reach(setup.step, y_axis(window));
+  set_reach(setup.step, layer.shape.y);
   setup.step.weights = all[0].weights->data();
   setup.step.weight_bytes = all[0].weights->bytes;
   setup.step.run = [all, &kernels, adds = setup.adds](const Work& work) {

@@ -8,7 +8,7 @@
 namespace samebit::cpu {
 namespace {
 
-using Kind = kernels::Stage::Kind;
+using Kind = kernels::PostOp::Kind;
 
 bool is_result(const Instruction& instruction) {
   return instruction.opcode == Opcode::kInput && instruction.a == 0;
@@ -46,30 +46,30 @@ std::optional<Expression> remainder(Expression expression, size_t done) {
 
 FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
     : lowering_(lowering), axis_(axis), bias_(lowering.results()[0].shape[axis]) {
-  // Adding +0 is part of the definition. It makes the sum blind to the sign of a zero chain, which is the
-  // one thing that skipping padded taps can change.
+  // Adding +0 is part of the definition. It makes the sum blind to the sign of a zero dot product, which is
+  // the one thing that skipping padded taps can change.
   for (size_t c = 0; bias && c < bias_.size(); ++c) bias_[c] = bias->as<float>()[c] + 0.0F;
   if (!lowering.expression_keeps_shape()) return;
 
   const Expression expression = lowering.pending();
-  std::vector<Stage> stages;
+  std::vector<PostOp> post_ops;
   int running = -1;  // The instruction whose value is in the registers; at first, the primitive's result.
   int addends = 0;
-  for (int i = 0; i < std::ssize(expression) && stages.size() < kernels::Epilogue::kMaxStages; ++i) {
+  for (int i = 0; i < std::ssize(expression) && post_ops.size() < kernels::Epilogue::kMaxPostOps; ++i) {
     if (arity(expression[i].opcode) == 0) continue;
-    std::optional<Stage> stage = stage_for(expression, expression[i], running);
-    if (!stage || (stage->kind == Kind::kAdd && ++addends > 1)) break;
-    stages.push_back(*std::move(stage));
+    std::optional<PostOp> post_op = post_op_for(expression, expression[i], running);
+    if (!post_op || (post_op->kind == Kind::kAdd && ++addends > 1)) break;
+    post_ops.push_back(*std::move(post_op));
     running = i;
     if (std::optional<Expression> rest = remainder(expression, i)) {
-      stages_ = stages;
+      post_ops_ = post_ops;
       lowering.pending() = *std::move(rest);
     }
   }
-  for (const Stage& stage : stages_) {
-    if (stage.kind != Kind::kAdd) continue;
+  for (const PostOp& post_op : post_ops_) {
+    if (post_op.kind != Kind::kAdd) continue;
     addend_ =
-        lowering.contiguous(lowering.view(stage.addend).broadcast_to(lowering.results()[0].shape), axis);
+        lowering.contiguous(lowering.view(post_op.addend).broadcast_to(lowering.results()[0].shape), axis);
   }
 }
 
@@ -85,9 +85,9 @@ std::optional<FusedEpilogue::Channels> FusedEpilogue::per_channel(const Instruct
   return Channels(values, values + tensor->count());
 }
 
-std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& expression,
-                                                             const Instruction& instruction,
-                                                             int running) const {
+std::optional<FusedEpilogue::PostOp> FusedEpilogue::post_op_for(const Expression& expression,
+                                                                const Instruction& instruction,
+                                                                int running) const {
   const auto is_running = [&](int index) {
     return running < 0 ? is_result(expression[index]) : index == running;
   };
@@ -97,7 +97,7 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
       !(is_running(instruction.a) || (commutes && is_running(instruction.b)))) {
     return std::nullopt;
   }
-  if (opcode == Opcode::kHardSwish) return Stage{Kind::kHardSwish};
+  if (opcode == Opcode::kHardSwish) return PostOp{Kind::kHardSwish};
   if (!commutes && opcode != Opcode::kClamp && opcode != Opcode::kPrelu) return std::nullopt;
 
   const Instruction& second = expression[is_running(instruction.a) ? instruction.b : instruction.a];
@@ -105,30 +105,31 @@ std::optional<FusedEpilogue::Stage> FusedEpilogue::stage_for(const Expression& e
     const std::optional<float> low = as_float_constant(second);
     const std::optional<float> high = as_float_constant(expression[instruction.c]);
     if (!low || !high) return std::nullopt;
-    return Stage{*high == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kClamp, *low,
-                 *high};
+    return PostOp{*high == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kClamp, *low,
+                  *high};
   }
 
   const std::optional<Channels> values = per_channel(second);
   if (!values) {
     if (opcode != Opcode::kAdd || second.opcode != Opcode::kInput || is_result(second)) return std::nullopt;
-    return Stage{.kind = Kind::kAdd, .addend = lowering_.layer().operands[second.a - 1]};
+    return PostOp{.kind = Kind::kAdd, .addend = lowering_.layer().operands[second.a - 1]};
   }
-  if (opcode == Opcode::kPrelu) return Stage{.kind = Kind::kPrelu, .scale = *values};
+  if (opcode == Opcode::kPrelu) return PostOp{.kind = Kind::kPrelu, .scale = *values};
   // x * 1 + b and x * a + -0 have the bits of x + b and x * a.
   if (opcode == Opcode::kAdd)
-    return Stage{.kind = Kind::kAffine, .scale = Channels(bias_.size(), 1), .shift = *values};
+    return PostOp{.kind = Kind::kAffine, .scale = Channels(bias_.size(), 1), .shift = *values};
   const std::optional<Channels> shift =
       opcode == Opcode::kFma ? per_channel(expression[instruction.c]) : Channels(bias_.size(), -0.0F);
   if (!shift) return std::nullopt;
-  return Stage{.kind = Kind::kAffine, .scale = *values, .shift = *shift};
+  return PostOp{.kind = Kind::kAffine, .scale = *values, .shift = *shift};
 }
 
 FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const {
   const int64_t length = (pixels * repeats * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
-  const auto is_per_channel = [](const Stage& stage) { return !stage.scale.empty(); };
-  const Tensor arrays = Tensor::zeros(
-      DataType::kFloat32, {1 + 2 * std::count_if(stages_.begin(), stages_.end(), is_per_channel), length});
+  const auto is_per_channel = [](const PostOp& post_op) { return !post_op.scale.empty(); };
+  const Tensor arrays =
+      Tensor::zeros(DataType::kFloat32,
+                    {1 + 2 * std::count_if(post_ops_.begin(), post_ops_.end(), is_per_channel), length});
   float* next = arrays.as<float>();
   const auto store = [&](const Channels& values) -> const float* {
     if (values.empty()) return nullptr;
@@ -139,9 +140,9 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
     return std::exchange(next, next + length);
   };
   Built built{{store(bias_)}, arrays.owner};
-  for (const Stage& stage : stages_) {
-    built.epilogue.stages[built.epilogue.count++] = {stage.kind, stage.low, stage.high, store(stage.scale),
-                                                     store(stage.shift)};
+  for (const PostOp& post_op : post_ops_) {
+    built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, post_op.low, post_op.high,
+                                                       store(post_op.scale), store(post_op.shift)};
   }
   return built;
 }

@@ -7,14 +7,14 @@
 
 namespace samebit::cpu {
 
-/// The bias and the stages of a kernel that ends in an epilogue.
+/// The bias and the post-ops of a kernel that ends in an epilogue.
 class FusedEpilogue {
  public:
   /// Takes as much of the pending expression as the kernels can apply in registers. `axis` is the result's
   /// channel axis, and `bias` is null or has one element per channel.
   FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias);
 
-  /// Empty, or the tensor of a kAdd stage, in the result's shape and contiguous along the channels.
+  /// Empty, or the tensor of a kAdd post-op, in the result's shape and contiguous along the channels.
   const View& addend() const { return addend_; }
 
   struct Built {
@@ -26,21 +26,21 @@ class FusedEpilogue {
 
  private:
   using Channels = std::vector<float>;
-  struct Stage {
-    kernels::Stage::Kind kind;
+  struct PostOp {
+    kernels::PostOp::Kind kind;
     float low = 0, high = 0;
     Channels scale, shift;
     ValueId addend = kAbsent;
   };
 
-  std::optional<Stage> stage_for(const Expression& expression, const Instruction& instruction,
-                                 int running) const;
+  std::optional<PostOp> post_op_for(const Expression& expression, const Instruction& instruction,
+                                    int running) const;
   std::optional<Channels> per_channel(const Instruction& leaf) const;
 
   Lowering& lowering_;
   int axis_;
   Channels bias_;
-  std::vector<Stage> stages_;
+  std::vector<PostOp> post_ops_;
   View addend_;
 };
 

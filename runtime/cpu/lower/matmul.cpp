@@ -22,7 +22,14 @@ void pack_matrix(const kernels::Kernels& kernels, std::span<const kernels::Panel
     kernels::pack_panel(kernels, panel, packed, format, matrix.moved(0, panel.output_channel), depth);
 }
 
-DataType type_of(Format format) { return format == Format::kHalf ? DataType::kFloat16 : DataType::kFloat32; }
+DataType type_of(Format format) {
+  switch (format) {
+    case Format::kFloat:
+    case Format::kRounded: return DataType::kFloat32;
+    case Format::kHalf: return DataType::kFloat16;
+  }
+  __builtin_unreachable();
+}
 
 /// Packs each matrix of `right` at every run. Returns them as [..., 1, floats].
 View pack_at_run_time(Lowering& lowering, const View& right, const kernels::PanelLayout& layout) {
@@ -57,7 +64,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   View right = lowering.view(lowering.input(1));
 
   // The kernel reads the left matrix in place, along its rows, and packs the right one. The transposed
-  // product has the same chains, so take whichever moves less.
+  // product has the same dot products, so take whichever moves less.
   const auto moved = [&](ValueId in_place, bool fits, ValueId packed) {
     const auto count = [&](ValueId value) {
       return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
@@ -124,9 +131,9 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   conv.widens_panels = pays_to_widen_panels(conv);
   set_access(step, lowering, Access::kFloats);
   step.scratch_bytes = conv.scratch_bytes();
-  step.run = [conv, panels, built, adds, kernel = kernels.conv](const Work& work) {
+  step.run = [conv, panels, built, adds, kernel = kernels.igemm](const Work& work) {
     kernel(conv, work.images[adds ? 3 : 2].row(0), conv_images(work, adds), work.rows, work.parts,
-           reinterpret_cast<kernels::Run*>(work.scratch));
+           reinterpret_cast<kernels::Indirection*>(work.scratch));
   };
   lowering.add(std::move(step));
   return result;

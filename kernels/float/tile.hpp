@@ -2,8 +2,8 @@
 
 #include "kernels/half.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/lanes.hpp"
 #include "kernels/math.hpp"
+#include "kernels/simd/lanes.hpp"
 
 namespace samebit::kernels {
 
@@ -84,7 +84,7 @@ struct Tile {
     }
   }
 
-  /// One term of every chain: each pixel's factor(pixel), times consecutive vectors from `row`.
+  /// One term of every dot product: each pixel's factor(pixel), times consecutive vectors from `row`.
   template <class Factor>
   SAMEBIT_INLINE void add_products(const auto* row, const Factor& factor) {
     V vectors[kVectors];
@@ -106,7 +106,7 @@ struct Tile {
     }
   }
 
-  /// Adds the bias, applies the stages and stores. `last` are the lanes of the last vector.
+  /// Adds the bias, applies the post-ops and stores. `last` are the lanes of the last vector.
   template <class Lanes>
   SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, Lanes last) {
     const auto of_channel = [&](const float* values, int v) SAMEBIT_INLINE_LAMBDA {
@@ -114,22 +114,23 @@ struct Tile {
     };
     update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA { return x + of_channel(epilogue.bias, v); });
 
-    for (const Stage* stage = epilogue.stages; stage != epilogue.stages + epilogue.count; ++stage) {
-      if (stage->kind <= Stage::Kind::kClamp) {
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_least(x, V(stage->low)); });
-        if (stage->kind == Stage::Kind::kAtLeast) continue;
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_most(x, V(stage->high)); });
-      } else if (stage->kind == Stage::Kind::kAdd) {
-        to.addend_format == Format::kHalf ? add<Half>(to, last) : add<float>(to, last);
-      } else if (stage->kind == Stage::Kind::kHardSwish) {
+    for (const PostOp* post_op = epilogue.post_ops; post_op != epilogue.post_ops + epilogue.count;
+         ++post_op) {
+      if (post_op->kind <= PostOp::Kind::kClamp) {
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_least(x, V(post_op->low)); });
+        if (post_op->kind == PostOp::Kind::kAtLeast) continue;
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_most(x, V(post_op->high)); });
+      } else if (post_op->kind == PostOp::Kind::kAdd) {
+        with_element(to.addend_format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { add<T>(to, last); });
+      } else if (post_op->kind == PostOp::Kind::kHardSwish) {
         update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return math::hard_swish<S>(x); });
-      } else if (stage->kind == Stage::Kind::kPrelu) {
+      } else if (post_op->kind == PostOp::Kind::kPrelu) {
         update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
-          return S::select(x < V(0.0F), x * of_channel(stage->scale, v), x);
+          return S::select(x < V(0.0F), x * of_channel(post_op->scale, v), x);
         });
       } else {
         update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
-          return S::fma(x, of_channel(stage->scale, v), of_channel(stage->shift, v));
+          return S::fma(x, of_channel(post_op->scale, v), of_channel(post_op->shift, v));
         });
       }
     }
@@ -138,9 +139,12 @@ struct Tile {
 
   template <class Lanes>
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) {
-    if (to.output_format == Format::kHalf) return store_as<Half>(to, last);
-    if (to.output_format == Format::kRounded) {
-      update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
+    switch (to.output_format) {
+      case Format::kHalf: return store_as<Half>(to, last);
+      case Format::kRounded:
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
+        break;
+      case Format::kFloat: break;
     }
     store_as<float>(to, last);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/conv.hpp"
+#include "kernels/float/gemm_microkernels.hpp"
 #include "kernels/winograd_transforms.hpp"
 
 /// Winograd convolution, a group of tiles at a time: transform their inputs, multiply by each panel's
@@ -42,13 +42,13 @@ class WinogradRows {
     Corner at{first_top(), 0};
     while (left > 0) {
       const int64_t even = divide_up(left, divide_up(left, tiling_.tiles_at_once));
-      const int64_t count = std::min(left, round_up(even, Run::kMaxPixels));
+      const int64_t count = std::min(left, round_up(even, Indirection::kMaxPixels));
       for (int64_t t = 0; t < count; ++t) {
         while (!touches_rows(at.y)) at.y = next_start(at.y, conv_.y);
         corners[t] = at;
         float* to = inputs_ + t * input_stride_;
-        images_.input.format == Format::kHalf ? transform_input<Half>(at, to)
-                                              : transform_input<float>(at, to);
+        with_element(images_.input.format,
+                     [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { transform_input<T>(at, to); });
         at.x = next_start(at.x, conv_.x);
         if (at.x >= conv_.x.output) at = {next_start(at.y, conv_.y), 0};
       }

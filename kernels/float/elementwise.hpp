@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/convert.hpp"
-#include "kernels/half_math.hpp"
+#include "kernels/copy/convert.hpp"
+#include "kernels/float/half_math.hpp"
 #include "kernels/math.hpp"
 
 /// Runs an expression one operation at a time over blocks that stay in L1.
@@ -145,9 +145,13 @@ SAMEBIT_INLINE void map_converting(void* to, Format format, Register a, Register
     SAMEBIT_UNROLL
     for (int v = 0; v < kVectors; ++v) lanes.store(output + i + v * S::kLanes, x.sums[0][v]);
   };
-  if (format == Format::kHalf) return put(static_cast<Half*>(to));
-  if (format == Format::kRounded)
-    x.update([](auto value, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(value); });
+  switch (format) {
+    case Format::kHalf: return put(static_cast<Half*>(to));
+    case Format::kRounded:
+      x.update([](auto value, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(value); });
+      break;
+    case Format::kFloat: break;
+  }
   put(static_cast<float*>(to));
 }
 

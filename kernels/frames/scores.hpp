@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/frame_pixels.hpp"
+#include "kernels/frames/pixels.hpp"
 #include "kernels/math.hpp"
 
 /// From a stack of maps to rows of the frame's size. A vector of columns is interpolated across once, and

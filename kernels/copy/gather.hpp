@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/copy/copy.hpp"
 
 /// Reorders channels. In a shuffle, each vector of outputs draws on very few vectors of inputs.
 namespace samebit::kernels {

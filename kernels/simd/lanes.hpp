@@ -28,7 +28,7 @@ SAMEBIT_INLINE T opaque(T value) {
 }
 
 /// An instruction set whose multiply-add can take a factor from any lane. One load then serves several
-/// terms of a chain, which matters on cores that load one vector a cycle.
+/// terms of a dot product, which matters on cores that load one vector a cycle.
 template <class S>
 concept MultipliesByLane = requires(typename S::V x) {
   S::lane(x, 0);
@@ -41,6 +41,17 @@ inline constexpr int kTermsPerTurn = MultipliesByLane<S> ? S::kLanes : 1;
 /// better spent on loading ahead, for cores that run in order.
 template <class S>
 inline constexpr bool kHasWideTiles = S::kRegisters == 32 && sizeof(typename S::V) == 64;
+
+/// Calls body(T{}), where T is the type of the format's elements in memory.
+template <class Body>
+SAMEBIT_INLINE auto with_element(Format format, const Body& body) {
+  switch (format) {
+    case Format::kFloat:
+    case Format::kRounded: return body(float{});
+    case Format::kHalf: return body(Half{});
+  }
+  __builtin_unreachable();
+}
 
 /// Reads and writes all the lanes of a vector.
 template <class S>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/half_math.hpp"
+#include "kernels/float/half_math.hpp"
 
 /// Depthwise convolution. A tile is one vector of channels at a few pixels that are one dilation apart, so
 /// each input is loaded once per row of the window and serves all the taps that it is under.
@@ -97,11 +97,9 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
         sums.add(tile);
         sums.finish(conv.epilogue, to.moved(0, c), std::min<int64_t>(channels.end - c, S::kLanes));
       } else {
-        if (row->format == Format::kHalf) {
-          for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const Half*>(row->input[ky]));
-        } else {
-          for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const float*>(row->input[ky]));
-        }
+        with_element(row->format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA {
+          for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const T*>(row->input[ky]));
+        });
         tile.finish(conv.epilogue, to.moved(0, c), lanes);
       }
     }

@@ -2,11 +2,13 @@
 
 #include <utility>
 
-#include "kernels/copy.hpp"
+#include "kernels/copy/copy.hpp"
 #include "kernels/half.hpp"
 
 /// Copies that widen, narrow or round on the way.
 namespace samebit::kernels {
+
+SAMEBIT_INLINE bool holds_floats(const Line& line) { return bytes_of(line.format) == sizeof(float); }
 
 template <class S>
 SAMEBIT_INLINE void round_floats(float* to, const float* from, int64_t count) {
@@ -46,10 +48,9 @@ void convert_alike(Line output, Line input, int64_t pixels, int64_t channels) {
       input.pixel_stride == channels * input.channel_stride) {
     channels *= std::exchange(pixels, 1);
   }
-  const bool widens = input.format == Format::kHalf;
-  const auto run = output.format == Format::kHalf
-                       ? (widens ? convert_pixels<S, Half, Half> : convert_pixels<S, Half, float>)
-                       : (widens ? convert_pixels<S, float, Half> : convert_pixels<S, float, float>);
+  const auto run = with_element(output.format, [&]<class To>(To) {
+    return with_element(input.format, []<class From>(From) { return &convert_pixels<S, To, From>; });
+  });
   run(output, input, pixels, channels);
 }
 
@@ -66,7 +67,7 @@ template <class S>
       const int64_t height = std::min(block_pixels, pixels - p);
       const int64_t width = std::min(kMaxWidth, channels - c);
       Line from = input.moved(p, c);
-      if (from.format == Format::kHalf) {
+      if (!holds_floats(from)) {
         // An element that repeats is widened once.
         const int64_t distinct_height = from.pixel_stride == 0 ? 1 : height;
         const int64_t distinct_width = from.channel_stride == 0 ? 1 : width;
@@ -76,10 +77,9 @@ template <class S>
                 from.channel_stride == 0 ? 0 : wide.channel_stride};
       }
       const Line to = output.moved(p, c);
-      const Line wide = to.format == Format::kHalf ? to.dense_like(arranged, height, width) : to;
+      const Line wide = holds_floats(to) ? to : to.dense_like(arranged, height, width);
       copy<S>(wide.floats(), from.floats(), height, width);
-      if (to.format == Format::kHalf || input.format == Format::kFloat)
-        convert_alike<S>(to, wide, height, width);
+      if (!holds_floats(to) || input.format == Format::kFloat) convert_alike<S>(to, wide, height, width);
     }
   }
 }
@@ -95,14 +95,14 @@ void convert(const Line& output, const Line& input, int64_t pixels, int64_t chan
                                               pixels);
     }
   }
-  if (output.format == Format::kHalf && output.channel_stride == 1 && input.format != Format::kHalf &&
+  if (output.format == Format::kHalf && output.channel_stride == 1 && holds_floats(input) &&
       input.pixel_stride == 0 && input.channel_stride == 0) {
     // One number throughout, as in padding.
     for (int64_t p = 0; p < pixels; ++p) {
       fill_floats<S>(static_cast<Half*>(output.moved(p, 0).data), typename S::V(*input.floats().data),
                      channels);
     }
-  } else if (output.format != Format::kHalf && input.format != Format::kHalf && !rounds) {
+  } else if (holds_floats(output) && holds_floats(input) && !rounds) {
     copy<S>(output.floats(), input.floats(), pixels, channels);
   } else if ((output.channel_stride == 1 && input.channel_stride == 1) ||
              (output.is_planar() && input.is_planar())) {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/epilogue.hpp"
+#include "kernels/float/tile.hpp"
 
 namespace samebit::kernels {
 
@@ -42,7 +42,7 @@ SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Destination& row_start, 
     };
     for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
       const int64_t row = y * pool.y.stride - pool.y.pad + ky * pool.y.dilation;
-      input.format == Format::kHalf ? add_row(input.row<Half>(row)) : add_row(input.row(row));
+      with_element(input.format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { add_row(input.row<T>(row)); });
     }
     if (!kMax && pool.row_counts) {
       tile.update([&](V sum, int p, int) SAMEBIT_INLINE_LAMBDA {
@@ -55,7 +55,7 @@ SAMEBIT_INLINE void pool_pixels(const Pool& pool, const Destination& row_start, 
 
 template <class S, bool kMax>
 void pool_rows(const Pool& pool, const Image& output, const Image& input, Range rows) {
-  constexpr int kPixels = 4;  // Independent chains, to cover the latency of each step.
+  constexpr int kPixels = 4;  // Independent accumulators, to cover the latency of each step.
   for (int64_t y = rows.begin; y < rows.end; ++y) {
     const Destination to = destination_of({.output = output}, y);
     const Range tap_rows = taps_inside(pool.y, y);

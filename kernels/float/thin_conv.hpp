@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/convert.hpp"
-#include "kernels/epilogue.hpp"
+#include "kernels/copy/convert.hpp"
+#include "kernels/float/tile.hpp"
 
 /// Convolution to very few channels, where vectors across them would be mostly idle. Some rows of the input
 /// are transposed into padded planes, in which every tap is the same offset from every output.

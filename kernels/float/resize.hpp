@@ -5,7 +5,7 @@
 
 #include "kernels/half.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/lanes.hpp"
+#include "kernels/simd/lanes.hpp"
 
 /// Nearest and linear resizing: first along x, into two rows that are kept while outputs need them, then
 /// along y.
@@ -74,11 +74,11 @@ void resize(const Resize& resize, const Image& output, const Image& input, Range
     const int last = index[0] == index[1] ? 0 : 1;
     for (int i = 0; i <= last; ++i) {
       if (kept_row[i] == index[i]) continue;
-      const auto keep = [&](const auto* from) SAMEBIT_INLINE_LAMBDA {
+      with_element(input.format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA {
+        const T* from = input.row<T>(index[i]);
         resize.lane_taps ? resize_thin_row<S>(resize, kept[i], from)
                          : resize_row<S>(resize, kept[i], channels, from, input.pixel_stride);
-      };
-      input.format == Format::kHalf ? keep(input.row<Half>(index[i])) : keep(input.row(index[i]));
+      });
       kept_row[i] = index[i];
     }
     const int64_t length = output.pixel_stride == channels ? floats : channels;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "kernels/kernels.hpp"
-#include "kernels/lanes.hpp"
+#include "kernels/simd/lanes.hpp"
 
 namespace samebit::kernels {
 

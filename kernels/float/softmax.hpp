@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "kernels/float/reduce.hpp"
 #include "kernels/math.hpp"
-#include "kernels/reduce.hpp"
 
 namespace samebit::kernels {
 
@@ -12,14 +12,14 @@ namespace samebit::kernels {
 template <class S>
 float loose_maximum(const float* values, int64_t count) {
   using V = typename S::V;
-  constexpr int kChains = 4;
-  if (count < kChains * S::kLanes) return reduce_contiguous<S, Combine::kMax>(values, count);
-  V top[kChains];
+  constexpr int kAccumulators = 4;
+  if (count < kAccumulators * S::kLanes) return reduce_contiguous<S, Combine::kMax>(values, count);
+  V top[kAccumulators];
   SAMEBIT_UNROLL
-  for (int v = 0; v < kChains; ++v) top[v] = S::load(values + count - (v + 1) * S::kLanes);
-  for (int64_t i = 0; i + kChains * S::kLanes < count; i += kChains * S::kLanes) {
+  for (int v = 0; v < kAccumulators; ++v) top[v] = S::load(values + count - (v + 1) * S::kLanes);
+  for (int64_t i = 0; i + kAccumulators * S::kLanes < count; i += kAccumulators * S::kLanes) {
     SAMEBIT_UNROLL
-    for (int v = 0; v < kChains; ++v) top[v] = S::at_least(top[v], S::load(values + i + v * S::kLanes));
+    for (int v = 0; v < kAccumulators; ++v) top[v] = S::at_least(top[v], S::load(values + i + v * S::kLanes));
   }
   const auto larger = [](V a, V b) SAMEBIT_INLINE_LAMBDA { return S::at_least(a, b); };
   return S::fold(larger(larger(top[0], top[1]), larger(top[2], top[3])), larger);

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/copy.hpp"
+#include "kernels/copy/copy.hpp"
 #include "kernels/half.hpp"
 
 /// Reductions along the channels, in the sixteen lanes and the tree that define a sum.
@@ -132,7 +132,7 @@ auto reducer(Combine how) {
 template <class S>
 void reduce(Combine how, Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
             float* scratch) {
-  const auto run = input.format == Format::kHalf ? reducer<S, Half>(how) : reducer<S, float>(how);
+  const auto run = with_element(input.format, [&]<class T>(T) { return reducer<S, T>(how); });
   run(output, input, pixels, channels, divisor, scratch);
 }
 

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "kernels/epilogue.hpp"
+#include "kernels/float/tile.hpp"
 
 /// The arithmetic of fp16-math. It is one more set of lane operations, which the same kernels take in place
 /// of a float32 one. `Wide` names the float32 set beside it, and `widen(x, part)` gives the lanes in that.
@@ -77,17 +77,18 @@ template <class S, int kPixels>
   }
 }
 
-/// The float32 sums of a tile's blocks. They stay in memory, and leave the registers to the fp16 chains.
+/// The float32 sums of a tile's blocks. They stay in memory, and leave the registers to the fp16
+/// accumulators.
 template <class S, int kPixels, int kVectors>
 class BlockSums {
  public:
   /// Ends a block, and starts the next. The first is stored rather than added to +0, which can only keep a
   /// -0 that the bias removes.
-  SAMEBIT_INLINE void add(Tile<S, kPixels, kVectors>& chains) {
+  SAMEBIT_INLINE void add(Tile<S, kPixels, kVectors>& tile) {
     if (is_empty_) {
-      drain<false>(chains);
+      drain<false>(tile);
     } else {
-      drain<true>(chains);
+      drain<true>(tile);
     }
     is_empty_ = false;
   }
@@ -101,14 +102,14 @@ class BlockSums {
   static constexpr int kParts = S::kLanes / Wide::kLanes;
 
   template <bool kAdds>
-  SAMEBIT_INLINE void drain(Tile<S, kPixels, kVectors>& chains) {
+  SAMEBIT_INLINE void drain(Tile<S, kPixels, kVectors>& tile) {
     float* sums = sums_;
     asm volatile("" : "+r"(sums) : : "memory");  // Or the compiler moves the sums into registers, and spills.
-    chains.update([&](typename S::V chain, int p, int v) SAMEBIT_INLINE_LAMBDA {
+    tile.update([&](typename S::V block, int p, int v) SAMEBIT_INLINE_LAMBDA {
       SAMEBIT_UNROLL
       for (int part = 0; part < kParts; ++part) {
         float* sum = sums + ((v * kParts + part) * kPixels + p) * Wide::kLanes;
-        Wide::store(sum, kAdds ? Wide::load(sum) + S::widen(chain, part) : S::widen(chain, part));
+        Wide::store(sum, kAdds ? Wide::load(sum) + S::widen(block, part) : S::widen(block, part));
       }
       return typename S::V(0.0F);
     });

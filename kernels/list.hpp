@@ -1,0 +1,63 @@
+// The list of kernels. Each line makes a field of `Kernels`, and isa/table.hpp fills it for every instruction
+// set. The tests and `./dev bench kernels` then need a trial of the same name in tests/trials/listed.cpp.
+//
+// SAMEBIT_KERNEL(name, condition, parameters) stands for the function template `name<S>`, where S is a set of
+// lane operations (simd/scalar.hpp). It is compiled for the sets that meet the condition. Where a set of fp16
+// operations does not, the float32 kernel serves.
+//
+// A convolution runs on the first SAMEBIT_CONV_KERNEL that is compiled for its arithmetic and that suits it.
+// runtime/cpu/lower/conv.cpp asks `suits_NAME`, and then calls `lower_NAME` to pack the weights.
+//
+// Define either macro or both, and then include this file. It undefines them.
+
+#ifndef SAMEBIT_KERNEL
+#define SAMEBIT_KERNEL(name, condition, parameters)
+#endif
+#ifndef SAMEBIT_CONV_KERNEL
+#define SAMEBIT_CONV_KERNEL SAMEBIT_KERNEL
+#endif
+
+SAMEBIT_CONV_KERNEL(winograd, !HalfMath<S>,
+                    (const Conv&, const Winograd&, const float* weights, const ConvImages&, Range rows,
+                     Range panels, float* scratch))
+SAMEBIT_CONV_KERNEL(depthwise, true, (const Depthwise&, const ConvImages&, Range rows))
+SAMEBIT_CONV_KERNEL(thin_conv, !HalfMath<S> && S::kLanes > 1,
+                    (const Conv&, const ThinConv&, const float* weights, const ConvImages&, Range rows,
+                     float* scratch))
+/// It suits every convolution, and does matrix products too.
+SAMEBIT_CONV_KERNEL(igemm, true,
+                    (const Conv&, const void* weights, const ConvImages&, Range rows, Range panels,
+                     Indirection* scratch))
+
+/// From a panel's [tap][floats] to its [position][floats].
+SAMEBIT_KERNEL(winograd_weights, !HalfMath<S>, (float* transformed, const float* panel, int64_t floats))
+SAMEBIT_KERNEL(pool, !HalfMath<S>, (const Pool&, const Image& output, const Image& input, Range rows))
+SAMEBIT_KERNEL(resize, !HalfMath<S>,
+               (const Resize&, const Image& output, const Image& input, Range rows, float* scratch))
+
+/// Channel strides are 1, or 0 in an input. The output may be one of the inputs.
+SAMEBIT_KERNEL(elementwise, !kIsEmulated<S>,
+               (const Program&, const Line& output, const Line* inputs, int64_t pixels, int64_t channels,
+                float* scratch))
+/// Moves any four-byte elements, between any strides.
+SAMEBIT_KERNEL(copy, !HalfMath<S>, (Pixels output, Pixels input, int64_t pixels, int64_t channels))
+/// Copies float32 elements between any strides and formats. The output may be the input.
+SAMEBIT_KERNEL(convert, !HalfMath<S>,
+               (const Line& output, const Line& input, int64_t pixels, int64_t channels))
+/// Output channel c is input channel index[c]. Channels are contiguous.
+SAMEBIT_KERNEL(gather_channels, !HalfMath<S>,
+               (Pixels output, Pixels input, int64_t pixels, int64_t channels, const int32_t* index))
+SAMEBIT_KERNEL(canonicalize_nans, !HalfMath<S>, (float* data, int64_t count))
+
+/// One result per pixel, divided by `divisor` unless that is 1.
+SAMEBIT_KERNEL(reduce, !HalfMath<S>,
+               (Combine, Pixels output, const Line& input, int64_t pixels, int64_t channels, float divisor,
+                float* scratch))
+SAMEBIT_KERNEL(softmax, !HalfMath<S>,
+               (bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels, float* scratch))
+/// The first of the largest; one index per pixel, contiguous. There are fewer than 2^24 channels.
+SAMEBIT_KERNEL(argmax, !HalfMath<S>,
+               (int64_t output[], Pixels input, int64_t pixels, int64_t channels, float* scratch))
+
+#undef SAMEBIT_CONV_KERNEL
+#undef SAMEBIT_KERNEL
