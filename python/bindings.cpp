@@ -1,47 +1,27 @@
 // samebit._native: the least that the package needs from C++. samebit/_native.pyi gives its types.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
-#include "frames.hpp"
 #include "gil.hpp"
+#include "module.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
 #include "runtime/session/internals.hpp"
+#include "strings.hpp"
 #include "tools/cli/command_line.hpp"
-#include "tools/cli/flags.hpp"
-#include "tools/io/memory_files.hpp"
 #include "tools/io/model_file.hpp"
+#include "tools/options/values.hpp"
 #include "tools/runner/session.hpp"
-#include "tools/tune/report.hpp"
-#include "tools/validate/report/reports.hpp"
-#include "tools/validate/validate.hpp"
+#include "tools/text/words.hpp"
 
 namespace samebit {
 namespace {
 
 using namespace python;
-
-/// Paths and arguments arrive as bytes, since they need not be UTF-8.
-std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-std::span<const std::byte> span_of(const nb::bytes& bytes) {
-  return std::as_bytes(std::span(bytes.c_str(), bytes.size()));
-}
-
-/// A message or a name from a file need not be UTF-8.
-nb::object to_str(const std::string& utf8) {
-  return nb::bytes(utf8.data(), utf8.size()).attr("decode")("utf-8", "backslashreplace");
-}
-
-nb::list to_list(const std::vector<std::string>& messages) {
-  nb::list list;
-  for (const std::string& message : messages) list.append(to_str(message));
-  return list;
-}
 
 const char* exception_name(ErrorCode code) {
   switch (code) {
@@ -123,81 +103,7 @@ nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
   return list;
 }
 
-ConvertOptions make_options(const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
-                            const std::vector<std::string>& outputs, const std::vector<float>& mean,
-                            const std::vector<float>& deviation, bool bgr, const std::string& layout,
-                            bool optimize, const std::vector<std::string>& convolutions) {
-  ConvertOptions options{
-      .outputs = outputs, .mean = mean, .std = deviation, .bgr = bgr, .channels_last = parse_layout(layout)};
-  options.optimize = optimize;
-  options.plan.convolutions = parse_convolutions(convolutions);
-  for (const auto& [name, extents] : input_shapes) options.input_shapes.emplace_back(name, Shape(extents));
-  return options;
-}
-
-nb::tuple convert_model(const nb::bytes& source, const nb::bytes& target, ConvertOptions options,
-                        const nb::bytes& plan, const std::string& precision,
-                        const std::vector<std::string>& layers) {
-  options.plan = parse_plan(from_bytes(plan), precision, layers, options.plan.convolutions);
-  const Conversion conversion = without_gil([&, from = from_bytes(source), to = from_bytes(target)] {
-    ConvertedFile converted = convert_to_file(from, to, options);
-    converted.file.commit();
-    return std::move(converted.conversion);
-  });
-  return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
-}
-
-/// Between the steps of long work, Ctrl-C gets its turn.
-void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/) {
-  GilRelease::check_signals();
-}
-
-nb::tuple validate_model(const std::vector<nb::bytes>& paths, ConvertOptions options,
-                         const std::string& precision, const std::vector<std::string>& layers,
-                         const std::vector<nb::bytes>& inputs, const std::optional<FrameOptions>& images,
-                         const std::vector<std::string>& kinds, const std::vector<std::string>& limits,
-                         const SessionOptions& session) {
-  const auto path = [&](size_t index) { return from_bytes(paths.at(index)); };
-  options.plan = parse_plan(path(6), precision, layers, options.plan.convolutions);
-  validation::Request request{.onnx = path(0),
-                              .model = path(1),
-                              .conversion = options,
-                              .has_precisions = !precision.empty() || !path(6).empty(),
-                              .images = images,
-                              .reference = path(2),
-                              .save_reference = path(3),
-                              .report = path(4),
-                              .python = path(5),
-                              .kinds = kinds,
-                              .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
-                              .session = session,
-                              .progress = check_signals};
-  for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
-  const validation::Findings findings = without_gil([&] { return validation::validate(request); });
-  return nb::make_tuple(to_str(report_json(findings).dump()), to_str(report_text(findings, false)));
-}
-
-nb::tuple tune_model(const nb::bytes& source, const nb::bytes& target, const nb::bytes& plan,
-                     const ConvertOptions& options, const std::vector<nb::bytes>& inputs,
-                     const FrameOptions& images, const std::vector<std::string>& kinds,
-                     const std::vector<std::string>& limits, const std::string& lowest, int threads) {
-  tuning::Request request{.model = from_bytes(source),
-                          .conversion = options,
-                          .images = images,
-                          .kinds = kinds,
-                          .budget = validation::parse_budget(limits.at(0), limits.at(1), limits.at(2)),
-                          .lowest = parse_precision("lowest", lowest),
-                          .session = {threads},
-                          .output = from_bytes(target),
-                          .plan_output = from_bytes(plan)};
-  for (const nb::bytes& input : inputs) request.inputs.push_back(from_bytes(input));
-  request.progress = check_signals;
-  tuning::Outcome outcome = without_gil([&] { return tuning::tune(request); });
-  outcome.commit();
-  return nb::make_tuple(to_str(outcome.unmet), to_list(outcome.warnings),
-                        to_str(tuning::report_json(outcome).dump()));
-}
-
+/// For `python -m samebit`.
 int run_command(const std::vector<nb::bytes>& words) {
   std::vector<std::string> arguments;
   arguments.reserve(words.size());
@@ -207,15 +113,14 @@ int run_command(const std::vector<nb::bytes>& words) {
 
 /// A LimitScope that Python code enters and leaves, on one thread.
 struct HeldScope {
-  explicit HeldScope(const std::vector<std::string>& settings) : resource_limits(parse_limits(settings)) {}
+  void set(const std::string& name, const std::variant<uint64_t, std::string>& amount) {
+    const Limit limit = parse_limit_name(name);
+    const auto* words = std::get_if<std::string>(&amount);
+    resource_limits.set(limit, words ? parse_limit_amount(limit, *words) : std::get<uint64_t>(amount));
+  }
 
   ResourceLimits resource_limits;
   std::unique_ptr<LimitScope> scope;
-};
-
-/// The same for MemoryFiles, which is entered as it is made.
-struct HeldFiles {
-  std::optional<MemoryFiles> files{std::in_place};
 };
 
 void define_module(nb::module_& module) {
@@ -231,33 +136,23 @@ void define_module(nb::module_& module) {
         return without_gil([&] { return unwrap(Session::create(model, options)); });
       });
   const nb::class_<SessionOptions> settings(module, "SessionOptions");
-  const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   nb::class_<HeldScope>(module, "LimitScope")
-      .def(nb::init<const std::vector<std::string>&>())
+      .def(nb::init<>())
+      .def("set", &HeldScope::set)
       .def("enter", [](HeldScope& held) { held.scope = std::make_unique<LimitScope>(held.resource_limits); })
       .def("leave", [](HeldScope& held) { held.scope.reset(); });
-  nb::class_<HeldFiles>(module, "MemoryFiles")
-      .def(nb::init<>())
-      .def("add",
-           [](HeldFiles& held, const nb::bytes& name, const nb::bytes& contents) {
-             held.files.value().add(from_bytes(name), span_of(contents));
-           })
-      .def("close", [](HeldFiles& held) { held.files.reset(); });
   nb::class_<Session>(module, "Session")
       .def("run", run_session)
       .def("device", [](const Session& session) { return describe_device(session.device()); })
       .def("save_pipeline_cache",
            [](Session& session) { without_gil([&] { return unwrap(session.save_pipeline_cache()); }); });
 
+  define_conversion(module);
   define_frames(module);
   module.def("open_model", open_model_file);
   module.def("open_model_bytes", open_model_bytes);
   module.def("devices", list_devices);
   module.def("session_options", make_session_options);
-  module.def("convert_options", make_options);
-  module.def("convert", convert_model);
-  module.def("validate", validate_model);
-  module.def("tune", tune_model);
   module.def("run_command", run_command);
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& candidates) {
     return did_you_mean(name, candidates);

@@ -1,7 +1,5 @@
 // Each call has a preprocessor or a decoder of its own, which its result then keeps alive. So results belong
 // to the caller without a copy, and threads need no lock. Enumerations arrive as their numbers.
-#include "frames.hpp"
-
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -13,10 +11,12 @@
 #include "arrays.hpp"
 #include "converter/image_format.hpp"
 #include "gil.hpp"
+#include "module.hpp"
 #include "runtime/vision/picture_input.hpp"
 #include "samebit/decoder.hpp"
-#include "tools/cli/flags.hpp"
+#include "strings.hpp"
 #include "tools/io/load.hpp"
+#include "tools/options/values.hpp"
 
 namespace samebit::python {
 namespace {
@@ -81,8 +81,8 @@ nb::tuple prepare(const FrameInput& input, int format, int encoding, int width, 
 }
 
 nb::tuple read_image(const nb::bytes& path) {
-  const auto image = std::make_shared<Image>(
-      without_gil([file = std::string(path.c_str(), path.size())] { return load_image(file); }));
+  const auto image =
+      std::make_shared<Image>(without_gil([file = from_bytes(path)] { return load_image({file}); }));
   return nb::make_tuple(
       array_of({DataType::kUint8, {image->height, image->width, 3}, image->rgb.data(), image}),
       image->had_transparency);

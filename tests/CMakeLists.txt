@@ -59,7 +59,7 @@ samebit_unit_test(tools samebit_tools_library)
 
 # The golden files' inputs and the self-tests are of the tools, which some builds leave out.
 if(TARGET test_session)
-  target_sources(test_session PRIVATE ../tools/io/noise.cpp ../tools/cli/selftest_graphs.cpp)
+  target_sources(test_session PRIVATE ../tools/io/noise.cpp ../tools/runner/selftest_graphs.cpp)
   target_compile_definitions(test_session PRIVATE SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 endif()
 

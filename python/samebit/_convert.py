@@ -11,6 +11,7 @@ from samebit._errors import ConversionWarning, InvalidArgumentError
 from samebit._limits import Limits, within
 
 Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
+Layers: TypeAlias = Mapping[str, Precision] | Sequence[tuple[str, Precision]]
 Algorithm: TypeAlias = Literal["auto", "direct"]
 Convolution: TypeAlias = Algorithm | Mapping[str, Algorithm] | None
 
@@ -28,7 +29,7 @@ def convert(
     optimize: bool = True,
     convolution: Convolution = None,
     precision: Precision | None = None,
-    layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
+    layers: Layers = (),
     plan: str | os.PathLike[str] | None = None,
     limits: Limits | None = None,
 ) -> None:
@@ -51,16 +52,11 @@ def convert(
         plan: A JSON file of these choices, such as `tune` writes. The three arguments apply on top of it.
         limits: What the file may ask for, by name, such as {"memory_bytes": "512M"}.
     """
-    rules = layers.items() if isinstance(layers, Mapping) else layers
     with within(limits):
-        found, notes = _native.convert(
-            os.fsencode(onnx),
-            os.fsencode(output),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
-            os.fsencode(plan or ""),
-            precision or "",
-            [f"{pattern}={chosen}" for pattern, chosen in rules],
+        options = conversion_options(
+            input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
         )
+        found, notes = _native.convert(os.fsencode(onnx), os.fsencode(output), options)
     for note in notes:
         logging.getLogger("samebit").info(note)
     for message in found:
@@ -76,6 +72,9 @@ def conversion_options(
     layout: str | None,
     optimize: bool,
     convolution: Convolution,
+    precision: Precision | None = None,
+    layers: Layers = (),
+    plan: str | os.PathLike[str] | None = None,
 ) -> _native.ConvertOptions:
     algorithms = {"*": convolution} if isinstance(convolution, str) else convolution or {}
     return _native.convert_options(
@@ -86,8 +85,16 @@ def conversion_options(
         bgr,
         layout or "",
         optimize,
-        [f"{pattern}={algorithm}" for pattern, algorithm in algorithms.items()],
+        _rules(algorithms),
+        precision or "",
+        _rules(layers),
+        os.fsencode(plan or ""),
     )
+
+
+def _rules(given: Mapping[str, str] | Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    pairs = given.items() if isinstance(given, Mapping) else given
+    return [(str(pattern), str(word)) for pattern, word in pairs]
 
 
 def _numbers(name: str, given: float | Sequence[float]) -> list[float]:

@@ -5,20 +5,22 @@ from numpy.typing import NDArray
 
 # Name, NumPy type, and extents with -1 for a dynamic one.
 TensorInfo: TypeAlias = tuple[str, str, list[int] | None]
+# A path, and the contents that stand in for the file, if any.
+DataFile: TypeAlias = tuple[bytes, bytes]
 
 version: str
 
 class ConvertOptions: ...
 class SessionOptions: ...
+class KindOverride: ...
+
+class Budget:
+    def __init__(self, error: float | None, agreement: float | None, shift: float | None, /) -> None: ...
 
 class LimitScope:
-    def __init__(self, settings: Sequence[str], /) -> None: ...
+    def set(self, name: str, amount: int | str, /) -> None: ...
     def enter(self) -> None: ...
     def leave(self) -> None: ...
-
-class MemoryFiles:
-    def add(self, name: bytes, contents: bytes, /) -> None: ...
-    def close(self) -> None: ...
 
 class Session:
     def run(self, inputs: Sequence[NDArray[Any]], /) -> list[NDArray[Any]]: ...
@@ -44,42 +46,40 @@ def convert_options(
     bgr: bool,
     layout: str,
     optimize: bool,
-    convolutions: Sequence[str],
+    convolutions: Sequence[tuple[str, str]],
+    precision: str,
+    layers: Sequence[tuple[str, str]],
+    plan: bytes,
     /,
 ) -> ConvertOptions: ...
-def convert(
-    source: bytes,
-    target: bytes,
-    options: ConvertOptions,
-    plan: bytes,
-    precision: str,
-    layers: Sequence[str],
-    /,
-) -> tuple[list[str], list[str]]: ...
+def kind_override(output: str, kind: str, /) -> KindOverride: ...
+def convert(onnx: bytes, output: bytes, options: ConvertOptions, /) -> tuple[list[str], list[str]]: ...
 def validate(
-    paths: Sequence[bytes],  # ONNX, .sbit, reference, reference to save, report, Python and plan; or empty.
-    options: ConvertOptions,
-    precision: str,
-    layers: Sequence[str],
-    inputs: Sequence[bytes],
+    onnx: bytes,
+    model: bytes,
+    conversion: ConvertOptions,
+    has_precisions: bool,
+    inputs: Sequence[DataFile],
     images: FrameOptions | None,
-    kinds: Sequence[str],
-    limits: Sequence[str],
+    reference: DataFile,
+    save_reference: bytes,
+    report: bytes,
+    python: bytes,
+    kinds: Sequence[KindOverride],
+    budget: Budget,
     session: SessionOptions,
-    /,
 ) -> tuple[str, str]: ...
 def tune(
-    source: bytes,
-    target: bytes,
-    plan: bytes,
-    options: ConvertOptions,
-    inputs: Sequence[bytes],
+    onnx: bytes,
+    conversion: ConvertOptions,
+    inputs: Sequence[DataFile],
     images: FrameOptions,
-    kinds: Sequence[str],
-    limits: Sequence[str],
+    kinds: Sequence[KindOverride],
+    budget: Budget,
     lowest: str,
     threads: int,
-    /,
+    output: bytes,
+    plan_output: bytes,
 ) -> tuple[str, list[str], str]: ...
 def run_command(arguments: Sequence[bytes], /) -> int: ...
 def did_you_mean(name: str, candidates: Sequence[str], /) -> str: ...

@@ -1,22 +1,15 @@
-import contextlib
-import io
 import json
 import os
 import warnings
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, Literal
 
 from samebit import _native
 from samebit._convert import Convolution, conversion_options
 from samebit._errors import BudgetError, ConversionWarning
 from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
-
-Sample: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Mapping[str, NDArray[Any]]
+from samebit._samples import Sample, as_files
 
 
 def tune(
@@ -68,20 +61,20 @@ def tune(
     Raises:
         BudgetError: The budget allows no layer below fp32. Nothing is written.
     """
-    samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
-    budget = (max_error, min_agreement, max_keypoint_shift)
-    with within(limits), contextlib.closing(_native.MemoryFiles()) as files:
+    with within(limits):
         unmet, found, report = _native.tune(
-            os.fsencode(onnx),
-            os.fsencode(output),
-            os.fsencode(plan_out or ""),
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
-            [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],
-            frame_options(fit, filter, padding),
-            [f"{name}={kind}" for name, kind in (kinds or {}).items()],
-            ["" if limit is None else repr(float(limit)) for limit in budget],
-            lowest,
-            threads,
+            onnx=os.fsencode(onnx),
+            conversion=conversion_options(
+                input_shapes, outputs, mean, std, bgr, layout, optimize, convolution
+            ),
+            inputs=as_files(inputs),
+            images=frame_options(fit, filter, padding),
+            kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
+            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
+            lowest=lowest,
+            threads=threads,
+            output=os.fsencode(output),
+            plan_output=os.fsencode(plan_out or ""),
         )
     for message in found:
         warnings.warn(message, ConversionWarning, stacklevel=2)
@@ -89,18 +82,3 @@ def tune(
         raise BudgetError(unmet)
     result: dict[str, Any] = json.loads(report)
     return result
-
-
-def as_file(sample: Any, label: str, files: _native.MemoryFiles) -> bytes:
-    """The path of a file, or the name under which `files` now holds the arrays."""
-    if isinstance(sample, str | os.PathLike):
-        return os.fsencode(sample)
-    contents = io.BytesIO()
-    # Not numpy.savez, which would take a tensor called "file" for its own argument.
-    with zipfile.ZipFile(contents, "w") as archive:
-        for name, array in (sample if isinstance(sample, Mapping) else {"arr_0": sample}).items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
-    path = f"<{label}>.npz".encode()
-    files.add(path, contents.getvalue())
-    return path

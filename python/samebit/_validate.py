@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 import sys
@@ -10,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebit import _native
-from samebit._convert import Convolution, Precision, conversion_options
+from samebit._convert import Convolution, Layers, Precision, conversion_options
 from samebit._errors import InvalidArgumentError
 from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
-from samebit._tune import Sample, as_file
+from samebit._samples import Sample, as_file, as_files
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Outputs: TypeAlias = NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, NDArray[Any]]
@@ -66,7 +65,7 @@ def validate(
     optimize: bool = True,
     convolution: Convolution = None,
     precision: Precision | None = None,
-    layers: Mapping[str, Precision] | Sequence[tuple[str, Precision]] = (),
+    layers: Layers = (),
     plan: FilePath | None = None,
     limits: Limits | None = None,
 ) -> Validation:
@@ -92,24 +91,25 @@ def validate(
     """
     if fit is None and (filter != "linear" or np.any(padding)):
         raise InvalidArgumentError("filter and padding say how an image is fitted, so they need a fit")
-    samples = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray | Mapping) else inputs
-    rules = layers.items() if isinstance(layers, Mapping) else layers
-    budget = (max_error, min_agreement, max_keypoint_shift)
-    with within(limits), contextlib.closing(_native.MemoryFiles()) as files:
-        if isinstance(reference, list | tuple):
-            reference = {f"arr_{number}": array for number, array in enumerate(reference)}
-        stored = None if reference is None else as_file(reference, "reference", files)
-        paths = (onnx, model, stored, save_reference, report, sys.executable, plan)
+    if isinstance(reference, list | tuple):
+        reference = {f"arr_{number}": array for number, array in enumerate(reference)}
+    with within(limits):
         found, text = _native.validate(
-            [os.fsencode(path or "") for path in paths],
-            conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution),
-            precision or "",
-            [f"{pattern}={chosen}" for pattern, chosen in rules],
-            [as_file(sample, f"sample {i}", files) for i, sample in enumerate(samples)],
-            None if fit is None else frame_options(fit, filter, padding),
-            [f"{name}={kind}" for name, kind in (kinds or {}).items()],
-            ["" if limit is None else repr(float(limit)) for limit in budget],
-            _native.session_options(threads, isa, device, numerics, b""),
+            onnx=os.fsencode(onnx),
+            model=os.fsencode(model or ""),
+            conversion=conversion_options(
+                input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
+            ),
+            has_precisions=bool(precision or plan),
+            inputs=as_files(inputs),
+            images=None if fit is None else frame_options(fit, filter, padding),
+            reference=as_file("" if reference is None else reference, "reference"),
+            save_reference=os.fsencode(save_reference or ""),
+            report=os.fsencode(report or ""),
+            python=os.fsencode(sys.executable or ""),
+            kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
+            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
+            session=_native.session_options(threads, isa, device, numerics, b""),
         )
     result = json.loads(found)
     return Validation(

@@ -6,6 +6,7 @@
 #include "samebit/digest.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/io/load.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/io/noise.hpp"
@@ -13,7 +14,6 @@
 #include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
-#include "tools/text/terminal.hpp"
 
 namespace samebit {
 namespace {
@@ -58,19 +58,21 @@ double quantile(std::vector<double>& samples, double share) {
 std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
   std::vector<std::string> warnings;
   std::vector<Tensor> inputs =
-      load_inputs(model.inputs(), flags.inputs, warnings, parse_image_flags(flags.images));
+      load_inputs(model.inputs(), parse_inputs(flags.inputs, names_of(model.inputs())), warnings,
+                  parse_image_flags(flags.images));
   print_messages("warning", warnings);
-  std::vector<std::optional<Shape>> shapes = apply_input_shapes(model.inputs(), flags.input_shapes);
-  for (const std::string& argument : flags.input_shapes) {
-    if (inputs[find_input(model.inputs(), parse_input_shape(argument).first)]) {
-      fail(ErrorCode::kInvalidArgument, "--input-shape ", argument,
+  const auto shapes = parse_input_shapes(flags.input_shapes);
+  const std::vector<TensorInfo> shaped = with_shapes(model.inputs(), shapes);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (inputs[find_input(shaped, shapes[i].first)]) {
+      fail(ErrorCode::kInvalidArgument, "--input-shape ", flags.input_shapes[i],
            ": --input gives that input too; drop one");
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]) continue;
     const TensorInfo& input = model.inputs()[i];
-    std::optional<Shape>& shape = shapes[i];
+    std::optional<Shape> shape(shaped[i].shape);
     if (shape && shape->rank() > 1 && (*shape)[0] == kDynamic) (*shape)[0] = 1;
     if (!shape || !shape->is_fixed()) {
       fail(ErrorCode::kInvalidArgument, "input \"", input.name, "\" is ", describe(input),
@@ -166,8 +168,9 @@ void bench_command(const BenchFlags& flags) {
 
   const Stopwatch loading;
   const Model model = open_model(flags.model);
-  Session session = open_session(model, requested);
+  Session session = unwrap(Session::create(model, requested));
   const double load_ms = loading.milliseconds();
+  print_notice(session);
 
   const std::vector<Tensor> inputs = make_inputs(model, flags);
   const std::vector<TensorView> views = views_of(inputs);

@@ -1,5 +1,5 @@
 // The only file that includes CLI11, which takes long to compile. Flags arrive here as text, and
-// commands/flags.hpp gives them their meaning.
+// flags.hpp gives them their meaning.
 #include "tools/cli/command_line.hpp"
 
 #include <CLI/App.hpp>
@@ -13,8 +13,8 @@
 #include "runtime/platform/process/command.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
-#include "tools/io/extension.hpp"
-#include "tools/text/terminal.hpp"
+#include "tools/cli/terminal.hpp"
+#include "tools/io/paths.hpp"
 
 namespace samebit {
 namespace {
@@ -91,6 +91,12 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
 
 void add_json(CLI::App& command, bool& json) { command.add_flag("--json", json, "Print the result as JSON"); }
 
+void add_running_flags(CLI::App& command, RunningFlags& flags) {
+  add_image_flags(command, flags.images);
+  add_session_flags(command, flags.session);
+  add_json(command, flags.json);
+}
+
 void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
   command.add_option("model", flags.model, "The ONNX model")->type_name("IN.onnx")->required();
   add_input_shapes(command, flags.input_shapes);
@@ -160,9 +166,7 @@ void add_validate(CLI::App& app) {
       ->type_name("OUT.html");
   command.add_flag("--all-layers", flags.all_layers, "List every layer, not only those that stand out");
   add_budget_flags(command, flags.budget, "Of each output against the reference");
-  add_image_flags(command, flags.images);
-  add_session_flags(command, flags.session);
-  add_json(command, flags.json);
+  add_running_flags(command, flags);
   add_conversion_flags(command, flags.conversion);
   add_precision_flags(command, flags.conversion);
 }
@@ -180,9 +184,7 @@ void add_tune(CLI::App& app) {
   add_budget_flags(command, flags.budget, "Of each output against fp32; default: 0.01");
   command.add_option("--lowest", flags.lowest, "The lowest precision to use: fp16 (default) or fp16-math")
       ->type_name("P");
-  add_image_flags(command, flags.images);
-  add_session_flags(command, flags.session);
-  add_json(command, flags.json);
+  add_running_flags(command, flags);
 }
 
 void add_inspect(CLI::App& app) {
@@ -199,22 +201,18 @@ void add_run(CLI::App& app) {
   command.add_option("-o,--output", flags.folder, "The folder for one .npy file per output")
       ->type_name("DIR")
       ->required();
-  add_image_flags(command, flags.images);
-  add_session_flags(command, flags.session);
   command.add_flag("--count-subnormals", flags.count_subnormals,
                    "Also count each layer's subnormal results, which slow some CPUs down");
-  add_json(command, flags.json);
+  add_running_flags(command, flags);
 }
 
 void add_bench(CLI::App& app) {
   auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
   add_model_and_inputs(command, flags.model, flags.inputs);
   add_input_shapes(command, flags.input_shapes);
-  add_image_flags(command, flags.images);
-  add_session_flags(command, flags.session);
   command.add_option("--seconds", flags.seconds, "How long to keep running; default: 2")->type_name("S");
   command.add_flag("--layers", flags.layers, "Also time each layer");
-  add_json(command, flags.json);
+  add_running_flags(command, flags);
 }
 
 void add_devices(CLI::App& app) {

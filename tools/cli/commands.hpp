@@ -24,6 +24,14 @@ struct ImageFlags {
   std::string padding;
 };
 
+/// Of every command that runs a model.
+struct RunningFlags {
+  std::vector<std::string> inputs;
+  ImageFlags images;
+  SessionFlags session;
+  bool json = false;
+};
+
 struct ConvertFlags {
   std::string model;
   std::string output;
@@ -48,26 +56,18 @@ struct InspectFlags {
 };
 void inspect_command(const InspectFlags& flags);
 
-struct RunFlags {
+struct RunFlags : RunningFlags {
   std::string model;
-  std::vector<std::string> inputs;
-  ImageFlags images;
   std::string folder;
-  SessionFlags session;
   bool count_subnormals = false;
-  bool json = false;
 };
 void run_command(const RunFlags& flags);
 
-struct BenchFlags {
+struct BenchFlags : RunningFlags {
   std::string model;
-  std::vector<std::string> inputs;
-  ImageFlags images;
   std::vector<std::string> input_shapes;
-  SessionFlags session;
   std::string seconds = "2";
   bool layers = false;
-  bool json = false;
 };
 void bench_command(const BenchFlags& flags);
 
@@ -78,30 +78,22 @@ struct BudgetFlags {
   std::vector<std::string> kinds;
 };
 
-struct ValidateFlags {
+struct ValidateFlags : RunningFlags {
   ConvertFlags conversion;
   std::string model;
-  std::vector<std::string> inputs;
-  ImageFlags images;
   std::string reference;
   std::string save_reference;
   std::string report;
   BudgetFlags budget;
-  SessionFlags session;
   bool all_layers = false;
-  bool json = false;
 };
 void validate_command(const ValidateFlags& flags);
 
-struct TuneFlags {
+struct TuneFlags : RunningFlags {
   ConvertFlags conversion;
-  std::vector<std::string> inputs;
-  ImageFlags images;
   std::string plan_output;
   BudgetFlags budget;
   std::string lowest = "fp16";
-  SessionFlags session;
-  bool json = false;
 };
 void tune_command(const TuneFlags& flags);
 

@@ -1,10 +1,11 @@
+#include "converter/options/notes.hpp"
 #include "runtime/base/failure.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
-#include "tools/io/atomic_file.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/io/model_file.hpp"
+#include "tools/io/paths.hpp"
 #include "tools/text/table.hpp"
-#include "tools/text/terminal.hpp"
 
 namespace samebit {
 
@@ -15,9 +16,8 @@ void convert_command(const ConvertFlags& flags) {
   auto [conversion, bytes, file] = convert_to_file(flags.model, flags.output, options);
   print_messages("note", conversion.notes);
   print_messages("warning", conversion.warnings);
-  const size_t layers = conversion.graph.layers.size();
-  print_result(text("Wrote ", flags.output, ": ", layers, layers == 1 ? " layer, " : " layers, ",
-                    format_amount(static_cast<int64_t>(bytes), "B"), "\n"));
+  print_result(text("Wrote ", flags.output, ": ", count_of(std::ssize(conversion.graph.layers), "layer"),
+                    ", ", format_amount(static_cast<int64_t>(bytes), "B"), "\n"));
   file.commit();
 }
 

@@ -1,10 +1,10 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/plan/backend.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
-#include "tools/text/terminal.hpp"
 
 namespace samebit {
 

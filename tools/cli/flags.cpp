@@ -1,13 +1,13 @@
 #include "tools/cli/flags.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <filesystem>
+#include <locale>
 
+#include "converter/onnx/reader.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/base/near_name.hpp"
-#include "tools/io/load.hpp"
 #include "tools/io/plan_file.hpp"
-#include "tools/text/table.hpp"
+#include "tools/options/values.hpp"
 
 namespace samebit {
 namespace {
@@ -19,14 +19,51 @@ std::vector<float> parse_channels(std::string_view flag, const std::string& list
   return values;
 }
 
-}  // namespace
+/// `[KEY=]VALUE`, of which only the key may hold "=".
+std::pair<std::optional<std::string>, std::string> split_setting(const std::string& argument) {
+  const size_t split = argument.rfind('=');
+  if (split == argument.npos) return {std::nullopt, argument};
+  return {argument.substr(0, split), argument.substr(split + 1)};
+}
+
+// Names and paths may both hold "=", so what exists decides where to split.
+InputFile parse_input(const std::string& argument, const std::vector<std::string>& names) {
+  const auto split_at = [&](size_t split) {
+    return InputFile{{argument.substr(split + 1)}, argument.substr(0, split)};
+  };
+  for (size_t split = argument.rfind('='); split != argument.npos && split > 0;
+       split = argument.rfind('=', split - 1)) {
+    if (std::ranges::count(names, argument.substr(0, split)) > 0) return split_at(split);
+  }
+  std::error_code ignored;
+  const size_t split = argument.find('=');
+  const bool has_unknown_name = split != argument.npos && !std::filesystem::exists(argument, ignored) &&
+                                std::filesystem::exists(argument.substr(split + 1), ignored);
+  return has_unknown_name ? split_at(split) : InputFile{{argument}};
+}
+
+/// `--plan`, then `--precision`, each `--layer` and each `--convolution` on top of it.
+ConversionPlan parse_plan(const ConvertFlags& flags) {
+  ConversionPlan plan = flags.plan.empty() ? ConversionPlan() : read_plan(flags.plan);
+  if (!flags.precision.empty()) plan.fallback = parse_precision("--precision", flags.precision);
+  for (const std::string& rule : flags.layers) {
+    const auto [pattern, precision] = split_setting(rule);
+    if (!pattern)
+      fail(ErrorCode::kInvalidArgument, "--layer ", rule, ": write PATTERN=PRECISION, such as 'head/*=fp32'");
+    plan.rules.push_back({*pattern, parse_precision("--layer " + rule, precision)});
+  }
+  for (const std::string& rule : flags.convolutions) {
+    const auto [pattern, algorithm] = split_setting(rule);
+    plan.convolutions.push_back({pattern.value_or("*"), parse_is_direct("--convolution " + rule, algorithm)});
+  }
+  return plan;
+}
 
 std::pair<std::string, Shape> parse_input_shape(const std::string& argument) {
-  const size_t split = argument.rfind('=');
-  const bool is_named = split != argument.npos;
+  const auto [name, extents] = split_setting(argument);
   Shape shape;
-  for (const std::string& part : split_list(argument.substr(is_named ? split + 1 : 0))) {
-    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
+  for (const std::string& part : split_list(extents)) {
+    const auto is_letter = [](char c) { return std::isalpha(c, std::locale::classic()) || c == '_'; };
     const bool is_dynamic =
         part == "?" || part == "-1" || (!part.empty() && std::all_of(part.begin(), part.end(), is_letter));
     const int64_t extent = parse_all<int64_t>(part).value_or(0);
@@ -36,114 +73,62 @@ std::pair<std::string, Shape> parse_input_shape(const std::string& argument) {
     }
     shape.push_back(is_dynamic ? kDynamic : extent);
   }
-  return {is_named ? argument.substr(0, split) : "", shape};
+  return {name.value_or(""), shape};
 }
 
-std::vector<std::optional<Shape>> apply_input_shapes(std::span<const TensorInfo> inputs,
-                                                     const std::vector<std::string>& arguments) {
-  std::vector<std::optional<Shape>> shapes;
-  for (const TensorInfo& input : inputs) {
-    shapes.push_back(input.shape ? std::optional(Shape(*input.shape)) : std::nullopt);
-  }
-  for (const std::string& argument : arguments) {
-    const auto [name, shape] = parse_input_shape(argument);
-    const size_t position = find_input(inputs, name);
-    const TensorInfo& input = inputs[position];
-    if (!fits(shape, input)) {
-      fail(ErrorCode::kInvalidArgument, "--input-shape gives ", shape, ", but input \"", input.name, "\" is ",
-           *input.shape, "; only `samebit convert --input-shape` can change a fixed extent");
-    }
-    shapes[position] = shape;
-  }
+}  // namespace
+
+std::vector<std::pair<std::string, Shape>> parse_input_shapes(const std::vector<std::string>& arguments) {
+  std::vector<std::pair<std::string, Shape>> shapes(arguments.size());
+  std::ranges::transform(arguments, shapes.begin(), parse_input_shape);
   return shapes;
 }
 
-Isa parse_isa(const std::string& name) {
-  std::vector<std::string> names;
-  for (const Isa isa : {Isa::kAuto, Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kNeon, Isa::kReference}) {
-    if (lower_case(name) == name_of(isa)) return isa;
-    names.emplace_back(name_of(isa));
-  }
-  fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not an instruction set (", join(names, ", "), ")");
+InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
+  InputFiles files;
+  for (const std::string& argument : arguments) files.push_back(parse_input(argument, names));
+  return files;
 }
 
-Numerics parse_numerics(const std::string& name) {
-  const std::string word = lower_case(name);
-  if (word != "exact" && word != "relaxed")
-    fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not a kind of numerics (exact, relaxed)");
-  return word == "exact" ? Numerics::kExact : Numerics::kRelaxed;
-}
-
-std::optional<bool> parse_layout(const std::string& layout) {
-  if (layout.empty()) return std::nullopt;
-  const std::string name = lower_case(layout);
-  if (name != "nchw" && name != "nhwc")
-    fail(ErrorCode::kInvalidArgument, "\"", layout, "\" is not a layout (nchw, nhwc)");
-  return name == "nhwc";
-}
-
-std::vector<ConvolutionRule> parse_convolutions(const std::vector<std::string>& arguments) {
-  std::vector<ConvolutionRule> rules;
-  for (const std::string& argument : arguments) {
-    const size_t split = argument.rfind('=');
-    const bool has_pattern = split != argument.npos;
-    rules.push_back(
-        {has_pattern ? argument.substr(0, split) : "*",
-         parse_is_direct("--convolution " + argument, argument.substr(has_pattern ? split + 1 : 0))});
-  }
-  return rules;
-}
-
-ConversionPlan parse_plan(const std::string& plan_path, const std::string& fallback,
-                          const std::vector<std::string>& rules,
-                          const std::vector<ConvolutionRule>& convolutions) {
-  ConversionPlan plan = plan_path.empty() ? ConversionPlan() : read_plan(plan_path);
-  if (!fallback.empty()) plan.fallback = parse_precision("--precision", fallback);
-  for (const std::string& rule : rules) {
-    const size_t split = rule.rfind('=');
-    if (split == rule.npos)
-      fail(ErrorCode::kInvalidArgument, "--layer ", rule, ": write PATTERN=PRECISION, such as 'head/*=fp32'");
-    plan.rules.push_back({rule.substr(0, split), parse_precision("--layer " + rule, rule.substr(split + 1))});
-  }
-  plan.convolutions.insert(plan.convolutions.end(), convolutions.begin(), convolutions.end());
-  return plan;
+InputFiles parse_inputs_of_onnx(const std::vector<std::string>& arguments, const std::string& onnx_path) {
+  return parse_inputs(arguments, names_of(onnx::read_model(onnx_path).graph.inputs));
 }
 
 ResourceLimits parse_limits(const std::vector<std::string>& settings) {
-  std::vector<std::string> names(kLimitCount);
-  for (int i = 0; i < kLimitCount; ++i) names[i] = name_of(static_cast<Limit>(i));
   ResourceLimits resource_limits;
   for (const std::string& setting : settings) {
-    const std::string name = setting.substr(0, setting.find('='));
-    const auto found = std::find(names.begin(), names.end(), name);
-    if (found == names.end()) {
-      fail(ErrorCode::kInvalidArgument, "there is no limit \"", name, "\": the limits are ",
-           join(names, ", "), did_you_mean(name, names));
-    }
-    std::string digits = lower_case(setting.substr(std::min(name.size() + 1, setting.size())));
-    const size_t unit = digits.empty() ? digits.npos : std::string_view("kmgt").find(digits.back());
-    const size_t shift = unit == digits.npos ? 0 : 10 * (unit + 1);
-    if (shift > 0) digits.pop_back();
-    const std::optional<uint64_t> number = parse_all<uint64_t>(digits);
-    if (!number || *number > UINT64_MAX >> shift) {
-      fail(ErrorCode::kInvalidArgument, "the limit \"", setting,
-           "\" needs a whole number, which may end in K, M, G or T, such as memory_bytes=512M");
-    }
-    resource_limits.set(static_cast<Limit>(found - names.begin()), *number << shift);
+    const auto [name, amount] = split_setting(setting);
+    const Limit limit = parse_limit_name(name.value_or(setting));
+    resource_limits.set(limit, parse_limit_amount(limit, name ? amount : ""));
   }
   return resource_limits;
 }
 
+validation::Budget parse_budget(const BudgetFlags& flags) {
+  const auto limit = [](const char* flag, const std::string& number) {
+    return number.empty() ? std::nullopt : std::optional(parse_number(flag, number));
+  };
+  return {limit("--max-error", flags.max_error), limit("--min-agreement", flags.min_agreement),
+          limit("--max-keypoint-shift", flags.max_keypoint_shift)};
+}
+
+std::vector<validation::KindOverride> parse_kinds(const std::vector<std::string>& arguments) {
+  std::vector<validation::KindOverride> kinds;
+  for (const std::string& argument : arguments) {
+    const auto [output, value] = split_setting(argument);
+    kinds.push_back(parse_kind(output.value_or(""), value));
+  }
+  return kinds;
+}
+
 ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
-  ConvertOptions options{
-      .mean = parse_channels("--mean", flags.mean),
-      .std = parse_channels("--std", flags.std),
-      .bgr = flags.bgr,
-      .channels_last = parse_layout(flags.layout),
-      .optimize = !flags.no_optimize,
-      .plan = parse_plan(flags.plan, flags.precision, flags.layers, parse_convolutions(flags.convolutions))};
-  for (const std::string& argument : flags.input_shapes)
-    options.input_shapes.push_back(parse_input_shape(argument));
+  ConvertOptions options{.input_shapes = parse_input_shapes(flags.input_shapes),
+                         .mean = parse_channels("--mean", flags.mean),
+                         .std = parse_channels("--std", flags.std),
+                         .bgr = flags.bgr,
+                         .channels_last = parse_layout(flags.layout),
+                         .optimize = !flags.no_optimize,
+                         .plan = parse_plan(flags)};
   for (const std::string& list : flags.outputs) {
     for (const std::string& name : split_list(list)) options.outputs.push_back(name);
   }

@@ -4,11 +4,11 @@
 #include "runtime/session/internals.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/runner/layer_summary.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
-#include "tools/text/terminal.hpp"
 
 namespace samebit {
 namespace {
@@ -152,11 +152,9 @@ void inspect_command(const InspectFlags& flags) {
   const Model model = open_or_convert(flags.model, warnings);
   print_messages("warning", warnings);
 
-  const std::vector<std::optional<Shape>> shapes = apply_input_shapes(model.inputs(), flags.input_shapes);
   std::vector<Fact> inputs;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    inputs.push_back({model.inputs()[i].type, shapes[i].has_value(), shapes[i].value_or(Shape())});
-  }
+  for (const TensorInfo& input : with_shapes(model.inputs(), parse_input_shapes(flags.input_shapes)))
+    inputs.push_back({input.type, input.shape.has_value(), input.shape ? Shape(*input.shape) : Shape()});
   const Graph& graph = Internals::graph(model);
   const std::vector<Fact> facts = infer_graph(graph, inputs);
 

@@ -1,6 +1,6 @@
 #include "converter/importers/table.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/text/terminal.hpp"
+#include "tools/cli/terminal.hpp"
 
 namespace samebit {
 

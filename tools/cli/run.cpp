@@ -1,69 +1,27 @@
 #include <algorithm>
-#include <cctype>
-#include <set>
 
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/io/load.hpp"
 #include "tools/io/model_file.hpp"
-#include "tools/io/npy.hpp"
+#include "tools/io/output_files.hpp"
+#include "tools/io/paths.hpp"
 #include "tools/runner/layer_by_layer.hpp"
-#include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
-#include "tools/text/terminal.hpp"
 
 namespace samebit {
 namespace {
-
-/// Leaves room for a number and the extension within the 255 bytes that file systems allow.
-constexpr size_t kMaxStemBytes = 200;
-
-/// A tensor's name as a file name that stays in its folder, and that FAT, as on a memory card, can hold.
-std::string file_stem(std::string name) {
-  if (name.size() > kMaxStemBytes) {
-    name.erase(0, name.size() - kMaxStemBytes);
-    while (!name.empty() && (name[0] & 0xC0) == 0x80) name.erase(0, 1);
-  }
-  for (char& c : name) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x80 && std::isalnum(byte) == 0 && c != '.' && c != '-') c = '_';
-  }
-  for (size_t i = 0; i < name.size() && (name[i] == '.' || name[i] == '-'); ++i) name[i] = '_';
-  return name.empty() ? "output" : name;
-}
-
-std::vector<std::string> output_paths(const std::string& folder, std::span<const TensorInfo> outputs) {
-  std::set<std::string> taken;
-  std::vector<std::string> paths;
-  for (const TensorInfo& output : outputs) {
-    const std::string stem = file_stem(output.name);
-    std::string unique = stem;
-    for (int number = 2; !taken.insert(lower_case(unique)).second; ++number) unique = text(stem, "_", number);
-    paths.push_back(text(folder, folder.ends_with('/') ? "" : "/", unique, ".npy"));
-  }
-  return paths;
-}
 
 /// JSON puts a replacement character for each byte that is not.
 bool is_utf8(const std::string& path) {
   constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
   return Json(path).dump().find(kReplacement) == std::string::npos ||
          path.find(kReplacement) != std::string::npos;
-}
-
-std::vector<AtomicFile> write_outputs(const std::vector<std::string>& paths,
-                                      std::span<const TensorView> outputs) {
-  constexpr size_t kMostOpenFiles = 64;  // Far below any usual limit on them.
-  std::vector<AtomicFile> files;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    files.push_back(write_npy(paths[i], outputs[i]));
-    if (i >= kMostOpenFiles) files.back().close();
-  }
-  return files;
 }
 
 void report_mappings(const std::map<std::string, Mapping>& mappings, Json& json, std::string& listing) {
@@ -113,7 +71,8 @@ void run_command(const RunFlags& flags) {
   std::vector<std::string> warnings;
   std::map<std::string, Mapping> mappings;
   const std::vector<Tensor> inputs =
-      load_inputs(model.inputs(), flags.inputs, warnings, parse_image_flags(flags.images), &mappings);
+      load_inputs(model.inputs(), parse_inputs(flags.inputs, names_of(model.inputs())), warnings,
+                  parse_image_flags(flags.images), &mappings);
   print_messages("warning", warnings);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& input = model.inputs()[i];
@@ -123,7 +82,8 @@ void run_command(const RunFlags& flags) {
     }
   }
 
-  Session session = open_session(model, options);
+  Session session = unwrap(Session::create(model, options));
+  print_notice(session);
   const std::span<const TensorView> outputs = unwrap(session.run(views_of(inputs)));
 
   const std::vector<std::string> paths = output_paths(flags.folder, model.outputs());

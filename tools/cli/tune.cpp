@@ -2,25 +2,22 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
-#include "tools/text/progress.hpp"
-#include "tools/text/terminal.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/tune/report.hpp"
 
 namespace samebit {
 
 void tune_command(const TuneFlags& flags) {
-  tuning::Request request{
-      .model = flags.conversion.model,
-      .conversion = parse_convert_flags(flags.conversion),
-      .inputs = flags.inputs,
-      .images = parse_image_flags(flags.images),
-      .kinds = flags.budget.kinds,
-      .budget = validation::parse_budget(flags.budget.max_error, flags.budget.min_agreement,
-                                         flags.budget.max_keypoint_shift),
-      .lowest = parse_precision("--lowest", flags.lowest),
-      .session = parse_session_flags(flags.session),
-      .output = flags.conversion.output,
-      .plan_output = flags.plan_output};
+  tuning::Request request{.onnx = flags.conversion.model,
+                          .conversion = parse_convert_flags(flags.conversion),
+                          .inputs = parse_inputs_of_onnx(flags.inputs, flags.conversion.model),
+                          .images = parse_image_flags(flags.images),
+                          .kinds = parse_kinds(flags.budget.kinds),
+                          .budget = parse_budget(flags.budget),
+                          .lowest = parse_precision("--lowest", flags.lowest),
+                          .session = parse_session_flags(flags.session),
+                          .output = flags.conversion.output,
+                          .plan_output = flags.plan_output};
   tuning::Outcome outcome = [&] {
     ProgressLine line;
     request.progress = [&](std::string_view stage, size_t done, size_t total) {

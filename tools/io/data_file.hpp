@@ -2,11 +2,17 @@
 
 #include <string>
 
-#include "runtime/base/failure.hpp"
-#include "tools/io/memory_files.hpp"
+#include "runtime/base/limits.hpp"
+#include "runtime/platform/mapped_file.hpp"
+#include "tools/io/bytes.hpp"
 
-/// Errors about a file that is no model: a tensor, an image or a plan.
 namespace samebit {
+
+/// A file that is no model: a tensor, an image or a plan.
+struct DataFile {
+  std::string path;
+  Bytes contents;  ///< If there are any, they stand in for the file, and `path` only names them.
+};
 
 /// The readers' checks give the code of a damaged model, and here mean a bad argument.
 [[noreturn]] inline void fail_for_data(const std::string& prefix, const Error& error) {
@@ -27,10 +33,13 @@ auto naming_file(const std::string& path, const Body& body) {
 
 /// Returns `parse` of the MappedFile.
 template <class Parse>
-auto read_data_file(const std::string& path, const Parse& parse) {
-  const Result<MappedFile> file = capture([&] { return MemoryFiles::find_or_map(path); });
+auto read_data_file(const DataFile& data, const Parse& parse) {
+  const size_t size = data.contents.size();
+  require_within(Limit::kFileBytes, size, data.path, ": the file has ", size, " bytes");
+  const Result<MappedFile> file =
+      capture([&] { return size > 0 ? MappedFile{data.contents} : map_file(data.path); });
   if (!file) fail_for_data("", file.error());
-  return naming_file(path, [&] { return parse(*file); });
+  return naming_file(data.path, [&] { return parse(*file); });
 }
 
 }  // namespace samebit

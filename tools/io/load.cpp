@@ -1,19 +1,13 @@
 #include "tools/io/load.hpp"
 
-#include <algorithm>
-#include <filesystem>
 #include <optional>
 
 #include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
-#include "runtime/base/near_name.hpp"
-#include "runtime/platform/mapped_file.hpp"
+#include "runtime/vision/picture_input.hpp"
 #include "tools/io/cast.hpp"
-#include "tools/io/data_file.hpp"
-#include "tools/io/image_input.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/io/npz.hpp"
-#include "tools/text/table.hpp"
 
 namespace samebit {
 namespace {
@@ -26,25 +20,6 @@ struct Item {
   std::string path;
   std::optional<size_t> input;
 };
-
-std::optional<size_t> position_of(std::span<const TensorInfo> inputs, std::string_view name) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].name == name) return i;
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> names_of(std::span<const TensorInfo> inputs) {
-  std::vector<std::string> names;
-  for (const TensorInfo& input : inputs) names.push_back(input.name);
-  return names;
-}
-
-std::string list_inputs(std::span<const TensorInfo> inputs) {
-  if (inputs.empty()) return "the model has no inputs";
-  return text("the model's input", inputs.size() == 1 ? " is" : "s are", " \"",
-              join(names_of(inputs), "\", \""), "\"");
-}
 
 std::optional<Image> parse_image(Bytes bytes) {
   if (as_text(bytes).starts_with("\x89PNG")) return decode_png(bytes);
@@ -73,13 +48,12 @@ std::vector<Item> parse_file(const MappedFile& file) {
   }
 }
 
-std::vector<Item> read_argument(std::span<const TensorInfo> inputs, const std::string& argument) {
-  const auto named = split_input_argument(inputs, argument);
-  const std::optional<size_t> wanted = named.first;
-  const std::string& path = named.second;
-  return read_data_file(path, [&](const MappedFile& file) {
+std::vector<Item> read_items(std::span<const TensorInfo> inputs, const InputFile& given) {
+  std::optional<size_t> wanted;
+  if (!given.input.empty()) wanted = find_input(inputs, given.input);
+  return read_data_file(given, [&](const MappedFile& file) {
     std::vector<Item> items = parse_file(file);
-    for (Item& item : items) item.path = path;
+    for (Item& item : items) item.path = given.path;
     if (items.size() == 1) {
       items[0].input = wanted ? wanted : position_of(inputs, items[0].name);
       return items;
@@ -117,29 +91,12 @@ Tensor fit_tensor(Tensor tensor, const TensorInfo& input, std::vector<std::strin
 
 }  // namespace
 
-// Names and paths may both hold "=", so what exists decides where to split.
-std::pair<std::optional<size_t>, std::string> split_input_argument(std::span<const TensorInfo> inputs,
-                                                                   const std::string& argument) {
-  for (size_t split = argument.rfind('='); split != argument.npos && split > 0;
-       split = argument.rfind('=', split - 1)) {
-    const std::optional<size_t> input = position_of(inputs, argument.substr(0, split));
-    if (input) return {input, argument.substr(split + 1)};
-  }
-  std::error_code ignored;
-  const size_t split = argument.find('=');
-  if (split == argument.npos || std::filesystem::exists(argument, ignored) ||
-      !std::filesystem::exists(argument.substr(split + 1), ignored)) {
-    return {std::nullopt, argument};
-  }
-  return {find_input(inputs, argument.substr(0, split)), argument.substr(split + 1)};
-}
-
-std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::vector<std::string>& arguments,
+std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const InputFiles& files,
                                 std::vector<std::string>& warnings, const FrameOptions& images,
                                 std::map<std::string, Mapping>* mappings) {
   std::vector<Item> items;
-  for (const std::string& argument : arguments) {
-    for (Item& item : read_argument(inputs, argument)) items.push_back(std::move(item));
+  for (const InputFile& file : files) {
+    for (Item& item : read_items(inputs, file)) items.push_back(std::move(item));
   }
 
   std::vector<Tensor> tensors(inputs.size());
@@ -163,8 +120,8 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const std::v
   return tensors;
 }
 
-Image load_image(const std::string& path) {
-  return read_data_file(path, [&](const MappedFile& file) {
+Image load_image(const DataFile& data) {
+  return read_data_file(data, [&](const MappedFile& file) {
     std::optional<Image> image = parse_image(file.bytes);
     if (image) return *std::move(image);
     fail(ErrorCode::kInvalidModel, "this is ",
@@ -173,29 +130,21 @@ Image load_image(const std::string& path) {
   });
 }
 
-size_t find_input(std::span<const TensorInfo> inputs, const std::string& name) {
-  if (const std::optional<size_t> position = position_of(inputs, name)) return *position;
-  if (name.empty() && inputs.size() == 1) return 0;
-  if (name.empty()) fail(ErrorCode::kInvalidArgument, "say which input is meant: ", list_inputs(inputs));
-  fail(ErrorCode::kInvalidArgument, "there is no input \"", name, "\": ", list_inputs(inputs),
-       did_you_mean(name, names_of(inputs)));
-}
-
-bool fits(const Shape& shape, const TensorInfo& input) {
-  return !input.shape ||
-         std::equal(shape.begin(), shape.end(), input.shape->begin(), input.shape->end(),
-                    [](int64_t given, int64_t wanted) { return wanted == kDynamic || wanted == given; });
-}
-
-std::string describe(const TensorInfo& info) {
-  return info.shape ? text(info.type, " ", *info.shape) : text(info.type, " of any shape");
-}
-
-std::vector<TensorView> views_of(const std::vector<Tensor>& tensors) {
-  std::vector<TensorView> views;
-  views.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) views.push_back(tensor.view());
-  return views;
+Tensor image_to_tensor(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings,
+                       const FrameOptions& options, Mapping* mapping) {
+  constexpr float kUnscaled[] = {1};
+  const bool is_raw = frames::lacks_normalisation(input);
+  const TensorInfo described = is_raw ? frames::with_format(input, {.std = kUnscaled}) : input;
+  Preprocessor preprocessor = unwrap(Preprocessor::create(described, options));
+  const Prepared prepared = unwrap(preprocessor.prepare(
+      {PixelFormat::kRgb, static_cast<int>(image.width), static_cast<int>(image.height), image.rgb}));
+  if (is_raw) {
+    warnings.push_back(text("input \"", input.name, "\" gets pixels in 0..255, as the model records no ",
+                            "normalisation; if it expects one, convert with --mean and --std"));
+  }
+  if (image.had_transparency) warnings.emplace_back("the image's transparency is ignored");
+  if (mapping) *mapping = prepared.mapping;
+  return Tensor::borrow(prepared.tensor).clone();
 }
 
 }  // namespace samebit

@@ -1,5 +1,8 @@
 #include "tools/io/model_file.hpp"
 
+#include <cstdlib>
+#include <cstring>
+
 #include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
 #include "converter/writer/writer.hpp"
@@ -11,8 +14,7 @@
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/io/bytes.hpp"
-#include "tools/io/extension.hpp"
-#include "tools/io/memory_files.hpp"
+#include "tools/io/paths.hpp"
 
 namespace samebit {
 namespace {
@@ -23,6 +25,18 @@ std::vector<std::byte> file_contents(const Graph& graph, const std::string& path
   size_t bytes = 0;
   for (const Value& value : graph.values) bytes += value.constant ? value.constant.bytes() : 0;
   fail(ErrorCode::kOutOfMemory, path, ": out of memory: writing it needs ", bytes, " bytes or more");
+}
+
+/// A copy of the bytes, as `map_file` would give a file of them, or refuse it. Messages begin with `label`.
+MappedFile copy_as_file(Bytes bytes, const std::string& label) {
+  require(!bytes.empty(), label, ": the file is empty; the download or export that made it failed");
+  require_within(Limit::kFileBytes, bytes.size(), label, ": the file has ", bytes.size(), " bytes");
+  // Like a mapped file, it does not count against the memory limit.
+  void* copy = nullptr;
+  if (posix_memalign(&copy, kAlignment, bytes.size()) != 0)
+    fail(ErrorCode::kOutOfMemory, label, ": out of memory: a copy needs ", bytes.size(), " bytes");
+  std::memcpy(copy, bytes.data(), bytes.size());
+  return {{static_cast<const std::byte*>(copy), bytes.size()}, std::shared_ptr<void>(copy, std::free)};
 }
 
 Model model_of(Conversion conversion, std::vector<std::string>& warnings) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "converter/convert.hpp"
+#include "runtime/platform/atomic_file.hpp"
 #include "samebit/model.hpp"
-#include "tools/io/atomic_file.hpp"
 
 namespace samebit {
 

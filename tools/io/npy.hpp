@@ -3,7 +3,7 @@
 #include <string>
 
 #include "runtime/base/tensor.hpp"
-#include "tools/io/atomic_file.hpp"
+#include "runtime/platform/atomic_file.hpp"
 #include "tools/io/bytes.hpp"
 
 namespace samebit {

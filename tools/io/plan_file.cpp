@@ -156,7 +156,7 @@ bool parse_is_direct(std::string_view where, const std::string& word) {
 }
 
 ConversionPlan read_plan(const std::string& path) {
-  return read_data_file(path,
+  return read_data_file({path},
                         [](const MappedFile& file) { return plan_of(parse(as_narrow_text(file.bytes))); });
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cctype>
 #include <charconv>
+#include <locale>
 
 #include "tools/io/image.hpp"
 
@@ -23,7 +23,7 @@ int64_t take_number(std::string_view& rest) {
 bool is_ppm(Bytes bytes) {
   const std::string_view start = as_text(bytes);
   return start.size() > 2 && (start.starts_with("P5") || start.starts_with("P6")) &&
-         std::isspace(static_cast<unsigned char>(start[2])) != 0;
+         std::isspace(start[2], std::locale::classic());
 }
 
 Image decode_ppm(Bytes bytes) {

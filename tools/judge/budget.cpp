@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "runtime/base/failure.hpp"
-#include "tools/text/words.hpp"
 
 namespace samebit::validation {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr double kDefaultMaxError = 1e-2;
 constexpr double kDefaultMinAgreement = 0.99;
@@ -20,14 +16,12 @@ constexpr double kDefaultMaxShift = 0.5;  // For coordinates. A heatmap without 
 /// Stands in for a limit of 0, so that loads can still be compared.
 constexpr double kTiniestLimit = 1e-12;
 
-std::optional<double> parse_limit(const char* flag, const std::string& number, double most) {
-  if (number.empty()) return std::nullopt;
-  const double limit = parse_number(flag, number);
-  if (limit < 0 || limit > most) {
-    fail(ErrorCode::kInvalidArgument, flag, " is ", number, ", but ",
-         most == 1 ? "is a share from 0 to 1, such as 0.999" : "cannot be negative");
-  }
-  return limit;
+void check_limit(const char* flag, std::optional<double> limit, bool is_share = false) {
+  if (!limit || (std::isfinite(*limit) && *limit >= 0 && (!is_share || *limit <= 1))) return;
+  fail(ErrorCode::kInvalidArgument, flag, " is ", *limit, ", but ",
+       is_share     ? "is a share from 0 to 1, such as 0.999"
+       : *limit < 0 ? "cannot be negative"
+                    : "must be finite");
 }
 
 double load_of(double used, double limit) { return used / std::max(limit, kTiniestLimit); }
@@ -55,10 +49,10 @@ Budget Budget::times(double share) const {
   return budget;
 }
 
-Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
-                    const std::string& max_keypoint_shift) {
-  return {parse_limit("--max-error", max_error, kInfinity), parse_limit("--min-agreement", min_agreement, 1),
-          parse_limit("--max-keypoint-shift", max_keypoint_shift, kInfinity)};
+void check_budget(const Budget& budget) {
+  check_limit("--max-error", budget.max_error);
+  check_limit("--min-agreement", budget.min_agreement, /*is_share=*/true);
+  check_limit("--max-keypoint-shift", budget.max_keypoint_shift);
 }
 
 Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures) {

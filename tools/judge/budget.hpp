@@ -20,9 +20,8 @@ struct Budget {
   Budget times(double share) const;
 };
 
-/// From the text of `--max-error`, `--min-agreement` and `--max-keypoint-shift`; empty text sets no limit.
-Budget parse_budget(const std::string& max_error, const std::string& min_agreement,
-                    const std::string& max_keypoint_shift);
+/// Refuses a limit that is out of range.
+void check_budget(const Budget& budget);
 
 /// The limits of `budget` that bind an output with this reading and such measures.
 Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures);

@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "runtime/base/failure.hpp"
@@ -14,7 +13,6 @@
 namespace samebit::validation {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNegligible = 1e-6;
 
 /// A tensor as rows that run along one axis.

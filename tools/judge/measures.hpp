@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,8 @@
 
 /// How far an output is from its reference, in the terms that suit its kind.
 namespace samebit::validation {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// The largest absolute difference over the reference's largest absolute value. Differences up to 1e-6 count
 /// as none. It is infinite where shapes differ, or NaNs and infinities do not coincide.

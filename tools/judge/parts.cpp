@@ -181,4 +181,8 @@ PartErrors errors_of_parts(const Tensor& actual, const Tensor& reference, double
                                          negligible);
 }
 
+Json part_json(const std::optional<Part>& part) {
+  return part ? Json::object({{"axis", part->axis}, {"index", part->index}, {"scale", part->scale}}) : Json();
+}
+
 }  // namespace samebit::validation

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "runtime/base/tensor.hpp"
+#include "tools/text/json.hpp"
 
 /// One output may hold numbers of different scales, such as pixels and scores. Each such part is measured as
 /// if it were an output of its own. docs/validation.md says how parts are found.
@@ -24,5 +25,8 @@ struct PartErrors {
 /// Of the parts with a smaller scale than the whole reference's. The two tensors have one shape. Elements
 /// that are not finite are left out, and differences up to `negligible` count as no error.
 PartErrors errors_of_parts(const Tensor& actual, const Tensor& reference, double negligible);
+
+/// The key `part` of an output, in the reports of `validate` and `tune`.
+Json part_json(const std::optional<Part>& part);
 
 }  // namespace samebit::validation

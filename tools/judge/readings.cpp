@@ -6,7 +6,6 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/text/table.hpp"
 #include "tools/text/words.hpp"
 
 namespace samebit::validation {
@@ -183,8 +182,8 @@ std::optional<Size> picture_size(std::span<const Tensor> inputs) {
 }
 
 std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> inputs,
-                                    std::span<const Tensor> outputs,
-                                    const std::vector<std::string>& overrides, std::vector<Reading> earlier) {
+                                    std::span<const Tensor> outputs, std::span<const KindOverride> overrides,
+                                    std::vector<Reading> earlier) {
   if (!earlier.empty() && std::ranges::none_of(earlier, &Reading::is_open)) return earlier;
   std::vector<std::string> names;
   std::vector<Clues> clues;
@@ -197,25 +196,14 @@ std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> 
     readings.push_back(complete(kind, std::move(reason), std::nullopt, clues[i], graph));
   }
 
-  const std::vector<std::string> kinds(std::begin(kKindNames), std::end(kKindNames));
-  for (const std::string& argument : overrides) {
-    const size_t equals = argument.rfind('=');
-    const std::string name = equals == argument.npos ? "" : argument.substr(0, equals);
-    const std::string rest = argument.substr(equals + 1);
-    const std::string word = rest.substr(0, rest.find(':'));
-    const auto kind = std::find(kinds.begin(), kinds.end(), word);
-    if (kind == kinds.end()) {
-      fail(ErrorCode::kInvalidArgument, "--kind: \"", word, "\" is not one of ", join(kinds, ", "));
-    }
+  for (const auto& [name, kind, number] : overrides) {
     if (!name.empty() && std::find(names.begin(), names.end(), name) == names.end()) {
       fail(ErrorCode::kInvalidArgument, "--kind: there is no output \"", name, "\"",
            did_you_mean(name, names));
     }
-    std::optional<double> number;
-    if (word != rest) number = parse_number("--kind", rest.substr(word.size() + 1));
     for (size_t i = 0; i < names.size(); ++i) {
       if (!name.empty() && name != names[i]) continue;
-      readings[i] = complete(static_cast<Kind>(kind - kinds.begin()), "as asked", number, clues[i], graph);
+      readings[i] = complete(kind, "as asked", number, clues[i], graph);
     }
   }
   for (size_t i = 0; i < earlier.size(); ++i) {

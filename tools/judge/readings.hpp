@@ -24,6 +24,13 @@ enum class Kind {
 /// The word that `--kind` takes, such as "logits".
 const char* name_of(Kind kind);
 
+/// What the user says that an output holds.
+struct KindOverride {
+  std::string output;  ///< Empty for all of them.
+  Kind kind = Kind::kTensor;
+  std::optional<double> number;  ///< The axis, threshold or point size, where the guess will not do.
+};
+
 struct Size {
   int64_t height = 0;
   int64_t width = 0;
@@ -45,11 +52,10 @@ struct Reading {
 };
 
 /// One reading for each output of `graph`, from its last layers, its name, and the shapes of one run.
-/// `overrides` are the arguments of `--kind [OUTPUT=]KIND[:NUMBER]`. The readings of `earlier` runs are kept,
-/// unless they are open.
+/// The readings of `earlier` runs are kept, unless they are open.
 std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> inputs,
                                     std::span<const Tensor> outputs,
-                                    const std::vector<std::string>& overrides = {},
+                                    std::span<const KindOverride> overrides = {},
                                     std::vector<Reading> earlier = {});
 
 }  // namespace samebit::validation

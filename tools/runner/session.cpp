@@ -1,27 +1,19 @@
 #include "tools/runner/session.hpp"
 
+#include "converter/options/notes.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/io/load.hpp"
-#include "tools/text/terminal.hpp"
+#include "tools/io/model_inputs.hpp"
 
 namespace samebit {
 
-Session open_session(const Model& model, const SessionOptions& options) {
-  Session session = unwrap(Session::create(model, options));
-  const DeviceInfo& device = session.device();
-  if (!device.notice.empty() && options.numerics == Numerics::kExact)
-    print_message("note", text(device.id, " ", device.notice));
-  return session;
+Session session_for(const Graph& graph, const SessionOptions& options) {
+  return unwrap(Session::create(Internals::make_model(graph), options));
 }
 
 std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs,
                               const SessionOptions& options) {
-  Session session = unwrap(Session::create(Internals::make_model(graph), options));
-  std::vector<Tensor> outputs;
-  for (const TensorView& view : unwrap(session.run(views_of(inputs))))
-    outputs.push_back(Tensor::borrow(view).clone());
-  return outputs;
+  return copies_of(unwrap(session_for(graph, options).run(views_of(inputs))));
 }
 
 const char* name_of(Exactness exactness) {
@@ -32,8 +24,7 @@ const char* name_of(Exactness exactness) {
 std::string describe_place(const Session& session) {
   const SessionOptions options = session.options();
   if (options.device == "cpu")
-    return text(name_of(options.isa), " with ", options.threads,
-                options.threads == 1 ? " thread" : " threads");
+    return text(name_of(options.isa), " with ", count_of(options.threads, "thread"));
   return text(options.device, " (", session.device().name, ")",
               options.numerics == Numerics::kRelaxed ? " with relaxed numerics" : "");
 }

@@ -8,8 +8,7 @@
 
 namespace samebit {
 
-/// Creates a session for a command, and prints its device's notice. Throws Failure.
-Session open_session(const Model& model, const SessionOptions& options);
+Session session_for(const Graph& graph, const SessionOptions& options);
 
 /// The outputs of one run of a graph. Throws Failure.
 std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -24,6 +25,8 @@ class Json {
   Json(const Shape& shape);  ///< kDynamic prints as null.
   template <class T, class = std::enable_if_t<std::is_integral_v<T>>>
   Json(T value) : Json(static_cast<int64_t>(value)) {}
+  template <class T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
   template <class T>
   Json(const std::vector<T>& items) : Json(array()) {
     for (const T& item : items) push_back(item);

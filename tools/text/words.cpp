@@ -14,6 +14,8 @@ std::string lower_case(std::string word) {
   return word;
 }
 
+bool is_letter_or_digit(char c) { return (c & 0x80) != 0 || std::isalnum(c, std::locale::classic()); }
+
 std::vector<std::string> split_list(std::string_view list) {
   std::vector<std::string> parts;
   for (size_t begin = 0; !list.empty() && begin <= list.size();) {

@@ -11,6 +11,9 @@ namespace samebit {
 
 std::string lower_case(std::string word);
 
+/// In any locale. Every byte of a UTF-8 character beyond ASCII counts as a letter.
+bool is_letter_or_digit(char c);
+
 /// At commas, without the spaces around each part. Empty text has no parts.
 std::vector<std::string> split_list(std::string_view list);
 

@@ -1,8 +1,9 @@
 #include "tools/tune/report.hpp"
 
+#include "converter/options/notes.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/judge/part_json.hpp"
+#include "tools/judge/parts.hpp"
 #include "tools/text/table.hpp"
 
 namespace samebit::tuning {
@@ -24,8 +25,6 @@ Budget reached(const OutputResult& output) {
   return figures;
 }
 
-Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
 }  // namespace
 
 std::string report_text(const Request& request, const Outcome& outcome) {
@@ -45,7 +44,7 @@ std::string report_text(const Request& request, const Outcome& outcome) {
                     with_limit(figures.min_agreement, output.budget.min_agreement, format_share),
                     with_limit(figures.max_keypoint_shift, output.budget.max_keypoint_shift, format_error)});
   }
-  report += text("Against fp32 on ", outcome.samples, outcome.samples == 1 ? " sample" : " samples", " (",
+  report += text("Against fp32 on ", count_of(static_cast<int64_t>(outcome.samples), "sample"), " (",
                  outcome.held_back == 0 ? "none" : text(outcome.held_back),
                  " held back), with the limits in brackets:\n", format_table("<<<<<", rows));
 
@@ -70,16 +69,15 @@ Json report_json(const Outcome& outcome) {
   Json outputs = Json::array();
   for (const OutputResult& output : outcome.outputs) {
     const Budget figures = reached(output);
-    outputs.push_back(
-        Json::object({{"name", output.name},
-                      {"kind", name_of(output.reading.kind)},
-                      {"error", optional_json(figures.max_error)},
-                      {"part", part_json(output.measures.part)},
-                      {"agreement", optional_json(figures.min_agreement)},
-                      {"keypoint_shift", optional_json(figures.max_keypoint_shift)},
-                      {"max_error", optional_json(output.budget.max_error)},
-                      {"min_agreement", optional_json(output.budget.min_agreement)},
-                      {"max_keypoint_shift", optional_json(output.budget.max_keypoint_shift)}}));
+    outputs.push_back(Json::object({{"name", output.name},
+                                    {"kind", name_of(output.reading.kind)},
+                                    {"error", figures.max_error},
+                                    {"part", part_json(output.measures.part)},
+                                    {"agreement", figures.min_agreement},
+                                    {"keypoint_shift", figures.max_keypoint_shift},
+                                    {"max_error", output.budget.max_error},
+                                    {"min_agreement", output.budget.min_agreement},
+                                    {"max_keypoint_shift", output.budget.max_keypoint_shift}}));
   }
   return Json::object({{"samples", outcome.samples},
                        {"held_back", outcome.held_back},

@@ -12,14 +12,14 @@ namespace {
 
 /// A few layers do most of the harm, so this many halvings, of two runs each, single them out.
 constexpr size_t kMostHalvings = 48;
-/// Of the raised units, this many are tried lower again, one by one.
+/// Of the raised units, this many are tried at reduced precision again, one by one.
 constexpr size_t kMostRetries = 40;
 
 void set(std::span<Unit> units, std::span<const size_t> chosen, Precision precision) {
   for (const size_t index : chosen) units[index].precision = precision;
 }
 
-/// Neighbouring units, and the harm of lowering them alone.
+/// Neighbouring units, and the harm of reducing their precision alone.
 struct Group {
   double harm;
   size_t begin, end;
@@ -52,7 +52,7 @@ std::vector<double> Search::measure_harms(std::vector<Unit> units, std::span<con
     for (const auto& [begin, end] : {std::pair(whole.begin, middle), std::pair(middle, whole.end)}) {
       for (Unit& unit : units) unit.precision = Precision::kFp32;
       set(units, candidates.subspan(begin, end - begin), target);
-      add({judge_.score(with_precisions(graph_, units), {&all.worst, 1}, 1).harm, begin, end});
+      add({scorer_.score(with_precisions(graph_, units), {&all.worst, 1}, 1).harm, begin, end});
     }
   }
   return harms;

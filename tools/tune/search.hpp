@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "tools/text/progress.hpp"
-#include "tools/tune/judge.hpp"
+#include "tools/tune/scorer.hpp"
 #include "tools/tune/units.hpp"
 
 namespace samebit::tuning {
@@ -14,10 +14,10 @@ namespace samebit::tuning {
 /// give the same choice on every machine.
 class Search {
  public:
-  Search(const Graph& graph, const Judge& judge, Progress progress)
-      : graph_(graph), judge_(judge), progress_(std::move(progress)) {}
+  Search(const Graph& graph, const Scorer& scorer, Progress progress)
+      : graph_(graph), scorer_(scorer), progress_(std::move(progress)) {}
 
-  /// Lowers as much as keeps `samples` within `share` of the budget. Later calls reuse what the first one
+  /// Reduces as much as keeps `samples` within `share` of the budget. Later calls reuse what the first one
   /// learnt about each unit, unless `forget` came between.
   void choose(std::vector<Unit>& units, std::span<const size_t> samples, double share);
   void forget() { harms_.clear(); }
@@ -27,11 +27,11 @@ class Search {
   std::vector<double> measure_harms(std::vector<Unit> units, std::span<const size_t> candidates,
                                     Precision target, const Score& all) const;
   Score score(std::span<const Unit> units) const {
-    return judge_.score(with_precisions(graph_, units), samples_, share_);
+    return scorer_.score(with_precisions(graph_, units), samples_, share_);
   }
 
   const Graph& graph_;
-  const Judge& judge_;
+  const Scorer& scorer_;
   Progress progress_;
   std::span<const size_t> samples_;
   double share_ = 1;

@@ -9,10 +9,10 @@
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/io/atomic_file.hpp"
 #include "tools/io/model_file.hpp"
+#include "tools/io/paths.hpp"
 #include "tools/io/samples.hpp"
-#include "tools/runner/idle_flags.hpp"
+#include "tools/runner/idle_options.hpp"
 #include "tools/runner/layer_summary.hpp"
 #include "tools/tune/ranges.hpp"
 
@@ -30,7 +30,7 @@ constexpr double kAccepted = 0.95;
 
 void check_paths(const Request& request) {
   const std::string& plan = request.plan_output;
-  for (const std::string& path : {request.output, plan}) check_output_path(request.model, path);
+  for (const std::string& path : {request.output, plan}) check_output_path(request.onnx, path);
   if (is_same_file(plan, request.output)) {
     fail(ErrorCode::kInvalidArgument, plan, ": the model and the plan need a file each");
   }
@@ -42,12 +42,12 @@ std::vector<Sample> load_samples(const Graph& graph, const Request& request,
   std::vector<Sample> samples;
   std::vector<std::string> found;
   std::map<std::string, Mapping> images;
-  for (const std::vector<std::string>& files : split_into_samples(model.inputs(), request.inputs)) {
+  for (const InputFiles& files : split_into_samples(model.inputs(), request.inputs)) {
     samples.push_back(load_sample(model.inputs(), files, found, request.images, &images));
   }
   if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
-  warn_of_idle_image_flags(request.images, !images.empty(), found);
-  warn_of_idle_session_flags(request.session, found);
+  warn_of_idle_image_options(request.images, !images.empty(), found);
+  warn_of_idle_session_options(request.session, found);
   for (const std::string& warning : found) {
     if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
   }
@@ -56,7 +56,7 @@ std::vector<Sample> load_samples(const Graph& graph, const Request& request,
 
 class Tuner {
  public:
-  explicit Tuner(const Request& request) : request_(request), source_(onnx::read_model(request.model)) {
+  explicit Tuner(const Request& request) : request_(request), source_(onnx::read_model(request.onnx)) {
     Conversion conversion = convert(source_, request.conversion);
     graph_ = std::move(conversion.graph);
     outcome_.warnings = std::move(conversion.warnings);
@@ -69,15 +69,15 @@ class Tuner {
   }
 
   Outcome run() && {
-    const Judge judge(graph_, samples_, request_.budget, request_.kinds, request_.session);
+    const Scorer scorer(graph_, samples_, request_.budget, request_.kinds, request_.session);
     Ranges ranges(graph_, computes_in_halves(request_.lowest));
     measure_ranges(ranges, seen_);
     units_ = find_units(graph_, ranges.elements(), request_.lowest);
     ranges.protect(units_);
 
-    Search search(graph_, judge, request_.progress);
-    Graph tuned = fit(judge, search);
-    if (const Score check = held_back_.empty() ? Score() : judge.score(tuned, held_back_, kAccepted);
+    Search search(graph_, scorer, request_.progress);
+    Graph tuned = fit(scorer, search);
+    if (const Score check = held_back_.empty() ? Score() : scorer.score(tuned, held_back_, kAccepted);
         check.load > 1) {
       outcome_.warnings.push_back(text(
           "a sample that was held back showed ", check.excess,
@@ -85,7 +85,7 @@ class Tuner {
       measure_ranges(ranges, held_back_);
       ranges.protect(units_);
       for (const size_t sample : std::exchange(held_back_, {})) seen_.push_back(sample);
-      tuned = fit(judge, search);
+      tuned = fit(scorer, search);
     }
 
     const auto has_reduced_precision = [](const Unit& unit) { return is_reduced(unit.precision); };
@@ -101,7 +101,7 @@ class Tuner {
       }
       outcome_.warnings.emplace_back("no layer of this model is safe in fp16, whatever the budget");
     }
-    describe(judge, tuned);
+    describe(scorer, tuned);
     write(tuned);
     return std::move(outcome_);
   }
@@ -125,15 +125,15 @@ class Tuner {
   }
 
   /// Searches on the hardest samples only, and adds one whenever the converted model fails on it.
-  Graph fit(const Judge& judge, Search& search) {
+  Graph fit(const Scorer& scorer, Search& search) {
     for (Unit& unit : units_) unit.precision = unit.floor;
     std::vector<size_t> hardest = {
-        seen_.size() == 1 ? seen_[0] : judge.score(with_precisions(graph_, units_), seen_, 1).worst};
+        seen_.size() == 1 ? seen_[0] : scorer.score(with_precisions(graph_, units_), seen_, 1).worst};
     for (double aim = kAim;;) {
       search.choose(units_, hardest, aim);
       request_.progress("Checking the converted model", 0, 1);
       Graph tuned = convert_with_plan();
-      const Score score = judge.score(tuned, seen_, kAccepted);
+      const Score score = scorer.score(tuned, seen_, kAccepted);
       if (score.load <= 1) return tuned;
       if (std::count(hardest.begin(), hardest.end(), score.worst) == 0) {
         hardest.push_back(score.worst);
@@ -150,7 +150,7 @@ class Tuner {
     }
   }
 
-  void describe(const Judge& judge, const Graph& tuned) {
+  void describe(const Scorer& scorer, const Graph& tuned) {
     outcome_.samples = samples_.size();
     outcome_.held_back = held_back_.size();
     const std::vector<precision::Role> roles = precision::layer_roles(tuned);
@@ -165,10 +165,10 @@ class Tuner {
     }
     std::vector<size_t> all = seen_;
     all.insert(all.end(), held_back_.begin(), held_back_.end());
-    const std::vector<validation::Measures> measures = judge.measure(tuned, all);
+    const std::vector<validation::Measures> measures = scorer.measure(tuned, all);
     for (size_t i = 0; i < measures.size(); ++i) {
       outcome_.outputs.push_back(
-          {graph_.outputs[i].name, judge.readings()[i], judge.budgets()[i], measures[i]});
+          {graph_.outputs[i].name, scorer.readings()[i], scorer.budgets()[i], measures[i]});
     }
   }
 
@@ -207,6 +207,7 @@ void Outcome::commit() {
 Outcome tune(const Request& request) {
   if (!is_reduced(request.lowest))
     fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16 or fp16-math");
+  validation::check_budget(request.budget);
   check_paths(request);
   const DefaultFloatMode float_mode;
   return Tuner(request).run();

@@ -4,18 +4,19 @@
 #include <vector>
 
 #include "converter/convert.hpp"
+#include "runtime/platform/atomic_file.hpp"
 #include "samebit/frame.hpp"
-#include "tools/io/atomic_file.hpp"
+#include "tools/io/load.hpp"
 #include "tools/tune/search.hpp"
 
 namespace samebit::tuning {
 
 struct Request {
-  std::string model;
-  ConvertOptions conversion;        ///< Without precisions.
-  std::vector<std::string> inputs;  ///< As for `--input`.
+  std::string onnx;
+  ConvertOptions conversion;  ///< Without precisions.
+  InputFiles inputs;
   FrameOptions images;
-  std::vector<std::string> kinds;  ///< As for `--kind`.
+  std::vector<validation::KindOverride> kinds;
   validation::Budget budget;
   Precision lowest = Precision::kFp16;
   SessionOptions session;
@@ -40,8 +41,8 @@ struct KeptLayer {
 };
 
 struct Outcome {
-  std::string
-      unmet;  ///< Why the budget allows no layer lower. Nothing was written then, and the rest is unset.
+  /// Why the budget lets no layer have reduced precision. Nothing was written then, and the rest is unset.
+  std::string unmet;
   std::vector<std::string> warnings;
   size_t samples = 0;
   size_t held_back = 0;  ///< Of these, the ones that only checked the result.
@@ -56,8 +57,8 @@ struct Outcome {
   void commit();
 };
 
-/// Lowers as much of the model as the budget allows, and writes it and its plan, but for `commit`. Throws
-/// Failure.
+/// Reduces the precision of as much of the model as the budget allows, and writes it and its plan, but for
+/// `commit`. Throws Failure.
 Outcome tune(const Request& request);
 
 }  // namespace samebit::tuning

@@ -12,11 +12,11 @@ namespace samebit::tuning {
 /// Layers that share ONNX nodes. A plan speaks of nodes, so they can only have one precision between them.
 struct Unit {
   std::vector<size_t> layers;
-  double gain = 0;  ///< What lowering it is worth, mostly as a share of the model's weights.
+  double gain = 0;  ///< What reducing its precision is worth, mostly as a share of the model's weights.
   Precision floor = Precision::kFp32;  ///< The lowest that is safe, whatever the budget.
   std::string why_floor;
   Precision precision = Precision::kFp32;  ///< The present choice.
-  std::string why;                         ///< Why that is no lower.
+  std::string why;                         ///< Why that is no narrower.
 
   /// Of several reasons for one floor, the first stays.
   void keep_at(Precision at_least, const std::string& reason);

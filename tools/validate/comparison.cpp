@@ -4,12 +4,11 @@
 #include <set>
 
 #include "runtime/base/failure.hpp"
+#include "tools/judge/measures.hpp"
 #include "tools/judge/widen.hpp"
 
 namespace samebit::validation {
 namespace {
-
-using float64::kInfinity;
 
 /// Covers the weights that the converter zeroes.
 constexpr double kNothing = 1e-15;

@@ -48,12 +48,12 @@ class RemedySearch {
       return {.obstacle = "the flags that made this file are not known, so no change to them could be tried"};
     learn_from(findings);
     for (const double aim : kAims) {
-      const tuning::Judge judge(samples_, references_, readings_, limits_, subject_.options);
+      const tuning::Scorer scorer(samples_, references_, readings_, limits_, subject_.options);
       std::vector<size_t> all(samples_.size());
       std::iota(all.begin(), all.end(), 0);
-      if (const tuning::Score best = judge.score(wide_, all, 1); best.load > 1)
+      if (const tuning::Score best = scorer.score(wide_, all, 1); best.load > 1)
         return {.obstacle = "even with every layer in fp32, the model has " + best.excess};
-      tuning::Search(wide_, judge, request_.progress).choose(units_, all, aim);
+      tuning::Search(wide_, scorer, request_.progress).choose(units_, all, aim);
       const std::vector<std::string> nodes = raised_nodes();
       if (nodes.empty()) continue;
       ConvertOptions options = conversion_;
@@ -77,7 +77,7 @@ class RemedySearch {
     return precision;
   }
 
-  /// A file records its layers' precisions, but not the flags that chose them.
+  /// A file records its layers' precisions and algorithms, but not the flags that chose them.
   void recover_plan() {
     std::vector<Unit> units = equal_units(subject_.graph, lowest_);
     for (Unit& unit : units) unit.precision = precision_of(unit, subject_.graph);
@@ -88,6 +88,12 @@ class RemedySearch {
     }
     for (const Layer& layer : subject_.graph.layers) {
       if (computes_in_halves(layer.precision)) plan.block = layer.block;
+      // fp16-math is always direct, so it does not show what was asked for.
+      const auto* conv = layer.as<op::Conv>();
+      if (!conv || conv->algorithm != op::Algorithm::Direct || computes_in_halves(layer.precision)) continue;
+      for (const Origin& origin : layer.origins) {
+        if (origin.type == "Conv") plan.convolutions.push_back({escape_pattern(origin.node)});
+      }
     }
   }
 

@@ -1,9 +1,8 @@
 #include "tools/validate/request.hpp"
 
 #include "runtime/base/failure.hpp"
-#include "tools/io/atomic_file.hpp"
-#include "tools/io/load.hpp"
-#include "tools/runner/idle_flags.hpp"
+#include "tools/io/paths.hpp"
+#include "tools/runner/idle_options.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -15,7 +14,8 @@ bool sets_colours(const ConvertOptions& options) {
 }  // namespace
 
 void check_request(const Request& request) {
-  if (!request.reference.empty() && !request.save_reference.empty()) {
+  check_budget(request.budget);
+  if (!request.reference.path.empty() && !request.save_reference.empty()) {
     fail(ErrorCode::kInvalidArgument,
          "--reference reads a reference and --save-reference makes one; give only one");
   }
@@ -35,25 +35,10 @@ void check_request(const Request& request) {
   }
 }
 
-std::vector<TensorInfo> shaped_inputs(const Model& model, const Request& request) {
-  std::vector<TensorInfo> inputs(model.inputs().begin(), model.inputs().end());
-  if (request.model.empty()) return inputs;
-  for (const auto& [name, shape] : request.conversion.input_shapes) {
-    TensorInfo& input = inputs[find_input(inputs, name)];
-    if (!fits(shape, input)) {
-      fail(ErrorCode::kInvalidArgument, "--input-shape gives ", shape, ", but input \"", input.name, "\" of ",
-           request.model, " is ", *input.shape,
-           "; only `samebit convert --input-shape` can change a fixed extent");
-    }
-    input.shape.emplace(shape.begin(), shape.end());
-  }
-  return inputs;
-}
-
-std::vector<std::string> idle_flags(const Request& request, bool has_image, bool has_tensor) {
+std::vector<std::string> idle_options(const Request& request, bool has_image, bool has_tensor) {
   std::vector<std::string> warnings;
-  if (request.images) warn_of_idle_image_flags(*request.images, has_image, warnings);
-  warn_of_idle_session_flags(request.session, warnings);
+  if (request.images) warn_of_idle_image_options(*request.images, has_image, warnings);
+  warn_of_idle_session_options(request.session, warnings);
   if (sets_colours(request.conversion) && has_tensor && !has_image) {
     warnings.emplace_back(
         "--mean, --std and --bgr have no effect on the inputs, since none is an image file; a tensor is "

@@ -4,12 +4,9 @@
 
 #include "runtime/vision/picture_input.hpp"
 #include "tools/io/cast.hpp"
-#include "tools/io/image_input.hpp"
-#include "tools/io/load.hpp"
 #include "tools/io/noise.hpp"
 #include "tools/io/samples.hpp"
 #include "tools/judge/widen.hpp"
-#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -17,9 +14,9 @@ namespace {
 /// For an extent that nothing fixes. Every usual stride divides it.
 constexpr int64_t kNoiseExtent = 128;
 
-std::optional<Image> read_image(const std::string& path) {
+std::optional<Image> read_image(const DataFile& file) {
   // Whatever is wrong with a file, load_inputs says it best.
-  Result<Image> image = capture([&] { return load_image(path); });
+  Result<Image> image = capture([&] { return load_image(file); });
   return image ? std::optional(*std::move(image)) : std::nullopt;
 }
 
@@ -57,9 +54,9 @@ Tensor noise_for(const TensorInfo& input, uint32_t seed) {
 
 }  // namespace
 
-Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
+Sample read_sample(std::span<const TensorInfo> inputs, const InputFiles& files,
                    const std::optional<FrameOptions>& images, std::vector<std::string>& warnings) {
-  Sample sample{files.empty() ? "seeded noise" : join(files, ", ")};
+  Sample sample{files.empty() ? "seeded noise" : label_of(files)};
   if (files.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       sample.inputs.push_back(noise_for(inputs[i], static_cast<uint32_t>(i)));
@@ -75,18 +72,17 @@ Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
     sample.has_image = !mappings.empty();
     return sample;
   }
-  std::vector<std::string> others;
+  InputFiles others;
   Tensor from_image;
-  for (const std::string& file : files) {
-    const auto [input, path] = split_input_argument(inputs, file);
-    const bool is_placed = input || inputs.size() == 1;
-    const std::optional<Image> image = is_placed && !from_image ? read_image(path) : std::nullopt;
+  for (const InputFile& file : files) {
+    const bool is_placed = !file.input.empty() || inputs.size() == 1;
+    const std::optional<Image> image = is_placed && !from_image ? read_image(file) : std::nullopt;
     if (!image) {
       others.push_back(file);
       continue;
     }
     sample.picture = Picture::of(*image);
-    sample.picture_input = input.value_or(0);
+    sample.picture_input = find_input(inputs, file.input);
     from_image = fit_image(*image, inputs[sample.picture_input], warnings);
   }
   std::vector<TensorInfo> free(inputs.begin(), inputs.end());

@@ -5,13 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "samebit/frame.hpp"
+#include "tools/io/load.hpp"
 #include "tools/validate/pictures.hpp"
 
 namespace samebit::validation {
-
-/// The `[NAME=]FILE` arguments that make up one run. Only they are held, so any number of runs fit in memory.
-using SampleFiles = std::vector<std::string>;
 
 struct Sample {
   std::string label;
@@ -23,7 +20,7 @@ struct Sample {
 
 /// Without `images`, stretches an image to the size of its input, and keeps it so that other ways
 /// can be tried. With no files, the inputs are seeded noise.
-Sample read_sample(std::span<const TensorInfo> inputs, const SampleFiles& files,
+Sample read_sample(std::span<const TensorInfo> inputs, const InputFiles& files,
                    const std::optional<FrameOptions>& images, std::vector<std::string>& warnings);
 
 }  // namespace samebit::validation

@@ -5,9 +5,9 @@
 #include <tuple>
 
 #include "converter/onnx/reader.hpp"
+#include "runtime/platform/atomic_file.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/io/atomic_file.hpp"
 #include "tools/io/cast.hpp"
 #include "tools/io/load.hpp"
 #include "tools/io/model_file.hpp"
@@ -29,13 +29,6 @@ namespace {
 constexpr const char* kNoiseAdvice =
     "No --input was given, so the model got made-up noise, which may not suit it. Give a real input with "
     "--input, or the extents that it needs with --input-shape.";
-
-template <class Items>
-std::vector<std::string> names_of(const Items& items) {
-  std::vector<std::string> names;
-  for (const auto& item : items) names.push_back(item.name);
-  return names;
-}
 
 /// Converts to the inputs and outputs that the deployed file has.
 ConvertOptions options_like(const Graph& deployed) {
@@ -83,7 +76,8 @@ class Validator {
         onnx_(onnx),
         examines_(examines),
         model_(std::move(model)),
-        inputs_(shaped_inputs(model_, request)),
+        inputs_(with_shapes(model_.inputs(), request.model.empty() ? ConvertOptions().input_shapes
+                                                                   : request.conversion.input_shapes)),
         graph_(Internals::graph(model_)),
         fresh_(request.model.empty() ? Graph() : convert_alike(onnx_, graph_, request)),
         session_(unwrap(Session::create(model_, request.session))),
@@ -96,7 +90,7 @@ class Validator {
     findings_.model_path = request_.model;
     findings_.device = describe_place(session_);
     findings_.options = session_.options();
-    std::vector<SampleFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
+    std::vector<InputFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
     const std::vector<std::string> runs = open_reference(samples.size());
     samples.resize(std::max({samples.size(), runs.size(), size_t{1}}));
     findings_.samples = std::ssize(samples);
@@ -126,7 +120,7 @@ class Validator {
     const bool is_over_budget = !findings.verdict.is_fault() && !findings.unmet().empty();
     if (!has_reduced_precision_ || !(overflows || is_over_budget)) return {};
     Request again = request_;
-    if (!std::exchange(again.save_reference, "").empty()) again.reference = onnxruntime_->folder();
+    if (!std::exchange(again.save_reference, "").empty()) again.reference = {onnxruntime_->folder()};
     return find_remedy(request_, subject_, conversion(), findings, [&](const ConvertOptions& options) {
       Graph graph = convert(onnx_, options).graph;
       // Pictures are to become the same tensors.
@@ -141,19 +135,19 @@ class Validator {
   }
 
   std::vector<std::string> open_reference(size_t samples) {
-    if (request_.reference.empty()) {
+    if (request_.reference.path.empty()) {
       onnxruntime_.emplace(request_.onnx, request_.python, request_.save_reference, subject_.options.threads);
       findings_.reference = onnxruntime_->name();
       return {};
     }
-    const Provenance provenance = Provenance::read(request_.reference);
+    const Provenance provenance = Provenance::read(request_.reference.path);
     findings_.reference =
-        request_.reference + (provenance.runtime.empty() ? "" : text(" (", provenance.runtime, ")"));
-    referee_.has_other_model = !provenance.model.empty() && provenance.model != digest_of_file(request_.onnx);
-    if (referee_.has_other_model) warn(text(request_.reference, " was saved from another ONNX file"));
-    std::vector<std::string> runs = list_runs(request_.reference);
+        request_.reference.path + (provenance.runtime.empty() ? "" : text(" (", provenance.runtime, ")"));
+    source_.has_other_model = !provenance.model.empty() && provenance.model != digest_of_file(request_.onnx);
+    if (source_.has_other_model) warn(text(request_.reference.path, " was saved from another ONNX file"));
+    std::vector<std::string> runs = list_runs(request_.reference.path);
     if (samples != 0 && samples != runs.size()) {
-      fail(ErrorCode::kInvalidArgument, "--input gives ", samples, " inputs, and ", request_.reference,
+      fail(ErrorCode::kInvalidArgument, "--input gives ", samples, " inputs, and ", request_.reference.path,
            " has results for ", runs.size(),
            "; give it one folder test_data_set_N for each, in the same order");
     }
@@ -165,7 +159,7 @@ class Validator {
       findings_.warnings.push_back(warning);
   }
 
-  Sample load(const SampleFiles& files) {
+  Sample load(const InputFiles& files) {
     std::vector<std::string> warnings;
     Sample sample = read_sample(inputs_, files, request_.images, warnings);
     for (const std::string& warning : warnings) warn(warning);
@@ -182,7 +176,7 @@ class Validator {
   }
 
   /// Takes the inputs from a stored run, unless the user gave some.
-  Sample load_with(ReferenceRun& reference, const SampleFiles& files, const std::string& path) {
+  Sample load_with(ReferenceRun& reference, const InputFiles& files, const std::string& path) {
     if (files.empty() && reference.input_files().empty() && !graph_.inputs.empty()) {
       fail(ErrorCode::kInvalidArgument, path,
            " holds no input_N.pb or input.npy; give the reference's input as --input");
@@ -258,7 +252,7 @@ class Validator {
       }
     }
     if (std::none_of(references.begin(), references.end(), [](const Tensor& tensor) { return !!tensor; })) {
-      fail(ErrorCode::kInvalidArgument, request_.reference, " holds none of the outputs \"",
+      fail(ErrorCode::kInvalidArgument, request_.reference.path, " holds none of the outputs \"",
            join(names_of(graph_.outputs), "\", \""), "\"; name each file after its output, or output_N.npy");
     }
     return references;
@@ -267,15 +261,14 @@ class Validator {
   std::vector<Tensor> run_model(const Sample& sample) {
     const Result<std::span<const TensorView>> views = session_.run(views_of(sample.inputs));
     if (!views) fail(views.error().code, views.error().message, is_noise_ ? text("\n", kNoiseAdvice) : "");
-    std::vector<Tensor> outputs;
-    for (const TensorView& view : *views) outputs.push_back(Tensor::borrow(view).clone());
-    return outputs;
+    return copies_of(*views);
   }
 
-  void validate_sample(int64_t number, const SampleFiles& files, const std::string& stored) {
+  void validate_sample(int64_t number, const InputFiles& files, const std::string& stored) {
     request_.progress("input", number, findings_.samples);
     ReferenceRun reference =
-        stored.empty() ? ReferenceRun() : ReferenceRun(stored, names_of(onnx_.graph.outputs));
+        stored.empty() ? ReferenceRun()
+                       : ReferenceRun({stored, request_.reference.contents}, names_of(onnx_.graph.outputs));
     const Sample sample = stored.empty() ? load(files) : load_with(reference, files, stored);
     const std::vector<Tensor> outputs = run_model(sample);
     read_outputs(sample, outputs);
@@ -311,7 +304,7 @@ class Validator {
     Examination examination = examine(subject_, sample.inputs, outputs, reference, progress);
     ++findings_.examined;
 
-    std::optional<Verdict> verdict = find_fault(examination, referee_, error <= kMatchingError);
+    std::optional<Verdict> verdict = find_fault(examination, source_, error <= kMatchingError);
     if (!verdict && error <= kMatchingError) verdict.emplace();
     if (!verdict && reference.has_layers())
       verdict = explain_by_rounding(examination, error, has_reduced_precision_);
@@ -379,7 +372,7 @@ class Validator {
       return explain_by_rounding({}, 0, has_reduced_precision_);
     examination.near_tie = examination.any_choice;
     if (is_close) return explain_by_rounding(examination, error, has_reduced_precision_);
-    // What lowering does is no fault of the reference's, however much it is.
+    // What reduced precision does is no fault of the reference's, however much it is.
     const std::vector<Measures> wide =
         has_reduced_precision_ ? measure_in_fp32(sample, references) : measures;
     if (keeps(kFrameworkBudget, wide)) return explain_by_rounding(examination, error, has_reduced_precision_);
@@ -408,7 +401,7 @@ class Validator {
     if (!findings_.verdict.is_fault()) check_budget_applies(request_.budget, limits);
     if (is_noise_ && findings_.verdict.kind == VerdictKind::kOverflow)
       findings_.verdict.details.emplace_back(kNoiseAdvice);
-    for (const std::string& warning : idle_flags(request_, has_image_, !is_noise_)) warn(warning);
+    for (const std::string& warning : idle_options(request_, has_image_, !is_noise_)) warn(warning);
     for (const LayerFinding& layer : findings_.exhibit.layers) {
       if (layer.status != Status::kBothDepart) continue;
       warn(text("at \"", layer.name,
@@ -428,7 +421,7 @@ class Validator {
   Subject subject_;
   bool has_reduced_precision_;
   std::optional<OnnxRuntime> onnxruntime_;
-  Referee referee_{"ONNX Runtime"};
+  ReferenceSource source_{"ONNX Runtime"};
   std::vector<Reading> readings_;
   std::vector<OutputCheck> checks_;
   std::tuple<bool, double, VerdictKind> gravity_;  ///< Of the exhibit.

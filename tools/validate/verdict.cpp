@@ -25,12 +25,12 @@ Verdict overflow_at(const std::string& layer, std::string detail) {
       VerdictKind::kOverflow, text("overflow or NaN starts at ", quoted(layer)), layer, {std::move(detail)}};
 }
 
-Verdict departure(const LayerFinding& layer, const Referee& referee) {
+Verdict departure(const LayerFinding& layer, const ReferenceSource& source) {
   Verdict verdict{VerdictKind::kReferenceDeparts,
-                  text(referee.name, " departs from the specification at ", quoted(layer.culprit)),
+                  text(source.name, " departs from the specification at ", quoted(layer.culprit)),
                   layer.culprit,
                   {evidence(layer, "the reference", layer.reference_error)}};
-  if (referee.has_other_model) {
+  if (source.has_other_model) {
     verdict.kind = VerdictKind::kOtherReference;
     verdict.words = text("the reference is of another ONNX file, which differs at ", quoted(layer.culprit));
     verdict.details.emplace_back("Save the reference again from this ONNX file.");
@@ -44,7 +44,7 @@ Verdict departure(const LayerFinding& layer, const Referee& referee) {
 
 }  // namespace
 
-std::optional<Verdict> find_fault(const Examination& examination, const Referee& referee,
+std::optional<Verdict> find_fault(const Examination& examination, const ReferenceSource& source,
                                   bool outputs_match) {
   const auto first = [&](Status status) -> const LayerFinding* {
     const auto found = std::find_if(examination.layers.begin(), examination.layers.end(),
@@ -85,12 +85,12 @@ std::optional<Verdict> find_fault(const Examination& examination, const Referee&
         {text("From the same inputs, the two differ by ", format_error(layer->own_error.value_or(0)),
               ". Nothing can say which is right: ", layer->note, ".")}};
   }
-  return departed ? std::optional(departure(*departed, referee)) : std::nullopt;
+  return departed ? std::optional(departure(*departed, source)) : std::nullopt;
 }
 
 Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision) {
   const std::string sound = "Every layer is within what rounding explains.";
-  // At a lower precision choices change as a matter of course, and are not what made the difference.
+  // At reduced precision choices change as a matter of course, and are not what made the difference.
   if (examination.near_tie && !has_reduced_precision) {
     return {VerdictKind::kNearTie,
             text("a near-tie changed a choice at node ", quoted(*examination.near_tie)),

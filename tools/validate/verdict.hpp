@@ -17,13 +17,14 @@ inline constexpr double kMatchingError = 1e-4;
 inline constexpr Budget kFrameworkBudget{1e-3, 0.999};
 
 /// Who computed the reference.
-struct Referee {
+struct ReferenceSource {
   std::string name;              ///< Such as "ONNX Runtime".
   bool has_other_model = false;  ///< It is known to have run another ONNX file.
 };
 
 /// The gravest fault among the layers, if there is one.
-std::optional<Verdict> find_fault(const Examination& examination, const Referee& referee, bool outputs_match);
+std::optional<Verdict> find_fault(const Examination& examination, const ReferenceSource& source,
+                                  bool outputs_match);
 
 /// For sound layers whose outputs differ from a reference that had the same input.
 Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision);

@@ -1,6 +1,6 @@
 #include "samebit/digest.hpp"
 #include "tests/trials/runners.hpp"
-#include "tools/cli/selftest_graphs.hpp"
+#include "tools/runner/selftest_graphs.hpp"
 
 namespace samebit::test {
 namespace {

@@ -3,6 +3,7 @@
 import functools
 import io
 import struct
+import zipfile
 import zlib
 
 import numpy as np
@@ -122,6 +123,25 @@ def test_flipped_bit_in_an_archive_is_found(echo, tmp_path):
     np.savez(path, x=TENSOR)
     path.write_bytes(path.read_bytes().replace(F32(23).tobytes(), F32(22).tobytes()))
     assert "checksum" in refusal_of(echo("float32", TENSOR.shape), path)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_zip64_archive_is_read(save, echo, tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1)  # So that a small archive has the records of a huge one.
+    save(tmp_path / "x.npz", x=TENSOR)
+    assert b"PK\6\6" in (tmp_path / "x.npz").read_bytes()
+    assert_same(harness.run(echo("float32", TENSOR.shape), [tmp_path / "x.npz"]).arrays[0], TENSOR)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize(("size", "cause"), [(2**31, "impossible"), (100, "damaged")])
+def test_archive_is_not_trusted_with_a_size(save, size, cause, echo, tmp_path):
+    path = tmp_path / "x.npz"
+    save(path, x=TENSOR)
+    contents = bytearray(path.read_bytes())
+    struct.pack_into("<I", contents, contents.rfind(b"PK\1\2") + 24, size)
+    path.write_bytes(contents)
+    assert cause in refusal_of(echo("float32", TENSOR.shape), path)
 
 
 def test_tensors_find_their_inputs_by_name_and_then_in_order(echo, tmp_path):

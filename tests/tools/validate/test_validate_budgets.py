@@ -253,6 +253,13 @@ def test_advice_holds_for_every_input(tmp_path):
     validate(*line, *advised_flags(found))
 
 
+def test_advice_is_given_for_a_file_without_winograd(tmp_path):
+    flags = [*COLOURS, "--precision", "fp16", "--convolution", "direct"]
+    sbit = harness.convert(FIGURE[0], tmp_path, *flags)
+    found = validate(*FIGURE, "--model", sbit, "--max-error", 1e-3, status=1)
+    validate(*FIGURE, *flags, "--max-error", 1e-3, *advised_flags(found))
+
+
 def test_no_advice_is_given_that_cannot_be_shown_to_work(tmp_path):
     found = validate(*tied(tmp_path, 64, LABELS), "--precision", "fp16", status=1)
     assert found["raise"] == [] and "even with every layer in fp32" in found["details"][-1]

@@ -77,6 +77,34 @@ def test_python_names_an_idle_keyword(tmp_path):
     assert "filter has no effect" in str(samebit.validate(ONNX, PICTURE, std=255, fit="none", filter="area"))
 
 
+def test_python_takes_names_and_paths_as_they_are(tmp_path, monkeypatch):
+    nodes = [make_node("Conv", ["x", "w"], ["y=z"], "a=b")]
+    constants = {"w": np.full((2, 1, 1, 1), 0.3, "float32")}
+    model = harness.make_model(nodes, {"x": ("float32", [1, 1, 8, 8])}, ["y=z"], constants)
+    source = harness.save_model(model, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    np.save("x=1.npy", np.random.default_rng(0).random((1, 1, 8, 8), "float32"))
+    options = {"kinds": {"y=z": "mask:0.1"}, "convolution": {"a=b": "direct"}, "min_agreement": 0.5}
+    found = samebit.validate(source, "x=1.npy", layers={"a=b": "fp16"}, **options)
+    assert found.passed and found.json["outputs"][0]["kind"] == "mask"
+    assert samebit.tune(source, "out.sbit", "x=1.npy", **options)["outputs"][0]["kind"] == "mask"
+
+
+@pytest.mark.parametrize(
+    "limit", [{"max_error": -1}, {"max_error": np.nan}, {"min_agreement": np.float32(99)}]
+)
+def test_python_refuses_a_budget_that_is_out_of_range(limit, tmp_path):
+    with pytest.raises(samebit.InvalidArgumentError, match=", but "):
+        samebit.validate(ONNX, **limit)
+    with pytest.raises(samebit.InvalidArgumentError, match=", but "):
+        samebit.tune(ONNX, tmp_path / "out.sbit", PICTURE, **limit)
+
+
+def test_only_python3_is_tried_unless_another_is_named(tmp_path):
+    environment = os.environ | {"SAMEBIT_PYTHON": "", "PATH": str(tmp_path)}
+    assert "which python3 cannot import" in refusal("validate", ONNX, env=environment)
+
+
 def test_noise_that_cannot_run_the_model_asks_for_an_input(tmp_path):
     model = save(tmp_path, [make_node("Reshape", ["x", "rows"], ["y"])], ["n", "m"], {"rows": [-1, 7]})
     assert "Give a real input with --input" in refusal("validate", model)

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "tools/io/npy.hpp"
+#include "tools/io/paths.hpp"
 #include "tools/text/json.hpp"
-#include "tools/text/table.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -20,14 +20,6 @@ constexpr const char* kScript =
 std::string from_environment(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): samebit sets no variable.
   return value != nullptr && *value != 0 ? value : otherwise;
-}
-
-std::vector<std::string> pythons_to_try(const std::string& asked) {
-  const std::string chosen = asked.empty() ? from_environment("SAMEBIT_PYTHON", "") : asked;
-  if (!chosen.empty()) return {chosen};
-  const std::string cache =
-      from_environment("SAMEBIT_CACHE", from_environment("HOME", "") + "/.cache/samebit");
-  return {"python3", cache + "/venv/bin/python"};
 }
 
 void remove_folder(const std::string& path) {
@@ -54,8 +46,7 @@ std::string make_working_folder(const std::string& keep_at) {
     return *folder;
   }
   std::error_code error;
-  const bool is_free =
-      !fs::exists(keep_at, error) || (fs::is_directory(keep_at, error) && fs::is_empty(keep_at, error));
+  const bool is_free = !fs::exists(keep_at, error) || (is_folder(keep_at) && fs::is_empty(keep_at, error));
   if (!is_free && Provenance::read(keep_at).runtime.empty()) {
     fail(ErrorCode::kInvalidArgument, "--save-reference: ", keep_at,
          " holds something other than a saved reference; name a new or empty folder");
@@ -73,23 +64,19 @@ OnnxRuntime::OnnxRuntime(const std::string& onnx_path, const std::string& python
       keep_at_(keep_at.empty() ? ""
                                : (fs::weakly_canonical(fs::absolute(keep_at)) / "").parent_path().string()),
       folder_(make_working_folder(keep_at_)) {
-  const std::vector<std::string> pythons = pythons_to_try(python);
-  for (const std::string& program : pythons) {
-    try {
-      process_ = std::make_unique<ChildProcess>(
-          std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
-    } catch (...) {
-      remove_folder(folder_);
-      throw;
-    }
+  const std::string program = python.empty() ? from_environment("SAMEBIT_PYTHON", "python3") : python;
+  try {
+    process_ = std::make_unique<ChildProcess>(
+        std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
     name_ = process_->read_line().value_or("");
     if (name_.starts_with("ONNX Runtime")) return;
+    fail(ErrorCode::kUnsupported, "validation needs ONNX Runtime, which ", program, " cannot import.\n",
+         "Install it with `pip install onnxruntime`, or set SAMEBIT_PYTHON to a Python that has it.\n",
+         "Without Python, give --reference DIR, saved by --save-reference DIR on another machine.");
+  } catch (...) {
+    remove_folder(folder_);
+    throw;
   }
-  remove_folder(folder_);
-  fail(ErrorCode::kUnsupported, "validation needs ONNX Runtime, which ", join(pythons, " or "),
-       " cannot import.\nInstall it with `pip install onnxruntime`, or set SAMEBIT_PYTHON to a Python that "
-       "has "
-       "it.\nWithout Python, give --reference DIR, saved by --save-reference DIR on another machine.");
 }
 
 OnnxRuntime::~OnnxRuntime() {
@@ -119,7 +106,7 @@ Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
   // An empty line ends it.
   process_->send(message.dump() + "\n");
   const std::string answer = process_->read_line().value_or("");
-  if (answer == "done") return ReferenceRun(latest_, request.outputs);
+  if (answer == "done") return ReferenceRun({latest_}, request.outputs);
   const std::string cause = answer.substr(answer.find(' ') + 1);
   if (answer.starts_with("refused ")) return Error{ErrorCode::kUnsupported, cause};
   if (answer.starts_with("unwritable ")) fail_to_store(keep_at_, cause);

@@ -14,7 +14,8 @@ namespace samebit::validation {
 /// ONNX Runtime in a Python process, which runs python/samebit/_reference.py and answers in files.
 class OnnxRuntime {
  public:
-  /// An empty `python` has one looked for. With `keep_at`, the runs stay and `save` puts them there.
+  /// An empty `python` means $SAMEBIT_PYTHON or python3. With `keep_at`, the runs stay and `save` puts them
+  /// there.
   OnnxRuntime(const std::string& onnx_path, const std::string& python, const std::string& keep_at,
               int threads);
   OnnxRuntime(const OnnxRuntime&) = delete;

@@ -1,17 +1,17 @@
 #include "tools/validate/reference/stored.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
+#include <functional>
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
 #include "samebit/digest.hpp"
 #include "tools/io/data_file.hpp"
-#include "tools/io/extension.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/io/npz.hpp"
-#include "tools/io/samples.hpp"
+#include "tools/io/paths.hpp"
+#include "tools/text/words.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -22,8 +22,8 @@ constexpr const char* kProvenanceFile = "/reference.txt";
 /// Marks a run whose tensor_N.pb files are complete, even if the model has none.
 constexpr const char* kLayersMarker = "with_layers";
 
-std::vector<NamedArray> read_arrays(const std::string& path) {
-  return read_data_file(path, [](const MappedFile& file) -> std::vector<NamedArray> {
+std::vector<NamedArray> read_arrays(const DataFile& data) {
+  return read_data_file(data, [](const MappedFile& file) -> std::vector<NamedArray> {
     if (is_npy(file.bytes)) return {{"", parse_npy(file.bytes)}};
     if (as_text(file.bytes).starts_with("PK")) return parse_npz(file.bytes);
     const onnx::NamedTensor tensor = onnx::parse_tensor(file.bytes, file.owner);
@@ -33,7 +33,7 @@ std::vector<NamedArray> read_arrays(const std::string& path) {
 
 /// File names cannot hold all that tensor names can, so only letters, of any script, and digits count.
 std::string letters_of(std::string name) {
-  std::erase_if(name, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; });
+  std::erase_if(name, std::not_fn(is_letter_or_digit));
   return name;
 }
 
@@ -53,27 +53,22 @@ std::optional<std::string> output_called(const std::string& label, const std::ve
   return output_numbered(label, outputs);
 }
 
-bool is_folder(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
 }  // namespace
 
-ReferenceRun::ReferenceRun(const std::string& path, const std::vector<std::string>& outputs) {
+ReferenceRun::ReferenceRun(const DataFile& stored, const std::vector<std::string>& outputs) {
   std::vector<NamedArray> unplaced;
-  const bool is_single = !is_folder(path);
-  for (const std::string& file : is_single ? std::vector{path} : list_folder(path)) {
+  const bool is_single = !is_folder(stored.path);
+  for (const std::string& file : is_single ? std::vector{stored.path} : list_folder(stored.path)) {
     const std::string stem = fs::path(file).stem().string();
     has_layers_ = has_layers_ || stem == kLayersMarker;
     const std::string extension = extension_of(file);
     const bool is_pb = extension == ".pb";
     if (!is_single && !is_pb && extension != ".npy" && extension != ".npz") continue;
     if (!is_single && stem.starts_with("input") && !output_called(stem, outputs)) {
-      input_files_.push_back(file);
+      input_files_.push_back({{file}});
       continue;
     }
-    for (NamedArray& array : read_arrays(file)) {
+    for (NamedArray& array : read_arrays({file, stored.contents})) {
       const bool is_named = std::find(outputs.begin(), outputs.end(), array.name) != outputs.end();
       // In ONNX's layout the number counts, even where an output is called "output_1".
       const std::string label = is_pb && !is_named   ? output_numbered(stem, outputs).value_or(stem)
@@ -95,7 +90,7 @@ ReferenceRun::ReferenceRun(const std::string& path, const std::vector<std::strin
 Tensor ReferenceRun::find(const std::string& name) const {
   if (const auto held = held_.find(name); held != held_.end()) return held->second;
   const auto file = files_.find(name);
-  return file == files_.end() ? Tensor() : read_arrays(file->second).at(0).tensor;
+  return file == files_.end() ? Tensor() : read_arrays({file->second}).at(0).tensor;
 }
 
 void ReferenceRun::forget_layers() {

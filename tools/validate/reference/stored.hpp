@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/base/tensor.hpp"
+#include "tools/io/load.hpp"
 
 /// References in files: ONNX's test-data layout, which `--save-reference` extends, or a framework's arrays.
 namespace samebit::validation {
@@ -13,9 +13,9 @@ namespace samebit::validation {
 class ReferenceRun {
  public:
   ReferenceRun() = default;
-  /// `path` is a folder of .pb, .npy and .npz files, or one such file. `outputs` are the ONNX model's, in
+  /// `stored` is a folder of .pb, .npy and .npz files, or one such file. `outputs` are the ONNX model's, in
   /// order, for the files that have only a number.
-  ReferenceRun(const std::string& path, const std::vector<std::string>& outputs);
+  ReferenceRun(const DataFile& stored, const std::vector<std::string>& outputs);
 
   /// Null if the reference does not have it.
   Tensor find(const std::string& name) const;
@@ -25,12 +25,12 @@ class ReferenceRun {
   /// Whether it was made from exactly `input_files`, by a runtime that gave the tensors between layers too.
   bool has_layers() const { return has_layers_; }
   void forget_layers();
-  const std::vector<std::string>& input_files() const { return input_files_; }
+  const InputFiles& input_files() const { return input_files_; }
 
  private:
   std::map<std::string, Tensor> held_;
   std::map<std::string, std::string> files_;
-  std::vector<std::string> input_files_;
+  InputFiles input_files_;
   bool has_layers_ = false;
 };
 

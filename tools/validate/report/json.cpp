@@ -1,15 +1,10 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/judge/part_json.hpp"
+#include "tools/judge/parts.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {
 namespace {
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json to_json(const OutputFinding& output) {
   const Measures& m = output.measures;
@@ -23,14 +18,14 @@ Json to_json(const OutputFinding& output) {
                             {"relative", m.relative},
                             {"cosine", m.cosine},
                             {"part", part_json(m.part)},
-                            {"max_error", or_null(output.limits.max_error)},
-                            {"min_agreement", or_null(output.limits.min_agreement)},
-                            {"max_keypoint_shift", or_null(output.limits.max_keypoint_shift)},
+                            {"max_error", output.limits.max_error},
+                            {"min_agreement", output.limits.min_agreement},
+                            {"max_keypoint_shift", output.limits.max_keypoint_shift},
                             {"passed", !gravest(output.rulings).fails()}});
   if (m.choices > 0) {
     json.set("agreement", m.agreement());
     json.set("changed", m.changed);
-    json.set("near_ties", or_null(m.near_ties));
+    json.set("near_ties", m.near_ties);
   }
   if (m.top_classes > 0)
     json.set("top_5", static_cast<double>(m.top_kept) / static_cast<double>(m.top_classes));
@@ -55,11 +50,11 @@ Json to_json(const LayerFinding& layer) {
                        {"tensor", layer.tensor},
                        {"shape", layer.shape},
                        {"precision", name_of(layer.precision)},
-                       {"drift", or_null(layer.drift)},
-                       {"own_error", or_null(layer.own_error)},
-                       {"explicable", or_null(layer.explicable)},
-                       {"excess", or_null(layer.excess)},
-                       {"reference_error", or_null(layer.reference_error)},
+                       {"drift", layer.drift},
+                       {"own_error", layer.own_error},
+                       {"explicable", layer.explicable},
+                       {"excess", layer.excess},
+                       {"reference_error", layer.reference_error},
                        {"status", name_of(layer.status)},
                        {"note", layer.note}});
 }
@@ -79,8 +74,8 @@ Json report_json(const Findings& findings) {
   return Json::object({{"passed", findings.passed()},
                        {"verdict", findings.headline()},
                        {"verdict_kind", name_of(verdict.kind)},
-                       {"first_bad_layer", is_near_tie ? Json() : or_null(verdict.layer)},
-                       {"near_tie", is_near_tie ? or_null(verdict.layer) : Json()},
+                       {"first_bad_layer", is_near_tie ? Json() : verdict.layer},
+                       {"near_tie", is_near_tie ? verdict.layer : Json()},
                        {"over_budget", findings.unmet()},
                        {"details", details(findings)},
                        {"raise", findings.remedy.raise},

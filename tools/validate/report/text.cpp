@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "converter/options/notes.hpp"
 #include "converter/options/plan.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -9,8 +10,6 @@
 
 namespace samebit::validation {
 namespace {
-
-std::string counted(int64_t count, const char* noun) { return text(count, " ", noun, count == 1 ? "" : "s"); }
 
 /// A rule of `--layer` that matches this name alone, quoted for a shell.
 std::string layer_flag(const std::string& name) {
@@ -125,7 +124,7 @@ std::string summarize_output(const OutputFinding& output) {
   const Measures& measures = output.measures;
   if (measures.choices > 0) return summarize_choices(output);
   if (measures.keypoints == 0) return "";
-  const std::string count = counted(measures.keypoints, "keypoint");
+  const std::string count = count_of(measures.keypoints, "keypoint");
   if (measures.shift == 0) return text("none of ", count, " moved");
   return text("shift of at most ", format_error(measures.shift), " pixels, and ",
               format_error(measures.total_shift / static_cast<double>(measures.keypoints)),

@@ -1,4 +1,4 @@
-#include "tools/cli/selftest_graphs.hpp"
+#include "tools/runner/selftest_graphs.hpp"
 
 #include <cmath>
 #include <limits>

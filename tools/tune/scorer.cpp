@@ -1,32 +1,23 @@
-#include "tools/tune/judge.hpp"
+#include "tools/tune/scorer.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/session/internals.hpp"
-#include "tools/io/load.hpp"
+#include "tools/io/model_inputs.hpp"
+#include "tools/runner/session.hpp"
 
 namespace samebit::tuning {
-namespace {
 
 using namespace validation;
 
-Session session_for(const Graph& graph, const SessionOptions& options) {
-  return unwrap(Session::create(Internals::make_model(graph), options));
-}
-
-}  // namespace
-
-Judge::Judge(const Graph& graph, std::span<const Sample> samples, const Budget& budget,
-             const std::vector<std::string>& kinds, const SessionOptions& options)
+Scorer::Scorer(const Graph& graph, std::span<const Sample> samples, const Budget& budget,
+               std::span<const KindOverride> kinds, const SessionOptions& options)
     : samples_(samples), options_(options) {
   Session session = session_for(graph, options);
   for (const Sample& sample : samples) {
-    std::vector<Tensor>& outputs = references_.emplace_back();
-    for (const TensorView& output : unwrap(session.run(views_of(sample))))
-      outputs.push_back(Tensor::borrow(output).clone());
-    readings_ = guess_readings(graph, sample, outputs, kinds, std::move(readings_));
+    references_.push_back(copies_of(unwrap(session.run(views_of(sample)))));
+    readings_ = guess_readings(graph, sample, references_.back(), kinds, std::move(readings_));
   }
   for (size_t i = 0; i < readings_.size(); ++i) {
     // An output may be empty on some samples, as a detector's is.
@@ -39,8 +30,8 @@ Judge::Judge(const Graph& graph, std::span<const Sample> samples, const Budget& 
 }
 
 template <class Visit>
-void Judge::compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice,
-                    Visit visit) const {
+void Scorer::compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice,
+                     Visit visit) const {
   Session session = session_for(graph, options_);
   for (const size_t sample : samples) {
     const auto outputs = session.run(views_of(samples_[sample]));
@@ -60,7 +51,7 @@ void Judge::compare(const Graph& graph, std::span<const size_t> samples, bool er
   unwrap(session.save_pipeline_cache());
 }
 
-Score Judge::score(const Graph& graph, std::span<const size_t> samples, double share) const {
+Score Scorer::score(const Graph& graph, std::span<const size_t> samples, double share) const {
   Score score{.worst = samples[0]};
   compare(graph, samples, true, [&](size_t sample, size_t output, const Measures& measures) {
     const Ruling ruling = gravest(hold_to(budgets_[output].times(share), measures));
@@ -76,7 +67,7 @@ Score Judge::score(const Graph& graph, std::span<const size_t> samples, double s
   return score;
 }
 
-std::vector<Measures> Judge::measure(const Graph& graph, std::span<const size_t> samples) const {
+std::vector<Measures> Scorer::measure(const Graph& graph, std::span<const size_t> samples) const {
   std::vector<Measures> all(readings_.size());
   compare(graph, samples, false,
           [&](size_t, size_t output, const Measures& measures) { all[output].add(measures); });

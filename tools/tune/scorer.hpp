@@ -20,16 +20,16 @@ struct Score {
   std::string excess;  ///< and what breaks the budget there, if anything does.
 };
 
-/// Holds reduced-precision graphs against reference outputs.
-class Judge {
+/// Runs reduced-precision graphs on samples, and scores their outputs against the references.
+class Scorer {
  public:
-  /// Takes the references from the fp32 `graph`. `kinds` are as for `--kind`.
-  Judge(const Graph& graph, std::span<const Sample> samples, const validation::Budget& budget,
-        const std::vector<std::string>& kinds, const SessionOptions& options);
+  /// Takes the references from the fp32 `graph`.
+  Scorer(const Graph& graph, std::span<const Sample> samples, const validation::Budget& budget,
+         std::span<const validation::KindOverride> kinds, const SessionOptions& options);
   /// `references` are by sample and then by output, and null for an output that is not to be judged.
-  Judge(std::span<const Sample> samples, std::vector<std::vector<Tensor>> references,
-        std::vector<validation::Reading> readings, std::vector<validation::Budget> budgets,
-        SessionOptions options)
+  Scorer(std::span<const Sample> samples, std::vector<std::vector<Tensor>> references,
+         std::vector<validation::Reading> readings, std::vector<validation::Budget> budgets,
+         SessionOptions options)
       : samples_(samples),
         options_(std::move(options)),
         references_(std::move(references)),

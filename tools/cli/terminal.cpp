@@ -1,0 +1,61 @@
+#include "tools/cli/terminal.hpp"
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "runtime/base/failure.hpp"
+#include "runtime/platform/process/command.hpp"
+
+namespace samebit {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1B[K";
+
+bool print(std::string output, std::FILE* stream) {
+  for (char& c : output) {
+    if (static_cast<unsigned char>(c) < ' ' && c != '\n') c = '?';
+  }
+  return std::fwrite(output.data(), 1, output.size(), stream) == output.size() && std::fflush(stream) == 0;
+}
+
+}  // namespace
+
+void print_result(std::string_view result) {
+  if (!print(std::string(result), stdout)) {
+    fail(ErrorCode::kIo, "standard output cannot be written: ", std::generic_category().message(errno));
+  }
+}
+
+void print_message(std::string_view kind, std::string_view message) {
+  print(text(kind, ": ", message, "\n"), stderr);
+}
+
+void print_messages(std::string_view kind, std::span<const std::string> messages) {
+  for (const std::string& message : messages) print_message(kind, message);
+}
+
+void print_notice(const Session& session) {
+  const DeviceInfo& device = session.device();
+  if (!device.notice.empty() && session.options().numerics == Numerics::kExact)
+    print_message("note", text(device.id, " ", device.notice));
+}
+
+ProgressLine::ProgressLine(bool terminal_only)
+    : on_terminal_(is_stderr_a_terminal()), terminal_only_(terminal_only) {}
+
+ProgressLine::~ProgressLine() {
+  if (on_terminal_ && !stage_.empty()) std::fputs(kClearLine, stderr);
+}
+
+void ProgressLine::show(std::string_view stage, size_t done, size_t total) {
+  const bool is_new = stage != stage_;
+  stage_ = stage;
+  if (on_terminal_) {
+    std::fprintf(stderr, "%s%s: %zu of %zu", kClearLine, stage_.c_str(), done + 1, total);
+  } else if (is_new && !terminal_only_) {
+    std::fprintf(stderr, "%s...\n", stage_.c_str());
+  }
+}
+
+}  // namespace samebit
