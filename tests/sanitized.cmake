@@ -11,5 +11,15 @@ set_property(SOURCE ${vector_units} DIRECTORY ../kernels APPEND PROPERTY COMPILE
 set_property(SOURCE ../kernels/isa/avx512.cpp DIRECTORY ../kernels APPEND PROPERTY COMPILE_OPTIONS
              -fno-sanitize=address -g0)
 
+# The tests spend far longer on optimising the checked converter and tools than on running them. Only fuzzing
+# runs them long enough to repay it.
+option(SAMEBIT_FUZZING "Optimise all sanitized code" OFF)
+if(NOT SAMEBIT_FUZZING)
+  foreach(folder IN ITEMS converter tools)
+    get_directory_property(targets DIRECTORY ../${folder} BUILDSYSTEM_TARGETS)
+    set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS -O0)
+  endforeach()
+endif()
+
 # A checked loop cannot be vectorised, which Clang warns of where a pragma asks for it.
 target_compile_options(samebit_runtime_primitives PRIVATE -Wno-pass-failed)
