@@ -1,4 +1,4 @@
-"""Prints the tables of docs/precision.md, for the benchmark models in SAMEBIT_MODELS.
+"""Prints the figures of docs/precision.md and docs/reference/fp16.md, for the models in SAMEBIT_MODELS.
 
 PYTHONPATH=tests python benchmarks/precision.py [--blocks] [NAME...]
 """

@@ -13,7 +13,7 @@ namespace samebit {
 /// each brought.
 enum class ConverterVersion { k1 = 1, k2, kNewest = k2 };
 
-/// The terms in a block of fp16-math. docs/precision.md has the measurements behind it.
+/// The terms in a block of fp16-math. docs/reference/fp16.md has the measurements behind it.
 inline constexpr uint16_t kDefaultHalfBlock = 32;
 
 struct PrecisionRule {

@@ -9,7 +9,7 @@
 
 #include "runtime/graph/graph.hpp"
 
-/// What a layer's precision means, for the references and for back ends. docs/precision.md states the bits.
+/// What a precision means, for the references and for back ends. docs/reference/fp16.md states the bits.
 namespace samebit {
 
 inline constexpr float kLargestHalf = 65504;

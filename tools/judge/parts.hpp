@@ -6,7 +6,7 @@
 #include "tools/text/json.hpp"
 
 /// One output may hold numbers of different scales, such as pixels and scores. Each such part is measured as
-/// if it were an output of its own. docs/validation.md says how parts are found.
+/// if it were an output of its own. docs/reference/validator.md says how parts are found.
 namespace samebit::validation {
 
 /// Where an error lies, in a part with a smaller scale than its output's.

@@ -11,7 +11,7 @@
 
 namespace samebit::validation {
 
-/// What to validate, and how. docs/validation.md describes the options.
+/// What to validate, and how. docs/reference/validator.md describes the options.
 struct Request {
   std::string onnx;
   std::string model;            ///< A .sbit file. If empty, `onnx` is converted
