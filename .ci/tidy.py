@@ -54,6 +54,8 @@ def join_sources(unit: Path) -> list[tuple[str, str]]:
 def find_faults(unit: Path, flags: list[str], build: Path) -> str:
     """What clang-tidy says of a unit that fails, with the places in the source files."""
     lines = join_sources(unit)
+    # The joined file lies elsewhere than the sources, which may include their neighbours by bare names.
+    flags = flags + sorted({f"-iquote{Path(place).parent}" for _, place in lines})
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         joined.writelines(f"{line}\n" for line, _ in lines)
         joined.flush()

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#if __has_include(<mm_malloc.h>)
+#include <mm_malloc.h>  // It declares posix_memalign in a way that Clang accepts only before the definition.
+#endif
 
 #include <atomic>
 #include <cerrno>
