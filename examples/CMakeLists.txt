@@ -1,5 +1,5 @@
 # The examples are a project of their own, built against an installed samebit:
-#   cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
+#   cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
 cmake_minimum_required(VERSION 3.25)
 project(samebit_examples LANGUAGES C CXX)
 
