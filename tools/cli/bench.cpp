@@ -56,11 +56,8 @@ double quantile(std::vector<double>& samples, double share) {
 
 /// The given files, and noise for the other inputs.
 std::vector<Tensor> make_inputs(const Model& model, const BenchFlags& flags) {
-  std::vector<std::string> warnings;
-  std::vector<Tensor> inputs =
-      load_inputs(model.inputs(), parse_inputs(flags.inputs, names_of(model.inputs())), warnings,
-                  parse_image_flags(flags.images));
-  print_messages("warning", warnings);
+  std::map<std::string, Mapping> mappings;
+  std::vector<Tensor> inputs = load_given_inputs(model, flags, mappings);
   const auto shapes = parse_input_shapes(flags.input_shapes);
   const std::vector<TensorInfo> shaped = with_shapes(model.inputs(), shapes);
   for (size_t i = 0; i < shapes.size(); ++i) {

@@ -6,8 +6,9 @@
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/base/failure.hpp"
-#include "tools/io/plan_file.hpp"
+#include "tools/cli/terminal.hpp"
 #include "tools/options/values.hpp"
+#include "tools/runner/idle_options.hpp"
 
 namespace samebit {
 namespace {
@@ -40,6 +41,12 @@ InputFile parse_input(const std::string& argument, const std::vector<std::string
   const bool has_unknown_name = split != argument.npos && !std::filesystem::exists(argument, ignored) &&
                                 std::filesystem::exists(argument.substr(split + 1), ignored);
   return has_unknown_name ? split_at(split) : InputFile{{argument}};
+}
+
+InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
+  InputFiles files;
+  for (const std::string& argument : arguments) files.push_back(parse_input(argument, names));
+  return files;
 }
 
 /// `--plan`, then `--precision`, each `--layer` and each `--convolution` on top of it.
@@ -82,12 +89,6 @@ std::vector<std::pair<std::string, Shape>> parse_input_shapes(const std::vector<
   std::vector<std::pair<std::string, Shape>> shapes(arguments.size());
   std::ranges::transform(arguments, shapes.begin(), parse_input_shape);
   return shapes;
-}
-
-InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
-  InputFiles files;
-  for (const std::string& argument : arguments) files.push_back(parse_input(argument, names));
-  return files;
 }
 
 InputFiles parse_inputs_of_onnx(const std::vector<std::string>& arguments, const std::string& onnx_path) {
@@ -161,6 +162,17 @@ SessionOptions parse_session_flags(const SessionFlags& flags) {
   }
   return {threads, parse_isa(flags.isa), lower_case(flags.device), parse_numerics(flags.numerics),
           flags.pipeline_cache};
+}
+
+std::vector<Tensor> load_given_inputs(const Model& model, const RunningFlags& flags,
+                                      std::map<std::string, Mapping>& mappings) {
+  const FrameOptions images = parse_image_flags(flags.images);
+  const InputFiles files = parse_inputs(flags.inputs, names_of(model.inputs()));
+  std::vector<std::string> warnings;
+  std::vector<Tensor> inputs = load_inputs(model.inputs(), files, warnings, images, &mappings);
+  warn_of_idle_options(images, !mappings.empty(), parse_session_flags(flags.session), warnings);
+  print_messages("warning", warnings);
+  return inputs;
 }
 
 }  // namespace samebit

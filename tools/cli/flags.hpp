@@ -19,8 +19,7 @@ namespace samebit {
 
 /// Each is `[NAME=]1,3,H,W`, where "?", -1 or a word is kDynamic.
 std::vector<std::pair<std::string, Shape>> parse_input_shapes(const std::vector<std::string>& arguments);
-/// Each is `[NAME=]FILE`. `names` are those of the model's inputs.
-InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names);
+/// Each is `[NAME=]FILE`.
 InputFiles parse_inputs_of_onnx(const std::vector<std::string>& arguments, const std::string& onnx_path);
 /// Each is `NAME=AMOUNT`. The rest keep their defaults.
 ResourceLimits parse_limits(const std::vector<std::string>& settings);
@@ -30,5 +29,9 @@ validation::Budget parse_budget(const BudgetFlags& flags);
 ConvertOptions parse_convert_flags(const ConvertFlags& flags);
 FrameOptions parse_image_flags(const ImageFlags& flags);
 SessionOptions parse_session_flags(const SessionFlags& flags);
+
+/// `load_inputs` of the files that the flags name. Prints its warnings, and one for each idle flag.
+std::vector<Tensor> load_given_inputs(const Model& model, const RunningFlags& flags,
+                                      std::map<std::string, Mapping>& mappings);
 
 }  // namespace samebit

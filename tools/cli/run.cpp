@@ -68,12 +68,8 @@ void report_subnormals(const Graph& graph, const std::vector<int64_t>& counts, J
 void run_command(const RunFlags& flags) {
   const SessionOptions options = parse_session_flags(flags.session);
   const Model model = open_model(flags.model);
-  std::vector<std::string> warnings;
   std::map<std::string, Mapping> mappings;
-  const std::vector<Tensor> inputs =
-      load_inputs(model.inputs(), parse_inputs(flags.inputs, names_of(model.inputs())), warnings,
-                  parse_image_flags(flags.images), &mappings);
-  print_messages("warning", warnings);
+  const std::vector<Tensor> inputs = load_given_inputs(model, flags, mappings);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& input = model.inputs()[i];
     if (!inputs[i]) {

@@ -2,8 +2,8 @@
 
 namespace samebit {
 
-void warn_of_idle_image_options(const FrameOptions& images, bool has_image,
-                                std::vector<std::string>& warnings) {
+void warn_of_idle_options(const FrameOptions& images, bool has_image, const SessionOptions& session,
+                          std::vector<std::string>& warnings) {
   const FrameOptions plain;
   const bool pads = images.fit == Fit::kLetterbox || images.fit == Fit::kLetterboxTopLeft;
   if (images.fit != Fit::kNone && !has_image)
@@ -12,9 +12,6 @@ void warn_of_idle_image_options(const FrameOptions& images, bool has_image,
     warnings.emplace_back("--filter has no effect without a fit");
   if (!pads && images.padding != plain.padding)
     warnings.emplace_back("--padding has no effect, since only a letterbox pads");
-}
-
-void warn_of_idle_session_options(const SessionOptions& session, std::vector<std::string>& warnings) {
   if (session.device != "cpu") return;
   if (session.numerics == Numerics::kRelaxed)
     warnings.emplace_back("--numerics relaxed has no effect on the CPU, which is always exact");

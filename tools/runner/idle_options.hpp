@@ -9,8 +9,7 @@
 /// A flag that has nothing to act on does no harm, but its user expects something of it, and is told.
 namespace samebit {
 
-void warn_of_idle_image_options(const FrameOptions& images, bool has_image,
-                                std::vector<std::string>& warnings);
-void warn_of_idle_session_options(const SessionOptions& session, std::vector<std::string>& warnings);
+void warn_of_idle_options(const FrameOptions& images, bool has_image, const SessionOptions& session,
+                          std::vector<std::string>& warnings);
 
 }  // namespace samebit

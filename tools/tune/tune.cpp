@@ -46,8 +46,7 @@ std::vector<Sample> load_samples(const Graph& graph, const Request& request,
     samples.push_back(load_sample(model.inputs(), files, found, request.images, &images));
   }
   if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
-  warn_of_idle_image_options(request.images, !images.empty(), found);
-  warn_of_idle_session_options(request.session, found);
+  warn_of_idle_options(request.images, !images.empty(), request.session, found);
   for (const std::string& warning : found) {
     if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
   }

@@ -37,8 +37,7 @@ void check_request(const Request& request) {
 
 std::vector<std::string> idle_options(const Request& request, bool has_image, bool has_tensor) {
   std::vector<std::string> warnings;
-  if (request.images) warn_of_idle_image_options(*request.images, has_image, warnings);
-  warn_of_idle_session_options(request.session, warnings);
+  warn_of_idle_options(request.images.value_or(FrameOptions()), has_image, request.session, warnings);
   if (sets_colours(request.conversion) && has_tensor && !has_image) {
     warnings.emplace_back(
         "--mean, --std and --bgr have no effect on the inputs, since none is an image file; a tensor is "

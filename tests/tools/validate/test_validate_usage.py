@@ -47,9 +47,14 @@ def test_a_converted_model_takes_no_precision(figure, tmp_path):
         samebit.validate(ONNX, model=figure, precision="fp32")
 
 
-@pytest.mark.parametrize("command", ["validate", "tune"])
-def test_a_flag_with_nothing_to_act_on_is_named(command, tensor, tmp_path):
-    line = [command, ONNX, "--std", 255, *(["-o", tmp_path / "out.sbit"] if command == "tune" else [])]
+@pytest.mark.parametrize("command", ["validate", "tune", "run", "bench"])
+def test_a_flag_with_nothing_to_act_on_is_named(command, figure, tensor, tmp_path):
+    line = {
+        "validate": [command, ONNX, "--std", 255],
+        "tune": [command, ONNX, "--std", 255, "-o", tmp_path / "out.sbit"],
+        "run": [command, figure, "-o", tmp_path / "out"],
+        "bench": [command, figure, "--seconds", 0],
+    }[command]
     for flags, idle in [
         (["-i", tensor, "--fit", "crop"], "--fit"),
         (["-i", PICTURE, "--fit", "crop", "--padding", 114], "--padding"),
@@ -60,6 +65,8 @@ def test_a_flag_with_nothing_to_act_on_is_named(command, tensor, tmp_path):
     assert (
         "no effect" not in harness.samebit(*line, "-i", PICTURE, "--fit", "letterbox", "--padding", 9).stderr
     )
+    if command in ("run", "bench"):
+        return  # They take no budget.
     assert "takes no number" in refusal(*line, "-i", tensor, "--kind", "mask=tensor:1")
     assert "--max-error applies to no output" in refusal(
         *line, "-i", tensor, "--kind", "labels", "--max-error", 1
