@@ -54,17 +54,7 @@ std::vector<Tensor> evaluate_wanted(const Graph& graph, std::vector<bool> wanted
     if (!wanted[layer->outputs[0]]) continue;
     for (const ValueId id : layer->reads()) wanted[id] = true;
   }
-  std::vector<Tensor> values;
-  values.reserve(graph.values.size());
-  for (const Value& value : graph.values) values.push_back(value.constant);
-  for (const Layer& layer : graph.layers) {
-    const std::vector<ValueId> reads = layer.reads();
-    if (wanted[layer.outputs[0]] &&
-        std::all_of(reads.begin(), reads.end(), [&](ValueId id) { return bool(values[id]); })) {
-      evaluate_layer(layer, values);
-    }
-  }
-  return values;
+  return evaluate_constants(graph, wanted);
 }
 
 /// Whether each weight is zero, or the smallest of the others times a whole number of at most `largest`.

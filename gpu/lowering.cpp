@@ -88,19 +88,17 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
       (output.type != DataType::kFloat32 && !layer.as<op::ArgMax>()))
     return false;
 
-  size_t index = 0;
-  for (const auto* list : {&layer.inputs, &layer.operands}) {
-    for (const ValueId value : *list) {
-      const size_t read = index++;
-      if (value == kAbsent || !is_data_read(layer, read) || job_.facts[value].dead) continue;
-      const Fact& fact = job_.facts[value];
-      const bool is_byte = fact.type == DataType::kUint8 || fact.type == DataType::kBool;
-      const bool has_format =
-          fact.type == DataType::kFloat32 ||
-          (fact.type == DataType::kFloat16 && fact.is_constant() && rounds_read(layer, read)) ||
-          (is_byte && (list == &layer.operands || layer.as<op::Elementwise>()));
-      if (!has_format || !fits(fact) || (fact.shape.count() == 0 && !layer.as<op::Concat>())) return false;
-    }
+  const std::vector<ValueId> reads = layer.reads_by_index();
+  for (size_t read = 0; read < reads.size(); ++read) {
+    const ValueId value = reads[read];
+    if (value == kAbsent || !is_data_read(layer, read) || job_.facts[value].dead) continue;
+    const Fact& fact = job_.facts[value];
+    const bool is_byte = fact.type == DataType::kUint8 || fact.type == DataType::kBool;
+    const bool has_format =
+        fact.type == DataType::kFloat32 ||
+        (fact.type == DataType::kFloat16 && fact.is_constant() && rounds_read(layer, read)) ||
+        (is_byte && (read >= layer.inputs.size() || layer.as<op::Elementwise>()));
+    if (!has_format || !fits(fact) || (fact.shape.count() == 0 && !layer.as<op::Concat>())) return false;
   }
   return true;
 }

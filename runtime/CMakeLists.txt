@@ -37,7 +37,7 @@ add_dependencies(samebit_runtime_graph samebit_schema)
 samebit_folder(runtime/format USES runtime/graph runtime/platform OPTIMIZE ${small} APART -O2 header.cpp)
 target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
-               APART ${small} branch.cpp constants.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp
+               APART ${small} branch.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp
                known_values.cpp reshape.cpp window.cpp)
 target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})

@@ -176,21 +176,9 @@ Graph Builder::finish(std::vector<GraphOutput> outputs) const {
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return layer_groups_[a] < layer_groups_[b]; });
 
-  Graph graph{.inputs = inputs_, .outputs = std::move(outputs)};
-  std::vector<ValueId> new_ids(values_.size(), kAbsent);
-  const auto renumber = [&](ValueId& id) {
-    if (id == kAbsent) return;
-    if (new_ids[id] == kAbsent) new_ids[id] = graph.add_value(values_[id]);
-    id = new_ids[id];
-  };
-  for (GraphInput& input : graph.inputs) renumber(input.value);
-  for (const int index : order) {
-    Layer& layer = graph.layers.emplace_back(layers_[index]);
-    for (auto* ids : {&layer.inputs, &layer.operands, &layer.outputs}) {
-      std::for_each(ids->begin(), ids->end(), renumber);
-    }
-  }
-  for (GraphOutput& output : graph.outputs) renumber(output.value);
+  Graph graph{.values = values_, .inputs = inputs_, .outputs = std::move(outputs)};
+  for (const int index : order) graph.layers.push_back(layers_[index]);
+  graph.compact_values();
   return graph;
 }
 

@@ -9,7 +9,7 @@
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/constants.hpp"
+#include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit {

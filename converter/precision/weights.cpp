@@ -100,10 +100,8 @@ void narrow_weights(Graph& graph) {
   for (const GraphOutput& output : graph.outputs) needed_wide[output.value] = true;
   for (const Layer& layer : graph.layers) {
     size_t index = 0;
-    for (const auto* list : {&layer.inputs, &layer.operands}) {
-      for (const ValueId value : *list) {
-        if (!rounds_read(layer, index++) && value != kAbsent) needed_wide[value] = true;
-      }
+    for (const ValueId value : layer.reads_by_index()) {
+      if (!rounds_read(layer, index++) && value != kAbsent) needed_wide[value] = true;
     }
   }
   for (size_t id = 0; id < graph.values.size(); ++id) {

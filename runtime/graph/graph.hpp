@@ -55,7 +55,9 @@ struct Layer {
   Op* as() {
     return std::get_if<Op>(&primitive);
   }
-  /// Inputs, then operands, without the absent ones.
+  /// Inputs, then operands. An absent input keeps its place.
+  std::vector<ValueId> reads_by_index() const;
+  /// The same without the absent ones.
   std::vector<ValueId> reads() const;
   /// For messages: `Resize "up2"`.
   std::string label() const;
@@ -82,6 +84,10 @@ struct Graph {
   std::vector<GraphOutput> outputs;
 
   ValueId add_value(Value value);
+  /// Numbers the values in the order of their first use, and drops the rest.
+  void compact_values();
+  /// By ValueId: how often layers read it and outputs name it.
+  std::vector<int> count_uses() const;
 };
 
 }  // namespace samebit

@@ -32,15 +32,13 @@ std::vector<StorageType> find_storage_types(const Job& job) {
   std::vector<bool> is_read(job.facts.size());
   for (const ValueId value : job.outputs) is_read[value] = true;
   for (const Layer& layer : job.layers) {
-    size_t index = 0;
-    for (const auto* list : {&layer.inputs, &layer.operands}) {
-      for (const ValueId value : *list) {
-        const size_t read = index++;
-        if (value == kAbsent || job.facts[value].type != DataType::kFloat32) continue;
-        const StorageType wanted = storage_type_of_read(layer, read, DataType::kFloat32);
-        types[value] = is_read[value] ? widest(types[value], wanted) : wanted;
-        is_read[value] = true;
-      }
+    const std::vector<ValueId> reads = layer.reads_by_index();
+    for (size_t read = 0; read < reads.size(); ++read) {
+      const ValueId value = reads[read];
+      if (value == kAbsent || job.facts[value].type != DataType::kFloat32) continue;
+      const StorageType wanted = storage_type_of_read(layer, read, DataType::kFloat32);
+      types[value] = is_read[value] ? widest(types[value], wanted) : wanted;
+      is_read[value] = true;
     }
   }
   for (const Layer& layer : job.layers) {

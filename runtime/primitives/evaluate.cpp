@@ -93,23 +93,32 @@ void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
   }
 }
 
+std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> inputs) {
+  std::vector<Tensor> values(graph.values.size());
+  std::ranges::transform(graph.values, values.begin(), &Value::constant);
+  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i].value] = inputs[i];
+  return values;
+}
+
+std::vector<Tensor> evaluate_constants(const Graph& graph, const std::vector<bool>& wanted) {
+  std::vector<Tensor> constants = initial_values(graph);
+  for (const Layer& layer : graph.layers) {
+    if (!wanted.empty() && !wanted[layer.outputs[0]]) continue;
+    if (std::ranges::all_of(layer.reads(), [&](ValueId id) { return bool(constants[id]); }))
+      evaluate_layer(layer, constants);
+  }
+  return constants;
+}
+
 std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> inputs) {
   rules::check_structure(graph);
   if (inputs.size() != graph.inputs.size()) {
     fail(ErrorCode::kInvalidArgument, "the model has ", graph.inputs.size(), " inputs, not ", inputs.size());
   }
-  std::vector<Tensor> values(graph.values.size());
-  for (size_t id = 0; id < values.size(); ++id) values[id] = graph.values[id].constant;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    check_input(graph.inputs[i], inputs[i]);
-    values[graph.inputs[i].value] = inputs[i];
-  }
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(graph.inputs[i], inputs[i]);
+  std::vector<Tensor> values = initial_values(graph, inputs);
 
-  std::vector<int64_t> uses_left(values.size());
-  for (const GraphOutput& output : graph.outputs) ++uses_left[output.value];
-  for (const Layer& layer : graph.layers) {
-    for (const ValueId id : layer.reads()) ++uses_left[id];
-  }
+  std::vector<int> uses_left = graph.count_uses();
   for (const Layer& layer : graph.layers) {
     evaluate_layer(layer, values);
     for (const ValueId id : layer.reads()) {

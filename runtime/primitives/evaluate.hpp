@@ -13,6 +13,13 @@ namespace samebit {
 /// value is a null tensor, going in and coming out. Fails with the layer's label in the message.
 void evaluate_layer(const Layer& layer, std::span<Tensor> values);
 
+/// By ValueId: the constants and inputs in their places.
+std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> inputs = {});
+
+/// By ValueId: the graph's constants, and what layers make of them alone, such as dequantised weights.
+/// Given `wanted`, which is by ValueId too, it skips the layers whose first output is not wanted.
+std::vector<Tensor> evaluate_constants(const Graph& graph, const std::vector<bool>& wanted = {});
+
 /// Runs a graph layer by layer, and returns its outputs with NaNs as they arose. Frees each inner tensor
 /// after its last use.
 std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> inputs);

@@ -70,9 +70,7 @@ std::vector<const Fact*> expression_inputs(const Layer& layer, const Fact& resul
 std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> facts, std::list<Fact>& widened) {
   check_ids(layer, facts.size());
   std::vector<const Fact*> reads;
-  for (const auto* ids : {&layer.inputs, &layer.operands}) {
-    for (const ValueId id : *ids) reads.push_back(id == kAbsent ? nullptr : &facts[id]);
-  }
+  for (const ValueId id : layer.reads_by_index()) reads.push_back(id == kAbsent ? nullptr : &facts[id]);
   for (size_t i = 0; i < reads.size(); ++i) {
     if (!reads[i] || reads[i]->dead || reads[i]->type != DataType::kFloat16 || !rounds_read(layer, i))
       continue;

@@ -4,7 +4,7 @@
 #include "runtime/base/limits.hpp"
 #include "runtime/format/reader.hpp"
 #include "runtime/platform/float_mode.hpp"
-#include "runtime/primitives/constants.hpp"
+#include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
 #include "runtime/session/internals.hpp"
 #include "runtime/session/model_state.hpp"

@@ -68,11 +68,7 @@ void report_inputs_and_outputs(const Graph& graph, std::span<const Fact> facts, 
 
 /// The most bytes that the layers' results take at once, if each is kept from its layer to its last reader.
 int64_t peak_activation_bytes(const Graph& graph, std::span<const Fact> facts) {
-  std::vector<int> readers(graph.values.size());
-  for (const GraphOutput& output : graph.outputs) ++readers[output.value];
-  for (const Layer& layer : graph.layers) {
-    for (const ValueId id : layer.reads()) ++readers[id];
-  }
+  std::vector<int> readers = graph.count_uses();
   std::vector<int64_t> held(graph.values.size());
   int64_t live = 0;
   int64_t peak = 0;

@@ -4,17 +4,9 @@
 #include <cmath>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/evaluate.hpp"
 #include "runtime/session/internals.hpp"
 
 namespace samebit {
-
-std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> inputs) {
-  std::vector<Tensor> values;
-  for (const Value& value : graph.values) values.push_back(value.constant);
-  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i].value] = inputs[i];
-  return values;
-}
 
 void run_layer(const Graph& graph, const Layer& layer, std::span<Tensor> values,
                const SessionOptions& options) {
@@ -57,10 +49,7 @@ int64_t count_subnormals(const Tensor& tensor) {
 
 std::vector<int64_t> count_subnormals(const Graph& graph, std::span<const Tensor> inputs,
                                       const SessionOptions& options) {
-  std::vector<int> readers(graph.values.size());
-  for (const Layer& layer : graph.layers) {
-    for (const ValueId id : layer.reads()) ++readers[id];
-  }
+  std::vector<int> readers = graph.count_uses();
 
   std::vector<Tensor> values = initial_values(graph, inputs);
   std::vector<int64_t> counts;

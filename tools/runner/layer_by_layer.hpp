@@ -3,15 +3,12 @@
 #include <span>
 #include <vector>
 
-#include "runtime/graph/graph.hpp"
+#include "runtime/primitives/evaluate.hpp"
 #include "samebit/session.hpp"
 
 /// Runs a graph one layer at a time on the session's own kernels, to look at the tensors between layers.
 /// `values` is indexed by ValueId, and a dead value is a null tensor.
 namespace samebit {
-
-/// The constants and inputs in their places.
-std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> inputs);
 
 /// Sets the values of the layer's outputs.
 void run_layer(const Graph& graph, const Layer& layer, std::span<Tensor> values,

@@ -6,7 +6,7 @@
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/constants.hpp"
+#include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/judge/measures.hpp"
 #include "tools/runner/layer_by_layer.hpp"
@@ -85,17 +85,14 @@ void Ranges::look_inside(size_t index, std::span<Tensor> values, const SessionOp
 void Ranges::add_sample(std::span<const Tensor> inputs, const SessionOptions& options) {
   std::vector<Tensor> values = initial_values(graph_, inputs);
   for (size_t id = 0; id < values.size(); ++id) note(static_cast<ValueId>(id), values[id]);
-  std::vector<size_t> last_reader(values.size());
-  for (size_t index = 0; index < graph_.layers.size(); ++index) {
-    for (const ValueId id : graph_.layers[index].reads()) last_reader[id] = index;
-  }
+  std::vector<int> readers = graph_.count_uses();
   for (size_t index = 0; index < graph_.layers.size(); ++index) {
     const Layer& layer = graph_.layers[index];
     if (inside_) look_inside(index, values, options);
     run_layer(graph_, layer, values, options);
     note(layer.outputs[0], values[layer.outputs[0]]);
     for (const ValueId id : layer.reads()) {
-      if (last_reader[id] == index) values[id] = {};
+      if (--readers[id] == 0) values[id] = {};
     }
   }
 }

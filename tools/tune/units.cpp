@@ -9,7 +9,7 @@
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
-#include "runtime/primitives/constants.hpp"
+#include "runtime/primitives/evaluate.hpp"
 
 namespace samebit::tuning {
 namespace {

@@ -137,13 +137,11 @@ double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vect
   for (const int index : layers) {
     Layer layer = graph.layers[index];
     size_t place = 0;
-    for (const std::vector<ValueId>* ids : {&layer.inputs, &layer.operands}) {
-      for (const ValueId id : *ids) {
-        if (!rounds_read(layer, place++) || id == kAbsent) continue;
-        Tensor& constant = wide.values[id].constant;
-        if (constant && constant.type == DataType::kFloat16)
-          values[id] = constant = cast(constant, DataType::kFloat32);
-      }
+    for (const ValueId id : layer.reads_by_index()) {
+      if (!rounds_read(layer, place++) || id == kAbsent) continue;
+      Tensor& constant = wide.values[id].constant;
+      if (constant && constant.type == DataType::kFloat16)
+        values[id] = constant = cast(constant, DataType::kFloat32);
     }
     layer.precision = Precision::kFp32;
     layer.block = 0;

@@ -78,21 +78,17 @@ class Examiner {
         is_settled_(own_.size()),
         drift_(own_.size()),
         overflow_(own_.size(), kNoLayer),
-        readers_(own_.size()) {
+        readers_(graph_.count_uses()) {
     for (size_t id = 0; id < own_.size(); ++id) {
       if (can_examine(graph_.values[id].name)) names_[id] = graph_.values[id].name;
     }
     for (const GraphOutput& output : graph_.outputs) {
       if (names_[output.value].empty() && can_examine(output.name)) names_[output.value] = output.name;
-      ++readers_[output.value];
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       names_[graph_.inputs[i].value] = graph_.inputs[i].name;
       is_settled_[graph_.inputs[i].value] = true;
       known_[graph_.inputs[i].name] = {inputs[i], kNoLayer, true};
-    }
-    for (const Layer& layer : graph_.layers) {
-      for (const ValueId id : layer.reads()) ++readers_[id];
     }
   }
 

@@ -20,28 +20,6 @@ bool may_be_alike(const Fact& a, const Fact& b) {
           std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end(), may_be_equal));
 }
 
-/// Numbers the values in the order of their first use, and drops the rest.
-void compact_values(Graph& graph) {
-  std::vector<Value> values;
-  std::vector<ValueId> new_ids(graph.values.size(), kAbsent);
-  const auto renumber = [&](ValueId& value) {
-    if (value == kAbsent) return;
-    if (new_ids[value] == kAbsent) {
-      new_ids[value] = static_cast<ValueId>(values.size());
-      values.push_back(std::move(graph.values[value]));
-    }
-    value = new_ids[value];
-  };
-  for (GraphInput& input : graph.inputs) renumber(input.value);
-  for (Layer& layer : graph.layers) {
-    for (auto* list : {&layer.inputs, &layer.operands, &layer.outputs}) {
-      std::for_each(list->begin(), list->end(), renumber);
-    }
-  }
-  for (GraphOutput& output : graph.outputs) renumber(output.value);
-  graph.values = std::move(values);
-}
-
 }  // namespace
 
 Editor::Editor(Graph graph, std::set<std::string> unscaled)
@@ -62,7 +40,7 @@ Editor::Editor(Graph graph, std::set<std::string> unscaled)
 
 Graph Editor::finish() && {
   for (const int slot : sorted_slots()) graph_.layers.push_back(std::move(*slots_[slot]));
-  compact_values(graph_);
+  graph_.compact_values();
   return std::move(graph_);
 }
 
