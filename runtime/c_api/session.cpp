@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "runtime/c_api/boundary.hpp"
-#include "runtime/c_api/device.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
 
@@ -14,6 +13,24 @@ using namespace samebit::c_api;
 namespace {
 
 constexpr auto kFirstEnd = &samebit_session_options::pipeline_cache;
+
+/// A DeviceInfo in C's terms. It points into that, which must outlive it.
+struct DeviceDescription {
+  explicit DeviceDescription(const DeviceInfo& device)
+      : features(device.features.size()), info{device.id.c_str(),
+                                               device.name.c_str(),
+                                               device.driver.c_str(),
+                                               static_cast<samebit_exactness>(device.exactness),
+                                               device.notice.c_str(),
+                                               features.size(),
+                                               features.data()} {
+    for (size_t i = 0; i < features.size(); ++i) features[i] = device.features[i].c_str();
+  }
+  DeviceDescription(DeviceDescription&&) = default;
+
+  std::vector<const char*> features;
+  samebit_device_info info;
+};
 
 SessionOptions import_options(const samebit_session_options* given) {
   const samebit_session_options options = read_sized(given, kFirstEnd, "options");
@@ -43,6 +60,11 @@ samebit_session_options export_options(const SessionOptions& options, size_t siz
 
 }  // namespace
 
+struct samebit_devices {
+  std::vector<DeviceInfo> found = unwrap(devices());
+  std::vector<DeviceDescription> descriptions{found.begin(), found.end()};
+};
+
 struct samebit_session {
   samebit_session(const Model& model, const SessionOptions& wanted)
       : session(unwrap(Session::create(model, wanted))),
@@ -61,6 +83,21 @@ struct samebit_session {
 const char* samebit_isa_name(samebit_isa isa) { return name_of(static_cast<Isa>(isa)); }
 
 int32_t samebit_isa_is_available(samebit_isa isa) { return is_available(static_cast<Isa>(isa)); }
+
+samebit_error* samebit_devices_list(samebit_devices** devices) {
+  return guard([&] {
+    samebit_devices*& result = result_slot(devices, "devices");
+    result = new samebit_devices;
+  });
+}
+
+void samebit_devices_free(samebit_devices* devices) { delete devices; }
+
+size_t samebit_devices_count(const samebit_devices* devices) { return devices ? devices->found.size() : 0; }
+
+const samebit_device_info* samebit_devices_get(const samebit_devices* devices, size_t index) {
+  return index < samebit_devices_count(devices) ? &devices->descriptions[index].info : nullptr;
+}
 
 samebit_error* samebit_session_create(const samebit_model* model, const samebit_session_options* options,
                                       samebit_session** session) {

@@ -3,8 +3,8 @@
 
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/chains.hpp"
+#include "runtime/primitives/geometry.hpp"
 #include "runtime/primitives/strided.hpp"
-#include "runtime/primitives/window.hpp"
 #include "runtime/primitives/winograd.hpp"
 
 namespace samebit::rules {

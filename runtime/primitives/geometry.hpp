@@ -22,9 +22,13 @@ struct Window {
   Shape input, output, kernel, stride, dilation, pad_begin, pad_end;
 };
 
+/// All of these check the attributes, and allow dynamic extents.
 Window window_of(const op::Conv& conv, const Shape& input, const Shape& weights);
 Window window_of(const op::ConvTranspose& conv, const Shape& input, const Shape& weights);
+Window window_of(const op::DeformConv& conv, const Shape& input, const Shape& weights);
 Window window_of(const op::Pool& pool, const Shape& input);
+/// The rank of the input that a window with these strides slides over.
+int window_rank(const std::vector<int64_t>& strides);
 
 /// Element i of a slice's axis is element start + i * step of the input's. One entry per axis.
 struct SliceGeometry {

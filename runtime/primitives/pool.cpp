@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "runtime/primitives/arithmetic.hpp"
+#include "runtime/primitives/geometry.hpp"
 #include "runtime/primitives/rules.hpp"
 #include "runtime/primitives/strided.hpp"
-#include "runtime/primitives/window.hpp"
 
 namespace samebit::rules {
 namespace {

@@ -1,7 +1,6 @@
-#include "runtime/primitives/window.hpp"
-
 #include <algorithm>
 
+#include "runtime/primitives/geometry.hpp"
 #include "runtime/primitives/inputs.hpp"
 #include "runtime/primitives/strided.hpp"
 

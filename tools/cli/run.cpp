@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
@@ -8,7 +9,7 @@
 #include "tools/cli/terminal.hpp"
 #include "tools/io/load.hpp"
 #include "tools/io/model_file.hpp"
-#include "tools/io/output_files.hpp"
+#include "tools/io/npy.hpp"
 #include "tools/io/paths.hpp"
 #include "tools/runner/layer_by_layer.hpp"
 #include "tools/text/json.hpp"
@@ -16,6 +17,47 @@
 
 namespace samebit {
 namespace {
+
+/// Leaves room for a number and the extension within the 255 bytes that file systems allow.
+constexpr size_t kMaxStemBytes = 200;
+
+/// A tensor's name as a file name that stays in its folder, and that FAT, as on a memory card, can hold.
+std::string file_stem(std::string name) {
+  if (name.size() > kMaxStemBytes) {
+    name.erase(0, name.size() - kMaxStemBytes);
+    while (!name.empty() && (name[0] & 0xC0) == 0x80) name.erase(0, 1);
+  }
+  for (char& c : name) {
+    if (!is_letter_or_digit(c) && c != '.' && c != '-') c = '_';
+  }
+  for (size_t i = 0; i < name.size() && (name[i] == '.' || name[i] == '-'); ++i) name[i] = '_';
+  return name.empty() ? "output" : name;
+}
+
+/// A .npy file in `folder` for each output, named after it as far as a file system allows.
+std::vector<std::string> output_paths(const std::string& folder, std::span<const TensorInfo> outputs) {
+  std::set<std::string> taken;
+  std::vector<std::string> paths;
+  for (const TensorInfo& output : outputs) {
+    const std::string stem = file_stem(output.name);
+    std::string unique = stem;
+    for (int number = 2; !taken.insert(lower_case(unique)).second; ++number) unique = text(stem, "_", number);
+    paths.push_back(text(folder, folder.ends_with('/') ? "" : "/", unique, ".npy"));
+  }
+  return paths;
+}
+
+/// The files appear when they are committed.
+std::vector<AtomicFile> write_outputs(const std::vector<std::string>& paths,
+                                      std::span<const TensorView> outputs) {
+  constexpr size_t kMostOpenFiles = 64;  // Far below any usual limit on them.
+  std::vector<AtomicFile> files;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    files.push_back(write_npy(paths[i], outputs[i]));
+    if (i >= kMostOpenFiles) files.back().close();
+  }
+  return files;
+}
 
 /// JSON puts a replacement character for each byte that is not.
 bool is_utf8(const std::string& path) {

@@ -4,7 +4,6 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tools/text/table.hpp"
-#include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {

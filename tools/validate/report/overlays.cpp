@@ -5,7 +5,6 @@
 #include "runtime/base/failure.hpp"
 #include "tools/text/table.hpp"
 #include "tools/validate/pictures.hpp"
-#include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {

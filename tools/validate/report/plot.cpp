@@ -3,7 +3,6 @@
 
 #include "runtime/base/failure.hpp"
 #include "tools/text/table.hpp"
-#include "tools/validate/report/figures.hpp"
 #include "tools/validate/report/reports.hpp"
 
 namespace samebit::validation {

@@ -27,4 +27,13 @@ std::string summarize_layers(const Findings& findings);
 /// `format_error`, or a dash.
 std::string format_figure(const std::optional<double>& figure);
 
+// The drawings of the page, as HTML. Each is empty where there is nothing to draw.
+
+/// Makes any text safe in an element or a quoted attribute.
+std::string escaped(std::string_view words);
+/// The errors along the layers.
+std::string plot_errors(const Findings& findings);
+/// Both sides' masks or keypoints over the picture, with the differences marked.
+std::string draw_outputs(const Findings& findings);
+
 }  // namespace samebit::validation
