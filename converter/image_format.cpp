@@ -91,8 +91,7 @@ void check_statistics(const ConvertOptions& options, std::vector<std::string>& w
   } else if (small_std) {
     warnings.emplace_back(
         "--std is below 1, and divides pixels in 0..255; multiply it by 255 if it was meant for pixels in "
-        "0..1, "
-        "or invert it if it was meant as a factor");
+        "0..1, or invert it if it was meant as a factor");
   }
 }
 

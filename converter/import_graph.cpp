@@ -138,7 +138,7 @@ class GraphImporter {
     }
     for (const std::string& message : outcome.unsupported) problems_.add_unsupported(origin, message);
     for (const std::string& message : outcome.warnings)
-      warnings_.push_back(text(label_of(origin), ": ", message));
+      warnings_.push_back(text(origin.label(), ": ", message));
     return finished ? outcome.outputs : std::vector<Operand>(wanted.size(), {{&builder_, kLost}});
   }
 

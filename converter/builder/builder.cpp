@@ -91,9 +91,7 @@ Ref Builder::constant(Tensor tensor) {
 }
 
 std::vector<Ref> Builder::add(Layer layer, int outputs) {
-  for (const ValueId id : layer.reads()) {
-    if (id == kLost) throw LostInput();
-  }
+  if (std::ranges::count(layer.reads(), kLost) > 0) throw LostInput();
   std::vector<Ref> results;
   for (int i = 0; i < outputs; ++i) {
     results.push_back(new_value({}));

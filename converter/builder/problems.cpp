@@ -5,16 +5,9 @@
 #include "runtime/base/failure.hpp"
 
 namespace samebit::building {
-namespace {
-
-std::string prefix_of(const Origin& origin) { return label_of(origin) + ": "; }
-
-}  // namespace
-
-std::string label_of(const Origin& origin) { return Layer{.origins = {origin}}.label(); }
 
 Error labelled(const Origin& origin, Error error) {
-  const std::string prefix = prefix_of(origin);
+  const std::string prefix = origin.label() + ": ";
   if (!error.message.starts_with(prefix)) error.message.insert(0, prefix);
   return error;
 }
@@ -30,7 +23,7 @@ void Problems::add_unsupported(const Origin& origin, const std::string& message)
 void Problems::add(const Origin& origin, const Error& error) {
   const Error full = labelled(origin, error);
   if (error.code == ErrorCode::kUnsupported) {
-    add_unsupported(origin, full.message.substr(prefix_of(origin).size()));
+    add_unsupported(origin, full.message.substr(text(origin.label(), ": ").size()));
   } else if (!first_error_) {
     first_error_ = full;
   }

@@ -28,8 +28,6 @@ class Problems {
   std::optional<Error> first_error_;
 };
 
-/// For messages: `Resize "up2"`.
-std::string label_of(const Origin& origin);
 /// The error with the label before its message. Shape rules have put it there already, and importers have
 /// not.
 Error labelled(const Origin& origin, Error error);

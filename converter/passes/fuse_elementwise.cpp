@@ -13,9 +13,8 @@ bool absorb_producer(Editor& editor, const Layer& layer, int max_variables) {
     if (!producer || !producer->as<op::Elementwise>()) continue;
     std::optional<Layer> both = fused(editor, *producer, layer);
     if (!both) continue;
-    const std::vector<ValueId> reads = both->reads();
     const auto variables =
-        std::count_if(reads.begin(), reads.end(), [&](ValueId v) { return !editor.is_static(v); });
+        std::ranges::count_if(both->reads(), [&](ValueId v) { return !editor.is_static(v); });
     if (variables <= max_variables && editor.rewrite(layer, *std::move(both))) return true;
   }
   return false;

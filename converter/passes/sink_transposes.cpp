@@ -52,9 +52,7 @@ bool follows_epilogue(const Editor& editor, const Layer& layer, const Layer& tra
 }
 
 Layer transpose_layer(ValueId x, const Order& order, const std::vector<Origin>& origins) {
-  op::Transpose transpose;
-  transpose.order = order;
-  return {.primitive = transpose, .inputs = {x}, .origins = origins};
+  return {.primitive = op::Transpose{.order = order}, .inputs = {x}, .origins = origins};
 }
 
 /// The tensor that a Transpose by `order` would make `value` of.

@@ -14,8 +14,7 @@ constexpr float kSmallestWeight = 0x1p-60F;
 bool is_tiny(float weight) { return weight != 0 && std::abs(weight) < kSmallestWeight; }
 
 bool is_product(const Layer& layer) {
-  return layer.as<op::Conv>() || layer.as<op::ConvTranspose>() || layer.as<op::DeformConv>() ||
-         layer.as<op::MatMul>();
+  return is_one_of<op::Conv, op::ConvTranspose, op::DeformConv, op::MatMul>(layer.primitive);
 }
 
 class Zeroer {

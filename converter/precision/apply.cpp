@@ -43,9 +43,7 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
     layer.precision = nodes.of(layer);
     std::string cause = widen_for_weights(graph, constants, layer);
     const Floor& floor = floors[index];
-    const std::vector<ValueId> reads = layer.reads();
-    const bool is_later =
-        std::any_of(reads.begin(), reads.end(), [&](ValueId id) { return is_warned_of[id]; });
+    const bool is_later = std::ranges::any_of(layer.reads(), [&](ValueId id) { return is_warned_of[id]; });
     if (is_wider(floor.precision, layer.precision) && !plan.is_first_tuning) {
       layer.precision = floor.precision;
       if (!cause.empty() || (floor.is_for_constant && !is_later)) {

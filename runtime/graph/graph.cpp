@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/base/failure.hpp"
-
 namespace samebit {
 
 std::vector<ValueId> Layer::reads_by_index() const {
@@ -19,10 +17,7 @@ std::vector<ValueId> Layer::reads() const {
   return all;
 }
 
-std::string Layer::label() const {
-  if (origins.empty()) return name_of(primitive);
-  return text(origins.front().type, " \"", origins.front().node, "\"");
-}
+std::string Layer::label() const { return origins.empty() ? name_of(primitive) : origins.front().label(); }
 
 ValueId Graph::add_value(Value value) {
   values.push_back(std::move(value));

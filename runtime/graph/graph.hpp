@@ -30,6 +30,8 @@ struct Origin {
   std::string type;  ///< Such as "BatchNormalization".
 
   bool operator==(const Origin&) const = default;
+  /// For messages: `Resize "up2"`.
+  std::string label() const { return type + " \"" + node + "\""; }
 };
 
 /// A primitive, then an element-wise expression on its result.

@@ -27,6 +27,8 @@ inline constexpr int kTopClasses = 5;
 struct Overlap {
   int64_t both = 0;
   int64_t either = 0;
+
+  double iou() const { return static_cast<double>(both) / static_cast<double>(either); }
 };
 
 /// Of one sample, or of any number in the same memory: each figure is then the worst or the total.

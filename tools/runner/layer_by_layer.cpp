@@ -10,10 +10,8 @@ namespace samebit {
 
 void run_layer(const Graph& graph, const Layer& layer, std::span<Tensor> values,
                const SessionOptions& options) {
-  const std::vector<ValueId> reads = layer.reads();
   // A session's inputs and outputs cannot be dead.
-  if (layer.as<op::Switch>() ||
-      std::any_of(reads.begin(), reads.end(), [&](ValueId id) { return !values[id]; })) {
+  if (layer.as<op::Switch>() || std::ranges::any_of(layer.reads(), [&](ValueId id) { return !values[id]; })) {
     evaluate_layer(layer, values);
     return;
   }

@@ -1,6 +1,6 @@
 #include "tools/runner/layer_summary.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -39,11 +39,9 @@ int64_t add_amounts(int64_t a, int64_t b) {
   return a == kDynamic || b == kDynamic ? kDynamic : checked_add(a, b);
 }
 
-int64_t count_bytes(std::vector<ValueId> values, std::span<const Fact> facts) {
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
+int64_t count_bytes(const std::vector<ValueId>& values, std::span<const Fact> facts) {
   int64_t bytes = 0;
-  for (const ValueId id : values) {
+  for (const ValueId id : std::set(values.begin(), values.end())) {
     const Fact& fact = facts[id];
     if (fact.dead) continue;
     if (!fact.is_fixed()) return kDynamic;

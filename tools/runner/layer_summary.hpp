@@ -22,6 +22,6 @@ std::string shape_text(const Fact& fact);
 
 int64_t add_amounts(int64_t a, int64_t b);
 /// The size of the values, each counted once.
-int64_t count_bytes(std::vector<ValueId> values, std::span<const Fact> facts);
+int64_t count_bytes(const std::vector<ValueId>& values, std::span<const Fact> facts);
 
 }  // namespace samebit

@@ -18,11 +18,8 @@ std::string with_limit(const std::optional<double>& value, const std::optional<d
 
 /// The measures that an output of its kind has.
 Budget reached(const OutputResult& output) {
-  Budget figures;
-  if (output.reading.kind != Kind::kLabels) figures.max_error = output.measures.error;
-  if (output.measures.choices > 0) figures.min_agreement = output.measures.agreement();
-  if (output.measures.keypoints > 0) figures.max_keypoint_shift = output.measures.shift;
-  return figures;
+  const Measures& measures = output.measures;
+  return limits_that_apply({measures.error, measures.agreement(), measures.shift}, output.reading, measures);
 }
 
 }  // namespace

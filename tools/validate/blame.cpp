@@ -65,14 +65,13 @@ std::optional<Blame> blame_file(const Graph& graph, const Layer& layer, const Gr
     return weights_of(fresh, *other, as_halves) == weights_of(graph, layer, as_halves);
   };
   const auto has_origins = [&](const Layer* other) { return other->origins == layer.origins; };
-  const auto any = [&](const auto& test) { return std::any_of(others.begin(), others.end(), test); };
-  if (any(has_origins) && !any(has_weights)) {
+  if (std::ranges::any_of(others, has_origins) && std::ranges::none_of(others, has_weights)) {
     return Blame{layer_name(layer),
                  "Converting the ONNX file gives other weights for this layer. The .sbit file was made from "
                  "another model or checkpoint: convert again.",
                  true};
   }
-  if (any(has_form)) return std::nullopt;
+  if (std::ranges::any_of(others, has_form)) return std::nullopt;
   return Blame{
       layer_name(layer),
       "Converting the ONNX file now gives another layer. The .sbit file was made from another graph, "
@@ -164,8 +163,7 @@ Blame blame(const Graph& graph, const std::vector<int>& layers, const std::strin
   }
   return {name,
           "The kernels follow the layer's definition, so the converter has misread the ONNX nodes. This is a "
-          "fault "
-          "in samebit: please report it. If `convert --no-optimize` mends it, it is in a graph pass."};
+          "fault in samebit: please report it. If `convert --no-optimize` mends it, it is in a graph pass."};
 }
 
 int first_layer_off_plan(const Graph& graph, std::span<const Tensor> inputs,

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/platform/made_once.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
 #include "tools/io/cast.hpp"
@@ -37,27 +36,15 @@ constexpr int kNoLayer = -1;
 
 /// Whether rounding can make it jump.
 bool is_choice(const onnx::Node& node) {
-  const auto& types = made_once([] {
-    return std::set<std::string>{"ArgMax",
-                                 "ArgMin",
-                                 "Ceil",
-                                 "DynamicQuantizeLinear",
-                                 "Floor",
-                                 "Greater",
-                                 "GreaterOrEqual",
-                                 "Hardmax",
-                                 "Less",
-                                 "LessOrEqual",
-                                 "NonMaxSuppression",
-                                 "NonZero",
-                                 "QuantizeLinear",
-                                 "Round",
-                                 "Sign",
-                                 "TopK"};
-  });
+  constexpr std::string_view kChoices[] = {
+      "ArgMax",  "ArgMin",         "Ceil",        "DynamicQuantizeLinear",
+      "Equal",   "Floor",          "Greater",     "GreaterOrEqual",
+      "Hardmax", "Less",           "LessOrEqual", "NonMaxSuppression",
+      "NonZero", "QuantizeLinear", "Round",       "Sign",
+      "TopK"};
   const onnx::Attribute* to = node.type == "Cast" ? node.attribute("to") : nullptr;
   const std::optional<DataType> target = to ? onnx::data_type_of(to->integer) : std::nullopt;
-  return types.contains(node.type) || node.type == "Equal" || (target && !is_float(*target));
+  return std::ranges::count(kChoices, node.type) > 0 || (target && !is_float(*target));
 }
 
 bool does_heavy_work(const Layer& layer) {
@@ -169,9 +156,7 @@ class Examiner {
     std::set<ValueId> tainted{value};
     for (int index = producers_[value] + 1; index <= last; ++index) {
       const Layer& layer = graph_.layers[index];
-      const std::vector<ValueId> reads = layer.reads();
-      if (std::none_of(reads.begin(), reads.end(), [&](ValueId id) { return tainted.contains(id); }))
-        continue;
+      if (std::ranges::none_of(layer.reads(), [&](ValueId id) { return tainted.contains(id); })) continue;
       for (const ValueId id : layer.outputs) {
         if (is_settled_[id]) continue;
         if (readers_[id] > 0) return true;
@@ -347,9 +332,8 @@ class Examiner {
     finding.culprit = finding.name;
     finding.note = "it is right when run alone, and gives other bits within the whole model";
     finding.cause =
-        "This is a fault in "
-        "samebit's "
-        "planner or kernels: please report it, and try another --isa or --threads 1 meanwhile.";
+        "This is a fault in samebit's planner or kernels: please report it, and try another --isa or "
+        "--threads 1 meanwhile.";
     result_.layers.push_back(std::move(finding));
   }
 

@@ -86,8 +86,7 @@ std::optional<std::string> first_departure(const LayerCheck& check,
 
 std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
   finding.culprit = finding.name;
-  std::vector<std::string> names;
-  for (const NamedArray& result : results) names.push_back(result.name);
+  const std::vector<std::string> names = names_of(results);
   const Rounding rounding = rounding_of(finding.precision);
   const Evaluation exact = evaluator.evaluate(names, given, rounding);
   if (!exact.obstacle.empty()) {
@@ -145,19 +144,20 @@ std::vector<const onnx::Node*> LayerCheck::judge(LayerFinding& finding) const {
   return exact.nodes;
 }
 
+Evaluation evaluate_outputs(const onnx::Model& model, const Graph& graph, std::span<const Tensor> inputs,
+                            const Rounding& rounding) {
+  const auto given = [&](const std::string& name) {
+    const auto input = std::ranges::find(graph.inputs, name, &GraphInput::name);
+    return input == graph.inputs.end() ? Tensor() : inputs[input - graph.inputs.begin()];
+  };
+  return float64::Evaluator(model).evaluate(names_of(graph.outputs), given, rounding);
+}
+
 bool differs_by_integer_rounding(const onnx::Model& model, const Graph& graph, std::span<const Tensor> inputs,
                                  std::span<const Tensor> references) {
-  const auto given = [&](const std::string& name) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (graph.inputs[i].name == name) return inputs[i];
-    }
-    return Tensor();
-  };
-  std::vector<std::string> names;
-  for (const GraphOutput& output : graph.outputs) names.push_back(output.name);
-  const Evaluation allowed = float64::Evaluator(model).evaluate(names, given, lenient_rounding());
+  const Evaluation allowed = evaluate_outputs(model, graph, inputs, lenient_rounding());
   if (!allowed.obstacle.empty() || !allowed.has_integer_in_doubt) return false;
-  for (size_t i = 0; i < names.size(); ++i) {
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
     if (!references[i]) continue;
     const float64::Array& array = allowed.arrays[i];
     Number widest;

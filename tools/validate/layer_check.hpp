@@ -22,6 +22,10 @@ struct LayerCheck {
   std::vector<const onnx::Node*> judge(LayerFinding& finding) const;
 };
 
+/// The outputs of `graph`, as float64 gives them from its inputs.
+float64::Evaluation evaluate_outputs(const onnx::Model& model, const Graph& graph,
+                                     std::span<const Tensor> inputs, const float64::Rounding& rounding);
+
 /// For a reference that has only outputs: whether they are what the model gives, closely, when some integers
 /// inside it are rounded another way that the specification allows. `references` is null where one is
 /// missing.

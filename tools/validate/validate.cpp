@@ -143,8 +143,8 @@ class Validator {
     const Provenance provenance = Provenance::read(request_.reference.path);
     findings_.reference =
         request_.reference.path + (provenance.runtime.empty() ? "" : text(" (", provenance.runtime, ")"));
-    source_.has_other_model = !provenance.model.empty() && provenance.model != digest_of_file(request_.onnx);
-    if (source_.has_other_model) warn(text(request_.reference.path, " was saved from another ONNX file"));
+    has_other_model_ = !provenance.model.empty() && provenance.model != digest_of_file(request_.onnx);
+    if (has_other_model_) warn(text(request_.reference.path, " was saved from another ONNX file"));
     std::vector<std::string> runs = list_runs(request_.reference.path);
     if (samples != 0 && samples != runs.size()) {
       fail(ErrorCode::kInvalidArgument, "--input gives ", samples, " inputs, and ", request_.reference.path,
@@ -208,16 +208,10 @@ class Validator {
   }
 
   ReferenceRun evaluate_instead(const Sample& sample, const std::string& refusal) {
-    const auto given = [&](const std::string& name) {
-      for (size_t i = 0; i < graph_.inputs.size(); ++i) {
-        if (graph_.inputs[i].name == name) return sample.inputs[i];
-      }
-      return Tensor();
-    };
     const std::string words = text(onnxruntime_->name(), " refuses the model: ", refusal);
     if (!request_.save_reference.empty())
       fail(ErrorCode::kUnsupported, words, is_noise_ ? text("\n", kNoiseAdvice) : "");
-    const float64::Evaluation exact = float64::Evaluator(onnx_).evaluate(names_of(graph_.outputs), given, {});
+    const float64::Evaluation exact = evaluate_outputs(onnx_, graph_, sample.inputs, {});
     if (!exact.obstacle.empty()) {
       fail(ErrorCode::kUnsupported, words, "\nNor can float64 stand in (", exact.obstacle,
            "); give --reference", is_noise_ ? text("\n", kNoiseAdvice) : "");
@@ -304,7 +298,7 @@ class Validator {
     Examination examination = examine(subject_, sample.inputs, outputs, reference, progress);
     ++findings_.examined;
 
-    std::optional<Verdict> verdict = find_fault(examination, source_, error <= kMatchingError);
+    std::optional<Verdict> verdict = find_fault(examination, has_other_model_, error <= kMatchingError);
     if (!verdict && error <= kMatchingError) verdict.emplace();
     if (!verdict && reference.has_layers())
       verdict = explain_by_rounding(examination, error, has_reduced_precision_);
@@ -421,7 +415,7 @@ class Validator {
   Subject subject_;
   bool has_reduced_precision_;
   std::optional<OnnxRuntime> onnxruntime_;
-  ReferenceSource source_{"ONNX Runtime"};
+  bool has_other_model_ = false;
   std::vector<Reading> readings_;
   std::vector<OutputCheck> checks_;
   std::tuple<bool, double, VerdictKind> gravity_;  ///< Of the exhibit.

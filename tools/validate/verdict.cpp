@@ -25,12 +25,12 @@ Verdict overflow_at(const std::string& layer, std::string detail) {
       VerdictKind::kOverflow, text("overflow or NaN starts at ", quoted(layer)), layer, {std::move(detail)}};
 }
 
-Verdict departure(const LayerFinding& layer, const ReferenceSource& source) {
+Verdict departure(const LayerFinding& layer, bool has_other_model) {
   Verdict verdict{VerdictKind::kReferenceDeparts,
-                  text(source.name, " departs from the specification at ", quoted(layer.culprit)),
+                  text("ONNX Runtime departs from the specification at ", quoted(layer.culprit)),
                   layer.culprit,
                   {evidence(layer, "the reference", layer.reference_error)}};
-  if (source.has_other_model) {
+  if (has_other_model) {
     verdict.kind = VerdictKind::kOtherReference;
     verdict.words = text("the reference is of another ONNX file, which differs at ", quoted(layer.culprit));
     verdict.details.emplace_back("Save the reference again from this ONNX file.");
@@ -44,8 +44,7 @@ Verdict departure(const LayerFinding& layer, const ReferenceSource& source) {
 
 }  // namespace
 
-std::optional<Verdict> find_fault(const Examination& examination, const ReferenceSource& source,
-                                  bool outputs_match) {
+std::optional<Verdict> find_fault(const Examination& examination, bool has_other_model, bool outputs_match) {
   const auto first = [&](Status status) -> const LayerFinding* {
     const auto found = std::find_if(examination.layers.begin(), examination.layers.end(),
                                     [&](const LayerFinding& layer) { return layer.status == status; });
@@ -85,7 +84,7 @@ std::optional<Verdict> find_fault(const Examination& examination, const Referenc
         {text("From the same inputs, the two differ by ", format_error(layer->own_error.value_or(0)),
               ". Nothing can say which is right: ", layer->note, ".")}};
   }
-  return departed ? std::optional(departure(*departed, source)) : std::nullopt;
+  return departed ? std::optional(departure(*departed, has_other_model)) : std::nullopt;
 }
 
 Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision) {

@@ -16,15 +16,9 @@ inline constexpr double kMatchingError = 1e-4;
 /// What rounding alone may do between two frameworks in float32.
 inline constexpr Budget kFrameworkBudget{1e-3, 0.999};
 
-/// Who computed the reference.
-struct ReferenceSource {
-  std::string name;              ///< Such as "ONNX Runtime".
-  bool has_other_model = false;  ///< It is known to have run another ONNX file.
-};
-
-/// The gravest fault among the layers, if there is one.
-std::optional<Verdict> find_fault(const Examination& examination, const ReferenceSource& source,
-                                  bool outputs_match);
+/// The gravest fault among the layers, if there is one. `has_other_model` says that the reference is known to
+/// have run another ONNX file.
+std::optional<Verdict> find_fault(const Examination& examination, bool has_other_model, bool outputs_match);
 
 /// For sound layers whose outputs differ from a reference that had the same input.
 Verdict explain_by_rounding(const Examination& examination, double error, bool has_reduced_precision);

@@ -155,11 +155,9 @@ void Editor::append(Layer layer) {
   size_.add(sizeof(Layer) + sizeof(Fact) + layer.origins.size() * sizeof(Origin) +
             layer.expression.size() * sizeof(Instruction));
   const auto slot = static_cast<int>(slots_.size());
-  const std::vector<ValueId> reads = layer.reads();
   for (const ValueId output : layer.outputs) {
     uses_[output].producer = slot;
-    uses_[output].is_static =
-        std::all_of(reads.begin(), reads.end(), [&](ValueId v) { return is_static(v); });
+    uses_[output].is_static = std::ranges::all_of(layer.reads(), [&](ValueId v) { return is_static(v); });
     guards_[output] = guard_of(layer, guards_, facts_);
   }
   extents_.add_layer(layer, facts_);

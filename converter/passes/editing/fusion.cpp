@@ -5,8 +5,7 @@
 namespace samebit::passes {
 
 bool has_epilogue(const Editor& editor, const Layer& layer) {
-  return (layer.as<op::Conv>() || layer.as<op::ConvTranspose>() || layer.as<op::MatMul>() ||
-          layer.as<op::Resize>()) &&
+  return is_one_of<op::Conv, op::ConvTranspose, op::MatMul, op::Resize>(layer.primitive) &&
          editor.fact(layer.inputs[0]).type == DataType::kFloat32;
 }
 

@@ -34,10 +34,8 @@ std::string list(const std::vector<std::string>& lines, const char* style) {
 std::string class_overlaps(const OutputFinding& output) {
   constexpr size_t kMostClasses = 256;
   std::vector<std::string> parts;
-  for (const auto& [label, overlap] : output.measures.overlaps) {
-    parts.push_back(text(
-        label, ": ", format_share(static_cast<double>(overlap.both) / static_cast<double>(overlap.either))));
-  }
+  for (const auto& [label, overlap] : output.measures.overlaps)
+    parts.push_back(text(label, ": ", format_share(overlap.iou())));
   if (parts.empty() || parts.size() > kMostClasses) return "";
   return text("<details><summary>IoU by class</summary>", join(parts, " · "), "</details>");
 }
@@ -129,8 +127,7 @@ std::string report_html(const Findings& findings) {
       output_table(findings), draw_outputs(findings), "<h2>Layers</h2><p>",
       escaped(summarize_layers(findings)),
       ". <em>Drift</em> is the difference from the reference so far. A layer's <em>own error</em> is against "
-      "float64, "
-      "from the same inputs. All are relative to the tensor's largest value.</p>",
+      "float64, from the same inputs. All are relative to the tensor's largest value.</p>",
       plot_errors(findings), layer_table(findings.exhibit.layers), "<script>", kScript,
       "</script></body></html>\n");
 }

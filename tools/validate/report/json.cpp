@@ -31,9 +31,7 @@ Json to_json(const OutputFinding& output) {
     json.set("top_5", static_cast<double>(m.top_kept) / static_cast<double>(m.top_classes));
   if (!m.overlaps.empty()) {
     Json iou = Json::object({});
-    for (const auto& [label, overlap] : m.overlaps) {
-      iou.set(text(label), static_cast<double>(overlap.both) / static_cast<double>(overlap.either));
-    }
+    for (const auto& [label, overlap] : m.overlaps) iou.set(text(label), overlap.iou());
     json.set("iou", iou);
   }
   if (m.keypoints > 0) {

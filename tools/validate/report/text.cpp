@@ -32,9 +32,8 @@ std::string summarize_choices(const OutputFinding& output) {
   double lowest = 1;
   int64_t worst = 0;
   for (const auto& [label, overlap] : measures.overlaps) {
-    const double iou = static_cast<double>(overlap.both) / static_cast<double>(overlap.either);
-    worst = iou < lowest ? label : worst;
-    lowest = std::min(lowest, iou);
+    worst = overlap.iou() < lowest ? label : worst;
+    lowest = std::min(lowest, overlap.iou());
   }
   return lowest == 1 ? words : text(words, "; lowest IoU ", format_share(lowest), ", of class ", worst);
 }
