@@ -16,11 +16,10 @@ uint64_t bits_of(double number, DataType type) {
   if (type == DataType::kFloat16) return static_cast<uint16_t>(to_half(number));
   if (type == DataType::kBool) return number != 0;
   const uint64_t mask = ~uint64_t{0} >> (64 - 8 * size_of(type));
-  const bool is_signed = type < DataType::kUint8;
-  const uint64_t highest = is_signed ? mask >> 1 : mask;
+  const uint64_t highest = is_signed(type) ? mask >> 1 : mask;
   if (number >= static_cast<double>(highest)) return highest;
   if (number >= 0) return static_cast<uint64_t>(number);
-  if (!is_signed) return 0;
+  if (!is_signed(type)) return 0;
   if (number > -static_cast<double>(highest + 1))
     return static_cast<uint64_t>(static_cast<int64_t>(number)) & mask;
   return highest + 1;

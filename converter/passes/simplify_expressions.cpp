@@ -11,8 +11,6 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-bool is_signed(DataType type) { return type >= DataType::kInt8 && type <= DataType::kInt64; }
-
 /// Whether a cast from `narrow` to `wide` keeps every value.
 bool is_lossless(DataType narrow, DataType wide) {
   if (size_of(narrow) >= size_of(wide)) return false;

@@ -19,6 +19,7 @@ std::shared_ptr<std::byte> allocate_aligned(size_t bytes);
 
 constexpr bool is_float(DataType type) { return type <= DataType::kFloat64; }
 constexpr bool is_integer(DataType type) { return type >= DataType::kInt8; }
+constexpr bool is_signed(DataType type) { return is_integer(type) && type < DataType::kUint8; }
 
 template <class T>
 constexpr DataType type_of() {

@@ -14,8 +14,6 @@ namespace {
 
 using enum Opcode;
 
-bool is_signed(DataType type) { return is_integer(type) && type < DataType::kUint8; }
-
 /// Every float16 and float32 is a double too, so this never rounds a float.
 double to_double(Word word, DataType type) {
   switch (type) {

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "converter/importers/table.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
 #include "runtime/platform/float_mode.hpp"
@@ -256,7 +257,9 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_tune(app);
   add_devices(app);
   add_selftest(app);
-  app.add_subcommand("operators", "List the ONNX operators that convert")->callback(operators_command);
+  app.add_subcommand("operators", "List the ONNX operators that convert")->callback([] {
+    print_result(importers::operators_page());
+  });
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {

@@ -108,6 +108,4 @@ struct SelfTestFlags {
 };
 void selftest_command(const SelfTestFlags& flags);
 
-void operators_command();
-
 }  // namespace samebit

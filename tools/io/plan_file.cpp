@@ -76,13 +76,8 @@ std::map<std::string, json> members_of(const json& object, const std::string& wh
   return members;
 }
 
-Precision precision_in(const json& value, const std::string& where) {
-  return parse_precision(where, value.is_string() ? value.get<std::string>() : value.dump());
-}
-
-bool is_direct(const json& value, const std::string& where) {
-  return parse_is_direct(where, value.is_string() ? value.get<std::string>() : value.dump());
-}
+/// A string's own text, or else the value as it is written, for the message that refuses it.
+std::string word_in(const json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
 ConverterVersion converter_in(const json& value) {
   constexpr auto kNewest = static_cast<int>(ConverterVersion::kNewest);
@@ -104,9 +99,9 @@ void read_entry(const json& entry, const std::string& where, ConversionPlan& pla
     expect(pattern.is_string(), where, " matches ", pattern.dump(), ", but a pattern goes in quotes");
     const auto glob = pattern.get<std::string>();
     if (members.contains("precision"))
-      plan.rules.push_back({glob, precision_in(members["precision"], where)});
+      plan.rules.push_back({glob, parse_precision(where, word_in(members["precision"]))});
     if (members.contains("convolution"))
-      plan.convolutions.push_back({glob, is_direct(members["convolution"], where)});
+      plan.convolutions.push_back({glob, parse_is_direct(where, word_in(members["convolution"]))});
   }
 }
 
@@ -119,8 +114,10 @@ ConversionPlan plan_of(const json& root) {
   auto members =
       members_of(root, "the plan", {"converter", "default", "convolution", "layers", "block", "why"});
   if (members.contains("convolution"))
-    plan.convolutions.push_back({.direct = is_direct(members["convolution"], "\"convolution\"")});
-  if (members.contains("default")) plan.fallback = precision_in(members["default"], "\"default\"");
+    plan.convolutions.push_back(
+        {.direct = parse_is_direct("\"convolution\"", word_in(members["convolution"]))});
+  if (members.contains("default"))
+    plan.fallback = parse_precision("\"default\"", word_in(members["default"]));
   if (members.contains("block")) {
     const json& block = members["block"];
     expect(block.is_number() && block >= 1 && block <= UINT16_MAX && block == block.get<uint16_t>(),
