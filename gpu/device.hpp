@@ -3,7 +3,6 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <string>
 
 #include "gpu/traits.hpp"
 #include "gpu/vulkan.hpp"

@@ -1,7 +1,6 @@
 #include "gpu/lowering.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/primitives/strided.hpp"
 

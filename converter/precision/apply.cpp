@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "converter/options/notes.hpp"
-#include "converter/passes/passes.hpp"
 #include "converter/precision/barriers.hpp"
 #include "converter/precision/extremes.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
-#include "runtime/base/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/precision.hpp"
 

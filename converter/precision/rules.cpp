@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "converter/options/model_names.hpp"
 #include "runtime/base/failure.hpp"

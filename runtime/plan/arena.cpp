@@ -1,7 +1,6 @@
 #include "runtime/plan/arena.hpp"
 
 #include <bit>
-#include <vector>
 
 #include "runtime/base/shape.hpp"
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/infer.hpp"

@@ -7,7 +7,6 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
 #include "tools/cli/terminal.hpp"
-#include "tools/io/load.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/io/paths.hpp"

@@ -2,12 +2,11 @@
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/flags.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/runner/selftest_graphs.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"
-#include "tools/text/table.hpp"
+#include "tools/text/words.hpp"
 
 namespace samebit {
 namespace {

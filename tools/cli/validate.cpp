@@ -1,6 +1,5 @@
 #include "tools/validate/validate.hpp"
 
-#include "runtime/base/failure.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
 #include "tools/cli/terminal.hpp"

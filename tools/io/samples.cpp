@@ -1,7 +1,6 @@
 #include "tools/io/samples.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "runtime/base/failure.hpp"
 #include "tools/io/paths.hpp"

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/text/table.hpp"
 
 namespace samebit {

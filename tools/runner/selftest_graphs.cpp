@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/io/noise.hpp"
 
 namespace samebit {

@@ -2,7 +2,6 @@
 
 #include "converter/options/notes.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/judge/parts.hpp"
 #include "tools/text/table.hpp"
 

@@ -5,7 +5,6 @@
 #include <queue>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit::tuning {
 namespace {

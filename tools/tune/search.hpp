@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <string_view>
 
 #include "tools/text/progress.hpp"
 #include "tools/tune/scorer.hpp"

@@ -1,6 +1,5 @@
 #include "tools/tune/units.hpp"
 
-#include <algorithm>
 #include <map>
 #include <numeric>
 

@@ -11,7 +11,7 @@
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
 #include "tools/io/cast.hpp"
-#include "tools/io/load.hpp"
+#include "tools/io/model_inputs.hpp"
 #include "tools/judge/widen.hpp"
 #include "tools/runner/layer_by_layer.hpp"
 #include "tools/runner/layer_summary.hpp"

@@ -5,7 +5,7 @@
 
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
-#include "tools/io/load.hpp"
+#include "tools/io/model_inputs.hpp"
 #include "tools/runner/layer_by_layer.hpp"
 
 namespace samebit::validation {

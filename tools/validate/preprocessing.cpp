@@ -6,7 +6,7 @@
 #include <map>
 
 #include "tools/io/cast.hpp"
-#include "tools/io/load.hpp"
+#include "tools/io/model_inputs.hpp"
 #include "tools/judge/measures.hpp"
 
 namespace samebit::validation {

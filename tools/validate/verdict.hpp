@@ -1,8 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "tools/validate/examination.hpp"
 #include "tools/validate/preprocessing.hpp"

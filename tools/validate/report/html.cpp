@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/text/table.hpp"
 #include "tools/validate/report/reports.hpp"
 

@@ -1,5 +1,4 @@
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/judge/parts.hpp"
 #include "tools/validate/report/reports.hpp"
 

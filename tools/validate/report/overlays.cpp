@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "runtime/base/failure.hpp"
-#include "tools/text/table.hpp"
 #include "tools/validate/pictures.hpp"
 #include "tools/validate/report/reports.hpp"
 

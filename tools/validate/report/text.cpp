@@ -4,7 +4,6 @@
 #include "converter/options/notes.hpp"
 #include "converter/options/plan.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 #include "tools/text/table.hpp"
 #include "tools/validate/report/reports.hpp"
 
