@@ -181,9 +181,10 @@ TEST_CASE("a newer version asks for an upgrade") {
   CHECK(capture([&] { return read(file); }).error().code == ErrorCode::kUnsupported);
 }
 
-TEST_CASE("a foreign file is named for what it is") {
-  const auto bytes = std::as_bytes(std::span(std::string_view("<!DOCTYPE html><html><body>Sign in</body>")));
-  CHECK(refused_for({bytes.begin(), bytes.end()}, "HTML"));
+TEST_CASE("a foreign file is refused, and a Git LFS pointer is named") {
+  const auto bytes =
+      std::as_bytes(std::span(std::string_view("version https://git-lfs.github.com/spec/v1\n")));
+  CHECK(refused_for({bytes.begin(), bytes.end()}, "git lfs pull"));
   CHECK(refused_for(File(100), "not a .sbit model"));
 }
 
