@@ -291,14 +291,11 @@ assert (session.run(None, feed)[0] == 2048).all()
 
 
 def test_out_of_memory_in_a_graph_pass_names_the_layer(tmp_path):
-    """The shared weights fit as they are read, and not once more for each scale that is folded into them."""
-    scales = {f"s{i}": np.full((2048, 1, 1), 3 + i, F32) for i in range(2)}
-    nodes, inputs = [], {}
-    for i in range(2):
-        inputs[f"x{i}"] = (F32, [1, 1024, 4, 4])
-        nodes.append(make_node("Conv", [f"x{i}", "w"], [f"sums{i}"], f"conv{i}"))
-        nodes.append(make_node("Mul", [f"sums{i}", f"s{i}"], [f"y{i}"], f"scale{i}"))
-    model = harness.make_model(nodes, inputs, ["y0", "y1"], {"w": np.ones((2048, 1024, 2, 2), F32), **scales})
+    """The weights fit once as they are read, and not again as the scale is folded into them."""
+    weights = np.random.default_rng(0).standard_normal((2048, 1024, 2, 2), F32)  # No scale folds into ones.
+    constants = {"w": weights, "s": np.full((2048, 1, 1), 3, F32)}
+    nodes = [make_node("Conv", ["x", "w"], ["sums"], "conv"), make_node("Mul", ["sums", "s"], ["y"], "scale")]
+    model = harness.make_model(nodes, {"x": (F32, [1, 1024, 4, 4])}, ["y"], constants)
     script = """
 for megabytes in range(40, 200, 8):
     leave_address_space(megabytes << 20)
@@ -309,7 +306,7 @@ for megabytes in range(40, 200, 8):
         print(error)
 """
     messages = python(script, harness.save_model(model, tmp_path), tmp_path / "model.sbit")
-    assert re.search(r'"(conv|scale).": out of memory: it needs 33554432 bytes', messages)
+    assert re.search(r'"(conv|scale)": out of memory: it needs 33554432 bytes', messages)
     assert all(re.search(r"out of memory: .* \d+ bytes", line) for line in messages.splitlines())
 
 
