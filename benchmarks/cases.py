@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import onnx
 from PIL import Image
-from process import Failed, Process
+from process import Failed, start_worker
 from runtimes import RUNTIMES, Array, Job
 
 import harness
@@ -57,7 +57,7 @@ def demo_model() -> Model:
 
 
 def choose_models(wanted: Sequence[str]) -> list[Model]:
-    """Each entry is "benchmark", "heavy", "demo", a folder, or a part of the names of models."""
+    """Each entry is "benchmark", "people", "heavy", "demo", a folder, or a part of the names of models."""
     root = Path(os.environ.get("SAMEBIT_MODELS") or harness.ROOT.parent / "shared/models").resolve()
     exports = harness.CACHE / "exports"
     trained = [info.parent for info in sorted(root.glob("*/info.json"))]
@@ -69,6 +69,8 @@ def choose_models(wanted: Sequence[str]) -> list[Model]:
             continue
         if entry == "benchmark":
             folders = [path for path in trained if harness.ModelFolder(path).info["benchmark"]]
+        elif entry == "people":
+            folders = [info.parent for info in sorted(root.with_name("people").glob("*/info.json"))]
         elif entry == "heavy":
             folders = [exports / name for name in HEAVY]
             if missing := [path.name for path in folders if path not in known]:
@@ -141,7 +143,8 @@ class Case:
         """For one thread. Raises Failed if the model does not convert."""
         kind = RUNTIMES[runtime]
         parts = [runtime, *map(importlib.metadata.version, kind.distributions)]
-        name = "-".join([*parts, route] if kind.converts_per_route else parts)
+        parts += [route] if kind.converts_per_route else []
+        name = "-".join(parts + ([precision] if kind.converts_for_fp16 and precision != "fp32" else []))
         # samebit's own converter changes too often to be cached.
         folder = self.scratch / precision if runtime == "samebit" else self.cache / name
         source = "model.onnx" if runtime in ("samebit", "onnxruntime") else "standard.onnx"
@@ -153,9 +156,11 @@ class Case:
             tensor=str(self.scratch / "input.npy"),
             input_name=self.input_name,
             output_names=list(self.expected),
+            output_shapes=[list(expected.shape) for expected in self.expected.values()],
+            precision=precision,
         )
         if not folder.exists():
-            convert(job, precision)
+            convert(job)
         if (folder / "failure.txt").exists():
             raise Failed((folder / "failure.txt").read_text())
         return job
@@ -185,19 +190,19 @@ class Case:
         return float(max(errors))
 
 
-def convert(job: Job, precision: str) -> None:
+def convert(job: Job) -> None:
     """Fills job.folder, which appears whole or not at all. A failure is kept there too."""
     partial = Path(f"{job.folder}.{os.getpid()}")
     partial.mkdir(parents=True)
     try:
         try:
             if job.runtime == "samebit":
-                flags = [] if precision == "fp32" else ["--precision", precision]
+                flags = [] if job.precision == "fp32" else ["--precision", job.precision]
                 done = harness.samebit("convert", job.onnx, "-o", partial / "model.sbit", *flags, status=None)
                 if done.returncode:
                     raise Failed(" ".join(done.stderr.split())[:200])
             else:
-                with closing(Process(replace(job, folder=str(partial)))) as process:
+                with closing(start_worker(replace(job, folder=str(partial)))) as process:
                     process.ask("convert")
         except Failed as failure:
             (partial / "failure.txt").write_text(f"conversion failed: {failure}")

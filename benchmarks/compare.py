@@ -28,13 +28,15 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
         "models",
         nargs="*",
         metavar="MODEL",
-        help='"benchmark" (the default: that set of SAMEBIT_MODELS), "heavy" (from ./dev exports), "demo" '
-        "(the default without SAMEBIT_MODELS), a model's folder, or a part of its name",
+        help='"benchmark" (the default: that set of SAMEBIT_MODELS), "people" (the folder beside it), '
+        '"heavy" (from ./dev exports), "demo" (the default without SAMEBIT_MODELS), '
+        "a model's folder, or a part of its name",
     )
-    add("--peers", nargs="*", choices=PEERS, help="by default all, or with --isa avx2 only OpenVINO")
+    add("--peers", nargs="*", choices=PEERS, help="by default all")
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     add("--seconds", type=float, default=0.6, help="for each runtime, model and thread count; default: 0.6")
-    add("--isa", choices=["auto", "avx2"], default="auto", help="avx2 holds samebit and OpenVINO to AVX2")
+    add("--isa", choices=["auto", "avx2"], default="auto", help="avx2 holds every runtime to AVX2")
+    add("--arm", action="store_true", help="estimate cycles on Arm instead; see --arm --help")
     add("--precision", nargs="+", choices=["fp16", "fp16-math"], default=[], help="adds columns for samebit")
     add(
         "--device",
@@ -51,9 +53,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
         options.peers = ["ncnn"] if options.peers is None else options.peers
         options.threads = options.threads[-1:]
     if options.peers is None:
-        options.peers = ["openvino"] if options.isa == "avx2" else PEERS
-    if options.isa == "avx2" and set(options.peers) - {"openvino"}:
-        parser.error("of the peers, only openvino can be held to AVX2")
+        options.peers = PEERS
     if min(options.threads) < 1 or not options.seconds >= 0:
         parser.error("--threads must be positive, and --seconds must not be negative")
     try:

@@ -8,11 +8,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from runtimes import Job
+
+import harness
 
 TIMEOUT_SECONDS = 600
 
@@ -24,18 +27,16 @@ class Failed(Exception):
 class Process:
     """It is stopped between requests, so that its spinning threads never take another runtime's time."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, command: Sequence[str], folder: Path, settings: Mapping[str, str]) -> None:
         self.log = tempfile.TemporaryFile("w+", errors="replace")
         # NumPy's own thread pool would only get in the way.
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        if job.isa == "avx2":
-            environment["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", **settings}
         self.child = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("worker.py"), json.dumps(asdict(job))],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            cwd=job.folder,  # Converters leave files there.
+            cwd=folder,  # Converters leave files there.
             env=environment,
             text=True,
         )
@@ -68,3 +69,10 @@ class Process:
         self.child.kill()
         self.child.communicate()
         self.log.close()
+
+
+def start_worker(job: Job) -> Process:
+    command = [sys.executable, str(Path(__file__).with_name("worker.py")), json.dumps(asdict(job))]
+    hider = str(harness.COMMAND.with_name("hide_avx512.so"))
+    settings = {"ONEDNN_MAX_CPU_ISA": "AVX2", "SAMEBIT_HIDE_AVX512": hider} if job.isa == "avx2" else {}
+    return Process(command, Path(job.folder), settings)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from process import Failed, Process
+from process import Failed, Process, start_worker
 from runtimes import RUNTIMES, Job
 
 from cases import Case
@@ -47,7 +47,7 @@ class Result:
 
 def start(stack: ExitStack, case: Case, job: Job, tolerance: float = TOLERANCE) -> tuple[Process, Result]:
     """Loads the model in a new process and checks its outputs. Raises Failed."""
-    process = stack.enter_context(closing(Process(job)))
+    process = stack.enter_context(closing(start_worker(job)))
     outputs_file = case.scratch / "outputs.npz"
     result = Result(job.route, **process.ask("load", str(outputs_file)))
     with np.load(outputs_file) as outputs:

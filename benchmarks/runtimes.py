@@ -1,7 +1,9 @@
-"""How each runtime converts, loads and runs a model in fp32. Only worker processes import the runtimes."""
+"""How each runtime converts, loads and runs a model. Only worker processes import the runtimes."""
 
 import importlib.util
 import json
+import math
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -26,6 +28,8 @@ class Job:
     tensor: str  # The input's .npy file.
     input_name: str
     output_names: list[str]
+    output_shapes: list[list[int]]
+    precision: str = "fp32"  # A peer's other one is "fp16", for its arithmetic in fp16 on Arm.
     threads: int = 1
     isa: str = "auto"
     device: str = "cpu"
@@ -43,6 +47,8 @@ class Runtime:
     # Ways to run a model, of which none is always the fastest. Each model takes its fastest correct one.
     routes: tuple[str, ...] = ("default",)
     converts_per_route = False
+    converts_for_fp16 = False
+    has_kernels_per_core = False  # Whether it takes other kernels on a Cortex-A55 than on an A76.
 
     def convert(self, job: Job) -> None:
         """Writes to job.folder what `load` needs besides the ONNX file."""
@@ -70,9 +76,16 @@ class OnnxRuntime(Runtime):
     distributions = ("onnxruntime",)
     # The level "all" adds a blocked layout to "extended", which slows some models down.
     routes = ("all", "extended")
+    converts_for_fp16 = True
 
     def __init__(self) -> None:
         self.library = importlib.import_module("onnxruntime")
+
+    def convert(self, job: Job) -> None:
+        if job.precision == "fp16":
+            onnx = importlib.import_module("onnx")
+            narrow = importlib.import_module("onnxruntime.transformers.float16").convert_float_to_float16
+            onnx.save(narrow(onnx.load(job.onnx), keep_io_types=True), job.file("model.onnx"))
 
     def load(self, job: Job) -> Run:
         options = self.library.SessionOptions()
@@ -81,7 +94,8 @@ class OnnxRuntime(Runtime):
         options.intra_op_num_threads = job.threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
-        session = self.library.InferenceSession(job.onnx, options, providers=["CPUExecutionProvider"])
+        source = job.onnx if job.precision == "fp32" else job.file("model.onnx")
+        session = self.library.InferenceSession(source, options, providers=["CPUExecutionProvider"])
         return lambda tensor: session.run(None, {job.input_name: tensor})
 
 
@@ -131,10 +145,14 @@ class Mnn(Runtime):
     def load(self, job: Job) -> Run:
         return self.load_session(job) if job.route == "session" else self.load_module(job)
 
+    def settings(self, job: Job) -> dict[str, object]:
+        precision = "high" if job.precision == "fp32" else "low"
+        return {"backend": "CPU", "precision": precision, "numThread": job.threads}
+
     def load_session(self, job: Job) -> Run:
         mnn = self.library
         interpreter = mnn.Interpreter(job.file("model.mnn"))
-        session = interpreter.createSession({"backend": "CPU", "precision": "high", "numThread": job.threads})
+        session = interpreter.createSession(self.settings(job))
         source = interpreter.getSessionInput(session, job.input_name)
         results = [interpreter.getSessionOutput(session, name) for name in job.output_names]
         layout = mnn.Tensor_DimensionType_Caffe
@@ -151,9 +169,7 @@ class Mnn(Runtime):
 
     def load_module(self, job: Job) -> Run:
         nn, expr = self.library.nn, self.library.expr
-        manager = nn.create_runtime_manager(
-            ({"backend": "CPU", "precision": "high", "numThread": job.threads},)
-        )
+        manager = nn.create_runtime_manager((self.settings(job),))
         module = nn.load_module_from_file(
             job.file("model.mnn"),
             [job.input_name],
@@ -179,6 +195,7 @@ class Ncnn(Runtime):
     # pnnx takes some models only after ONNX Runtime has folded their constants and pads.
     routes = ("exported", "simplified")
     converts_per_route = True
+    has_kernels_per_core = True
 
     def __init__(self) -> None:
         self.library = importlib.import_module("ncnn")
@@ -218,7 +235,7 @@ class Ncnn(Runtime):
             net.opt.use_vulkan_compute = True
             net.set_vulkan_device(index)
         for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage"):
-            setattr(net.opt, f"use_{option}", False)
+            setattr(net.opt, f"use_{option}", option.startswith(job.precision))
         if net.load_param(job.file("model.ncnn.param")) or net.load_model(job.file("model.ncnn.bin")):
             raise RuntimeError("ncnn cannot load what pnnx wrote")
         axes = json.loads(Path(job.file("batch_axes.json")).read_text())
@@ -235,11 +252,55 @@ class Ncnn(Runtime):
         return run
 
 
+class LiteRt(Runtime):
+    title = "LiteRT"
+    distributions = ("ai-edge-litert",)
+    has_kernels_per_core = True
+    # XNNPACK's flags for all the operators that it can take, and for its arithmetic in fp16.
+    ALL_OPERATORS = 0x4B
+    FORCE_FP16 = 0x4
+
+    def __init__(self) -> None:
+        self.library = importlib.import_module("ai_edge_litert.compiled_model")
+
+    def convert(self, job: Job) -> None:
+        cache = importlib.import_module("harness").CACHE
+        python = importlib.import_module("exports.environments").prepare("onnx2tf", cache / "environments")
+        channels_last = [job.input_name] if np.load(job.tensor).shape[-1] <= 4 else []
+        command = [python, Path(__file__).with_name("convert_for_litert.py"), job.onnx, job.folder]
+        path = {"PATH": f"{python.parent}:{os.environ['PATH']}"}  # It calls the command onnxsim.
+        subprocess.run([*command, *channels_last], env=os.environ | path, check=True)
+
+    def load(self, job: Job) -> Run:
+        options = self.library.Options()
+        options.cpu_options.num_threads = job.threads
+        options.cpu_options.xnnpack_flags = self.ALL_OPERATORS | self.FORCE_FP16 * (job.precision == "fp16")
+        model = self.library.CompiledModel.from_file(job.file("model.tflite"), options=options)
+        sources, results = model.create_input_buffers(0), model.create_output_buffers(0)
+        details = [result.get_tensor_details() for result in results]
+        # The converter makes images channels-last. A user would supply them so, and that is not timed.
+        tensor = np.load(job.tensor)
+        if list(sources[0].get_tensor_details()["shape"]) != list(tensor.shape):
+            tensor = np.ascontiguousarray(np.moveaxis(tensor, 1, -1))
+
+        def run(_: Array) -> list[Array]:
+            sources[0].write(tensor)
+            model.run_by_index(0, sources, results)
+            outputs = []
+            for result, detail, shape in zip(results, details, job.output_shapes, strict=True):
+                found = result.read(math.prod(shape), np.dtype(detail["dtype"]).type).reshape(detail["shape"])
+                outputs.append(found if list(found.shape) == shape else np.moveaxis(found, -1, 1))
+            return outputs
+
+        return run
+
+
 RUNTIMES: dict[str, type[Runtime]] = {
     "samebit": Samebit,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
     "mnn": Mnn,
     "ncnn": Ncnn,
+    "litert": LiteRt,
 }
 PEERS = [name for name in RUNTIMES if name != "samebit"]

@@ -1,5 +1,6 @@
 """Runs one runtime on one model, in a process of its own. Requests and replies are lines of JSON."""
 
+import ctypes
 import json
 import os
 import sys
@@ -26,6 +27,10 @@ class Worker:
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        # OpenVINO has a switch of its own, which works on every CPU.
+        if job.isa == "avx2" and job.runtime not in ("samebit", "openvino"):
+            if not ctypes.CDLL(os.environ["SAMEBIT_HIDE_AVX512"]).hide_avx512() & 1:
+                raise RuntimeError("this CPU cannot hide its AVX-512")
         self.runtime = RUNTIMES[job.runtime]()
 
     def convert(self) -> None:

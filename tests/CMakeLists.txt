@@ -93,13 +93,3 @@ if(TARGET samebit_converter_library)
   target_compile_options(convert_and_digest PRIVATE -O0)
   target_link_libraries(convert_and_digest PRIVATE samebit_converter_library)
 endif()
-
-# Measures the ceiling that the benchmark compares with. Its multiplies and adds must fuse.
-add_executable(fma_peak ../benchmarks/fma_peak.cpp)
-samebit_configure_test(fma_peak)
-target_compile_options(fma_peak PRIVATE -O2 -ffp-contract=fast)
-
-add_executable(bench_kernels ../benchmarks/kernels.cpp)
-samebit_configure_test(bench_kernels)
-target_compile_options(bench_kernels PRIVATE -O0)
-target_link_libraries(bench_kernels PRIVATE samebit_trials)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 
@@ -41,7 +42,7 @@ def test_reports_checked_figures_and_their_ratios(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [("no_such_model", 'matches "no_such_model"'), ("demo --isa avx2 --peers mnn", "only openvino")],
+    [("no_such_model", 'matches "no_such_model"'), ("demo --threads 0", "must be positive")],
 )
 def test_refuses_what_it_cannot_measure(arguments, message):
     done = bench(*arguments.split())
@@ -57,3 +58,18 @@ def test_large_graphs_are_planned_to_the_bits_of_the_references(name, tmp_path):
         for flags in (["--threads", "2"], ["--isa", "reference"])
     )
     assert planned == reference
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates Arm from x86-64")
+def test_the_arm_estimate_is_checked_and_adds_up(tmp_path):
+    path = tmp_path / "report.json"
+    flags = ["--arm", "demo", "--peers", "onnxruntime", "--precision", "fp32", "--layers", "--json", path]
+    printed = subprocess.check_output([harness.ROOT / "dev", "bench", *flags], text=True)
+    assert "estimates, not timings" in printed
+    (row,) = json.loads(path.read_text())["precisions"]["fp32"]
+    for core in ("A55", "A76"):
+        assert all(found[core]["error"] <= harness.TOLERANCE for found in row["runtimes"].values())
+        cycles = row["runtimes"]["samebit"][core]["cycles"][core]
+        assert sum(row[f"functions_{core}"].values()) == pytest.approx(cycles, rel=0.01)
+        assert sum(step[0] for step in row[f"layers_{core}"]) == pytest.approx(cycles, rel=0.05)
