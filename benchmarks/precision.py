@@ -102,14 +102,15 @@ def print_tuning(models: Iterable[Model], seconds: float) -> None:
 
 
 def print_blocks(models: Iterable[Model]) -> None:
-    print_head("Model", *BLOCKS)
+    print_head("Model", *BLOCKS, "Default")
     rows = []
     for model in models:
         base = model.deviation(model.convert("fp16", "--precision", "fp16"))
         plan, row = model.scratch / "plan.json", []
         for block in BLOCKS:
-            plan.write_text(json.dumps({"default": "fp16-math", "block": block}))
+            plan.write_text(json.dumps({"converter": 3, "default": "fp16-math", "block": block}))
             row.append(model.deviation(model.convert("math", "--plan", plan)) / base)
+        row.append(model.deviation(model.convert("math", "--precision", "fp16-math")) / base)
         rows.append(row)
         print_row(model.folder.name, *(f"{ratio:.2f}" for ratio in row))
     print_row(

@@ -136,6 +136,7 @@ Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const V
   batch = merge_batch(present, target.view.rank() - own_axes);
 
   Dispatch dispatch{.name = name, .kernel = kernel, .layer = layer_, .epilogue = std::move(target.epilogue)};
+  dispatch.half_totals = layer_ >= 0 && layer().half_totals;
   Parameters& parameters = dispatch.parameters;
   parameters.lanes = static_cast<int32_t>(views[kOutput].shape[views[kOutput].rank() - 1]);
   std::copy(dispatch.epilogue.constants.begin(), dispatch.epilogue.constants.end(),

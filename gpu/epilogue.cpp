@@ -4,7 +4,6 @@
 
 #include "kernels/kernels.hpp"
 #include "runtime/base/failure.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit::gpu {
 
@@ -32,13 +31,13 @@ Epilogue& Epilogue::then(const char* function, std::initializer_list<int> others
   return *this;
 }
 
-void Epilogue::then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction) {
+void Epilogue::then(const Expression& expression, std::span<const View> reads, ExpressionMath kind) {
   std::vector<int> tensors(reads.size() + 1, -1);
   tensors[0] = value;
   std::vector<int> results;
   for (const Instruction& instruction : expression) {
     const auto& [opcode, type, a, b, c, bits] = instruction;
-    const bool rounds = rounds_each_instruction && type == DataType::kFloat32;
+    const bool rounds = kind != ExpressionMath::kFloat32 && type == DataType::kFloat32;
     if (opcode == Opcode::kInput) {
       if (tensors[a] < 0) tensors[a] = operand(reads[a - 1]);
       value = type == DataType::kBool ? call("to_bool", {tensors[a]}) : tensors[a];
@@ -51,8 +50,11 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, b
       const uint8_t sources[] = {a, b, c};
       std::vector<int> arguments(arity(opcode));
       for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = results[sources[i]];
-      value = call(rounds && opcode == Opcode::kFma ? "half_fma" : text("op_", name_of(opcode)), arguments);
-      if (rounds && opcode != Opcode::kFma) then("round_to_half");
+      const bool is_function = opcode == Opcode::kSigmoid || opcode == Opcode::kHardSwish;
+      const bool has_half_form =
+          rounds && (opcode == Opcode::kFma || (is_function && kind == ExpressionMath::kHalf));
+      value = call(text(has_half_form ? "half_" : "op_", name_of(opcode)), arguments);
+      if (rounds && !has_half_form) then("round_to_half");
     }
     results.push_back(value);
   }

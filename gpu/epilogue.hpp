@@ -7,6 +7,7 @@
 
 #include "runtime/graph/expression.hpp"
 #include "runtime/plan/view.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::gpu {
 
@@ -33,7 +34,7 @@ struct Epilogue {
   /// Applies a function to the value so far, and to further nodes.
   Epilogue& then(const char* function, std::initializer_list<int> others = {});
   /// Applies a layer's expression to the value so far. `reads` are the layer's operands.
-  void then(const Expression& expression, std::span<const View> reads, bool rounds_each_instruction);
+  void then(const Expression& expression, std::span<const View> reads, ExpressionMath kind);
 };
 
 /// Whether shaders can compute it: in float32, with bools inside, from tensors of those or of uint8.

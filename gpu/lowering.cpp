@@ -130,7 +130,7 @@ void Lowering::fuse_expression(Target& target) {
     operands[instruction.a - 1] =
         read(current.inputs.size() + instruction.a - 1).broadcast_to(target.view.shape);
   }
-  target.epilogue.then(current.expression, operands, rounds_each_instruction(current));
+  target.epilogue.then(current.expression, operands, expression_math(current));
   expression_is_done_ = true;
 }
 

@@ -94,6 +94,7 @@ struct Dispatch {
   std::vector<Port> ports = std::vector<Port>(kFirstOperand);
   Epilogue epilogue;
   Terms terms = Terms::kNone;
+  bool half_totals = false;       ///< With Terms::kHalfSums.
   const char* combine = nullptr;  ///< For a kernel with that hook.
 };
 

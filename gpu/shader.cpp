@@ -94,6 +94,7 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   swap(relaxed, "op_log", "driver_log");
   swap(relaxed, "op_tanh", "driver_tanh");
   swap(relaxed, "op_sigmoid", "driver_sigmoid");
+  swap(relaxed, "half_sigmoid", "driver_sigmoid");
 }
 
 }  // namespace
@@ -116,6 +117,8 @@ Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, co
   }
   shader.hooks.push_back(finish_of(dispatch, storages));
   if (dispatch.combine) shader.hooks.push_back(redirect("combine", dispatch.combine, 2));
+  if (dispatch.terms == Terms::kHalfSums && dispatch.half_totals)
+    shader.hooks.push_back(redirect("as_total", "round_to_half", 1));
   choose_arithmetic(shader, dispatch.terms, traits, arithmetic);
   return shader;
 }

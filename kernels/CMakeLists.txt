@@ -1,12 +1,12 @@
 # The headers at the top are what other folders use, and list.hpp names the kernels. Their templates are in
-# float/ (fp32 and fp16 alike), copy/ and frames/. simd/ has the operations that templates are written in, and
+# float/ (fp32 and fp16 alike), copy/ and frames/, and neon/ has the microkernels for NEON. simd/ has the operations that templates are written in, and
 # isa/ compiles the templates for each instruction set.
 
 # xsimd is header-only, so a cross-build needs no target package.
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
 
 file(GLOB units RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} isa/*.cpp)
-samebit_folder(kernels WITH copy float frames isa simd EXCEPT ${units})
+samebit_folder(kernels WITH copy float frames isa neon simd EXCEPT ${units})
 target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp)
 set_target_properties(samebit_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(samebit_kernels SYSTEM PUBLIC ${XSIMD_INCLUDE_DIR})
@@ -27,8 +27,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # Every such CPU has NEON, so the scalar kernels run only when they are asked for, as a check.
   set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp PROPERTIES COMPILE_OPTIONS
                               $<$<NOT:$<CONFIG:Debug>>:-Os>)
-  # GCC's first scheduling pass loads all of a tile's inputs at once, and then spills its sums.
-  samebit_add_isa(neon_half -march=armv8.2-a+fp16 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  samebit_add_isa(neon_half -march=armv8.2-a+fp16)
   # For the library's size. Nothing in these units throws, and frame pointers still give backtraces.
   file(GLOB units isa/*.cpp)
   set_property(SOURCE ${units} APPEND PROPERTY COMPILE_OPTIONS

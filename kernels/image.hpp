@@ -73,7 +73,10 @@ struct Image {
   int64_t ring = kNoRing;
   Format format = Format::kFloat;
 
-  [[gnu::always_inline]] int64_t slot(int64_t y) const { return y < ring ? y : y % ring; }
+  /// Rows are counted in 31 bits, and a narrow division is the quicker one.
+  [[gnu::always_inline]] int64_t slot(int64_t y) const {
+    return y < ring ? y : static_cast<uint32_t>(y) % static_cast<uint32_t>(ring);
+  }
 
   template <class T = float>
   [[gnu::always_inline]] T* row(int64_t y) const {

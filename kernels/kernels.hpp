@@ -14,20 +14,39 @@ namespace samebit::kernels {
 
 inline constexpr int kMaxLanes = 16;
 
-/// One operation on a tile of results that is still in registers.
+/// One operation on a tile of results. It has at most two parameters, with a number for each channel.
 struct PostOp {
-  enum class Kind : uint8_t { kAtLeast, kClamp, kAdd, kAffine, kPrelu, kHardSwish };
+  enum class Kind : uint8_t {
+    // These are light enough to be compiled into every microkernel.
+    kAtLeast,  ///< This and the next take the same bounds in all channels, and may not meet a tie of zeros.
+    kBetween,
+    kAdd,  ///< The addend.
+    kAffine,
+    kPrelu,
+    kHardSwish,
+    // And these are not.
+    kClamp,
+    kDivide,
+    kSigmoid,
+    kSilu,
+    kErf,
+    kTanh,
+    kSave,        ///< Keeps the results for kTimesSaved.
+    kTimesSaved,  ///< Multiplies by the kept results, as GELU does.
+  };
   Kind kind;
-  float low = 0;
-  float high = 0;
-  const float* scale = nullptr;  ///< Per channel; the slope for kPrelu.
-  const float* shift = nullptr;
+  const void* first = nullptr;
+  const void* second = nullptr;
 };
 
 /// What follows a dot product. Per-channel arrays are readable kMaxLanes past their end.
 struct Epilogue {
-  static constexpr int kMaxPostOps = 6;
-  const float* bias = nullptr;  ///< Never null, and holds no -0.
+  static constexpr int kMaxPostOps = 8;
+  const void* bias = nullptr;  ///< Never null, and holds no -0.
+  /// Whether the totals and each post-op are in fp16. The arrays are then in the kernels' `format`, and
+  /// otherwise floats.
+  bool in_halves = false;
+  bool is_light = true;  ///< Whether every post-op is.
   int count = 0;
   PostOp post_ops[kMaxPostOps] = {};
 };
@@ -40,6 +59,10 @@ struct Axis {
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t pad = 0;
+
+  [[gnu::always_inline]] bool is_pointwise() const {
+    return taps == 1 && stride == 1 && pad == 0 && input == output;
+  }
 };
 
 /// The weights of a few vectors of output channels, as [tap][input channel][vectors * lanes].
@@ -64,6 +87,8 @@ struct Indirection {
   const void* input[kMaxPixels];
   int64_t first_term;
   int64_t length;
+  /// In fp16-math. Another block starts after each whole one that lies within the entry.
+  bool starts_block;
 };
 
 /// Dense, grouped and pointwise convolution, and the matrix product. Padded taps are skipped, so with
@@ -81,9 +106,10 @@ struct Conv {
   /// Whether a panel of halves is widened into the scratch before it serves more than a few pixels.
   bool widens_panels = false;
 
-  /// The scratch starts with the indirection buffer, which has an entry for each tap.
+  /// The scratch starts with the indirection buffer, which has an entry for each tap, or one if there is
+  /// none.
   [[gnu::always_inline]] int64_t indirection_bytes() const {
-    return round_up(y.taps * x.taps * int64_t{sizeof(Indirection)}, Lookahead::kLine);
+    return round_up((y.taps * x.taps + 1) * int64_t{sizeof(Indirection)}, Lookahead::kLine);
   }
   [[gnu::always_inline]] int64_t panel_bytes() const {
     return y.taps * x.taps * depth * round_up(panels[0].channels, kMaxLanes) * int64_t{sizeof(float)};
@@ -109,6 +135,21 @@ struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd post-op.
   Lookahead* lookahead;
+};
+
+/// A second packing of a pointwise Conv with one group and finite weights, in wider panels.
+struct SparseGemm {
+  static constexpr int kFewestVectors = 6, kMostVectors = 12;  ///< In a panel.
+  static constexpr int64_t kMostPixels = 128;                  ///< That pass over the weights together.
+  static constexpr int64_t kSumBytes = kMostPixels * kMostVectors * kMaxLanes * sizeof(float);
+  const Panel *panels, *panels_end;
+  const float* weights;
+  int64_t dense_panels;  ///< How many the Conv has.
+
+  /// The sums, and a word for every 32 terms of each pixel.
+  [[gnu::always_inline]] static int64_t scratch_bytes(const Conv& conv) {
+    return kSumBytes + kMostPixels * divide_up(conv.depth, 32) * int64_t{sizeof(uint64_t)};
+  }
 };
 
 /// Winograd convolution of a Conv with 3x3 taps. A panel's weights are [position][input channel][lanes].
@@ -197,8 +238,9 @@ struct Program {
   static constexpr int kMaxOperations = 65;
   const Operation* operations;
   int count;
-  bool rounds =
-      false;  ///< After every operation, as in fp16-math. The inputs and constants are fp16 numbers.
+  /// After every operation, as in fp16-math. The inputs and constants are then fp16 numbers.
+  bool rounds = false;
+  bool has_half_functions = false;  ///< Those of half_functions.hpp.
 };
 
 /// The length of the blocks, and the number of lanes, in the definition of a sum.

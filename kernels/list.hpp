@@ -24,6 +24,10 @@ SAMEBIT_CONV_KERNEL(depthwise, true, (const Depthwise&, const ConvImages&, Range
 SAMEBIT_CONV_KERNEL(thin_conv, !HalfMath<S> && S::kLanes > 1,
                     (const Conv&, const ThinConv&, const float* weights, const ConvImages&, Range rows,
                      float* scratch))
+/// It calls `igemm` for the rows that have too few zeros.
+SAMEBIT_CONV_KERNEL(sparse_gemm, FindsZeros<S>,
+                    (const Conv&, const SparseGemm&, const float* dense_weights, const ConvImages&,
+                     Range rows, std::byte* scratch))
 /// It suits every convolution, and does matrix products too.
 SAMEBIT_CONV_KERNEL(igemm, true,
                     (const Conv&, const void* weights, const ConvImages&, Range rows, Range panels,
@@ -31,7 +35,7 @@ SAMEBIT_CONV_KERNEL(igemm, true,
 
 /// From a panel's [tap][floats] to its [position][floats].
 SAMEBIT_KERNEL(winograd_weights, !HalfMath<S>, (float* transformed, const float* panel, int64_t floats))
-SAMEBIT_KERNEL(pool, !HalfMath<S>, (const Pool&, const Image& output, const Image& input, Range rows))
+SAMEBIT_KERNEL(pool, !kIsEmulated<S>, (const Pool&, const Image& output, const Image& input, Range rows))
 SAMEBIT_KERNEL(resize, !HalfMath<S>,
                (const Resize&, const Image& output, const Image& input, Range rows, float* scratch))
 
@@ -44,9 +48,10 @@ SAMEBIT_KERNEL(copy, !HalfMath<S>, (Pixels output, Pixels input, int64_t pixels,
 /// Copies float32 elements between any strides and formats. The output may be the input.
 SAMEBIT_KERNEL(convert, !HalfMath<S>,
                (const Line& output, const Line& input, int64_t pixels, int64_t channels))
-/// Output channel c is input channel index[c]. Channels are contiguous.
-SAMEBIT_KERNEL(gather_channels, !HalfMath<S>,
-               (Pixels output, Pixels input, int64_t pixels, int64_t channels, const int32_t* index))
+/// Output channel c is input channel index[c]. Channels are contiguous, and as wide as the lanes.
+SAMEBIT_KERNEL(gather_channels, !kIsEmulated<S>,
+               (const Line& output, const Line& input, int64_t pixels, int64_t channels,
+                const int32_t* index))
 SAMEBIT_KERNEL(canonicalize_nans, !HalfMath<S>, (float* data, int64_t count))
 
 /// One result per pixel, divided by `divisor` unless that is 1.

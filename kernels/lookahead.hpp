@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/image.hpp"
+
 namespace samebit::kernels {
 
 /// Memory that will be needed soon. Kernels that are bound by arithmetic fetch one line of it into L2 per
@@ -28,15 +30,29 @@ class Lookahead {
     first_ = {static_cast<const std::byte*>(data), static_cast<int64_t>(bytes)};
   }
 
-  /// Where to fetch the next `lines` lines from; `idle`, which should be in cache, if nothing is left.
-  [[gnu::always_inline]] uintptr_t take(int64_t lines, const void* idle) {
-    if (first_.bytes <= 0 && current_ == count_) return reinterpret_cast<uintptr_t>(idle);
+  /// For a loop that fetches once in each turn. The address is a number because it may run past its span.
+  struct Stream {
+    uintptr_t address;
+    int64_t step;
+
+    [[gnu::always_inline]] void fetch() {
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      address += step;
+    }
+  };
+
+  /// A line in each of so many turns, or less if the span ends sooner. With nothing left it stays at `idle`,
+  /// which should be in cache.
+  [[gnu::always_inline]] Stream take(int64_t turns, const void* idle) {
+    if (turns == 0 || (first_.bytes <= 0 && current_ == count_))
+      return {reinterpret_cast<uintptr_t>(idle), 0};
     Span& span = first_.bytes > 0 ? first_ : spans_[current_];
-    const uintptr_t start = reinterpret_cast<uintptr_t>(span.data) + span.taken;
-    span.taken += lines * kLine;
-    span.bytes -= lines * kLine;
+    const Stream stream{reinterpret_cast<uintptr_t>(span.data) + span.taken,
+                        span.bytes >= turns * kLine ? kLine : divide_up(span.bytes, turns)};
+    span.taken += turns * kLine;
+    span.bytes -= turns * kLine;
     if (span.bytes <= 0 && &span != &first_) ++current_;
-    return start;
+    return stream;
   }
 
  private:
@@ -52,11 +68,5 @@ class Lookahead {
   int current_ = 0;
   int count_ = 0;
 };
-
-/// Returns the next line. The address is a number because it may run past its span, which cannot fault.
-[[gnu::always_inline]] inline uintptr_t prefetch_line(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-  return address + Lookahead::kLine;
-}
 
 }  // namespace samebit::kernels

@@ -6,6 +6,19 @@
 /// (kernels/simd/scalar.hpp). Every operation and constant here defines output bits, so none may change.
 /// The polynomials are weighted minimax fits; docs/reference/numerics.md has the measured errors.
 namespace samebit::math {
+
+/// As `at_least` and `at_most`, for callers that never have zeros of different signs on the two sides.
+template <class S>
+[[gnu::always_inline]] inline typename S::V bounded_below(typename S::V x, typename S::V low) {
+  if constexpr (requires { S::kHasIeeeMaximum; }) return S::maximum(x, low);
+  return S::at_least(x, low);
+}
+template <class S>
+[[gnu::always_inline]] inline typename S::V bounded_above(typename S::V x, typename S::V high) {
+  if constexpr (requires { S::kHasIeeeMaximum; }) return S::minimum(x, high);
+  return S::at_most(x, high);
+}
+
 namespace detail {
 
 inline constexpr float kInfinity = __builtin_inff();
@@ -63,7 +76,7 @@ template <class S>
 [[gnu::always_inline]] inline typename S::V exp(typename S::V x) {
   using V = typename S::V;
   using Int = typename S::Int;
-  const V bounded = S::at_most(S::at_least(x, V(-104.0F)), V(89.0F));
+  const V bounded = bounded_above<S>(bounded_below<S>(x, V(-104.0F)), V(89.0F));
   const V exponent = detail::nearest_exponent<S>(bounded);
   // 2^n is applied in two halves, each a normal number, so that the last product overflows or underflows.
   const Int twice_biased = (S::bits(exponent) + Int(-0x4B400000)) + Int(127);
@@ -78,7 +91,7 @@ template <class S>
 template <class S>
 [[gnu::always_inline]] inline typename S::V softmax_exp(typename S::V x) {
   using V = typename S::V;
-  const V bounded = S::at_least(x, V(detail::kNegligible));
+  const V bounded = bounded_below<S>(x, V(detail::kNegligible));
   const V exponent = detail::nearest_exponent<S>(bounded);
   const V r = S::fma(exponent - V(detail::kRounder), V(-detail::kLn2), bounded);
   const V e =
@@ -118,7 +131,7 @@ template <class S>
 template <class S>
 [[gnu::always_inline]] inline typename S::V tanh(typename S::V x) {
   using V = typename S::V;
-  const V a = S::at_most(S::abs(x), V(10.0F));
+  const V a = bounded_above<S>(S::abs(x), V(10.0F));
   const V exponent = detail::nearest_exponent<S>(a + a);
   const V scale = detail::power_of_two<S>(exponent);
   const V m = S::fma(detail::reduced_expm1<S>(a + a, exponent), scale, scale - V(1.0F));
@@ -129,7 +142,7 @@ template <class S>
 template <class S>
 [[gnu::always_inline]] inline typename S::V erf(typename S::V x) {
   using V = typename S::V;
-  const V a = S::at_most(S::abs(x), V(4.0F));
+  const V a = bounded_above<S>(S::abs(x), V(4.0F));
   const V p = detail::polynomial<S>(a * a, -0.000563121634F, 0.00491748378F, -0.0267112274F, 0.112801753F,
                                     -0.37612325F, 0.128379121F);
   const V q = detail::polynomial<S>(a - V(1.0F), 0.000144685153F, -0.00154778454F, 0.00278852438F,
@@ -144,7 +157,7 @@ template <class S>
 template <class S>
 [[gnu::always_inline]] inline typename S::V sigmoid(typename S::V x) {
   using V = typename S::V;
-  const V bounded = S::at_least(S::negate(S::abs(x)), V(detail::kNegligible));
+  const V bounded = bounded_below<S>(S::negate(S::abs(x)), V(detail::kNegligible));
   const V exponent = detail::nearest_exponent<S>(bounded);
   const V scale = detail::power_of_two<S>(exponent);
   const V e = S::fma(detail::reduced_expm1<S>(bounded, exponent), scale, scale);
@@ -155,7 +168,7 @@ template <class S>
 template <class S>
 [[gnu::always_inline]] inline typename S::V hard_swish(typename S::V x) {
   using V = typename S::V;
-  return x * S::at_most(S::at_least(S::fma(x, V(1.0F / 6.0F), V(0.5F)), V(0.0F)), V(1.0F));
+  return x * bounded_above<S>(bounded_below<S>(S::fma(x, V(1.0F / 6.0F), V(0.5F)), V(0.0F)), V(1.0F));
 }
 
 }  // namespace samebit::math

@@ -84,8 +84,14 @@ nb::list list_devices() {
 }
 
 SessionOptions make_session_options(int threads, const std::string& isa, const std::string& device,
-                                    const std::string& numerics, const nb::bytes& pipeline_cache) {
-  return {threads, parse_isa(isa), lower_case(device), parse_numerics(numerics), from_bytes(pipeline_cache)};
+                                    const std::string& numerics, const nb::bytes& pipeline_cache,
+                                    const std::string& cores) {
+  return {threads,
+          parse_isa(isa),
+          lower_case(device),
+          parse_numerics(numerics),
+          from_bytes(pipeline_cache),
+          lower_case(cores)};
 }
 
 nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {

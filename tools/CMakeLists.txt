@@ -26,7 +26,7 @@ samebit_folder(tools/validate/float64 USES tools/judge converter/onnx OPTIMIZE -
 samebit_folder(tools/validate WITH reference report USES tools/tune tools/validate/float64 OPTIMIZE -O1
                APART -O2 comparison.cpp)
 samebit_folder(tools/cli USES tools/options tools/validate LINKS CLI11::CLI11 OPTIMIZE -O1
-               APART -O0 command_line.cpp)
+               APART -O0 command_line.cpp report.cpp)
 target_compile_definitions(samebit_tools_cli_apart PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # Files that the command carries, each as a string literal in embedded/NAME.inc.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,7 @@ namespace samebit {
 /// The versions of the converter. A plan names one, so that it keeps its bits: a pass or a choice that
 /// changes bits applies only from the version that it came in. docs/reference/compatibility.md lists what
 /// each brought.
-enum class ConverterVersion { k1 = 1, k2, kNewest = k2 };
-
-/// The terms in a block of fp16-math. docs/reference/fp16.md has the measurements behind it.
-inline constexpr uint16_t kDefaultHalfBlock = 32;
+enum class ConverterVersion { k1 = 1, k2, k3, kNewest = k3 };
 
 struct PrecisionRule {
   std::string pattern;  ///< As `ModelNames::find` takes it.
@@ -30,7 +28,8 @@ struct ConvolutionRule {
 struct ConversionPlan {
   Precision fallback = Precision::kFp32;
   std::vector<PrecisionRule> rules;
-  uint16_t block = kDefaultHalfBlock;
+  /// If given, every dot product in fp16-math is direct, with blocks of this length and fp32 totals.
+  std::optional<uint16_t> block;
   std::vector<ConvolutionRule> convolutions;
   ConverterVersion converter = ConverterVersion::kNewest;
   /// Whether the first release's `tune` wrote it. That measured each range on samples, so its results were

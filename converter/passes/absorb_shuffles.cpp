@@ -1,15 +1,11 @@
 #include <algorithm>
 
+#include "converter/passes/editing/channels.hpp"
 #include "converter/passes/editing/selection.hpp"
 #include "converter/passes/passes.hpp"
 
 namespace samebit::passes {
 namespace {
-
-using Indices = std::vector<int64_t>;
-
-/// How many layers a shuffle may pass on its way to a convolution.
-constexpr int kMaxDistance = 4;
 
 /// The channels that a layer picks, if it is a Gather of known channels.
 Indices picked_channels(const Editor& editor, const Layer& layer) {
@@ -21,48 +17,6 @@ Indices picked_channels(const Editor& editor, const Layer& layer) {
   Indices channels = integers(*indices);
   const auto exists = [&](int64_t channel) { return channel >= 0 && channel < input.shape[1]; };
   return std::all_of(channels.begin(), channels.end(), exists) ? channels : Indices();
-}
-
-/// Whether all that the layer reads beside its first input is known at load, and of no higher rank.
-bool has_static_parameters(const Editor& editor, const Layer& layer) {
-  const std::vector<ValueId> reads = layer.reads();
-  const Fact& input = editor.fact(reads[0]);
-  return input.ranked && std::all_of(reads.begin() + 1, reads.end(), [&](ValueId value) {
-           const Fact& fact = editor.fact(value);
-           return editor.is_static(value) && fact.is_fixed() && fact.shape.rank() <= input.shape.rank();
-         });
-}
-
-bool is_dense_conv(const Editor& editor, const Layer& layer) {
-  return layer.as<op::Conv>() && layer.as<op::Conv>()->groups == 1 && editor.is_static(layer.inputs[1]);
-}
-
-/// Whether each output channel depends on the same input channel alone.
-bool works_by_channel(const Editor& editor, const Layer& layer) {
-  if (!is_one_of<op::Conv, op::Pool, op::Elementwise>(layer.primitive) || layer.is_barrier ||
-      layer.outputs.size() != 1 || !has_static_parameters(editor, layer)) {
-    return false;
-  }
-  const int64_t channels = editor.fact(layer.inputs[0]).shape[1];
-  // An operand may broadcast one channel to many.
-  if (editor.fact(layer.outputs[0]).shape[1] != channels) return false;
-  const op::Conv* conv = layer.as<op::Conv>();
-  return !conv || (conv->groups == channels && editor.fact(layer.inputs[1]).shape[0] == channels);
-}
-
-/// The layer with its parameters picked, so that its output channel i is the present channel `channels[i]`.
-Layer with_channels(Editor& editor, Layer layer, const Indices& channels) {
-  const int rank = editor.fact(layer.inputs[0]).shape.rank();
-  for (ValueId& parameter : std::span(layer.inputs).subspan(1)) {
-    if (parameter != kAbsent)
-      parameter = editor.add(gather_layer(editor, parameter, 0, channels, layer.origins));
-  }
-  for (ValueId& operand : layer.operands) {
-    if (const std::optional<int> axis = varying_axis(editor.fact(operand), rank, 1)) {
-      operand = editor.add(gather_layer(editor, operand, *axis, channels, layer.origins));
-    }
-  }
-  return layer;
 }
 
 bool absorb_in_producer(Editor& editor, const Layer& gather, const Indices& channels) {

@@ -56,12 +56,14 @@ constexpr Step kSteps[] = {
     // Weights.
     {fold_affine, "fold_affine", k1},
     {absorb_shuffles, "absorb_shuffles", k1},
+    {remove_dead_channels, "remove_dead_channels", k3},
     // After the folding, since a batch norm could not reach the weights through the sum that this makes.
     {split_pointwise_convs, "split_pointwise_convs", k1},
     {delay_upsampling, "delay_upsampling", k1},
     {drop_expands, "drop_expands", k1},
     {fuse_epilogues, "fuse_epilogues", k1},
     {choose_algorithms, "choose_algorithms", k1},
+    {choose_algorithms_for_small_images, "choose_algorithms", k3},
 };
 
 using NodeOrder = std::map<std::string, size_t>;

@@ -43,8 +43,14 @@ void fuse_elementwise(Editor& editor);
 void push_through_concats(Editor& editor);
 void fold_affine(Editor& editor);
 void absorb_shuffles(Editor& editor);
+void remove_dead_channels(Editor& editor);
 void split_pointwise_convs(Editor& editor);
 void choose_algorithms(Editor& editor);
+/// The same, for the images of 16 to 31 tiles that `choose_algorithms` leaves direct.
+void choose_algorithms_for_small_images(Editor& editor);
+
+/// The product of two numbers of this size is still normal, with a little room for sums that cancel.
+inline constexpr float kSmallestWeight = 0x1p-60F;
 /// Returns how many numbers it zeroed.
 int64_t zero_tiny_weights(Editor& editor);
 

@@ -8,9 +8,6 @@
 namespace samebit::passes {
 namespace {
 
-/// The product of two numbers of this size is still normal, with a little room for sums that cancel.
-constexpr float kSmallestWeight = 0x1p-60F;
-
 bool is_tiny(float weight) { return weight != 0 && std::abs(weight) < kSmallestWeight; }
 
 bool is_product(const Layer& layer) {

@@ -5,6 +5,7 @@
 #include "converter/options/notes.hpp"
 #include "converter/precision/barriers.hpp"
 #include "converter/precision/extremes.hpp"
+#include "converter/precision/half_math.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
 #include "runtime/base/failure.hpp"
@@ -30,6 +31,7 @@ std::string widen_for_weights(const Graph& graph, std::span<const Tensor> consta
 void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, Conversion& conversion) {
   Graph& graph = conversion.graph;
   const std::vector<Role> roles = layer_roles(graph);
+  const HalfMath half_math(graph, plan);
   const std::vector<Tensor> constants = evaluate_constants(graph);
   const std::vector<Floor> floors = floors_for_extremes(graph, constants, plan.converter);
   // A constant draws one warning, at the first layer that it widens. The layers after that one are counted.
@@ -53,7 +55,7 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
     if (!cause.empty())
       conversion.warnings.push_back(text(layer.label(), " stays ", name_of(layer.precision), ": ", cause));
     is_warned_of[layer.outputs[0]] = floor.is_for_constant && (is_later || !cause.empty());
-    set_precision(layer, layer.precision, plan.block);
+    half_math.set_precision(layer, layer.precision);
   }
   if (const int64_t wide = std::count(roles.begin(), roles.end(), Role::kCoordinates);
       wide > 0 && is_reduced(plan.fallback)) {
@@ -78,16 +80,6 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
 }
 
 }  // namespace
-
-void set_precision(Layer& layer, Precision chosen, uint16_t block) {
-  layer.precision = chosen;
-  switch (arithmetic_type(chosen)) {
-    case ArithmeticType::kFloat32: break;
-    case ArithmeticType::kFloat16:
-      layer.block = block;
-      if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
-  }
-}
 
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
                               const PassOptions& passes, Conversion& conversion) {

@@ -6,9 +6,6 @@
 
 namespace samebit {
 
-/// Also sets what goes with fp16-math: the block length, and the direct algorithm.
-void set_precision(Layer& layer, Precision chosen, uint16_t block);
-
 /// Takes an imported graph through the passes, if `options` asks for them, and gives each layer the precision
 /// of its nodes. Nodes of different precisions never become one layer.
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,

@@ -134,13 +134,6 @@ std::vector<ValueId> passed_on(const Layer& layer, std::span<const Tensor> const
   return passed;
 }
 
-/// These add or scale on the way to a result that may be much smaller. In fp16-math each step is rounded.
-bool may_overflow_between_steps(const Layer& layer) {
-  return std::any_of(layer.origins.begin(), layer.origins.end(), [](const Origin& origin) {
-    return origin.type == "Mean" || origin.type == "Sum" || origin.type == "DequantizeLinear";
-  });
-}
-
 Floor floor_for(Extremes kept) {
   if ((kept & kHuge) != 0)
     return {Precision::kFp32, "a constant beyond fp16's largest number, 65504, reaches it", true};
@@ -150,6 +143,12 @@ Floor floor_for(Extremes kept) {
 }
 
 }  // namespace
+
+bool may_overflow_between_steps(const Layer& layer) {
+  return std::any_of(layer.origins.begin(), layer.origins.end(), [](const Origin& origin) {
+    return origin.type == "Mean" || origin.type == "Sum" || origin.type == "DequantizeLinear";
+  });
+}
 
 std::vector<Floor> floors_for_extremes(const Graph& graph, std::span<const Tensor> constants,
                                        ConverterVersion converter) {

@@ -20,4 +20,7 @@ struct Floor {
 std::vector<Floor> floors_for_extremes(const Graph& graph, std::span<const Tensor> constants,
                                        ConverterVersion converter);
 
+/// Whether its expression adds or scales on the way to a result that may be much smaller.
+bool may_overflow_between_steps(const Layer& layer);
+
 }  // namespace samebit::precision

@@ -15,22 +15,6 @@ std::string too_large(const std::string& what, float magnitude) {
   return text("its ", what, " reaches ", double{magnitude}, ", beyond fp16's largest number, 65504");
 }
 
-std::string misfit_in_expression(const Expression& expression) {
-  for (const Instruction& step : expression) {
-    const uint8_t arguments[] = {step.a, step.b, step.c};
-    for (int i = 0; i < arity(step.opcode); ++i) {
-      const float magnitude = std::abs(as_float_constant(expression[arguments[i]]).value_or(0));
-      if (magnitude == 0 || !std::isfinite(magnitude)) continue;
-      if (round_to_half(magnitude) == 0) return text("its constant ", double{magnitude}, " is zero in fp16");
-      // A bound that no fp16 number reaches may as well be infinite.
-      const bool is_bound =
-          step.opcode == Opcode::kClamp || step.opcode == Opcode::kMin || step.opcode == Opcode::kMax;
-      if (std::string cause = too_large("constant", magnitude); !is_bound && !cause.empty()) return cause;
-    }
-  }
-  return "";
-}
-
 /// Whether the constant is a bias: several numbers that are only added. One number may be an epsilon.
 bool is_bias(const Layer& layer, ValueId value, const Tensor& constant) {
   if (is_one_of<op::Conv, op::ConvTranspose>(layer.primitive) && layer.inputs.size() > 2 &&
@@ -73,6 +57,22 @@ bool has_one_sign(const Tensor& tensor) {
   const std::span all(tensor.as<const float>(), tensor.count());
   return std::ranges::all_of(all, [](float x) { return x >= 0; }) ||
          std::ranges::all_of(all, [](float x) { return x <= 0; });
+}
+
+std::string misfit_in_expression(const Expression& expression) {
+  for (const Instruction& step : expression) {
+    const uint8_t arguments[] = {step.a, step.b, step.c};
+    for (int i = 0; i < arity(step.opcode); ++i) {
+      const float magnitude = std::abs(as_float_constant(expression[arguments[i]]).value_or(0));
+      if (magnitude == 0 || !std::isfinite(magnitude)) continue;
+      if (round_to_half(magnitude) == 0) return text("its constant ", double{magnitude}, " is zero in fp16");
+      // A bound that no fp16 number reaches may as well be infinite.
+      const bool is_bound =
+          step.opcode == Opcode::kClamp || step.opcode == Opcode::kMin || step.opcode == Opcode::kMax;
+      if (std::string cause = too_large("constant", magnitude); !is_bound && !cause.empty()) return cause;
+    }
+  }
+  return "";
 }
 
 std::string misfit(const Graph& graph, const Layer& layer, Precision precision,

@@ -20,6 +20,8 @@ inline constexpr float kSmallestNormalHalf = 0x1p-14F;
 /// fp16's 65504`. Empty if all fit. `constants` is by ValueId, with those that are computed at load.
 std::string misfit(const Graph& graph, const Layer& layer, Precision precision,
                    std::span<const Tensor> constants);
+/// The same for the constants of an expression that is computed in fp16.
+std::string misfit_in_expression(const Expression& expression);
 
 /// Makes float16 of each float32 constant that is only ever read rounded.
 void narrow_weights(Graph& graph);

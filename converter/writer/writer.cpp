@@ -53,6 +53,16 @@ class ConstantPool {
   size_t size_ = 0;
 };
 
+/// So that earlier releases read every file that they can, and refuse the rest.
+uint32_t oldest_version_for(const Graph& graph) {
+  const auto is_newer = [](const Layer& layer) {
+    const auto* conv = layer.as<op::Conv>();
+    return layer.half_totals ||
+           (computes_in_halves(layer.precision) && conv && conv->algorithm == op::Algorithm::Winograd);
+  };
+  return std::ranges::any_of(graph.layers, is_newer) ? 2 : 1;
+}
+
 class Writer {
  public:
   std::vector<std::byte> write_file(const Graph& graph) {
@@ -62,7 +72,7 @@ class Writer {
     const auto outputs = write_tables(graph.outputs);
     builder_.Finish(fb::CreateModel(builder_, values, layers, inputs, outputs));
 
-    FileHeader header;
+    FileHeader header{.version = oldest_version_for(graph)};
     header.graph_bytes = builder_.GetSize();
     header.file_bytes = constants_offset(header) + constants_.size();
     std::vector<std::byte> file(header.file_bytes);
@@ -189,7 +199,7 @@ Offset<fb::Layer> Writer::write(const Layer& layer) {
   const auto origins = write_tables(layer.origins);
   return fb::CreateLayer(builder_, static_cast<fb::Primitive>(layer.primitive.index() + 1), primitive, inputs,
                          outputs, expression, operands, origins, static_cast<uint8_t>(layer.precision),
-                         layer.block);
+                         layer.block, layer.half_totals);
 }
 
 }  // namespace

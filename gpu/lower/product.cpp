@@ -69,7 +69,8 @@ bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth) {
          kMostRounds;
 }
 
-Target product_result(Lowering& lowering, Terms terms, const Order& order, const Epilogue& head) {
+Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilogue head) {
+  if (lowering.layer().half_totals) head.then("round_to_half");
   // Beside emulated products, one more dispatch costs nothing, and a shader for each expression takes long to
   // compile.
   if (is_emulated(terms, lowering.arithmetic())) return {lowering.plain_result(order, Padded::kYes), head};

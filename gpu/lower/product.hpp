@@ -26,7 +26,7 @@ inline int64_t operations_per_term(Terms terms, const Arithmetic& arithmetic) {
 /// Whether a dot product over so many taps and channels ends within kMostRounds.
 bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth);
 /// As Lowering::result.
-Target product_result(Lowering& lowering, Terms terms, const Order& order, const Epilogue& head);
+Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilogue head);
 /// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
 Epilogue bias_of(Lowering& lowering);
 

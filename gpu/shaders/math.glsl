@@ -86,6 +86,20 @@ vec4 op_hard_swish(const vec4 x) {
   return x * at_most(at_least(fused(x, vec4(0.166666672), vec4(0.5)), vec4(0)), vec4(1));
 }
 
+// Those of kernels/half_functions.hpp.
+vec4 half_sigmoid(const vec4 x) {
+  const vec4 bounded = at_most(at_least(x, vec4(-11)), vec4(10));
+  const vec4 n = half_fma(bounded, vec4(-1.4423828125), vec4(1551)) - 1551.0;
+  const vec4 r = half_fma(n, vec4(-0.000212192535400390625), half_fma(n, vec4(0.693359375), bounded));
+  const vec4 e = half_fma(half_fma(half_fma(vec4(-0.16748046875), r, vec4(0.50390625)), r, vec4(-1)), r, vec4(1));
+  const vec4 scale = round_to_half(from_bits((ivec4(n) + 127) << 23));
+  return round_to_half(quotient(vec4(1), half_fma(e, scale, vec4(1))));
+}
+
+vec4 half_hard_swish(const vec4 x) {
+  return round_to_half(x * at_most(at_least(half_fma(x, vec4(0.1666259765625), vec4(0.5)), vec4(0)), vec4(1)));
+}
+
 // The forms above rely on roundings that a driver may optimise away when the numerics are relaxed.
 vec4 driver_exp(const vec4 x) { return exp(x); }
 vec4 driver_log(const vec4 x) { return log(x); }

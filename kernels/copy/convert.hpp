@@ -23,6 +23,8 @@ void convert_pixels(Line output, Line input, int64_t pixels, int64_t channels) {
   const auto convert_run = [](To* to, const From* from, int64_t count) SAMEBIT_INLINE_LAMBDA {
     if constexpr (std::is_same_v<To, float> && std::is_same_v<From, float>) {
       round_floats<S>(to, from, count);
+    } else if constexpr (std::is_same_v<To, From>) {
+      std::memmove(to, from, count * sizeof(To));
     } else {
       copy_floats<S>(to, from, count);
     }

@@ -149,10 +149,22 @@ void copy(Pixels output, Pixels input, int64_t pixels, int64_t channels) {
 template <class S>
 void canonicalize_nans(float* data, int64_t count) {
   const typename S::V canonical = S::from_bits(typename S::Int(0x7FC00000));
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) {
-    const auto x = lanes.load(data + i);
-    if (S::any(S::is_nan(x))) lanes.store(data + i, S::select(S::is_nan(x), canonical, x));
-  });
+  // A sum is NaN if any of its terms is, and seldom otherwise.
+  constexpr int64_t kBlock = 16 * S::kLanes;
+  for (int64_t first = 0; first < count; first += kBlock) {
+    float* block = data + first;
+    if (count - first >= kBlock) {
+      typename S::V sums[4];
+      SAMEBIT_UNROLL
+      for (int v = 0; v < 16; ++v)
+        sums[v % 4] = v < 4 ? S::load(block + v * S::kLanes) : sums[v % 4] + S::load(block + v * S::kLanes);
+      if (!S::any(S::is_nan((sums[0] + sums[1]) + (sums[2] + sums[3])))) continue;
+    }
+    for_each_vector<S>(std::min(count - first, kBlock), [&](int64_t i, auto lanes) {
+      const auto x = lanes.load(block + i);
+      if (S::any(S::is_nan(x))) lanes.store(block + i, S::select(S::is_nan(x), canonical, x));
+    });
+  }
 }
 
 }  // namespace samebit::kernels

@@ -10,20 +10,35 @@ namespace samebit::kernels {
 /// The result of an operation over the current block.
 struct Register {
   const void* data;
-  int64_t mask;          ///< 0 where one vector serves the whole block, and else -1.
+  int64_t mask;          ///< 0 where one turn of a loop serves the whole block, and else -1.
   bool is_half = false;  ///< Only for `apply_converting`.
 };
 
-template <class S, class Function>
+template <class S, bool kIsLight = false, class Function>
 SAMEBIT_INLINE void map_block(typename S::Element* to, Register a, Register b, Register c, int64_t count,
                               const Function& function) {
   const auto at = [](Register from, int64_t i) SAMEBIT_INLINE_LAMBDA {
     return static_cast<const typename S::Element*>(from.data) + (i & from.mask);
   };
   // Loads that `function` ignores are dropped by the compiler.
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  constexpr int kVectors = kIsLight ? kVectorsPerTurn<S> : 1;
+  int64_t done = 0;
+  for (; kVectors > 1 && done + kVectors * S::kLanes <= count; done = opaque(done + kVectors * S::kLanes)) {
+    const auto *x = at(a, done), *y = at(b, done), *z = at(c, done);
+    map_vectors<S>(to + done, kVectors * S::kLanes, [&](int64_t i, auto) SAMEBIT_INLINE_LAMBDA {
+      return function(S::load(x + i), S::load(y + i), S::load(z + i));
+    });
+  }
+  for_each_vector<S>(count - done, [&](int64_t rest, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    const int64_t i = done + rest;
     lanes.store(to + i, function(lanes.load(at(a, i)), lanes.load(at(b, i)), lanes.load(at(c, i))));
   });
+}
+
+/// What a Register with a mask of 0 points to.
+template <class S>
+SAMEBIT_INLINE void fill_turn(typename S::Element* block, typename S::V value) {
+  fill_floats<S>(block, value, kVectorsPerTurn<S> * S::kLanes);
 }
 
 template <class S, class Function>
@@ -42,11 +57,11 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
   using V = typename S::V;
   const V zero(0.0F);
   const V one(1.0F);
-#define SAMEBIT_CASE(name, result)                                           \
-  case Opcode::name:                                                         \
-    return map_block<S>(to, a, b, c, count,                                  \
-                        [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) \
-                            SAMEBIT_INLINE_LAMBDA { return result; })
+#define SAMEBIT_CASE(name, result)                         \
+  case Opcode::name:                                       \
+    return map_block<S, (Opcode::name <= Opcode::kPrelu)>( \
+        to, a, b, c, count,                                \
+        [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { return result; })
 
 #define SAMEBIT_FUNCTION(name, function)                                    \
   SAMEBIT_CASE(name, in_float32<S>(x, [](auto wide) SAMEBIT_INLINE_LAMBDA { \
@@ -93,13 +108,19 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
 /// With the bits of fp16 arithmetic. float32 has over twice its precision, so only a multiply-add can tell
 /// two roundings from one.
 template <class S>
-void apply_rounded(Opcode opcode, typename S::Element* to, Register a, Register b, Register c,
-                   int64_t count) {
-  if constexpr (HalfMath<S>) {
+void apply_rounded(const Program& program, Opcode opcode, typename S::Element* to, Register a, Register b,
+                   Register c, int64_t count) {
+  using H = std::conditional_t<HalfMath<S>, S, Emulated<S>>;
+  const auto map = [&](const auto& function)
+                       SAMEBIT_INLINE_LAMBDA { map_block<S>(to, a, b, c, count, function); };
+  if (program.has_half_functions && opcode == Opcode::kSigmoid) {
+    map([](auto x, auto, auto) SAMEBIT_INLINE_LAMBDA { return math::half_sigmoid<H>(x); });
+  } else if (program.has_half_functions && opcode == Opcode::kHardSwish) {
+    map([](auto x, auto, auto) SAMEBIT_INLINE_LAMBDA { return math::half_hard_swish<H>(x); });
+  } else if constexpr (HalfMath<S>) {
     apply_operation<S>(opcode, to, a, b, c, count);
   } else if (opcode == Opcode::kFma) {
-    map_block<S>(to, a, b, c, count,
-                 [](auto x, auto y, auto z) SAMEBIT_INLINE_LAMBDA { return Emulated<S>::fma(x, y, z); });
+    map([](auto x, auto y, auto z) SAMEBIT_INLINE_LAMBDA { return H::fma(x, y, z); });
   } else {
     apply_operation<S>(opcode, to, a, b, c, count);
     round_floats<S>(to, to, count);
@@ -162,7 +183,7 @@ void apply_converting(Opcode opcode, void* to, Format format, Register a, Regist
   using V = typename S::V;
   const auto map = [&](const auto& function) SAMEBIT_INLINE_LAMBDA {
     int64_t done = 0;
-    if constexpr (sizeof(V) > 16) {
+    if constexpr (S::kLanes > 1) {
       for (constexpr int kVectors = 4; done + kVectors * S::kLanes <= count; done += kVectors * S::kLanes)
         map_converting<S, kVectors>(to, format, a, b, c, done, Whole<S>{}, function);
     }
@@ -207,7 +228,7 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
         auto* block = reinterpret_cast<Element*>(scratch + i * Program::kBlock);
         registers[i] = {block, -1};
         if (operation.opcode == Opcode::kConstant) {
-          if (first_block) S::store(block, typename S::V(operation.constant));
+          if (first_block) fill_turn<S>(block, typename S::V(operation.constant));
           registers[i].mask = 0;
         } else if (operation.opcode == Opcode::kInput) {
           const Line from = inputs[operation.a].moved(p, c);
@@ -215,7 +236,7 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
             registers[i] = {from.data, -1, !holds_lanes(from)};
           } else if (holds_lanes(from) && from.channel_stride == 0 &&
                      (from.pixel_stride == 0 || height == 1)) {
-            S::store(block, typename S::V(*static_cast<const Element*>(from.data)));
+            fill_turn<S>(block, typename S::V(*static_cast<const Element*>(from.data)));
             registers[i].mask = 0;
           } else if (first_block || from.pixel_stride != 0 || width != channels) {
             // Otherwise every block holds the same whole pixels, and the first copy still serves.
@@ -232,10 +253,9 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
             if (in_place) continue;
           } else {
             Element* results = in_place ? static_cast<Element*>(to.data) : block;
-            (program.rounds ? apply_rounded<S> : apply_operation<S>)(operation.opcode, results,
-                                                                     registers[operation.a],
-                                                                     registers[operation.b],
-                                                                     registers[operation.c], height * width);
+            const Register x = registers[operation.a], y = registers[operation.b], z = registers[operation.c];
+            program.rounds ? apply_rounded<S>(program, operation.opcode, results, x, y, z, height * width)
+                           : apply_operation<S>(operation.opcode, results, x, y, z, height * width);
           }
           if (last && (!in_place || to.format == Format::kRounded))
             convert<WideOf<S>>(to, {in_place ? to.data : block, width, 1, kFormatOf<S>}, height, width);

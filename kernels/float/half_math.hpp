@@ -1,17 +1,10 @@
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/float/tile.hpp"
 
 /// The arithmetic of fp16-math. It is one more set of lane operations, which the same kernels take in place
 /// of a float32 one. `Wide` names the float32 set beside it, and `widen(x, part)` gives the lanes in that.
 namespace samebit::kernels {
-
-template <class S>
-concept HalfMath = requires {
-  typename S::Wide;
-};
 
 template <class S>
 struct WideSet {
@@ -36,8 +29,15 @@ struct Emulated : S {
   using V = typename S::V;
   /// The multiply-add takes the rest for itself.
   static constexpr int kRegisters = 16;
+  static constexpr bool kMultipliesByLane = false;
 
   static V widen(V x, int /*part*/) { return x; }
+  static V narrow(V x, V /*rest*/) { return rounded(x); }
+  static V rounded(V x) { return S::round_to_half(x); }
+  static V half_power_of_two(V exponent) {
+    return rounded(
+        math::detail::power_of_two<S>(exponent - V(math::kHalfRounder) + V(math::detail::kRounder)));
+  }
 
   /// The product is exact. Rounding the sum to nearest could put it on a tie between two fp16 numbers that
   /// it was not on; rounding it to odd cannot.
@@ -62,60 +62,60 @@ struct Emulated : S {
   }
 };
 
-template <class S>
-inline constexpr bool kIsEmulated = HalfMath<S>&& std::is_same_v<typename S::Element, float>;
-
-/// Applies the epilogue to sums in memory, [vector][pixel][lane].
-template <class S, int kPixels>
-[[gnu::noinline]] void finish_sums(const float* sums, const Epilogue& epilogue, const Destination& to,
-                                   int64_t channels) {
-  for (int64_t c = 0; c < channels; c += S::kLanes, sums += kPixels * S::kLanes) {
-    Tile<S, kPixels, 1> tile;
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p) tile.sums[p][0] = S::load(sums + p * S::kLanes);
-    tile.finish(epilogue, to.moved(0, c), Partial<S>(channels - c));
-  }
-}
-
-/// The float32 sums of a tile's blocks. They stay in memory, and leave the registers to the fp16
-/// accumulators.
+/// The totals of a tile's blocks, as floats in memory, which leaves the registers to the fp16 accumulators.
 template <class S, int kPixels, int kVectors>
 class BlockSums {
  public:
+  using Sums = Tile<S, kPixels, kVectors>;
+  explicit BlockSums(bool half_totals) : half_totals_(half_totals) {}
+
   /// Ends a block, and starts the next. The first is stored rather than added to +0, which can only keep a
   /// -0 that the bias removes.
-  SAMEBIT_INLINE void add(Tile<S, kPixels, kVectors>& tile) {
+  SAMEBIT_INLINE void add(Sums& tile) {
     if (is_empty_) {
-      drain<false>(tile);
+      drain(tile, [](const float*, auto block) SAMEBIT_INLINE_LAMBDA { return block; });
+    } else if (half_totals_) {
+      drain(tile, [](const float* total, auto block)
+                      SAMEBIT_INLINE_LAMBDA { return Wide::round_to_half(Wide::load(total) + block); });
     } else {
-      drain<true>(tile);
+      drain(tile,
+            [](const float* total, auto block) SAMEBIT_INLINE_LAMBDA { return Wide::load(total) + block; });
     }
     is_empty_ = false;
   }
 
-  SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, int64_t channels) const {
-    finish_sums<Wide, kPixels>(sums_, epilogue, to, channels);
+  /// Applies the epilogue in the type of the totals.
+  SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, int64_t channels) {
+    if (!half_totals_) return finish_sums<Wide, kPixels>(sums_, epilogue, to, channels);
+    Sums tile;
+    tile.clear();
+    tile.update([&](typename S::V, int p, int v) SAMEBIT_INLINE_LAMBDA {
+      return S::narrow(Wide::load(sums_ + place(p, v, 0)), Wide::load(sums_ + place(p, v, kParts - 1)));
+    });
+    tile.finish_in_memory(epilogue, to, channels);
   }
 
  private:
   using Wide = typename S::Wide;
   static constexpr int kParts = S::kLanes / Wide::kLanes;
 
-  template <bool kAdds>
-  SAMEBIT_INLINE void drain(Tile<S, kPixels, kVectors>& tile) {
+  static constexpr int place(int p, int v, int part) {
+    return ((v * kParts + part) * kPixels + p) * Wide::kLanes;
+  }
+
+  SAMEBIT_INLINE void drain(Sums& tile, const auto& combine) {
     float* sums = sums_;
     asm volatile("" : "+r"(sums) : : "memory");  // Or the compiler moves the sums into registers, and spills.
     tile.update([&](typename S::V block, int p, int v) SAMEBIT_INLINE_LAMBDA {
       SAMEBIT_UNROLL
-      for (int part = 0; part < kParts; ++part) {
-        float* sum = sums + ((v * kParts + part) * kPixels + p) * Wide::kLanes;
-        Wide::store(sum, kAdds ? Wide::load(sum) + S::widen(block, part) : S::widen(block, part));
-      }
+      for (int part = 0; part < kParts; ++part)
+        Wide::store(sums + place(p, v, part), combine(sums + place(p, v, part), S::widen(block, part)));
       return typename S::V(0.0F);
     });
   }
 
   alignas(sizeof(typename Wide::V)) float sums_[kVectors * kPixels * S::kLanes];
+  bool half_totals_;
   bool is_empty_ = true;
 };
 

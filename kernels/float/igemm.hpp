@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/float/gemm_microkernels.hpp"
+#include "kernels/neon/gemm_microkernel.hpp"
 
 /// Convolution as an indirect GEMM: the microkernels find each tap's input pixels through an indirection
 /// buffer, so nothing is copied as in im2col. A plain matrix product is the case of one tap.
@@ -55,6 +55,7 @@ class PanelSweep {
                   .input_step = kPixels * conv_.x.stride * input_.pixel_stride,
                   .terms = conv_.y.taps * conv_.x.taps * conv_.depth,
                   .lookahead = lookahead_};
+    [[maybe_unused]] bool later_blocks_are_whole = true;
     if (pointwise_) {
       set_entry(*entries_, input_.address(top_) + at * step, step, 0, conv_.depth);
     } else {
@@ -63,6 +64,7 @@ class PanelSweep {
       const int64_t even_tiles = even_pixels(x) / kPixels;
       span.tiles = std::clamp<int64_t>(even_tiles, 1, span.tiles);
       span.entries_end = even_tiles > 0 ? even_entries(y, x, step) : ragged_entries(y, x, kPixels);
+      if constexpr (HalfMath<S>) later_blocks_are_whole = mark_blocks(span.entries_end);
     }
     if constexpr (kPixels == kFull && kVectors == 1 && kHasWideTiles<S> && !HalfMath<S>) {
       // Eight sums only just cover the latency of the multiply-adds, and lose every cycle that a load is
@@ -72,11 +74,18 @@ class PanelSweep {
         return span.tiles / 2 * 2 * kPixels;
       }
     }
-    if constexpr (HalfMath<S>) {
-      half_math_microkernel<S, kPixels, kVectors>(span, static_cast<const Half*>(weights_.data), conv_,
-                                                  to_.moved(at), panel_.channels);
-    } else {
-      gemm_microkernel<S, kPixels, kVectors, 1>(span, weights_, conv_, to_.moved(at), panel_.channels);
+    const Destination to = to_.moved(at);
+    if constexpr (kIsEmulated<S>) {
+      emulated_microkernel<S, kPixels, kVectors>(span, static_cast<const Half*>(weights_.data), conv_, to,
+                                                 panel_.channels);
+    } else if constexpr (HalfMath<S>) {
+      (conv_.epilogue.in_halves && later_blocks_are_whole
+           ? lane_microkernel<S, kPixels, kVectors, false>
+           : lane_microkernel<S, kPixels, kVectors, true>)(span, weights_.data, conv_, to, panel_.channels);
+    } else if (!MultipliesByLane<S> || weights_.format == Format::kHalf) {
+      gemm_microkernel<S, kPixels, kVectors, 1>(span, weights_, conv_, to, panel_.channels);
+    } else if constexpr (MultipliesByLane<S>) {
+      lane_microkernel<S, kPixels, kVectors, false>(span, weights_.data, conv_, to, panel_.channels);
     }
     return span.tiles * kPixels;
   }
@@ -87,6 +96,20 @@ class PanelSweep {
     for (int p = 0; p < kFull; ++p) entry.input[p] = first + channel_bytes_ + p * step;
     entry.first_term = first_term;
     entry.length = length;
+    entry.starts_block = true;
+  }
+
+  /// Returns whether each block after the first lies within one entry.
+  bool mark_blocks(const Indirection* end) const {
+    int64_t group_end = 0;
+    bool is_in_first = true, are_whole = true;
+    for (Indirection* entry = entries_; entry != end; ++entry) {
+      entry->starts_block = entry->first_term >= group_end;
+      is_in_first = entry == entries_ || (is_in_first && !entry->starts_block);
+      are_whole = are_whole && (is_in_first || entry->starts_block);
+      while (entry->length > 0 && entry->first_term >= group_end) group_end += conv_.blocks.group;
+    }
+    return are_whole;
   }
 
   /// How many pixels from column `x` on have the same taps inside the input.
@@ -100,9 +123,12 @@ class PanelSweep {
     return axis.stride == 1 ? reach : (reach + axis.stride - 1) / axis.stride;
   }
 
-  /// Leaves out padded taps, and joins taps that are adjacent in memory.
+  /// Leaves out padded taps, and joins taps that are adjacent in memory unless a short block ends between
+  /// them. There is always one entry.
   Indirection* even_entries(int64_t y, int64_t x, int64_t step) const {
-    const bool adjacent = conv_.x.dilation * input_.pixel_stride == conv_.depth;
+    const bool adjacent =
+        conv_.x.dilation * input_.pixel_stride == conv_.depth &&
+        (!HalfMath<S> || conv_.blocks.group > conv_.depth || conv_.depth % conv_.blocks.length == 0);
     Indirection* entry = entries_;
     for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
       const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
@@ -120,6 +146,7 @@ class PanelSweep {
         }
       }
     }
+    if (entry == entries_) set_entry(*entry++, input_.address(0), 0, 0, 0);
     return entry;
   }
 
@@ -150,7 +177,8 @@ class PanelSweep {
       entries_[tap].first_term = tap * conv_.depth;
       entries_[tap].length = conv_.depth;
     }
-    return entries_ + taps;
+    if (taps == 0) set_entry(*entries_, input_.address(0), 0, 0, 0);
+    return entries_ + std::max<int64_t>(taps, 1);
   }
 
   const Conv& conv_;
@@ -190,10 +218,7 @@ SAMEBIT_INLINE int64_t block_pixels(const Conv& conv, int64_t output_channels) {
 template <class S>
 void igemm(const Conv& conv, const void* weights, const ConvImages& images, Range rows, Range panels,
            Indirection* scratch) {
-  const auto is_pointwise = [](const Axis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.pad == 0 && axis.input == axis.output;
-  };
-  const bool pointwise = is_pointwise(conv.y) && is_pointwise(conv.x);
+  const bool pointwise = conv.y.is_pointwise() && conv.x.is_pointwise();
   const int64_t width = conv.x.output;
   const int64_t terms = conv.y.taps * conv.x.taps * conv.depth;
   const size_t weight_size = bytes_of(conv.weight_format);

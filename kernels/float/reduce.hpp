@@ -75,8 +75,8 @@ float reduce_contiguous(const auto* values, int64_t count) {
 
 template <class S, Combine kHow>
 SAMEBIT_INLINE void combine_floats(float* sums, const auto* values, int64_t count) {
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    lanes.store(sums + i, combine<S, kHow>(lanes.load(sums + i), lanes.load(values + i)));
+  map_vectors<S>(sums, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    return combine<S, kHow>(lanes.load(sums + i), lanes.load(values + i));
   });
 }
 

@@ -15,9 +15,9 @@ template <class S, bool kRounds = false>
 SAMEBIT_INLINE void blend(auto* to, const auto* a, const auto* b, const float* weights, int64_t count) {
   const typename S::V first(weights[0]);
   const typename S::V second(weights[1]);
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+  map_vectors<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
     const auto x = S::fma(lanes.load(b + i), second, lanes.load(a + i) * first);
-    lanes.store(to + i, kRounds ? S::round_to_half(x) : x);
+    return kRounds ? S::round_to_half(x) : x;
   });
 }
 
@@ -31,7 +31,19 @@ void resize_row(const Resize& resize, float* to, int64_t to_stride, const auto* 
     }
     return;
   }
-  for (int64_t x = 0; x < across.output; ++x, to += to_stride) {
+  int64_t x = 0;
+  if (to_stride == channels && from_stride == channels && channels % S::kLanes != 0) {
+    // A pixel's last vector runs on into the next pixels, as long as there are any.
+    const int64_t whole = round_up(channels, S::kLanes);
+    const int64_t reach = divide_up(whole, channels);
+    const int64_t inputs = across.index[2 * across.output - 1] + 1;
+    for (; x + reach <= across.output && across.index[2 * x + 1] + reach <= inputs; ++x, to += to_stride) {
+      const int64_t* index = across.index + 2 * x;
+      blend<S>(to, from + index[0] * from_stride, from + index[1] * from_stride, across.weight + 2 * x,
+               whole);
+    }
+  }
+  for (; x < across.output; ++x, to += to_stride) {
     const int64_t* index = across.index + 2 * x;
     blend<S>(to, from + index[0] * from_stride, from + index[1] * from_stride, across.weight + 2 * x,
              channels);

@@ -19,7 +19,8 @@ float loose_maximum(const float* values, int64_t count) {
   for (int v = 0; v < kAccumulators; ++v) top[v] = S::load(values + count - (v + 1) * S::kLanes);
   for (int64_t i = 0; i + kAccumulators * S::kLanes < count; i += kAccumulators * S::kLanes) {
     SAMEBIT_UNROLL
-    for (int v = 0; v < kAccumulators; ++v) top[v] = S::at_least(top[v], S::load(values + i + v * S::kLanes));
+    for (int v = 0; v < kAccumulators; ++v)
+      top[v] = math::bounded_below<S>(top[v], S::load(values + i + v * S::kLanes));
   }
   const auto larger = [](V a, V b) SAMEBIT_INLINE_LAMBDA { return S::at_least(a, b); };
   return S::fold(larger(larger(top[0], top[1]), larger(top[2], top[3])), larger);
@@ -37,8 +38,8 @@ template <class S>
 void softmax_pixel(bool log, float* output, const float* input, int64_t channels) {
   using V = typename S::V;
   const V top(log ? reduce_contiguous<S, Combine::kMax>(input, channels) : loose_maximum<S>(input, channels));
-  for_each_vector<S>(channels, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    lanes.store(output + i, math::softmax_exp<S>(lanes.load(input + i) - top));
+  map_vectors<S>(output, channels, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    return math::softmax_exp<S>(lanes.load(input + i) - top);
   });
   const V sum(reduce_contiguous<S, Combine::kSum>(output, channels));
   if (log) {
@@ -51,8 +52,9 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
     });
   } else {
     const V scale = V(1.0F) / sum;
-    for_each_vector<S>(
-        channels, [&](int64_t i, auto lanes) { lanes.store(output + i, lanes.load(output + i) * scale); });
+    map_vectors<S>(output, channels, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      return lanes.load(output + i) * scale;
+    });
   }
 }
 

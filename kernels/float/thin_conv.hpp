@@ -85,6 +85,7 @@ void thin_conv(const Conv& conv, const ThinConv& thin, const float* weights, con
                                         : convolve_planes<S, 4>;
   const Planes planes{scratch, conv.x.output + ThinConv::span(conv.x), thin.plane_floats(conv)};
   float* sums = scratch + conv.depth * planes.stride;
+  const Finish<S> finish(conv.epilogue, {});
   const int64_t height = divide_up(rows.size(), divide_up(rows.size(), thin.rows_at_once));
   for (int64_t top = rows.begin; top < rows.end; top += height) {
     const Range some{top, std::min(top + height, rows.end)};
@@ -96,7 +97,7 @@ void thin_conv(const Conv& conv, const ThinConv& thin, const float* weights, con
       for (int64_t p = 0; p < pixels; p += 2 * S::kLanes) {
         float* at = sums + c * planes.stride + p;
         Tile<S, 2, 1>{{{S::load(at)}, {S::load(at + S::kLanes)}}}.finish(
-            conv.epilogue,
+            finish,
             {.output = reinterpret_cast<std::byte*>(at - c * kMaxLanes),
              .output_stride = S::kLanes * sizeof(float),
              .channel = c * kMaxLanes},

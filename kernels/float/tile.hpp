@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/half.hpp"
+#include "kernels/half_functions.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/math.hpp"
 #include "kernels/simd/lanes.hpp"
 
 namespace samebit::kernels {
@@ -47,10 +47,34 @@ SAMEBIT_INLINE Destination destination_of(const ConvImages& images, int64_t y) {
           addend.format};
 }
 
+/// An epilogue, as a microkernel keeps it from tile to tile.
+template <class S>
+struct Finish {
+  const Epilogue& epilogue;
+  const typename S::Element* bias;
+  const PostOp* end;
+  /// If not, the tile goes through memory to `finish_sums`, which has the code for every case.
+  bool is_inline;
+
+  SAMEBIT_INLINE Finish(const Epilogue& of, const Destination& to)
+      : epilogue(of),
+        bias(static_cast<const typename S::Element*>(of.bias)),
+        end(of.post_ops + of.count),
+        is_inline(
+            of.is_light && !kIsEmulated<S> &&
+            (!HalfMath<S> || (to.output_format == Format::kHalf && to.addend_format == Format::kHalf))) {}
+};
+
+/// Applies the epilogue to sums in memory, [vector][pixel][lane], and stores them. It may overwrite the sums.
+template <class S, int kPixels>
+[[gnu::noinline]] void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to,
+                                   int64_t channels);
+
 /// Accumulators for kPixels pixels by kVectors vectors of channels.
 template <class S, int kPixels, int kVectors>
 struct Tile {
   using V = typename S::V;
+  using Element = typename S::Element;
   V sums[kPixels][kVectors];
 
   /// Replaces each sum by change(sum, pixel, vector).
@@ -61,6 +85,18 @@ struct Tile {
       SAMEBIT_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[p][v] = change(sums[p][v], p, v);
     }
+  }
+
+  /// As `update`, for a change that takes registers of its own. GCC would otherwise begin it on all sums at
+  /// once, and keep some of them on the stack throughout the epilogue.
+  template <class Change>
+  SAMEBIT_INLINE void update_in_turn(Change change) {
+    update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
+      if constexpr (MultipliesByLane<S> && kPixels * kVectors > 16) {
+        if (v == 0) asm volatile("");
+      }
+      return change(sum, p, v);
+    });
   }
 
   SAMEBIT_INLINE void clear() {
@@ -93,85 +129,155 @@ struct Tile {
     update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::fma(V(factor(p)), vectors[v], sum); });
   }
 
-  /// A vector's worth of terms: those that each pixel has from address(pixel) on, with as many rows.
-  template <class Address>
-  SAMEBIT_INLINE void add_lane_products(const auto* rows, const Address& address) {
-    V factors[kPixels];
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p) factors[p] = S::load(address(p));
-    SAMEBIT_UNROLL
-    for (int lane = 0; lane < S::kLanes; ++lane) {
-      add_products(rows + lane * kVectors * S::kLanes,
-                   [&](int p) SAMEBIT_INLINE_LAMBDA { return S::lane(factors[p], lane); });
-    }
-  }
-
   /// Adds the bias, applies the post-ops and stores. `last` are the lanes of the last vector.
   template <class Lanes>
-  SAMEBIT_INLINE void finish(const Epilogue& epilogue, const Destination& to, Lanes last) {
-    const auto of_channel = [&](const float* values, int v) SAMEBIT_INLINE_LAMBDA {
-      return S::load(values + to.channel + v * S::kLanes);
-    };
-    update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA { return x + of_channel(epilogue.bias, v); });
+  SAMEBIT_INLINE void finish(const Finish<S>& how, const Destination& to, Lanes last) {
+    if (__builtin_expect(how.is_inline, true)) return apply<false>(how, to, last);
+    finish_in_memory(how.epilogue, to, (kVectors - 1) * S::kLanes + std::min<int64_t>(last.count, S::kLanes));
+  }
 
-    for (const PostOp* post_op = epilogue.post_ops; post_op != epilogue.post_ops + epilogue.count;
-         ++post_op) {
-      if (post_op->kind <= PostOp::Kind::kClamp) {
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_least(x, V(post_op->low)); });
-        if (post_op->kind == PostOp::Kind::kAtLeast) continue;
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::at_most(x, V(post_op->high)); });
-      } else if (post_op->kind == PostOp::Kind::kAdd) {
-        with_element(to.addend_format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { add<T>(to, last); });
-      } else if (post_op->kind == PostOp::Kind::kHardSwish) {
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return math::hard_swish<S>(x); });
-      } else if (post_op->kind == PostOp::Kind::kPrelu) {
-        update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
-          return S::select(x < V(0.0F), x * of_channel(post_op->scale, v), x);
+  SAMEBIT_INLINE void finish_in_memory(const Epilogue& epilogue, const Destination& to, int64_t channels) {
+    alignas(sizeof(V)) Element memory[kVectors][kPixels][S::kLanes];
+    update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA { return S::store(memory[v][p], sum), sum; });
+    finish_sums<S, kPixels>(memory[0][0], epilogue, to, channels);
+  }
+
+  /// Without kInFull, it takes only what `Finish::is_inline` admits. With it, `saved` has room for the tile.
+  template <bool kInFull, class Lanes>
+  SAMEBIT_INLINE void apply(const Finish<S>& how, const Destination& to, Lanes last,
+                            Element* saved = nullptr) {
+    using enum PostOp::Kind;
+    constexpr bool kOnlyHalves = HalfMath<S> && !kInFull;
+    const auto of_channel = [&](const void* values, int v) SAMEBIT_INLINE_LAMBDA {
+      return S::load(static_cast<const Element*>(values) + to.channel + v * S::kLanes);
+    };
+    const auto of_all = [](const void* values)
+                            SAMEBIT_INLINE_LAMBDA { return S::load(static_cast<const Element*>(values)); };
+    update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA { return rounded(x + of_channel(how.bias, v)); });
+
+    for (const PostOp* op = how.epilogue.post_ops; op != how.end; ++op) {
+      if (op->kind <= kBetween) {
+        update([&](V x, int, int)
+                   SAMEBIT_INLINE_LAMBDA { return math::bounded_below<S>(x, of_all(op->first)); });
+        if (op->kind == kAtLeast) continue;
+        update([&](V x, int, int)
+                   SAMEBIT_INLINE_LAMBDA { return math::bounded_above<S>(x, of_all(op->second)); });
+      } else if (op->kind == kAdd) {
+        if (kOnlyHalves || to.addend_format == Format::kHalf) {
+          add<Half>(to, last);
+        } else {
+          add<float>(to, last);
+        }
+      } else if (op->kind == kHardSwish) {
+        update_in_turn([&](V x, int, int) SAMEBIT_INLINE_LAMBDA {
+          if constexpr (HalfMath<S>) {
+            return math::half_hard_swish<S>(x);
+          } else {
+            return math::hard_swish<S>(x);
+          }
         });
-      } else {
-        update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
-          return S::fma(x, of_channel(post_op->scale, v), of_channel(post_op->shift, v));
+      } else if (op->kind == kPrelu) {
+        update_in_turn([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
+          return S::select(x < V(0.0F), rounded(x * of_channel(op->first, v)), x);
         });
+      } else if (!kInFull || op->kind == kAffine) {
+        update_in_turn([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA {
+          return S::fma(x, of_channel(op->first, v), of_channel(op->second, v));
+        });
+      } else if constexpr (kInFull) {
+        apply_heavy(op->kind, of_channel(op->first, 0), of_channel(op->second, 0), saved);
       }
     }
-    store(to, last);
+    kOnlyHalves ? store_as<Half>(to, last) : store(to, last);
   }
 
   template <class Lanes>
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) {
-    switch (to.output_format) {
-      case Format::kHalf: return store_as<Half>(to, last);
-      case Format::kRounded:
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
-        break;
-      case Format::kFloat: break;
+    if (__builtin_expect(to.output_format != Format::kFloat, false)) {
+      if (to.output_format == Format::kHalf) return store_as<Half>(to, last);
+      update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
     }
     store_as<float>(to, last);
   }
 
+ private:
+  SAMEBIT_INLINE static V rounded(V x) {
+    if constexpr (HalfMath<S>) return S::rounded(x);
+    return x;
+  }
+
+  SAMEBIT_INLINE void apply_heavy(PostOp::Kind kind, V first, V second, Element* saved) {
+    using enum PostOp::Kind;
+#define SAMEBIT_POST_OP(name, result) \
+  if (kind == name)                   \
+  return update([&](V x, [[maybe_unused]] int p, int) SAMEBIT_INLINE_LAMBDA { return result; })
+    SAMEBIT_POST_OP(kTimesSaved, rounded(x * S::load(saved + p * S::kLanes)));
+    if constexpr (HalfMath<S>) {
+      SAMEBIT_POST_OP(kSilu, rounded(x * math::half_sigmoid<S>(x)));
+      SAMEBIT_POST_OP(kSigmoid, math::half_sigmoid<S>(x));
+    } else {
+      SAMEBIT_POST_OP(kSilu, x * math::sigmoid<S>(x));
+      SAMEBIT_POST_OP(kSigmoid, math::sigmoid<S>(x));
+      SAMEBIT_POST_OP(kErf, math::erf<S>(x));
+      SAMEBIT_POST_OP(kTanh, math::tanh<S>(x));
+    }
+    SAMEBIT_POST_OP(kSave, (S::store(saved + p * S::kLanes, x), x));
+    SAMEBIT_POST_OP(kDivide, rounded(x / first));
+    SAMEBIT_POST_OP(kClamp, S::at_most(S::at_least(x, first), second));
+#undef SAMEBIT_POST_OP
+  }
+
   template <class T, class Lanes>
   SAMEBIT_INLINE void add(const Destination& to, Lanes last) {
-    const std::byte* pixel = opaque(to.addend) + opaque(to.channel) * sizeof(T);
-    const int64_t stride = opaque(to.addend_stride);
-    update([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
-      if (p > 0 && v == 0) pixel += stride;
-      const T* from = reinterpret_cast<const T*>(pixel) + v * S::kLanes;
-      return x + (v + 1 < kVectors ? S::load(from) : last.load(from));
-    });
+    const auto add_with = [&](auto lanes) SAMEBIT_INLINE_LAMBDA {
+      const std::byte* pixel = opaque(to.addend) + opaque(to.channel) * sizeof(T);
+      const int64_t stride = opaque(to.addend_stride);
+      update_in_turn([&](V x, int p, int v) SAMEBIT_INLINE_LAMBDA {
+        if (p > 0 && v == 0) pixel += stride;
+        const T* from = reinterpret_cast<const T*>(pixel) + v * S::kLanes;
+        return rounded(x + (v + 1 < kVectors ? S::load(from) : lanes.load(from)));
+      });
+    };
+    !S::kFreeParts&& last.count >= S::kLanes ? add_with(Whole<S>{}) : add_with(last);
   }
 
   template <class T, class Lanes>
   SAMEBIT_INLINE void store_as(const Destination& to, Lanes last) const {
-    std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
-    const int64_t stride = opaque(to.output_stride);
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p, pixel += stride) {
-      T* output = reinterpret_cast<T*>(pixel);
+    const auto store_vectors = [&](int vectors, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      std::byte* pixel = opaque(to.output) + opaque(to.channel) * sizeof(T);
+      const int64_t stride = opaque(to.output_stride);
       SAMEBIT_UNROLL
-      for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, sums[p][v]);
-      last.store(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1]);
+      for (int p = 0; p < kPixels; ++p, pixel += stride) {
+        T* output = reinterpret_cast<T*>(pixel);
+        SAMEBIT_UNROLL
+        for (int v = 0; v + 1 < kVectors; ++v) S::store(output + v * S::kLanes, sums[p][v]);
+        if (vectors == kVectors) lanes.store(output + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1]);
+      }
+    };
+    V column[kPixels];
+    if (!S::kFreeParts && __builtin_expect(last.count >= S::kLanes, true))
+      return store_vectors(kVectors, Whole<S>{});
+    if constexpr (requires(T * output) { S::store_column(output, 0, column, 0); }) {
+      store_vectors(kVectors - 1, Whole<S>{});
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) column[p] = sums[p][kVectors - 1];
+      S::store_column(reinterpret_cast<T*>(to.output) + to.channel + (kVectors - 1) * S::kLanes,
+                      to.output_stride, column, last.count);
+    } else {
+      store_vectors(kVectors, last);
     }
   }
 };
+
+template <class S, int kPixels>
+void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to, int64_t channels) {
+  const Finish<S> finish(epilogue, to);
+  for (; channels > 0; channels -= S::kLanes, sums += kPixels * S::kLanes, to.channel += S::kLanes) {
+    Tile<S, kPixels, 1> tile;
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) tile.sums[p][0] = S::load(sums + p * S::kLanes);
+    tile.template apply<true>(finish, to, Partial<S>(channels), sums);
+  }
+}
 
 }  // namespace samebit::kernels

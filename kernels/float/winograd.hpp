@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/float/gemm_microkernels.hpp"
+#include "kernels/neon/lane_tile.hpp"
 #include "kernels/winograd_transforms.hpp"
 
 /// Winograd convolution, a group of tiles at a time: transform their inputs, multiply by each panel's
@@ -95,13 +96,22 @@ class WinogradRows {
       }
     }
     const int64_t stride = input_floats_;
-    for (int64_t c = 0; c < conv_.depth; c += S::kLanes) {
-      const Partial<S> lanes(conv_.depth - c);
-      math::transform_input_tile<S>(
-          [&](int y, int x) SAMEBIT_INLINE_LAMBDA { return lanes.load(pixels[y][x] + c); },
-          [&](int y, int x, V value)
-              SAMEBIT_INLINE_LAMBDA { S::store(to + c + (y * 6 + x) * stride, value); });
+    const auto transform = [&](int64_t c, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      float* at = to + c;
+      math::transform_input_tile<S>([&](int y, int x)
+                                        SAMEBIT_INLINE_LAMBDA { return lanes.load(pixels[y][x] + c); },
+                                    [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA {
+                                      S::store(at, value);
+                                      at = opaque(y < 5 ? at + 6 * stride : to + c + (x + 1) * stride);
+                                    });
+    };
+    const int64_t depth = conv_.depth;
+    if (S::kFreeParts || depth < S::kLanes) {
+      for (int64_t c = 0; c < depth; c += S::kLanes) transform(c, Partial<S>(depth - c));
+      return;
     }
+    // The last vector reaches back over channels already done.
+    for (int64_t c = 0; c < depth; c += S::kLanes) transform(std::min(c, depth - S::kLanes), Whole<S>{});
   }
 
   template <int kVectors = kPanelVectors<S>>
@@ -118,73 +128,82 @@ class WinogradRows {
       if (fetch_weights) images_.lookahead->put_first(weights + floats, floats * sizeof(float));
       const float* inputs = inputs_ + position * input_floats_;
       float* products = products_ + position * product_floats_;
-      for (int64_t t = 0; t < tiles;) {
-        const float* from = inputs + t * input_stride_;
-        if (tiles - t >= kFull) {
-          t += multiply_tile<kFull, kVectors>(products + t * kWidth, from, weights);
-        } else if (tiles - t >= kFull / 2) {
-          t += multiply_tile<kFull / 2, kVectors>(products + t * kWidth, from, weights);
-        } else {
-          t += multiply_tile<1, kVectors>(products + t * kWidth, from, weights);
-        }
-      }
+      const int64_t full = tiles / kFull * kFull;
+      const int64_t half = tiles - full >= kFull / 2 ? full + kFull / 2 : full;
+      multiply_tiles<kFull, kVectors>(products, inputs, weights, {0, full});
+      multiply_tiles<kFull / 2, kVectors>(products, inputs, weights, {full, half});
+      multiply_tiles<1, kVectors>(products, inputs, weights, {half, tiles});
     }
   }
 
   template <int kPixels, int kVectors>
-  SAMEBIT_INLINE int multiply_tile(float* products, const float* inputs, const float* weights) const {
-    Tile<S, kPixels, kVectors> tile;
-    tile.clear();
+  SAMEBIT_INLINE void multiply_tiles(float* products, const float* inputs, const float* weights,
+                                     Range tiles) const {
+    if (tiles.size() == 0) return;
     const int64_t stride = input_stride_;
-    uintptr_t ahead = images_.lookahead->take(conv_.depth / kTermsPerTurn<S>, weights);
-    const float* end = inputs + conv_.depth;
+    const int64_t depth = conv_.depth;
+    const auto store = [&](auto& tile, int64_t t) SAMEBIT_INLINE_LAMBDA {
+      tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
+        return S::store(products + ((t + p) * kVectors + v) * S::kLanes, sum), sum;
+      });
+    };
     if constexpr (MultipliesByLane<S>) {
-      for (; end - inputs >= S::kLanes; inputs += S::kLanes, weights += S::kLanes * kVectors * S::kLanes) {
-        tile.add_lane_products(weights, [&](int p) SAMEBIT_INLINE_LAMBDA { return inputs + p * stride; });
-        ahead = prefetch_line(ahead);
+      TermCursor<kPixels> at;
+      at.ahead = images_.lookahead->take(tiles.size() / kPixels * (depth / S::kLanes), weights);
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p)
+        at.input[p] = opaque(reinterpret_cast<const std::byte*>(inputs + p * stride));
+      for (int64_t t = tiles.begin; t < tiles.end; t += kPixels) {
+        at.offset = t * stride * int64_t{sizeof(float)};
+        at.weights = reinterpret_cast<const std::byte*>(weights);
+        LaneTile<S, kPixels, kVectors> tile;
+        tile.extend(at, tile.start(at, depth));
+        store(tile, t);
+      }
+    } else {
+      Lookahead::Stream ahead = images_.lookahead->take(tiles.size() / kPixels * depth, weights);
+      for (int64_t t = tiles.begin; t < tiles.end; t += kPixels) {
+        Tile<S, kPixels, kVectors> tile;
+        tile.clear();
+        const float* row = weights;
+        for (const float *at = inputs + t * stride, *end = at + depth; at != end; ++at) {
+          tile.add_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return at[p * stride]; });
+          row += kVectors * S::kLanes;
+          ahead.fetch();
+        }
+        store(tile, t);
       }
     }
-    for (; inputs != end; ++inputs) {
-      tile.add_products(weights, [&](int p) SAMEBIT_INLINE_LAMBDA { return inputs[p * stride]; });
-      weights += kVectors * S::kLanes;
-      ahead = prefetch_line(ahead);
-    }
-    tile.update([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
-      S::store(products + (p * kVectors + v) * S::kLanes, sum);
-      return sum;
-    });
-    return kPixels;
   }
 
   void transform_output(Corner corner, const Panel& panel, const float* products) const {
     const int64_t spacing = conv_.x.dilation;
     const int64_t columns =
         corner.x + 3 * spacing < conv_.x.output ? 4 : divide_up(conv_.x.output - corner.x, spacing);
-    Destination rows[4];
-    bool wanted[4];
+    // [row][vector][column], as `finish_sums` takes each row.
+    alignas(sizeof(V)) float results[4][kPanelVectors<S>][4][S::kLanes];
+    const int64_t vectors = divide_up(panel.channels, S::kLanes);
+    const int64_t stride = product_floats_;
+    for (int64_t v = 0; v < vectors; ++v) {
+      const float* from = products + v * S::kLanes;
+      math::transform_output_tile<S>(
+          [&](int y, int x)
+              SAMEBIT_INLINE_LAMBDA { return S::load(from = opaque(y + x == 0 ? from : from + stride)); },
+          [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA { S::store(results[y][v][x], value); });
+    }
     for (int y = 0; y < 4; ++y) {
       const int64_t row = corner.y + y * conv_.y.dilation;
-      wanted[y] = row >= rows_.begin && row < rows_.end;
-      rows[y] = destination_of(images_, wanted[y] ? row : rows_.begin)
-                    .moved(corner.x, panel.output_channel)
-                    .spaced(spacing);
-    }
-    const int64_t stride = product_floats_;
-    for (int64_t c = 0; c < panel.channels; c += S::kLanes) {
-      const Partial<S> lanes(panel.channels - c);
-      V results[4][4];
-      math::transform_output_tile<S>(
-          [&](int y, int x) SAMEBIT_INLINE_LAMBDA { return S::load(products + c + (y * 6 + x) * stride); },
-          [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA { results[y][x] = value; });
-      for (int y = 0; y < 4; ++y) {
-        if (!wanted[y]) continue;
-        if (columns == 4) {
-          Tile<S, 4, 1>{{{results[y][0]}, {results[y][1]}, {results[y][2]}, {results[y][3]}}}.finish(
-              conv_.epilogue, rows[y].moved(0, c), lanes);
-          continue;
-        }
-        for (int64_t x = 0; x < columns; ++x)
-          Tile<S, 1, 1>{{{results[y][x]}}}.finish(conv_.epilogue, rows[y].moved(x, c), lanes);
+      if (row < rows_.begin || row >= rows_.end) continue;
+      const Destination to =
+          destination_of(images_, row).moved(corner.x, panel.output_channel).spaced(spacing);
+      if (columns == 4) {
+        finish_sums<S, 4>(results[y][0][0], conv_.epilogue, to, panel.channels);
+        continue;
+      }
+      for (int64_t x = 0; x < columns; ++x) {
+        for (int64_t v = 0, c = 0; v < vectors; ++v, c += S::kLanes)
+          finish_sums<S, 1>(results[y][v][x], conv_.epilogue, to.moved(x, c),
+                            std::min<int64_t>(panel.channels - c, S::kLanes));
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "kernels/simd/neon_half.hpp"
 
 #include "kernels/isa/table.hpp"
+#include "kernels/neon/half_blocks.hpp"
 
 namespace samebit::kernels {
 

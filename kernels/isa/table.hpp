@@ -9,6 +9,7 @@
 #include "kernels/float/reduce.hpp"
 #include "kernels/float/resize.hpp"
 #include "kernels/float/softmax.hpp"
+#include "kernels/float/sparse_gemm.hpp"
 #include "kernels/float/thin_conv.hpp"
 #include "kernels/float/winograd.hpp"
 

@@ -67,6 +67,8 @@ struct Avx2 : Batch<xsimd::avx2> {
   static V floor(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEG_INF); }
   static V ceil(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_POS_INF); }
   static V round(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+  /// A bit for each lane that is not zero. A NaN is not.
+  static unsigned nonzero_lanes(V x) { return _mm256_movemask_ps(_mm256_cmp_ps(x, V(0.0F), _CMP_NEQ_UQ)); }
   static Mask is_nan(V x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
 
   // x86's min and max give their second operand on a tie or a NaN.

@@ -52,6 +52,7 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static V floor(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF); }
   static V ceil(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_POS_INF); }
   static V round(V x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+  static unsigned nonzero_lanes(V x) { return _mm512_cmp_ps_mask(x, V(0.0F), _CMP_NEQ_UQ); }
   static Mask is_nan(V x) { return _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q); }
 
   // x86's min and max give their second operand on a tie or a NaN.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/half.hpp"
 #include "kernels/image.hpp"
@@ -30,12 +31,16 @@ SAMEBIT_INLINE T opaque(T value) {
 /// An instruction set whose multiply-add can take a factor from any lane. One load then serves several
 /// terms of a dot product, which matters on cores that load one vector a cycle.
 template <class S>
-concept MultipliesByLane = requires(typename S::V x) {
-  S::lane(x, 0);
+concept MultipliesByLane = S::kMultipliesByLane;
+
+/// The arithmetic of fp16-math is one more set of lane operations (float/half_math.hpp).
+template <class S>
+concept HalfMath = requires {
+  typename S::Wide;
 };
 
 template <class S>
-inline constexpr int kTermsPerTurn = MultipliesByLane<S> ? S::kLanes : 1;
+inline constexpr bool kIsEmulated = HalfMath<S>&& std::is_same_v<typename S::Element, float>;
 
 /// AVX-512 has the registers for the widest tiles, and the latency that needs them. NEON's registers are
 /// better spent on loading ahead, for cores that run in order.
@@ -56,6 +61,8 @@ SAMEBIT_INLINE auto with_element(Format format, const Body& body) {
 /// Reads and writes all the lanes of a vector.
 template <class S>
 struct Whole {
+  static constexpr int64_t count = S::kLanes;
+
   typename S::V load(const auto* from) const { return S::load(from); }
   void store(auto* to, typename S::V x) const { S::store(to, x); }
 };
@@ -64,8 +71,9 @@ struct Whole {
 template <class S>
 struct Partial {
   typename S::Part part;
+  int64_t count;  ///< May be more than a vector has.
 
-  explicit Partial(int64_t lanes) : part(S::first(lanes)) {}
+  explicit Partial(int64_t lanes) : part(S::first(lanes)), count(lanes) {}
   SAMEBIT_INLINE typename S::V load(const auto* from) const { return S::load(from, part); }
   SAMEBIT_INLINE void store(auto* to, typename S::V x) const { S::store(to, x, part); }
 };
@@ -79,10 +87,31 @@ SAMEBIT_INLINE void for_each_vector(int64_t count, const Body& body) {
   if (S::kLanes > 1 && i < count) body(i, Partial<S>(count - i));
 }
 
+/// NEON's vectors are short, and some of its cores run in order, so a loop takes several in each turn.
+template <class S>
+inline constexpr int kVectorsPerTurn = MultipliesByLane<S> ? 4 : 1;
+
+/// Stores value(offset, lanes) at each offset of `to`, which may be what `value` reads at the same offset.
+template <class S, class Value>
+SAMEBIT_INLINE void map_vectors(auto* to, int64_t count, const Value& value) {
+  constexpr int64_t kTurn = kVectorsPerTurn<S> * S::kLanes;
+  int64_t i = 0;
+  for (; kVectorsPerTurn < S >> 1 && i + kTurn <= count; i += kTurn) {
+    typename S::V results[kVectorsPerTurn<S>];
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kVectorsPerTurn<S>; ++v) results[v] = value(i + v * S::kLanes, Whole<S>{});
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kVectorsPerTurn<S>; ++v) S::store(to + i + v * S::kLanes, results[v]);
+  }
+  for_each_vector<S>(count - i, [&](int64_t j, auto lanes)
+                                    SAMEBIT_INLINE_LAMBDA { lanes.store(to + i + j, value(i + j, lanes)); });
+}
+
 /// Either side may be Half.
 template <class S>
 SAMEBIT_INLINE void copy_floats(auto* to, const auto* from, int64_t count) {
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) { lanes.store(to + i, lanes.load(from + i)); });
+  map_vectors<S>(to, count,
+                 [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA { return lanes.load(from + i); });
 }
 
 template <class S>

@@ -3,6 +3,7 @@
 #include <arm_neon.h>
 
 #include "kernels/simd/batch.hpp"
+#include "kernels/simd/lanes.hpp"
 
 // xsimd 8.1 divides floats with a refined reciprocal estimate, even on 64-bit Arm. Its `/` goes through this.
 template <>
@@ -18,6 +19,8 @@ struct Neon : Batch<xsimd::neon64> {
   static constexpr int kRegisters = 32;
   static constexpr bool kFreeParts = false;
   static constexpr bool kBranchesOnParts = true;
+  static constexpr bool kMultipliesByLane = true;
+  static constexpr bool kHasIeeeMaximum = true;  ///< In one instruction, where `at_least` takes two.
 
   using Batch::load;
   using Batch::store;
@@ -65,9 +68,61 @@ struct Neon : Batch<xsimd::neon64> {
     for (; part > 0; --part, bits >>= 16) *to++ = static_cast<Half>(bits & 0xFFFF);
   }
 
+  /// Stores the first `lanes` of each vector, a `stride` of bytes apart. The branches serve all of them.
+  template <class T, int kCount>
+  [[gnu::always_inline]] static void store_column(T* to, int64_t stride, const V (&x)[kCount],
+                                                  int64_t lanes) {
+    uint8x16_t bytes[kCount];
+    SAMEBIT_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      bytes[i] = sizeof(T) == sizeof(float)
+                     ? vreinterpretq_u8_f32(x[i])
+                     : vreinterpretq_u8_f16(vcombine_f16(vcvt_f16_f32(x[i]), float16x4_t{}));
+    }
+    store_bytes<2 * sizeof(T), sizeof(T)>(to, stride, bytes, lanes * int64_t{sizeof(T)});
+  }
+  template <int kPiece, int kSmallest, int kCount>
+  [[gnu::always_inline]] static void store_bytes(void* to, int64_t stride, uint8x16_t (&x)[kCount],
+                                                 int64_t count) {
+    if (count & kPiece) {
+      auto* at = opaque(static_cast<std::byte*>(to));
+      SAMEBIT_UNROLL
+      for (int i = 0; i < kCount; ++i, at += stride) {
+        if constexpr (kPiece == 8) vst1_u8(reinterpret_cast<uint8_t*>(at), vget_low_u8(x[i]));
+        if constexpr (kPiece == 4) store_piece(at, vgetq_lane_u32(vreinterpretq_u32_u8(x[i]), 0));
+        if constexpr (kPiece == 2) store_piece(at, vgetq_lane_u16(vreinterpretq_u16_u8(x[i]), 0));
+        x[i] = vextq_u8(x[i], x[i], kPiece);
+      }
+    }
+    if constexpr (kPiece > kSmallest)
+      store_bytes<kPiece / 2, kSmallest>(static_cast<std::byte*>(to) + (count & kPiece), stride, x, count);
+  }
+  static void store_piece(void* to, auto piece) { __builtin_memcpy(to, &piece, sizeof piece); }
+
+  // For neon/lane_tile.hpp. Being volatile, these are neither reordered nor merged.
+  [[gnu::always_inline]] static V load_in_order(const std::byte* from) {
+    float32x4_t x;
+    asm volatile("ldr %q0, %1" : "=w"(x) : "m"(*reinterpret_cast<const float32x4_t*>(from)));
+    return x;
+  }
+  [[gnu::always_inline]] static V load_first_in_order(const std::byte* from) {
+    float32x4_t x;
+    asm volatile("ldr %s0, %1" : "=w"(x) : "m"(*reinterpret_cast<const float*>(from)));
+    return x;
+  }
+  [[gnu::always_inline]] static V multiply_by_first(V a, V b) {
+    float32x4_t product;
+    asm volatile("fmul %0.4s, %1.4s, %2.s[0]" : "=w"(product) : "w"(a.data), "w"(b.data));
+    return product;
+  }
+  template <int kLane>
+  [[gnu::always_inline]] static V fma_by_lane(V a, V b, V c) {
+    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(c.data) : "w"(a.data), "w"(b.data), "n"(kLane));
+    return c;
+  }
+
   static V fma(V a, V b, V c) { return vfmaq_f32(c, a, b); }
   static V sqrt(V x) { return vsqrtq_f32(x); }  // xsimd's is an estimate too.
-  [[gnu::always_inline]] static float lane(V x, int index) { return x.data[index]; }
   static V abs(V x) { return vabsq_f32(x); }
   static V floor(V x) { return vrndmq_f32(x); }
   static V ceil(V x) { return vrndpq_f32(x); }

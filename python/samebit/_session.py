@@ -36,7 +36,8 @@ class InferenceSession:
         sess_options: Its `intra_op_num_threads` serves where `threads` is not given.
         providers: Has no effect on the device. A list that rules out the CPU draws a warning if that is used.
         provider_options: Has no effect.
-        threads: Threads per run. By default, as many as the process may use.
+        threads: Threads per run. By default, one for each of `cores`.
+        cores: "auto" for the cores that should make a run faster, "all", "big", "little", or such as "0,4-7".
         isa: The instruction set. It changes speed, never output bits.
         device: "cpu", "vulkan" for the most capable GPU, or an id from `devices()`.
         numerics: "relaxed" lets a GPU use its driver's own arithmetic, and so give other bits.
@@ -52,6 +53,7 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         threads: int | None = None,
+        cores: str = "auto",
         isa: Literal["auto", "scalar", "avx2", "avx512", "neon", "reference"] = "auto",
         device: str = "cpu",
         numerics: Literal["exact", "relaxed"] = "exact",
@@ -73,7 +75,7 @@ class InferenceSession:
         self._input_types = {name: np.dtype(dtype) for name, dtype, _ in self._model.inputs()}
         self._output_places = {name: place for place, (name, _, _) in enumerate(self._model.outputs())}
         self._settings = _native.session_options(
-            threads, isa, device, numerics, os.fsencode(pipeline_cache or "")
+            threads, isa, device, numerics, os.fsencode(pipeline_cache or ""), cores
         )
         # A run takes a native session from here, or makes one if other threads hold them all. Lists need
         # no lock for that, so a fork cannot leave one held.

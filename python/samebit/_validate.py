@@ -109,7 +109,7 @@ def validate(
             python=os.fsencode(sys.executable or ""),
             kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
             budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
-            session=_native.session_options(threads, isa, device, numerics, b""),
+            session=_native.session_options(threads, isa, device, numerics, b"", "auto"),
         )
     result = json.loads(found)
     return Validation(

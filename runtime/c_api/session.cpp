@@ -46,6 +46,7 @@ SessionOptions import_options(const samebit_session_options* given) {
   if (options.device) result.device = options.device;
   result.numerics = static_cast<Numerics>(options.numerics);
   if (options.pipeline_cache) result.pipeline_cache = options.pipeline_cache;
+  if (options.cores) result.cores = options.cores;
   return result;
 }
 
@@ -55,7 +56,8 @@ samebit_session_options export_options(const SessionOptions& options, size_t siz
           static_cast<samebit_isa>(options.isa),
           options.device.c_str(),
           static_cast<samebit_numerics>(options.numerics),
-          options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str()};
+          options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str(),
+          options.cores.c_str()};
 }
 
 }  // namespace

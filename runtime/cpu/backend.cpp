@@ -4,6 +4,7 @@
 #include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/graph/blame.hpp"
+#include "runtime/platform/cores.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/made_once.hpp"
 
@@ -46,15 +47,16 @@ class CpuBackend final : public Backend {
         weights_(weights),
         kernels_(kernels_for(options.isa)),
         threads_(options.threads),
-        executor_(threads_) {}
+        cores_(choose_cores(allowed_cores(), options.cores, threads_)),
+        executor_(threads_, cores_.ids) {}
 
   const DeviceInfo& info() const override {
     return made_once([] { return describe_cpu(); });
   }
 
   std::unique_ptr<Executable> plan(const Job& job) override {
-    return std::make_unique<CpuExecutable>(cpu::make_plan(job, kernels_, weights_, threads_), graph_,
-                                           executor_);
+    return std::make_unique<CpuExecutable>(
+        cpu::make_plan(job, kernels_, weights_, threads_, cores_.level2_bytes), graph_, executor_);
   }
 
   void release_memory() override { executor_.release_memory(); }
@@ -64,6 +66,7 @@ class CpuBackend final : public Backend {
   WeightCache& weights_;
   const kernels::Kernels& kernels_;
   int threads_;
+  CoreChoice cores_;
   cpu::Executor executor_;
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <thread>
 
+#include "runtime/platform/cores.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/threads.hpp"
@@ -82,6 +83,7 @@ class Executor::Worker {
   /// Returns the time that it spent on anything but long waits.
   double run() {
     const DefaultFloatMode mode;
+    const OnCores placed(executor_.cores_);
     const double begin = now();
     for (size_t index = 0; index < plan_.loops.size(); ++index) {
       const double start = seconds_.empty() ? 0 : now();

@@ -29,7 +29,9 @@ class Buffer {
 /// holds up no loop.
 class Executor {
  public:
-  explicit Executor(int threads) : most_threads_(threads), throttle_(threads) {}
+  /// Its threads run on `cores`, or anywhere if there are none.
+  explicit Executor(int threads, std::span<const int> cores = {})
+      : most_threads_(threads), cores_(cores), throttle_(threads) {}
 
   /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
   /// of each step.
@@ -55,6 +57,7 @@ class Executor {
   }
 
   int most_threads_;
+  std::span<const int> cores_;
   ThreadThrottle throttle_;
   int threads_ = 1;  ///< In the present run.
   Buffer arena_;

@@ -31,8 +31,9 @@ void run_now(const Step& step, const Plan& plan) {
 
 }  // namespace
 
-Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads) {
-  Plan plan = Lowering(job, kernels, weights).run();
+Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads,
+               size_t cache_bytes) {
+  Plan plan = Lowering(job, kernels, weights, cache_bytes).run();
   order_steps(plan);
   align_rows(plan);
   schedule(plan, threads);
@@ -41,9 +42,10 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   return plan;
 }
 
-Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights)
+Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, size_t cache_bytes)
     : LoweringBase(job, weights),
       kernels_(kernels),
+      plan_{.cache_bytes = cache_bytes},
       stands_for_(job.facts.size()),
       first_output_(job.facts.size(), -1),
       next_output_(job.outputs.size()) {
@@ -121,11 +123,14 @@ bool Lowering::expression_keeps_shape() const {
 }
 
 View Lowering::result(const Order& order) {
-  // Nothing is rounded between the primitive and the expression.
+  // Nothing is rounded between the primitive and the expression, but for fp16 totals.
   const ValueId output = layer().outputs[0];
   const bool is_exact = storage_types_[output] == StorageType::kFloat32;
   in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_) && is_exact);
-  return in_place_ ? place(output, order) : temporary(results_[0].type, results_[0].shape, order);
+  if (in_place_) return place(output, order);
+  const View view = temporary(results_[0].type, results_[0].shape, order);
+  if (layer().half_totals) plan_.storages[view.storage].rounds_to = StorageType::kFloat16;
+  return view;
 }
 
 View Lowering::allocate(ValueId value, const Order& order, Padded /*padded*/) {

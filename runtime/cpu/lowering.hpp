@@ -10,18 +10,24 @@
 
 namespace samebit::cpu {
 
-Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads);
+Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, int threads,
+               size_t cache_bytes);
 
 /// Chooses a layout for each tensor and turns layers into steps. The files in lower/ hold one function for
 /// each primitive that has a kernel; this is what they work with.
 class Lowering final : public LoweringBase {
  public:
-  Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights);
+  Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache& weights, size_t cache_bytes);
   Plan run() &&;
 
   const kernels::Kernels& kernels() const { return kernels_; }
   /// Those with the arithmetic of the layer's dot products.
   const kernels::Kernels& product_kernels() const;
+  /// For a kernel that only selects among the layer's float32 inputs: those with fp16 lanes, if they hold
+  /// them.
+  const kernels::Kernels& moving_kernels() const;
+  size_t cache_bytes() const { return plan_.cache_bytes; }
+  Storage& storage_of(const View& view) { return plan_.storages[view.storage]; }
   /// For the packed weights of the layer's dot products.
   Format weight_format() const;
   /// Null unless the value is present and known.

@@ -3,7 +3,6 @@
 #include "runtime/cpu/plan.hpp"
 #include "runtime/plan/arena.hpp"
 #include "runtime/plan/storage_type.hpp"
-#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -45,7 +44,7 @@ void plan_memory(Plan& plan, int threads) {
   constexpr size_t kSpareBytes = 4 << 20;
   using enum Storage::Kind;
   const size_t tight = plan.arena_bytes = place(plan.storages, lives, kArena);
-  if (threads > 1) plan.arena_bytes = place(plan.storages, lives, kArena, threads * level2_cache_bytes() / 2);
+  if (threads > 1) plan.arena_bytes = place(plan.storages, lives, kArena, threads * plan.cache_bytes / 2);
   if (plan.arena_bytes > 2 * tight + kSpareBytes) plan.arena_bytes = place(plan.storages, lives, kArena);
   plan.ring_bytes = place(plan.storages, lives, kRing);
 }

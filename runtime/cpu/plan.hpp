@@ -33,6 +33,8 @@ struct Storage {
   /// What float32 numbers are rounded to as they are written. It is sized for 32 bits each until the formats
   /// are chosen.
   StorageType rounds_to = StorageType::kFloat32;
+  bool is_rectified =
+      false;  ///< Whether a ReLU or the like writes it, so that many of its numbers may be zero.
 };
 
 inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
@@ -143,6 +145,7 @@ struct Plan {
   std::vector<Storage> storages;
   std::vector<Step> steps;
   std::vector<ParallelLoop> loops;
+  size_t cache_bytes = 0;  ///< Of one core's L2.
   size_t arena_bytes = 0;
   size_t ring_bytes = 0;  ///< Per thread, as is the scratch.
   size_t scratch_bytes = 0;

@@ -7,7 +7,6 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/cpu/loop_fusion.hpp"
 #include "runtime/cpu/plan.hpp"
-#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -23,6 +22,7 @@ constexpr double kMemoryCycles = 0.09;
 /// The cores' prefetchers run over the edge, and take lines from each other.
 constexpr double kEdgeCycles = 0.2;
 constexpr int64_t kEdgeRows = 8;
+constexpr double kWorthSparing = 8;
 
 constexpr double kMinSharedCycles = 8000;
 constexpr double kMinSharedBytes = 24 << 10;
@@ -50,10 +50,7 @@ struct Choice {
 class Scheduler {
  public:
   Scheduler(Plan& plan, int threads)
-      : plan_(plan),
-        fusion_(plan),
-        threads_(threads),
-        cache_bytes_(static_cast<double>(level2_cache_bytes())) {}
+      : plan_(plan), fusion_(plan), threads_(threads), cache_bytes_(static_cast<double>(plan.cache_bytes)) {}
 
   /// Finds the cheapest way to cut the steps into loops, by dynamic programming.
   void run() {
@@ -159,7 +156,11 @@ class Scheduler {
     if (share >= rows || starves_kernels) return 0;
     unit = std::min(unit, share);
     const double smallest = footprint(first, last, unit);
-    if (smallest > 4 * cache_bytes_) return 0;
+    // Bands that outgrow the cache are still worth having in place of far larger tensors, as in attention.
+    double spared = 0;
+    for (const int ring : fusion_.rings())
+      spared = std::max(spared, static_cast<double>(plan_.storages[ring].bytes));
+    if (smallest > std::max(4 * cache_bytes_, spared / kWorthSparing)) return 0;
 
     // The footprint grows about linearly with the band. Aim at half the cache, to leave room for conflicts.
     const double growth = std::max(footprint(first, last, 2 * unit) - smallest, 1.0);

@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little, "constants are used in
 
 inline constexpr std::array<char, 4> kFileMagic = {'S', 'B', 'I', 'T'};
 /// The newest version that this build reads.
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 /// The file is this, the graph, zeros up to a multiple of kAlignment, and the constants.
 struct FileHeader {

@@ -221,6 +221,7 @@ class GraphReader {
     layer.precision = static_cast<Precision>(stored.precision());
     if (name_of(layer.precision) == nullptr) fail_unknown("precision", stored.precision());
     layer.block = stored.block();
+    layer.half_totals = stored.half_totals();
     return layer;
   }
 

@@ -45,6 +45,8 @@ struct Layer {
   std::vector<Origin> origins;  ///< In the order of the ONNX graph; the first names the layer.
   Precision precision = Precision::kFp32;
   uint16_t block = 0;  ///< In fp16-math, the terms of a dot product that one fp16 chain takes.
+  /// In fp16-math, whether the blocks are added in fp16 too, and the expression is computed in fp16.
+  bool half_totals = false;
   /// Only while the converter's passes run: the layer copies its input, and no pass changes it or looks past
   /// it.
   bool is_barrier = false;

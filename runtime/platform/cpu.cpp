@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <string>
 
-#include "runtime/platform/made_once.hpp"
+#include "runtime/platform/system.hpp"
 #include "runtime/platform/threads.hpp"
 
 #if defined(__aarch64__)
@@ -18,16 +17,6 @@
 
 namespace samebit {
 namespace {
-
-/// The start of a small file under /proc or /sys, or nothing.
-std::string read_setting(const std::string& path) {
-  std::string content(4096, '\0');
-  FILE* file = std::fopen(path.c_str(), "re");
-  if (!file) return {};
-  content.resize(std::fread(content.data(), 1, content.size(), file));
-  (void)std::fclose(file);
-  return content;
-}
 
 /// From "QUOTA PERIOD". No limit is spelled "max" or -1.
 int limit_cores(int cores, const std::string& quota_and_period) {
@@ -78,15 +67,6 @@ int usable_cores() {
     if (slash == std::string::npos) return cores;
     path.resize(slash);
   }
-}
-
-size_t level2_cache_bytes() {
-  return made_once([] {
-    const long kilobytes =
-        std::strtol(read_setting("/sys/devices/system/cpu/cpu0/cache/index2/size").c_str(), nullptr, 10);
-    // A larger one is shared by a cluster of cores.
-    return static_cast<size_t>(kilobytes > 0 ? std::clamp(kilobytes, 128L, 2048L) : 256L) << 10;
-  });
 }
 
 void prefault([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {

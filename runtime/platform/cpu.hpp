@@ -13,9 +13,6 @@ bool cpu_has_neon_half();
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int usable_cores();
 
-/// The size of one core's L2 cache, or a modest guess.
-size_t level2_cache_bytes();
-
 /// Maps the pages of memory that is about to be written, all at once, which is quicker than a fault for each.
 void prefault(void* memory, size_t bytes);
 

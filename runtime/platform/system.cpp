@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 #include "runtime/base/failure.hpp"
 #include "runtime/platform/made_once.hpp"
 
@@ -26,6 +28,15 @@ size_t size_of_file(const std::string& path) {
   if (!S_ISREG(status.st_mode))
     fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
   return static_cast<size_t>(status.st_size);
+}
+
+std::string read_setting(const std::string& path) {
+  std::string content(4096, '\0');
+  FILE* file = std::fopen(path.c_str(), "re");
+  if (!file) return {};
+  content.resize(std::fread(content.data(), 1, content.size(), file));
+  (void)std::fclose(file);
+  return content;
 }
 
 }  // namespace samebit

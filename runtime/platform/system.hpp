@@ -13,4 +13,7 @@ bool is_forked();
 /// 0 where there is no such file. Fails on a folder, a pipe or a device.
 size_t size_of_file(const std::string& path);
 
+/// The start of a small file under /proc or /sys, or nothing.
+std::string read_setting(const std::string& path);
+
 }  // namespace samebit

@@ -111,7 +111,7 @@ void convolve(const Window& window, bool transposed, int64_t groups, const Call&
   const int64_t channels = x.shape[1] / groups;
   const int64_t filters = y.shape[1] / groups;
   const ConvBlocks blocks =
-      ConvBlocks::of(std::max(call.half_block, 1), window.kernel[last], channels, transposed);
+      ConvBlocks::of(std::max(call.summation.block, 1), window.kernel[last], channels, transposed);
   T* sums = y.as<T>();
   for (int64_t n = 0; n < y.shape[0]; ++n) {
     for (int64_t m = 0; m < y.shape[1]; ++m) {
@@ -125,7 +125,8 @@ void convolve(const Window& window, bool transposed, int64_t groups, const Call&
       do {
         const Row chains(sums, width, call);
         if (channels > 0) convolve_row(window, transposed, filter, row, blocks, chains);
-        for (int64_t o = 0; o < width; ++o) *sums++ += bias;
+        for (int64_t o = 0; o < width; ++o) chains.add_bias(o, bias);
+        sums += width;
       } while (next_index(row, rows));
     }
   }

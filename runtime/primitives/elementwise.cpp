@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/half_functions.hpp"
+#include "kernels/simd/scalar.hpp"
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -14,6 +16,15 @@ using enum Opcode;
 
 /// Elements that each instruction works on at a time: enough to hide its dispatch, and 32 KB of stack in all.
 constexpr int kBlock = 64;
+
+/// The operations that kernels/half_functions.hpp asks for.
+struct HalfLane : kernels::Scalar {
+  static V fma(V a, V b, V c) { return half_fma(a, b, c); }
+  static V rounded(V x) { return samebit::round_to_half(x); }
+  static V half_power_of_two(V exponent) {
+    return rounded(from_bits(bits(exponent - math::kHalfRounder + math::detail::kRounder) << 23));
+  }
+};
 
 bool accepts(Opcode opcode, DataType type) {
   if (opcode == kSelect) return true;
@@ -78,7 +89,7 @@ rules::TensorType rules::infer(const Expression& expression, const Inputs& in) {
 }
 
 void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output,
-                    bool rounds_each_instruction) {
+                    ExpressionMath kind) {
   if (output.count() == 0) return;
   Shape extents = output.shape;
   std::array<Shape, kMaxOperands + 1> strides;
@@ -96,7 +107,7 @@ void run_expression(const Expression& expression, std::span<const Tensor> inputs
       for (size_t position = 0; position < expression.size(); ++position) {
         const auto& [opcode, type, a, b, c, bits] = expression[position];
         Word* result = registers[position].data();
-        const bool in_half = rounds_each_instruction && type == DataType::kFloat32;
+        const bool in_half = kind != ExpressionMath::kFloat32 && type == DataType::kFloat32;
         if (opcode == kInput) {
           const int64_t stride = strides[a][last];
           load_words(inputs[a], offset_of(row, strides[a]) + column * stride, stride, count, result);
@@ -109,6 +120,10 @@ void run_expression(const Expression& expression, std::span<const Tensor> inputs
             result[i] = to_word(half_fma(from_word<float>(registers[a][i]), from_word<float>(registers[b][i]),
                                          from_word<float>(registers[c][i])));
           }
+        } else if (in_half && kind == ExpressionMath::kHalf && (opcode == kSigmoid || opcode == kHardSwish)) {
+          const auto function =
+              opcode == kSigmoid ? math::half_sigmoid<HalfLane> : math::half_hard_swish<HalfLane>;
+          for (int i = 0; i < count; ++i) result[i] = to_word(function(from_word<float>(registers[a][i])));
         } else {
           const int used = arity(opcode);
           apply(opcode, expression[a].type, registers[a].data(), registers[used > 1 ? b : a].data(),

@@ -4,7 +4,6 @@
 
 #include "runtime/base/limits.hpp"
 #include "runtime/primitives/layer_rules.hpp"
-#include "runtime/primitives/precision.hpp"
 
 namespace samebit {
 namespace {
@@ -14,15 +13,14 @@ std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rule
   const std::vector<Fact> results = rules::infer_results(layer, reads);
   if (results[0].dead) return std::vector<Tensor>(results.size());
   const auto inputs = tensors.first(layer.inputs.size());
-  if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results, half_block(layer));
+  if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results, Summation::of(layer));
 
   const Fact fact = rules::infer_expression(layer, results[0], reads);
   // The result takes the place of the last input, which is just before the operands.
   if (!layer.as<op::Elementwise>())
-    inputs.back() = rules::compute(layer.primitive, inputs, results, half_block(layer))[0];
+    inputs.back() = rules::compute(layer.primitive, inputs, results, Summation::of(layer))[0];
   std::vector<Tensor> outputs(1, Tensor::zeros(fact.type, fact.shape));
-  run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0],
-                 rounds_each_instruction(layer));
+  run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0], expression_math(layer));
   return outputs;
 }
 
@@ -41,11 +39,11 @@ void check_input(const GraphInput& declared, const Tensor& given) {
 constinit const Tensor rules::kNoTensor;
 
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
-                                   std::span<const Fact> results, int half_block) {
+                                   std::span<const Fact> results, Summation summation) {
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
   const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs));
-  run_primitive(primitive, inputs, outputs, memory.get(), half_block);
+  run_primitive(primitive, inputs, outputs, memory.get(), summation);
   return outputs;
 }
 
@@ -61,9 +59,9 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
 }
 
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs, std::byte* scratch, int half_block) {
+                   std::span<const Tensor> outputs, std::byte* scratch, Summation summation) {
   if (outputs[0].count() == 0) return;
-  const rules::Call call = {inputs, outputs, scratch, half_block};
+  const rules::Call call = {inputs, outputs, scratch, summation};
   std::visit([&](const auto& op) { rules::run(op, call); }, primitive);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/graph/graph.hpp"
+#include "runtime/primitives/precision.hpp"
 
 /// The scalar references, which define every output bit. Callers hold the default floating-point mode.
 namespace samebit {
@@ -35,10 +36,10 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
 
 /// `scratch` is aligned to kAlignment. Fails on an index from data that is out of range.
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs, std::byte* scratch, int half_block = 0);
+                   std::span<const Tensor> outputs, std::byte* scratch, Summation summation = {});
 
 /// `inputs` are the primitive's result, then the operands.
 void run_expression(const Expression& expression, std::span<const Tensor> inputs, const Tensor& output,
-                    bool rounds_each_instruction = false);
+                    ExpressionMath kind = ExpressionMath::kFloat32);
 
 }  // namespace samebit

@@ -39,9 +39,7 @@ void check_precision(const Layer& layer) {
   require(!is_reduced(layer.precision) || can_reduce_precision(layer.primitive), "cannot have the precision ",
           name_of(layer.precision));
   require(!computes_in_halves(layer.precision) || layer.block > 0, "fp16-math needs a block length");
-  const op::Conv* conv = layer.as<op::Conv>();
-  require(!computes_in_halves(layer.precision) || !conv || conv->algorithm == op::Algorithm::Direct,
-          "fp16-math needs the direct algorithm");
+  require(!layer.half_totals || half_block(layer) > 0, "only the dot products of fp16-math have totals");
 }
 
 bool is_dead(const Layer& layer, Reads reads) {

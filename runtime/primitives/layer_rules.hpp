@@ -19,7 +19,7 @@ Fact infer_expression(const Layer& layer, const Fact& result, Reads reads);
 
 /// Runs a primitive into new tensors, of the fixed shapes in `results`.
 std::vector<Tensor> compute(const Primitive& primitive, std::span<const Tensor> inputs,
-                            std::span<const Fact> results, int half_block = 0);
+                            std::span<const Fact> results, Summation summation = {});
 
 /// Set whatever elements are known of small results (known_values.cpp).
 void propagate_values(const Primitive& primitive, const Inputs& in, std::span<Fact> results);

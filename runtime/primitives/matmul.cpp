@@ -39,11 +39,11 @@ void multiply_floats(const Call& call) {
     const T* b = call.inputs[1].as<T>() + b_first;
     const Row chains(call.outputs[0].as<T>() + out, columns, call);
     for (int64_t k = 0; k < depth; ++k) {
-      if (call.half_block > 0 && k % call.half_block == 0) chains.end_block();
+      if (call.summation.block > 0 && k % call.summation.block == 0) chains.end_block();
       for (int64_t j = 0; j < columns; ++j) chains.add(j, a[k], b[k * columns + j]);
     }
     chains.end_block();
-    for (int64_t j = 0; j < columns; ++j) chains.sums[j] += T{0};
+    for (int64_t j = 0; j < columns; ++j) chains.add_bias(j, 0);
   });
 }
 

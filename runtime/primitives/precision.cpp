@@ -28,12 +28,16 @@ bool has_half_math(const Primitive& primitive) {
 }
 
 int half_block(const Layer& layer) {
-  const bool has_chains = has_half_math(layer.primitive) && !layer.as<op::Elementwise>();
+  const auto* conv = layer.as<op::Conv>();
+  const bool has_chains = conv ? conv->algorithm == op::Algorithm::Direct
+                               : is_one_of<op::ConvTranspose, op::MatMul>(layer.primitive);
   return computes_in_halves(layer.precision) && has_chains ? layer.block : 0;
 }
 
-bool rounds_each_instruction(const Layer& layer) {
-  return computes_in_halves(layer.precision) && layer.as<op::Elementwise>();
+ExpressionMath expression_math(const Layer& layer) {
+  if (layer.half_totals) return ExpressionMath::kHalf;
+  const bool rounds = computes_in_halves(layer.precision) && layer.as<op::Elementwise>();
+  return rounds ? ExpressionMath::kRounded : ExpressionMath::kFloat32;
 }
 
 ConvBlocks ConvBlocks::of(int length, int64_t row_taps, int64_t depth, bool transposed) {

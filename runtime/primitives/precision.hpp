@@ -32,11 +32,24 @@ inline bool rounds_read(const Layer& layer, size_t index) {
 /// Whether the primitive has an fp16-math form that differs from its fp16 one.
 bool has_half_math(const Primitive& primitive);
 
-/// The block length of a Conv, ConvTranspose or MatMul in fp16-math, and 0 for every other layer.
+/// The block length of a direct Conv, a ConvTranspose or a MatMul in fp16-math, and 0 for every other layer.
 int half_block(const Layer& layer);
 
-/// Whether it is an Elementwise layer in fp16-math, whose expression rounds after every instruction.
-bool rounds_each_instruction(const Layer& layer);
+/// How a reference sums its float32 dot products.
+struct Summation {
+  int block = 0;  ///< Above 0, they are in fp16-math, with blocks of this length.
+  bool half_totals = false;
+
+  static Summation of(const Layer& layer) { return {half_block(layer), layer.half_totals}; }
+};
+
+/// What the float32 instructions of a layer's expression compute in.
+enum class ExpressionMath : uint8_t {
+  kFloat32,
+  kRounded,  ///< Each result is rounded to fp16, as in an Elementwise layer in fp16-math.
+  kHalf,     ///< And sigmoid and hard-swish are those of kernels/half_functions.hpp, as after fp16 totals.
+};
+ExpressionMath expression_math(const Layer& layer);
 
 /// How fp16-math cuts a convolution's chain, which runs over the taps and, within each, over the channels.
 /// Either `taps` is 1, or `channels` is all of them and `taps` is a number of whole kernel rows.

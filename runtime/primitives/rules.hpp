@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/primitives/inputs.hpp"
+#include "runtime/primitives/precision.hpp"
 
 /// Each primitive has `infer`, which validates it and gives its result's type and shape, and `run`, its
 /// reference. `run` may rely on whatever `infer` checks, and is not called for an empty result. One that
@@ -25,7 +26,7 @@ struct Call {
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
   std::byte* scratch = nullptr;
-  int half_block = 0;  ///< Above 0, float32 dot products are in fp16-math, with blocks of this length.
+  Summation summation = {};
 
   /// A null tensor where the input is absent.
   const Tensor& optional(size_t index) const { return index < inputs.size() ? inputs[index] : kNoTensor; }

@@ -3,6 +3,7 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/cpu/isa.hpp"
+#include "runtime/platform/cores.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
@@ -145,7 +146,10 @@ Result<Session> Session::create(const Model& model, const SessionOptions& option
            ", or 0 for all cores; given ", options.threads);
     }
     SessionOptions resolved = options;
-    if (options.threads == 0) resolved.threads = std::min(usable_cores(), kMaxThreads);
+    if (options.threads == 0) {
+      const auto chosen = static_cast<int>(choose_cores(allowed_cores(), options.cores, 0).ids.size());
+      resolved.threads = std::min(usable_cores(), chosen > 0 ? chosen : kMaxThreads);
+    }
     resolved.isa = choose_isa(options.isa);
     return Session(std::make_unique<State>(model.state_, resolved));
   });

@@ -75,6 +75,7 @@ void change_precision(Graph& graph, Random& random) {
   Layer& layer = any_of(random, graph.layers);
   layer.precision = random.among({Precision::kFp32, Precision::kFp16, Precision::kFp16Math});
   layer.block = static_cast<uint16_t>(any_number(random));
+  layer.half_totals = random.one_in(3);
 }
 
 void change_read(Graph& graph, Random& random) {

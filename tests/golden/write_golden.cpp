@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "converter/precision/apply.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/writer/writer.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -242,10 +241,23 @@ void types(Trial& trial) {
   }
 }
 
+/// Functions in fp16 steps, and Winograd, beside the dot products of the other groups.
+void half_totals(Trial& trial) {
+  convolutions(trial);
+  products(trial);
+  winograd(trial);
+  const ValueId x = scaled(trial, trial.input({1, 8, 5, 9}), 4);
+  trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {0, 0, 0, 0}}, {x, weights(trial, {8, 8, 1, 1})});
+  Formula silu;
+  silu.apply(Opcode::kMultiply, Formula::kResult, silu.apply(Opcode::kSigmoid, Formula::kResult));
+  trial.output(trial.express(silu));
+}
+
 struct Group {
   const char* name;
   void (*build)(Trial&);
-  Precision lowest;  ///< It has a file for each precision down to this.
+  Precision lowest;              ///< It has a file for each precision down to this.
+  bool has_half_totals = false;  ///< Then it has only that file.
 };
 
 constexpr Group kGroups[] = {
@@ -263,6 +275,7 @@ constexpr Group kGroups[] = {
     {"opcodes-int8", opcodes<kInt8, 20>, kFp32},
     {"corners", corners, kFp32},
     {"types", types, kFp32},
+    {"half-totals", half_totals, kFp16Math, true},
 };
 
 Graph graph_of(const Group& group, Precision chosen) {
@@ -273,7 +286,10 @@ Graph graph_of(const Group& group, Precision chosen) {
   Graph graph = std::move(trial.graph);
   for (Layer& layer : graph.layers) {
     layer.origins.clear();
-    if (can_reduce_precision(layer.primitive)) set_precision(layer, chosen, kBlock);
+    if (!can_reduce_precision(layer.primitive)) continue;
+    layer.precision = chosen;
+    layer.block = computes_in_halves(chosen) ? kBlock : 0;
+    layer.half_totals = group.has_half_totals && half_block(layer) > 0;
   }
   for (Value& value : graph.values) value.name.clear();
   precision::narrow_weights(graph);
@@ -284,7 +300,9 @@ void write_missing_files(const std::filesystem::path& folder) {
   for (const Group& group : kGroups) {
     for (const Precision chosen : {kFp32, kFp16, kFp16Math}) {
       const std::string name = text(group.name, chosen == kFp32 ? "" : text("-", name_of(chosen)), ".sbit");
-      if (chosen > group.lowest || std::filesystem::exists(folder / name)) continue;
+      if (chosen > group.lowest || (group.has_half_totals && chosen != group.lowest) ||
+          std::filesystem::exists(folder / name))
+        continue;
       const std::vector<std::byte> bytes = write_graph(graph_of(group, chosen));
       const std::string digest = golden_digest(unwrap(Model::from_buffer(bytes)), {1, Isa::kReference});
       std::ofstream file(folder / name, std::ios::binary);

@@ -50,6 +50,27 @@ TEST_CASE("dense convolution") {
   check_convolutions(100, conv, [](Random& random) { return Ints{1, random.extent(5), random.extent(70)}; });
 }
 
+TEST_CASE("pointwise convolution after a ReLU, with few zeros or many") {
+  check_trials(8, [](Trial& trial) {
+    Random& random = trial.random;
+    const int64_t depth = random.between(48, 75);
+    const Tensor bias = Tensor::zeros(DataType::kFloat32, {depth});
+    std::fill_n(bias.as<float>(), depth, random.among({2.0F, 0.0F, -0.5F, -0.5F}));
+    const op::Conv pointwise{{}, {1, 1}, {1, 1}, {0, 0, 0, 0}};
+    const ValueId input = trial.input({1, 2, 4, random.between(12, 14)});
+    trial.layer(pointwise, {input, trial.weights({depth, 2, 1, 1}), trial.constant(bias)});
+    finish(trial, conv(trial, rectified(trial), random.between(41, 110), Sliding::square(1)));
+  });
+}
+
+TEST_CASE("dot products of several blocks") {
+  check_trials(12, [](Trial& trial) {
+    Random& random = trial.random;
+    const ValueId x = strided_input(trial, {1, random.between(15, 50), random.extent(4), random.extent(15)});
+    finish(trial, conv(trial, x, random.extent(35), Sliding::square(random.among({1, 3}))));
+  });
+}
+
 TEST_CASE("grouped convolution") {
   check_convolutions(50, conv, [](Random& random) {
     return Ints{random.between(2, 3), random.between(2, 4), random.extent(20)};

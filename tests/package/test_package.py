@@ -25,7 +25,7 @@ HEADERS = harness.ROOT / "runtime/include"
 FIRST_RELEASE = "ae90fc1"
 LIBRARY_FOLDERS = ("kernels/", "runtime/", "gpu/")
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-LARGEST_BYTES = {"release": 2_500_000, "aarch64": 1_000_000}
+LARGEST_BYTES = {"release": 2_500_000, "aarch64": 1_500_000}
 RUNTIMES = r"lib(c|m|gcc_s|stdc\+\+|gomp)\.so\.\d+|ld-linux-.*"
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-compiles from x86-64")

@@ -161,6 +161,13 @@ ValueId binary(Trial& trial, Opcode opcode, ValueId a, ValueId b) {
   return trial.express(formula);
 }
 
+ValueId rectified(Trial& trial) {
+  Formula relu;
+  const int zero = relu.number(0);
+  relu.apply(Opcode::kClamp, Formula::kResult, zero, relu.number(INFINITY));
+  return trial.express(relu);
+}
+
 ValueId with_epilogue(Trial& trial, ValueId result, int channel_axis, int most, ValueId addend) {
   Random& random = trial.random;
   const Shape shape = trial.shape(result);
@@ -182,7 +189,7 @@ ValueId with_epilogue(Trial& trial, ValueId result, int channel_axis, int most, 
   trial.graph.layers.pop_back();
   int x = Formula::kResult;
   for (int64_t stage = 0; stage < stages && formula.operands.size() + 2 <= kMaxOperands; ++stage) {
-    const int64_t kind = random.between(0, 9);
+    const int64_t kind = random.between(0, 10);
     if (kind <= 1) {
       const int low = formula.number(random.among({0.0F, -0.0F, -1.5F}));
       const float high =
@@ -197,12 +204,17 @@ ValueId with_epilogue(Trial& trial, ValueId result, int channel_axis, int most, 
       x = formula.apply(Opcode::kFma, x, scale, coefficient());
     } else if (kind == 5) {
       const int other = coefficient();
-      x = commuted(random.among({Opcode::kAdd, Opcode::kMultiply, Opcode::kSubtract}), x, other);
+      x = commuted(random.among({Opcode::kAdd, Opcode::kMultiply, Opcode::kSubtract, Opcode::kDivide}), x,
+                   other);
     } else if (kind <= 7) {
       const ValueId other =
           addend != kAbsent ? addend
                             : strided_input(trial, random.one_in(4) ? broadcastable(random, shape) : shape);
       x = commuted(Opcode::kAdd, x, formula.tensor(other));
+    } else if (kind == 10) {
+      const int scaled = formula.apply(Opcode::kMultiply, x, formula.number(0.7F));
+      const int curve = formula.apply(random.among({Opcode::kErf, Opcode::kTanh}), scaled);
+      x = commuted(Opcode::kMultiply, x, formula.apply(Opcode::kAdd, curve, formula.number(1)));
     } else {
       const int gate = formula.apply(Opcode::kSigmoid, x);
       x = kind == 8 ? gate : commuted(Opcode::kMultiply, random.one_in(3) ? Formula::kResult : x, gate);

@@ -32,6 +32,9 @@ ValueId transpose(Trial& trial, ValueId x, const Ints& order);
 /// An Elementwise layer of one operation on two tensors.
 ValueId binary(Trial& trial, Opcode opcode, ValueId a, ValueId b);
 
+/// Gives the latest layer a ReLU.
+ValueId rectified(Trial& trial);
+
 /// Gives the latest layer up to `most` stages: those that the kernels fuse, and some that they cannot.
 /// Sums take `addend`, or else new inputs.
 ValueId with_epilogue(Trial& trial, ValueId result, int channel_axis, int most = 6, ValueId addend = kAbsent);

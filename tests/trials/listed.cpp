@@ -8,6 +8,7 @@
 #include "runtime/cpu/executor.hpp"
 #include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/lowering.hpp"
+#include "runtime/platform/cores.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tests/trials/layers.hpp"
 
@@ -35,6 +36,7 @@ struct Typical {
   std::string_view kernel;
   const char* description;
   ValueId (*build)(Trial&);
+  bool only_fp32 = false;
 };
 
 constexpr Typical kTypical[] = {
@@ -43,6 +45,12 @@ constexpr Typical kTypical[] = {
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 96, 28), 96, 3, 96); }},
     {"thin_conv", "3×3, 16 to 2 channels, 56×56",
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 16, 56), 2, 3); }},
+    {"sparse_gemm", "1×1 after a ReLU, 128 to 128 channels, 14×14",
+     [](Trial& trial) {
+       square_conv(trial, feature_map(trial, 8, 14), 128, 1);
+       return square_conv(trial, rectified(trial), 128, 1);
+     },
+     true},
     {"igemm", "1×1, 32 to 96 channels, 28×28",
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 32, 28), 96, 1); }},
     {"winograd_weights", "32 to 32 channels", winograd_conv},
@@ -104,6 +112,14 @@ void watch(void (*&entry)(Arguments...)) {
   };
 }
 
+std::vector<void*> addresses_of(const std::vector<Tensor>& tensors) {
+  std::vector<void*> addresses(tensors.size());
+  std::transform(tensors.begin(), tensors.end(), addresses.begin(), std::mem_fn(&Tensor::data));
+  return addresses;
+}
+
+}  // namespace
+
 Job whole_job(const Graph& graph) {
   Job job{.layers = graph.layers,
           .layer_indices = std::vector<int>(graph.layers.size()),
@@ -114,14 +130,6 @@ Job whole_job(const Graph& graph) {
   for (const Fact& fact : job.facts) job.is_model_constant.push_back(fact.is_constant());
   return job;
 }
-
-std::vector<void*> addresses_of(const std::vector<Tensor>& tensors) {
-  std::vector<void*> addresses(tensors.size());
-  std::transform(tensors.begin(), tensors.end(), addresses.begin(), std::mem_fn(&Tensor::data));
-  return addresses;
-}
-
-}  // namespace
 
 const std::vector<ListedKernel>& listed_kernels() {
   static const std::vector<ListedKernel> all = {
@@ -140,6 +148,10 @@ std::vector<Isa> kernel_isas() {
 }
 
 bool is_compiled(const ListedKernel& kernel, Isa isa, Precision precision) {
+  const auto takes_only_fp32 = [&](const Typical& typical) {
+    return typical.kernel == kernel.name && typical.only_fp32;
+  };
+  if (is_reduced(precision) && std::ranges::any_of(kTypical, takes_only_fp32)) return false;
   const Kernels& table = kernels_for(isa);
   if (!computes_in_halves(precision)) return kernel.address(table) != nullptr;
   const void* in_halves = kernel.address(*table.half_math);
@@ -154,7 +166,8 @@ std::optional<TypicalTrial> typical_trial(const ListedKernel& kernel, Precision 
     for (Layer& layer : trial.graph.layers) {
       if (!can_reduce_precision(layer.primitive)) continue;
       layer.precision = precision;
-      layer.block = computes_in_halves(precision) ? 32 : 0;
+      layer.block = computes_in_halves(precision) ? 16 : 0;
+      layer.half_totals = half_block(layer) > 0;
     }
     return TypicalTrial{typical.description, std::move(trial)};
   }
@@ -171,7 +184,8 @@ KernelRun run_watched(const ListedKernel& kernel, Isa isa, Precision precision, 
   const Job job = whole_job(trial.graph);
   WeightCache weights(job.layers.size());
   watched_seconds.reset();
-  const cpu::Plan plan = cpu::make_plan(job, table, weights, 1);
+  const cpu::Plan plan =
+      cpu::make_plan(job, table, weights, 1, choose_cores(allowed_cores(), "auto", 1).level2_bytes);
   const std::optional<double> packing = watched_seconds;
 
   KernelRun result;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
+#include "runtime/plan/job.hpp"
 #include "samebit/session.hpp"
 #include "tests/trials/trial.hpp"
 
@@ -40,5 +41,8 @@ struct KernelRun {
 };
 /// Plans the trial for one thread, and runs it so many times.
 KernelRun run_watched(const ListedKernel& kernel, Isa isa, Precision precision, const Trial& trial, int runs);
+
+/// All of a graph of fixed shapes, for a back end to plan.
+Job whole_job(const Graph& graph);
 
 }  // namespace samebit::test

@@ -41,7 +41,9 @@ Graph lowered(Graph graph, std::initializer_list<Precision> precisions) {
     layer.precision = random.among(precisions);
     if (layer.precision != Precision::kFp16Math) continue;
     layer.block = random.among<uint16_t>({1, 3, 7, 16, 32, 32});
-    if (auto* conv = layer.as<op::Conv>()) conv->algorithm = op::Algorithm::Direct;
+    if (auto* conv = layer.as<op::Conv>(); conv && random.among({0, 1, 1}))
+      conv->algorithm = op::Algorithm::Direct;
+    layer.half_totals = half_block(layer) > 0 && random.among({0, 1, 1});
   }
   return graph;
 }

@@ -4,8 +4,8 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
-#include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
+#include "tools/cli/results.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/io/noise.hpp"
@@ -157,7 +157,7 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
 
 }  // namespace
 
-void bench_command(const BenchFlags& flags) {
+Printout bench(const BenchFlags& flags) {
   const double seconds = parse_number("--seconds", flags.seconds);
   if (seconds < 0) fail(ErrorCode::kInvalidArgument, "--seconds: ", seconds, " is negative");
   const SessionOptions requested = parse_session_flags(flags.session);
@@ -204,7 +204,12 @@ void bench_command(const BenchFlags& flags) {
                                                  {"Arena", format_amount(arena_bytes, "B")}}),
                              "Digest: ", digest, "\n");
   if (flags.layers) report_layers(model, session, inputs, seconds, json, listing);
-  print_result(flags.json ? json.dump() : listing);
+  return {json, listing};
+}
+
+void bench_command(const BenchFlags& flags) {
+  const Printout timings = bench(flags);
+  print_result(flags.json ? timings.json.dump() : timings.listing);
 }
 
 }  // namespace samebit

@@ -77,7 +77,9 @@ void add_image_flags(CLI::App& command, ImageFlags& flags) {
 }
 
 void add_session_flags(CLI::App& command, SessionFlags& flags) {
-  command.add_option("--threads", flags.threads, "Default: all that the process may use")->type_name("N");
+  command.add_option("--threads", flags.threads, "Default: one for each core")->type_name("N");
+  command.add_option("--cores", flags.cores, "auto (default), all, big, little, or a list such as 0,4-7")
+      ->type_name("CORES");
   command.add_option("--isa", flags.isa, "auto (default), scalar, avx2, avx512, neon or reference")
       ->type_name("ISA");
   command
@@ -207,13 +209,24 @@ void add_run(CLI::App& app) {
   add_running_flags(command, flags);
 }
 
-void add_bench(CLI::App& app) {
-  auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
+void add_timing_flags(CLI::App& command, BenchFlags& flags) {
   add_model_and_inputs(command, flags.model, flags.inputs);
   add_input_shapes(command, flags.input_shapes);
   command.add_option("--seconds", flags.seconds, "How long to keep running; default: 2")->type_name("S");
-  command.add_flag("--layers", flags.layers, "Also time each layer");
   add_running_flags(command, flags);
+}
+
+void add_bench(CLI::App& app) {
+  auto [command, flags] = add_command(app, "bench", "Time a model", bench_command);
+  command.add_flag("--layers", flags.layers, "Also time each layer");
+  add_timing_flags(command, flags);
+}
+
+void add_report(CLI::App& app) {
+  auto [command, flags] = add_command(
+      app, "report", "Describe this machine, self-test it and time a model's layers, for an issue",
+      report_command);
+  add_timing_flags(command, flags);
 }
 
 void add_devices(CLI::App& app) {
@@ -257,6 +270,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   add_tune(app);
   add_devices(app);
   add_selftest(app);
+  add_report(app);
   app.add_subcommand("operators", "List the ONNX operators that convert")->callback([] {
     print_result(importers::operators_page());
   });

@@ -16,6 +16,7 @@ struct SessionFlags {
   std::string device = "cpu";
   std::string numerics = "exact";
   std::string pipeline_cache;
+  std::string cores = "auto";
 };
 
 struct ImageFlags {
@@ -70,6 +71,7 @@ struct BenchFlags : RunningFlags {
   bool layers = false;
 };
 void bench_command(const BenchFlags& flags);
+void report_command(const BenchFlags& flags);
 
 struct BudgetFlags {
   std::string max_error;

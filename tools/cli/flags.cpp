@@ -160,8 +160,12 @@ SessionOptions parse_session_flags(const SessionFlags& flags) {
     fail(ErrorCode::kInvalidArgument, "--threads: \"", flags.threads,
          "\" is not a whole number of at least 1");
   }
-  return {threads, parse_isa(flags.isa), lower_case(flags.device), parse_numerics(flags.numerics),
-          flags.pipeline_cache};
+  return {threads,
+          parse_isa(flags.isa),
+          lower_case(flags.device),
+          parse_numerics(flags.numerics),
+          flags.pipeline_cache,
+          lower_case(flags.cores)};
 }
 
 std::vector<Tensor> load_given_inputs(const Model& model, const RunningFlags& flags,

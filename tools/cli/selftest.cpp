@@ -1,7 +1,7 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
 #include "samebit/digest.hpp"
-#include "tools/cli/commands.hpp"
+#include "tools/cli/results.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/runner/selftest_graphs.hpp"
 #include "tools/runner/session.hpp"
@@ -54,7 +54,7 @@ Outcome try_path(const SessionOptions& options, const std::vector<SelfTest>& tes
 
 }  // namespace
 
-void selftest_command(const SelfTestFlags& flags) {
+Printout selftest(const SelfTestFlags& flags) {
   const std::vector<SelfTest> tests = self_tests();
   const std::string device = lower_case(flags.device);
   // A device that was asked for and is not there is bad usage, and no result.
@@ -63,22 +63,25 @@ void selftest_command(const SelfTestFlags& flags) {
                              {.device = device.empty() ? "cpu" : device, .numerics = Numerics::kRelaxed}));
 
   Json entries = Json::array();
+  std::string listing;
   bool passed = true;
   for (const SessionOptions& options : paths_on(device)) {
     const auto [path, faults, notice] = try_path(options, tests);
     passed = passed && faults.empty();
     entries.push_back(
         Json::object({{"path", path}, {"passed", faults.empty()}, {"faults", faults}, {"notice", notice}}));
-    if (flags.json) continue;
-    print_result(
-        text(faults.empty() ? "ok      " : "FAILED  ", path, notice.empty() ? "" : ": ", notice, "\n"));
-    for (const std::string& fault : faults) print_result(text("          ", fault, "\n"));
+    listing += text(faults.empty() ? "ok      " : "FAILED  ", path, notice.empty() ? "" : ": ", notice, "\n");
+    for (const std::string& fault : faults) listing += text("          ", fault, "\n");
   }
-  print_result(flags.json ? Json::object({{"passed", passed}, {"paths", entries}}).dump()
-               : passed
-                   ? "Every path gives the stored bits.\n"
-                   : "Some paths do not give the stored bits. Do not rely on them, and please report it.\n");
-  if (!passed) throw GoalMissed();
+  listing += passed ? "Every path gives the stored bits.\n"
+                    : "Some paths do not give the stored bits. Do not rely on them, and please report it.\n";
+  return {Json::object({{"passed", passed}, {"paths", entries}}), listing, passed};
+}
+
+void selftest_command(const SelfTestFlags& flags) {
+  const Printout tests = selftest(flags);
+  print_result(flags.json ? tests.json.dump() : tests.listing);
+  if (!tests.passed) throw GoalMissed();
 }
 
 }  // namespace samebit

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/precision.hpp"
 #include "tools/io/noise.hpp"
 
 namespace samebit {
@@ -79,6 +80,13 @@ Graph segmentation(const Shape& input, Precision precision) {
   return net.finish({x, net.layer(op::ArgMax{{}, 1}, {x})});
 }
 
+Graph with_half_totals(const Shape& input, Precision precision) {
+  Graph graph = segmentation(input, precision);
+  graph.layers[0].expression = {tensor(0), apply(kSigmoid, 0), apply(kMultiply, 0, 1)};
+  for (Layer& layer : graph.layers) layer.half_totals = half_block(layer) > 0;
+  return graph;
+}
+
 Graph attention(const Shape& input, Precision precision) {
   Builder net(input, precision);
   const ValueId keys = net.layer(op::Transpose{{}, {0, 2, 1}}, {Builder::kGiven});
@@ -128,6 +136,7 @@ std::vector<SelfTest> self_tests() {
   add("segmentation", segmentation, image, kFp32, "7dfb86253cd65db0774de84dcdb76d27");
   add("segmentation", segmentation, image, kFp16, "5d6437026585d39f29cb0d35bc887cc1");
   add("segmentation", segmentation, image, kFp16Math, "d081861d217e3f2c5060f592f2fe347b");
+  add("fp16 totals", with_half_totals, image, kFp16Math, "e85492c167fc697131a2e815ee9b33b9");
   add("attention", attention, tokens, kFp32, "03cd1e385263208b447251ba20b2a52f");
   add("functions", functions, wide_range(5000), kFp32, "169e925a709d853cddd85857e741dafe");
   add("subnormals", underflow, make_noise(DataType::kFloat32, {20, 36}, 0), kFp32,

@@ -3,8 +3,8 @@
 #include <map>
 #include <numeric>
 
-#include "converter/precision/apply.hpp"
 #include "converter/precision/extremes.hpp"
+#include "converter/precision/half_math.hpp"
 #include "converter/precision/roles.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
@@ -101,9 +101,11 @@ std::vector<Unit> find_units(const Graph& graph, std::span<const int64_t> elemen
 }
 
 Graph with_precisions(Graph graph, std::span<const Unit> units) {
+  const ConversionPlan newest;
+  const precision::HalfMath half_math(graph, newest);
   for (const Unit& unit : units) {
     for (const size_t index : unit.layers) {
-      set_precision(graph.layers[index], unit.precision, kDefaultHalfBlock);
+      half_math.set_precision(graph.layers[index], unit.precision);
     }
   }
   return graph;

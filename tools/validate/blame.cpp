@@ -144,6 +144,7 @@ double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vect
     }
     layer.precision = Precision::kFp32;
     layer.block = 0;
+    layer.half_totals = false;
     run_layer(wide, layer, values, options);
     if (const Tensor& result = values[layer.outputs[0]])
       peak = std::max<double>(peak, precision::largest_magnitude(result));

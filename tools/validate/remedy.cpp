@@ -86,9 +86,10 @@ class RemedySearch {
     for (const PlanEntry& entry : tuning::plan_entries(subject_.graph, imported_, units, lowest_)) {
       for (const std::string& pattern : entry.patterns) plan.rules.push_back({pattern, entry.precision});
     }
+    const bool chose_blocks = std::ranges::any_of(subject_.graph.layers, &Layer::half_totals);
     for (const Layer& layer : subject_.graph.layers) {
-      if (computes_in_halves(layer.precision)) plan.block = layer.block;
-      // fp16-math is always direct, so it does not show what was asked for.
+      if (half_block(layer) > 0 && !chose_blocks) plan.block = layer.block;
+      // fp16-math may be direct though nobody asked for that.
       const auto* conv = layer.as<op::Conv>();
       if (!conv || conv->algorithm != op::Algorithm::Direct || computes_in_halves(layer.precision)) continue;
       for (const Origin& origin : layer.origins) {

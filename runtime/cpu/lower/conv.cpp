@@ -1,28 +1,32 @@
 #include "kernels/pack.hpp"
 #include "runtime/cpu/lower/conv_step.hpp"
-#include "runtime/platform/cpu.hpp"
 
 namespace samebit::cpu {
 namespace {
 
-View lower_dense(Lowering& lowering, const ConvLayer& layer, bool thin) {
-  const kernels::Kernels& kernels = lowering.product_kernels();
+/// In the panels of these kernels. Each packing of one layer has a `variant` of its own.
+std::shared_ptr<const PackedWeights> packed_filters(Lowering& lowering, const kernels::Kernels& kernels,
+                                                    const ConvLayer& layer, int64_t variant) {
   const ConvShape& shape = layer.shape;
   const int64_t depth = shape.depth;
   const int64_t taps = shape.y.taps * shape.x.taps;
-  const auto packed = lowering.packed(
-      lowering.input(1), 0,
-      [&] {
-        kernels::PanelLayout layout =
-            kernels::lay_out_panels(kernels, shape.groups, taps, depth, shape.channels);
-        PackedWeights result(std::move(layout.panels), layout.floats);
-        for (const kernels::Panel& panel : result.panels) {
-          kernels::pack_filters(kernels, panel, result.data(),
-                                layer.weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
-        }
-        return result;
-      },
-      lowering.weight_format());
+  const auto pack = [&] {
+    kernels::PanelLayout layout = kernels::lay_out_panels(kernels, shape.groups, taps, depth, shape.channels);
+    PackedWeights result(std::move(layout.panels), layout.floats);
+    for (const kernels::Panel& panel : result.panels) {
+      kernels::pack_filters(kernels, panel, result.data(),
+                            layer.weights.as<float>() + panel.output_channel * depth * taps, depth, taps);
+    }
+    return result;
+  };
+  return lowering.packed(lowering.input(1), variant, pack, lowering.weight_format());
+}
+
+View lower_dense(Lowering& lowering, const ConvLayer& layer, bool thin) {
+  const kernels::Kernels& kernels = lowering.product_kernels();
+  const ConvShape& shape = layer.shape;
+  const int64_t taps = shape.y.taps * shape.x.taps;
+  const auto packed = packed_filters(lowering, kernels, layer, 0);
   const char* name = thin ? "thin conv" : taps == 1 ? "pointwise" : "conv";
   ConvStep setup(lowering, name, layer.input, layer.fused, thin ? Access::kConverts : Access::kFloats);
   const DenseConv dense(lowering, shape, thin, packed, layer.fused);
@@ -42,6 +46,32 @@ View lower_thin_conv(Lowering& lowering, const ConvLayer& layer) {
   return lower_dense(lowering, layer, true);
 }
 View lower_igemm(Lowering& lowering, const ConvLayer& layer) { return lower_dense(lowering, layer, false); }
+
+View lower_sparse_gemm(Lowering& lowering, const ConvLayer& layer) {
+  const kernels::Kernels& kernels = lowering.kernels();
+  kernels::Kernels with_wide_panels = kernels;
+  // Eight vectors leave more room in L1, and where they divide the channels they add no short panel.
+  with_wide_panels.panel_vectors =
+      divide_up(layer.shape.channels, kernels.lanes) % 8 == 0 ? 8 : kernels::SparseGemm::kMostVectors;
+  const auto wide = packed_filters(lowering, with_wide_panels, layer, 1);
+  const DenseConv dense(lowering, layer.shape, false, packed_filters(lowering, kernels, layer, 0),
+                        layer.fused);
+  const int64_t parts = std::ssize(dense.weights->panels);
+  const kernels::SparseGemm sparse{wide->panels.data(), wide->panels.data() + wide->panels.size(),
+                                   wide->data(), parts};
+
+  ConvStep setup(lowering, "sparse pointwise", layer.input, layer.fused, Access::kFloats);
+  setup.step.parts = parts;
+  setup.step.weights = wide->data();
+  setup.step.weight_bytes = wide->bytes;
+  setup.step.scratch_bytes = kernels::SparseGemm::scratch_bytes(dense.conv);
+  setup.step.run = [dense, sparse, wide, &kernels, adds = setup.adds](const Work& work) {
+    const kernels::ConvImages images = conv_images(work, adds);
+    if (work.parts.size() < sparse.dense_panels) return dense.run(kernels, images, work.rows, work);
+    kernels.sparse_gemm(dense.conv, sparse, dense.weights->data(), images, work.rows, work.scratch);
+  };
+  return setup.finish(lowering, wide->count());
+}
 
 View lower_winograd(Lowering& lowering, const ConvLayer& layer) {
   using kernels::Winograd;
@@ -64,7 +94,7 @@ View lower_winograd(Lowering& lowering, const ConvLayer& layer) {
   const kernels::Conv conv{shape.y, shape.x, depth, packed->panels.data(), zeros.as<float>(), built.epilogue};
 
   // The weights are read once per group of tiles, so those that come from far away want larger groups.
-  const size_t cache = level2_cache_bytes();
+  const size_t cache = lowering.cache_bytes();
   const Winograd tiling{Winograd::kTileGroup * (packed->bytes <= cache / 2   ? 1
                                                 : packed->bytes <= 8 * cache ? 2
                                                                              : 4)};
@@ -96,6 +126,14 @@ bool suits_winograd(const kernels::Kernels& /*kernels*/, const ConvShape& shape)
 bool suits_depthwise(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
   return shape.groups > 1 && shape.depth == 1 && shape.y.taps <= kernels::Depthwise::kMaxRows;
 }
+/// Its second copy of the weights must be small, and must serve enough pixels to repay bringing it into L1.
+bool suits_sparse_gemm(const kernels::Kernels& kernels, const ConvShape& shape) {
+  constexpr int64_t kFewestTerms = 48, kFewestPixels = 48, kMostWeights = 256 << 10;
+  return shape.may_skip_zeros && shape.groups == 1 && shape.y.is_pointwise() && shape.x.is_pointwise() &&
+         divide_up(shape.channels, kernels.lanes) >= kernels::SparseGemm::kFewestVectors &&
+         shape.depth >= kFewestTerms && shape.y.output * shape.x.output >= kFewestPixels &&
+         shape.depth * shape.channels <= kMostWeights;
+}
 bool suits_igemm(const kernels::Kernels& /*kernels*/, const ConvShape& /*shape*/) { return true; }
 
 }  // namespace
@@ -110,9 +148,11 @@ View lower(Lowering& lowering, const op::Conv& conv) {
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));
+  const bool may_skip_zeros = lowering.kernels().sparse_gemm && lowering.storage_of(input).is_rectified &&
+                              lowering.weight_format() == Format::kFloat && lowering.has_finite_weights();
   const ConvShape shape{
-      y_axis(window),       x_axis(window), conv.groups, weights.shape[1], weights.shape[0] / conv.groups,
-      bool(fused.addend()), conv.algorithm};
+      y_axis(window),       x_axis(window), conv.groups,   weights.shape[1], weights.shape[0] / conv.groups,
+      bool(fused.addend()), conv.algorithm, may_skip_zeros};
   const kernels::Kernels& kernels = lowering.product_kernels();
 #define SAMEBIT_CONV_KERNEL(name, condition, parameters) \
   if (kernels.name && suits_##name(kernels, shape))      \

@@ -1,6 +1,5 @@
 #include "runtime/cpu/lower/conv_step.hpp"
 
-#include "runtime/platform/cpu.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -25,10 +24,10 @@ kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth) {
   return {blocks.taps * depth, blocks.taps * blocks.channels};
 }
 
-bool pays_to_widen_panels(const kernels::Conv& conv) {
+bool pays_to_widen_panels(const Lowering& lowering, const kernels::Conv& conv) {
   return conv.weight_format == Format::kHalf && conv.blocks.length == 0 &&
          conv.y.output * conv.x.output > kernels::Conv::kFewPixels &&
-         conv.panel_bytes() <= static_cast<int64_t>(level2_cache_bytes() / 2);
+         conv.panel_bytes() <= static_cast<int64_t>(lowering.cache_bytes() / 2);
 }
 
 bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape) {
@@ -52,6 +51,7 @@ ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, co
   step = image_step(kernel, views);
   require_pixels(step, kMinPixels);
   set_access(step, lowering, access);
+  if (fused.rectifies()) lowering.storage_of(result).is_rectified = true;
 }
 
 View ConvStep::finish(Lowering& lowering, int64_t packed_floats_per_pixel) {
@@ -82,7 +82,7 @@ DenseConv::DenseConv(const Lowering& lowering, const ConvShape& shape, bool is_t
   const FusedEpilogue::Built built = fused.build(pixels, thin ? kernels::kMaxLanes : 1);
   conv.zeros = zeros.as<float>();
   conv.weight_format = weights->format;
-  conv.widens_panels = !thin && pays_to_widen_panels(conv);
+  conv.widens_panels = !thin && pays_to_widen_panels(lowering, conv);
   conv.epilogue = built.epilogue;
   epilogue_owner = built.owner;
 }

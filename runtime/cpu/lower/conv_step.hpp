@@ -12,7 +12,7 @@ bool fits_conv_kernels(const Lowering& lowering);
 /// Empty outside fp16-math.
 kernels::Blocks blocks_of(const Layer& layer, int64_t row_taps, int64_t depth);
 /// For `Conv::widens_panels`.
-bool pays_to_widen_panels(const kernels::Conv& conv);
+bool pays_to_widen_panels(const Lowering& lowering, const kernels::Conv& conv);
 
 /// What the choice of a convolution's kernel depends on.
 struct ConvShape {
@@ -21,6 +21,7 @@ struct ConvShape {
   int64_t depth, channels;  ///< The inputs and the outputs of one group.
   bool adds;
   op::Algorithm algorithm = op::Algorithm::Direct;
+  bool may_skip_zeros = false;  ///< The input is rectified, and the weights are finite and kept as floats.
 };
 
 /// A Conv layer, as the `lower_NAME` of each convolution kernel takes it.

@@ -69,11 +69,13 @@ Step gather_step(const kernels::Kernels& kernels, const View& to, const View& fr
   const View views[] = {to, from};
   Step step = nest_step("gather", views, {.channel_axis = axis});
   step.only_selects = true;
+  for (Port& port : step.ports)
+    port.access = kernels.format == Format::kHalf ? Access::kHalves : Access::kFloats;
   step.cycles = static_cast<double>(to.shape.count());
   step.run = [width = step.ports[0].width, index = std::move(index),
               gather = kernels.gather_channels](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      gather(work.images[0].pixels(y), work.images[1].pixels(y), pixels, std::ssize(index), index.data());
+      gather(work.images[0].line(y), work.images[1].line(y), pixels, std::ssize(index), index.data());
     });
   };
   return step;
@@ -159,7 +161,7 @@ View lower(Lowering& lowering, const op::Gather& gather) {
   int64_t* position = std::find(order.begin(), order.end(), axis);
   std::rotate(position, position + 1, order.end());
   const View output = lowering.result(order);
-  lowering.add(gather_step(lowering.kernels(), output, input, axis, std::move(index)));
+  lowering.add(gather_step(lowering.moving_kernels(), output, input, axis, std::move(index)));
   return output;
 }
 

@@ -69,7 +69,9 @@ View repeat_channels(Lowering& lowering, const View& input, int64_t channels) {
   Shape shape = input.shape;
   shape[1] = channels;
   const View repeated = lowering.temporary(input.type, shape, innermost(input.rank(), 1));
-  lowering.add(gather_step(lowering.product_kernels(), repeated, input, 1, std::move(index)));
+  if (lowering.moving_kernels().format == Format::kHalf)
+    lowering.storage_of(repeated).rounds_to = StorageType::kFloat16;
+  lowering.add(gather_step(lowering.moving_kernels(), repeated, input, 1, std::move(index)));
   return repeated;
 }
 

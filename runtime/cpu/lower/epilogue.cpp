@@ -1,6 +1,8 @@
 #include "runtime/cpu/lower/epilogue.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "runtime/primitives/precision.hpp"
@@ -53,14 +55,10 @@ FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
 
   const Expression expression = lowering.pending();
   std::vector<PostOp> post_ops;
-  int running = -1;  // The instruction whose value is in the registers; at first, the primitive's result.
-  int addends = 0;
-  for (int i = 0; i < std::ssize(expression) && post_ops.size() < kernels::Epilogue::kMaxPostOps; ++i) {
+  for (int i = 0; i < std::ssize(expression); ++i) {
     if (arity(expression[i].opcode) == 0) continue;
-    std::optional<PostOp> post_op = post_op_for(expression, expression[i], running);
-    if (!post_op || (post_op->kind == Kind::kAdd && ++addends > 1)) break;
-    post_ops.push_back(*std::move(post_op));
-    running = i;
+    if (!append(post_ops, expression, i) || post_ops.size() > kernels::Epilogue::kMaxPostOps) break;
+    post_ops.back().result = i;
     if (std::optional<Expression> rest = remainder(expression, i)) {
       post_ops_ = post_ops;
       lowering.pending() = *std::move(rest);
@@ -74,7 +72,8 @@ FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
 }
 
 std::optional<FusedEpilogue::Channels> FusedEpilogue::per_channel(const Instruction& leaf) const {
-  if (const std::optional<float> value = as_float_constant(leaf)) return Channels(bias_.size(), *value);
+  if (const std::optional<float> value = as_float_constant(leaf))
+    return Channels(bias_.size(), lowering_.layer().half_totals ? round_to_half(*value) : *value);
   if (leaf.opcode != Opcode::kInput || is_result(leaf)) return std::nullopt;
   const Tensor* tensor = lowering_.constant(lowering_.layer().operands[leaf.a - 1]);
   if (!tensor) return std::nullopt;
@@ -85,64 +84,103 @@ std::optional<FusedEpilogue::Channels> FusedEpilogue::per_channel(const Instruct
   return Channels(values, values + tensor->count());
 }
 
-std::optional<FusedEpilogue::PostOp> FusedEpilogue::post_op_for(const Expression& expression,
-                                                                const Instruction& instruction,
-                                                                int running) const {
-  const auto is_running = [&](int index) {
-    return running < 0 ? is_result(expression[index]) : index == running;
+std::optional<FusedEpilogue::PostOp> FusedEpilogue::clamp_for(std::span<const PostOp> before,
+                                                              const Instruction& low,
+                                                              const Instruction& high) const {
+  if (!as_float_constant(low) || !as_float_constant(high)) return std::nullopt;
+  PostOp clamp{Kind::kClamp, *per_channel(low), *per_channel(high)};
+  const auto is_plain = [](float bound) {
+    return !std::isnan(bound) && !(bound == 0 && std::signbit(bound));
+  };
+  const float least = clamp.first[0], most = clamp.second[0];
+  // The bias leaves no -0, and nor does a sum with what it leaves, or a clamp of that.
+  const bool has_no_minus_zero =
+      std::ranges::all_of(before, [](const PostOp& post_op) { return post_op.kind <= Kind::kAdd; });
+  if (is_plain(least) && is_plain(most) && (has_no_minus_zero || (least != 0 && most != 0)))
+    clamp.kind = most == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kBetween;
+  return clamp;
+}
+
+bool FusedEpilogue::append(std::vector<PostOp>& post_ops, const Expression& expression, int index) const {
+  const Instruction& instruction = expression[index];
+  // Whether that instruction's value is in the registers after so many post-ops.
+  const auto is_after = [&](size_t count, int other) {
+    return count == 0 ? is_result(expression[other]) : post_ops[count - 1].result == other;
+  };
+  const auto has = [&](Kind kind) { return std::ranges::count(post_ops, kind, &PostOp::kind) > 0; };
+  const auto push = [&](std::optional<PostOp> post_op) {
+    if (!post_op) return false;
+    post_ops.push_back(*std::move(post_op));
+    return true;
   };
   const Opcode opcode = instruction.opcode;
   const bool commutes = opcode == Opcode::kAdd || opcode == Opcode::kMultiply || opcode == Opcode::kFma;
+  const bool is_first = is_after(post_ops.size(), instruction.a);
   if (instruction.type != DataType::kFloat32 ||
-      !(is_running(instruction.a) || (commutes && is_running(instruction.b)))) {
-    return std::nullopt;
-  }
-  if (opcode == Opcode::kHardSwish) return PostOp{Kind::kHardSwish};
-  if (!commutes && opcode != Opcode::kClamp && opcode != Opcode::kPrelu) return std::nullopt;
+      !(is_first || (commutes && is_after(post_ops.size(), instruction.b))))
+    return false;
 
-  const Instruction& second = expression[is_running(instruction.a) ? instruction.b : instruction.a];
-  if (opcode == Opcode::kClamp) {
-    const std::optional<float> low = as_float_constant(second);
-    const std::optional<float> high = as_float_constant(expression[instruction.c]);
-    if (!low || !high) return std::nullopt;
-    return PostOp{*high == std::numeric_limits<float>::infinity() ? Kind::kAtLeast : Kind::kClamp, *low,
-                  *high};
-  }
+  const bool in_floats = !lowering_.layer().half_totals;
+  const int other = is_first ? instruction.b : instruction.a;
+  const Instruction& second = expression[other];
+  if (opcode == Opcode::kHardSwish) return push({{Kind::kHardSwish}});
+  if (opcode == Opcode::kSigmoid) return push({{Kind::kSigmoid}});
+  if (opcode == Opcode::kErf) return in_floats && push({{Kind::kErf}});
+  if (opcode == Opcode::kTanh) return in_floats && push({{Kind::kTanh}});
+  if (opcode == Opcode::kClamp) return push(clamp_for(post_ops, second, expression[instruction.c]));
+  if (!commutes && opcode != Opcode::kPrelu && opcode != Opcode::kDivide) return false;
 
-  const std::optional<Channels> values = per_channel(second);
-  if (!values) {
-    if (opcode != Opcode::kAdd || second.opcode != Opcode::kInput || is_result(second)) return std::nullopt;
-    return PostOp{.kind = Kind::kAdd, .addend = lowering_.layer().operands[second.a - 1]};
+  if (const std::optional<Channels> values = per_channel(second)) {
+    if (!commutes) return push({{opcode == Opcode::kPrelu ? Kind::kPrelu : Kind::kDivide, *values}});
+    // x * 1 + b and x * a + -0 have the bits of x + b and x * a.
+    if (opcode == Opcode::kAdd) return push({{Kind::kAffine, Channels(bias_.size(), 1), *values}});
+    const std::optional<Channels> shift =
+        opcode == Opcode::kFma ? per_channel(expression[instruction.c]) : Channels(bias_.size(), -0.0F);
+    return shift && push({{Kind::kAffine, *values, *shift}});
   }
-  if (opcode == Opcode::kPrelu) return PostOp{.kind = Kind::kPrelu, .scale = *values};
-  // x * 1 + b and x * a + -0 have the bits of x + b and x * a.
-  if (opcode == Opcode::kAdd)
-    return PostOp{.kind = Kind::kAffine, .scale = Channels(bias_.size(), 1), .shift = *values};
-  const std::optional<Channels> shift =
-      opcode == Opcode::kFma ? per_channel(expression[instruction.c]) : Channels(bias_.size(), -0.0F);
-  if (!shift) return std::nullopt;
-  return PostOp{.kind = Kind::kAffine, .scale = *values, .shift = *shift};
+  if (opcode == Opcode::kAdd && second.opcode == Opcode::kInput && !is_result(second) && !has(Kind::kAdd))
+    return push({{.kind = Kind::kAdd, .addend = lowering_.layer().operands[second.a - 1]}});
+  if (opcode != Opcode::kMultiply || has(Kind::kTimesSaved)) return false;
+  for (size_t count = 0; count <= post_ops.size(); ++count) {
+    if (!is_after(count, other)) continue;
+    if (count + 1 == post_ops.size() && post_ops.back().kind == Kind::kSigmoid) {
+      post_ops.back().kind = Kind::kSilu;
+      return true;
+    }
+    post_ops.insert(post_ops.begin() + static_cast<ptrdiff_t>(count), {Kind::kSave});
+    return push({{Kind::kTimesSaved}});
+  }
+  return false;
 }
 
 FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const {
+  const bool in_halves = lowering_.layer().half_totals;
+  const Format format = in_halves ? lowering_.product_kernels().format : Format::kFloat;
   const int64_t length = (pixels * repeats * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
-  const auto is_per_channel = [](const PostOp& post_op) { return !post_op.scale.empty(); };
-  const Tensor arrays =
-      Tensor::zeros(DataType::kFloat32,
-                    {1 + 2 * std::count_if(post_ops_.begin(), post_ops_.end(), is_per_channel), length});
+  int64_t count = 1;
+  for (const PostOp& post_op : post_ops_)
+    count += (post_op.first.empty() ? 0 : 1) + (post_op.second.empty() ? 0 : 1);
+  const Tensor arrays = Tensor::zeros(DataType::kFloat32, {count, length});
   float* next = arrays.as<float>();
-  const auto store = [&](const Channels& values) -> const float* {
-    if (values.empty()) return nullptr;
+  // A parameter that is not needed may still be loaded, so the bias stands in for it.
+  const auto store = [&](const Channels& values) -> const void* {
+    if (values.empty()) return arrays.data;
     float* to = next;
     for (int64_t p = 0; p < pixels; ++p) {
       for (const float value : values) to = std::fill_n(to, repeats, value);
     }
+    std::fill(to, next + length, values.back());
+    if (format == Format::kHalf) {
+      const Tensor halves = narrowed_to_half({DataType::kFloat32, {length}, next});
+      std::memcpy(next, halves.data, halves.bytes());
+    }
     return std::exchange(next, next + length);
   };
-  Built built{{store(bias_)}, arrays.owner};
+  Built built{{store(bias_), in_halves}, arrays.owner};
   for (const PostOp& post_op : post_ops_) {
-    built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, post_op.low, post_op.high,
-                                                       store(post_op.scale), store(post_op.shift)};
+    built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, store(post_op.first),
+                                                       store(post_op.second)};
+    built.epilogue.is_light &= post_op.kind <= Kind::kHardSwish;
   }
   return built;
 }

@@ -17,6 +17,12 @@ class FusedEpilogue {
   /// Empty, or the tensor of a kAdd post-op, in the result's shape and contiguous along the channels.
   const View& addend() const { return addend_; }
 
+  /// Whether it ends by raising negative numbers to zero.
+  bool rectifies() const {
+    return !post_ops_.empty() && post_ops_.back().kind <= kernels::PostOp::Kind::kBetween &&
+           post_ops_.back().first[0] == 0;
+  }
+
   struct Built {
     kernels::Epilogue epilogue;
     std::shared_ptr<const void> owner;  ///< Of what the epilogue points to.
@@ -28,13 +34,15 @@ class FusedEpilogue {
   using Channels = std::vector<float>;
   struct PostOp {
     kernels::PostOp::Kind kind;
-    float low = 0, high = 0;
-    Channels scale, shift;
+    Channels first, second;
     ValueId addend = kAbsent;
+    int result = -1;  ///< The instruction whose value it leaves in the registers.
   };
 
-  std::optional<PostOp> post_op_for(const Expression& expression, const Instruction& instruction,
-                                    int running) const;
+  /// Appends what computes the instruction from the last post-op's value. Returns whether anything does.
+  bool append(std::vector<PostOp>& post_ops, const Expression& expression, int index) const;
+  std::optional<PostOp> clamp_for(std::span<const PostOp> before, const Instruction& low,
+                                  const Instruction& high) const;
   std::optional<Channels> per_channel(const Instruction& leaf) const;
 
   Lowering& lowering_;

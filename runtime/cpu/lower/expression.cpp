@@ -44,7 +44,8 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   const Expression& expression = lowering.pending();
   if (!has_kernel(expression)) return lower_reference_expression(lowering, result);
   const Layer& layer = lowering.layer();
-  const bool rounds = rounds_each_instruction(layer);
+  const ExpressionMath kind = expression_math(layer);
+  const bool rounds = kind != ExpressionMath::kFloat32;
   const Shape& shape = lowering.fact(layer.outputs[0]).shape;
 
   std::vector<kernels::Operation> operations;
@@ -84,13 +85,13 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   step.cycles = cycles * lowering.sweep_cycles(shape.count());
   step.scratch_bytes = (operations.size() + 1) * kernels::Program::kBlock * sizeof(float);
   const int ports = static_cast<int>(views.size());
-  step.run = [ports, operations, rounds, width = step.ports[0].width, channels = step.ports[0].channels,
+  step.run = [ports, operations, rounds, kind, width = step.ports[0].width, channels = step.ports[0].channels,
               kernel = kernels.elementwise](const Work& work) {
     for_each_line(work, ports, width, [&](int64_t y, int64_t pixels) {
       std::array<kernels::Line, Step::kMaxPorts> lines;
       for (int port = 0; port < ports; ++port) lines[port] = work.images[port].line(y);
-      kernel({operations.data(), static_cast<int>(operations.size()), rounds}, lines[0], &lines[1], pixels,
-             channels, reinterpret_cast<float*>(work.scratch));
+      kernel({operations.data(), static_cast<int>(operations.size()), rounds, kind == ExpressionMath::kHalf},
+             lines[0], &lines[1], pixels, channels, reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));

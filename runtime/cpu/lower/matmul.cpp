@@ -128,7 +128,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                      .epilogue = built.epilogue,
                      .weight_format = format,
                      .blocks = {depth, half_block(lowering.layer())}};
-  conv.widens_panels = pays_to_widen_panels(conv);
+  conv.widens_panels = pays_to_widen_panels(lowering, conv);
   set_access(step, lowering, Access::kFloats);
   step.scratch_bytes = conv.scratch_bytes();
   step.run = [conv, panels, built, adds, kernel = kernels.igemm](const Work& work) {

@@ -37,9 +37,11 @@ View lower(Lowering& lowering, const op::Pool& pool) {
   step.only_selects = plain.max;
   step.ports[0].access = Access::kAny;
   step.ports[1].access = overlap(plain.y) * overlap(plain.x) == 1 ? Access::kAny : Access::kConverts;
+  const kernels::Kernels& kernels = plain.max ? lowering.moving_kernels() : lowering.kernels();
+  if (kernels.format == Format::kHalf) step.ports[1].access = Access::kHalves;
   step.cycles = lowering.sweep_cycles(result.shape.count()) * static_cast<double>(window.kernel.count() + 2);
   step.run = [plain, rows = counts(input.rank() - 4), columns = counts(input.rank() - 3),
-              kernel = lowering.kernels().pool](const Work& work) {
+              kernel = kernels.pool](const Work& work) {
     kernels::Pool full = plain;
     full.row_counts = rows.empty() ? nullptr : rows.data();
     full.column_counts = columns.data();

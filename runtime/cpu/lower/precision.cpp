@@ -20,6 +20,11 @@ const kernels::Kernels& Lowering::product_kernels() const {
   return half_block(layer()) > 0 ? *kernels_.half_math : kernels_;
 }
 
+const kernels::Kernels& Lowering::moving_kernels() const {
+  const bool fits = computes_in_halves(layer().precision) && fact(input(0)).type == DataType::kFloat32;
+  return fits && kernels_.half_math->format == Format::kHalf ? *kernels_.half_math : kernels_;
+}
+
 Format Lowering::weight_format() const {
   switch (storage_type(layer().precision)) {
     case StorageType::kFloat32: return Format::kFloat;

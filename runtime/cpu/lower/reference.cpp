@@ -50,9 +50,9 @@ std::vector<View> lower_reference(Lowering& lowering) {
   Step step = reference_step(call, outputs, inputs);
   const Primitive& primitive = lowering.layer().primitive;
   step.scratch_bytes = scratch_bytes(primitive, call.inputs, call.outputs);
-  step.run = [call, primitive, block = half_block(lowering.layer())](const Work& work) mutable {
+  step.run = [call, primitive, summation = Summation::of(lowering.layer())](const Work& work) mutable {
     call.bind(work);
-    run_primitive(primitive, call.inputs, call.outputs, work.scratch, block);
+    run_primitive(primitive, call.inputs, call.outputs, work.scratch, summation);
   };
   lowering.add(std::move(step));
   return outputs;
@@ -67,9 +67,9 @@ View lower_reference_expression(Lowering& lowering, const View& result) {
   Call call;
   Step step = reference_step(call, {output}, inputs);
   step.run = [call, expression = lowering.pending(),
-              rounds = rounds_each_instruction(lowering.layer())](const Work& work) mutable {
+              kind = expression_math(lowering.layer())](const Work& work) mutable {
     call.bind(work);
-    run_expression(expression, call.inputs, call.outputs[0], rounds);
+    run_expression(expression, call.inputs, call.outputs[0], kind);
   };
   lowering.add(std::move(step));
   return output;

@@ -215,7 +215,7 @@ typedef struct samebit_session samebit_session;
 
 typedef struct samebit_session_options {
   size_t size;
-  int32_t threads;  ///< 0: as many as the process's affinity and cgroup allow.
+  int32_t threads;  ///< 0: one for each of `cores`, as far as the process's cgroup allows.
   samebit_isa isa;
   /// "cpu", which is the default, "vulkan" for the most capable GPU, or a device's id, such as "vulkan:1".
   const char* device;
@@ -223,6 +223,9 @@ typedef struct samebit_session_options {
   /// A file of compiled GPU pipelines, which shortens the first run. It is read if it exists, and written by
   /// samebit_session_save_pipeline_cache.
   const char* pipeline_cache;
+  /// The CPU's cores to run on: "auto", which is the default, "all", "big", "little", or a list such as
+  /// "0,4-7".
+  const char* cores;
 } samebit_session_options;
 
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_create(const samebit_model* model,

@@ -33,7 +33,7 @@ enum class Numerics {
 };
 
 struct SessionOptions {
-  int threads = 0;  ///< 0: as many as the process's affinity and cgroup allow.
+  int threads = 0;  ///< 0: one for each of `cores`, as far as the process's cgroup allows.
   Isa isa = Isa::kAuto;
   /// "cpu", "vulkan" for the most capable GPU, or an id from devices(), such as "vulkan:1".
   std::string device = "cpu";
@@ -41,6 +41,9 @@ struct SessionOptions {
   /// A file of compiled GPU pipelines, which shortens the first run. It is read if it exists, and written by
   /// Session::save_pipeline_cache.
   std::string pipeline_cache = {};
+  /// The CPU's cores to run on: "auto" for those that should make a run faster, "all", "big", "little", or a
+  /// list such as "0,4-7". A run moves its threads there, and back afterwards.
+  std::string cores = "auto";
 };
 
 /// The memory and plans for running a model. Use it from one thread at a time.

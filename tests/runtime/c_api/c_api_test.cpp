@@ -329,6 +329,17 @@ TEST_CASE("options reach the session, and bad ones are named") {
   fails(create({.device = "vulkan:99"}), SAMEBIT_ERROR_DEVICE, "ulkan");
 }
 
+constexpr size_t kFirstOptionsSize = offsetof(samebit_session_options, cores);
+
+TEST_CASE("options may come from the first release's header") {
+  samebit_session_options older{kFirstOptionsSize, 3};
+  const char* const beyond = "not part of the struct";
+  older.cores = beyond;
+  CHECK(options_of(start(&older)).threads == 3);
+  succeeds(samebit_session_get_options(start().get(), &older));
+  CHECK(older.cores == beyond);
+}
+
 TEST_CASE("options may come from a newer header") {
   struct {
     samebit_session_options known;
@@ -344,7 +355,7 @@ TEST_CASE("options may come from a newer header") {
   fails(samebit_session_create(load().get(), &newer.known, &session), SAMEBIT_ERROR_UNSUPPORTED, "upgrade");
 
   for (const size_t size :
-       {size_t{0}, sizeof(void*), sizeof(newer.known) - 8, sizeof(newer.known) + 5, SIZE_MAX - 7}) {
+       {size_t{0}, sizeof(void*), kFirstOptionsSize - 8, sizeof(newer.known) + 5, SIZE_MAX - 7}) {
     samebit_session_options unset{size};
     refuses(samebit_session_get_options(start().get(), &unset), "set it to the sizeof the struct");
     refuses(samebit_session_create(load().get(), &unset, &session), "set it to the sizeof the struct");

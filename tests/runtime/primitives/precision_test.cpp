@@ -71,6 +71,39 @@ TEST_CASE("an fp16 fused multiply-add is rounded once") {
   CHECK(first_of(op::MatMul(), tensors, Precision::kFp16) == 2048);
 }
 
+TEST_CASE("fp16 totals round after each block, and fp32 totals do not") {
+  const std::vector<Tensor> tensors = {ones({1, 5}), floats({5, 1}, {2048, 1, 1, 1, 1})};
+  Layer layer = lowered(layer_on(op::MatMul(), tensors), Precision::kFp16Math, 1);
+  CHECK(run_both(layer, tensors).as<float>()[0] == 2052);
+  layer.half_totals = true;
+  CHECK(run_both(layer, tensors).as<float>()[0] == 2048);
+  layer.block = 2;
+  CHECK(run_both(layer, tensors).as<float>()[0] == 2048 + 2 + 2);  // The last sum, 2051, is a tie.
+}
+
+TEST_CASE("sigmoid and hard-swish after fp16 totals are within their bounds at every fp16 number") {
+  std::vector<float> numbers;
+  for (int bits = 0; bits < 0x10000; ++bits) {
+    if ((bits & 0x7FFF) < 0x7C00) numbers.push_back(to_float(static_cast<Half>(bits)));
+  }
+  const std::vector<Tensor> tensors = {floats({std::ssize(numbers), 1}, numbers), ones({1, 1})};
+  for (const Opcode opcode : {Opcode::kSigmoid, Opcode::kHardSwish}) {
+    Layer layer = lowered(layer_on(op::MatMul(), tensors), Precision::kFp16Math);
+    layer.half_totals = true;
+    layer.expression = {{Opcode::kInput}, {opcode}};
+    const Tensor results = run_both(layer, tensors);
+    int wrong = 0;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const double x = numbers[i];
+      const double exact =
+          opcode == Opcode::kSigmoid ? 1 / (1 + std::exp(-x)) : x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+      const double absolute = opcode == Opcode::kSigmoid ? 2.3e-5 : 4e-4;
+      wrong += !(std::abs(results.as<float>()[i] - exact) <= 0x1.8p-10 * std::abs(exact) + absolute);
+    }
+    CHECK(wrong == 0);
+  }
+}
+
 TEST_CASE("fp16 rounds inputs, weights and the output, and nothing between") {
   const auto dot = [](const std::vector<float>& a, const Tensor& b) {
     return first_of(op::MatMul(), {floats({1, std::ssize(a)}, a), b}, Precision::kFp16);

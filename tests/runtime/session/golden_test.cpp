@@ -84,7 +84,8 @@ struct Coverage {
       const Precision lowest = has_half_math(layer.primitive) ? Precision::kFp16Math : Precision::kFp16;
       note(name + " in precision", layer.precision, lowest);
     }
-    if (layer.precision != Precision::kFp16Math && layer.as<op::Conv>())
+    if (half_block(layer) > 0) note(name + " with totals", layer.half_totals, true);
+    if (layer.as<op::Conv>())
       note(text(name_of(layer.precision), " with algorithm"), layer.as<op::Conv>()->algorithm);
     for (const Instruction& step : layer.expression) {
       const auto last = static_cast<Opcode>(kOpcodeCount - 1);

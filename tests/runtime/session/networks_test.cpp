@@ -1,7 +1,10 @@
 // Whole graphs: what the planner adds to the kernels, such as bands, rings and shared memory.
 
-#include "runtime/platform/cpu.hpp"
+#include "runtime/cpu/isa.hpp"
+#include "runtime/cpu/lowering.hpp"
+#include "runtime/platform/cores.hpp"
 #include "runtime/session/internals.hpp"
+#include "tests/trials/listed.hpp"
 #include "tests/trials/runners.hpp"
 
 namespace samebit::test {
@@ -158,10 +161,28 @@ TEST_CASE("networks on images, which threads share in bands") {
   check_trials(24, build, 0.5);
 }
 
+TEST_CASE("attention keeps only some rows of its scores") {
+  constexpr int64_t kTokens = 8192;
+  Trial trial(0);
+  const ValueId x = trial.input({1, 2, kTokens, 1});
+  const ValueId scores = trial.layer(op::MatMul{}, {x, transpose(trial, x, {0, 1, 3, 2})});
+  trial.output(trial.layer(op::MatMul{}, {trial.layer(op::Softmax{{}, 3}, {scores}), x}));
+  // Planning alone shows it, and running it would take an emulator minutes.
+  const Job job = whole_job(trial.graph);
+  for (const int threads : {1, 4}) {
+    for (const size_t cache_bytes : {128 << 10, 2048 << 10}) {
+      WeightCache weights(job.layers.size());
+      const cpu::Plan plan =
+          cpu::make_plan(job, kernels_for(choose_isa(Isa::kAuto)), weights, threads, cache_bytes);
+      CHECK(plan.arena_bytes + plan.ring_bytes < kTokens * kTokens * sizeof(float) / 16);
+    }
+  }
+}
+
 TEST_CASE("a chain whose inner tensors outgrow the cache keeps only some rows of them") {
   constexpr int64_t kWidth = 37;
   constexpr int64_t kExpanded = 40;
-  const size_t inner_bytes = 2 * level2_cache_bytes();
+  const size_t inner_bytes = 2 * choose_cores(allowed_cores(), "auto", 0).level2_bytes;
   const auto rows = static_cast<int64_t>(inner_bytes / sizeof(float) / kWidth / kExpanded) | 1;
   Trial trial(0);
   const ValueId x = trial.input({1, 3, rows, kWidth});
