@@ -57,7 +57,7 @@ def demo_model() -> Model:
 
 
 def choose_models(wanted: Sequence[str]) -> list[Model]:
-    """Each entry is "benchmark", "people", "heavy", "demo", a folder, or a part of the names of models."""
+    """Each entry is "benchmark", "people", "quantized", "heavy", "demo", a folder, or a part of a name."""
     root = Path(os.environ.get("SAMEBIT_MODELS") or harness.ROOT.parent / "shared/models").resolve()
     exports = harness.CACHE / "exports"
     trained = [info.parent for info in sorted(root.glob("*/info.json"))]
@@ -69,8 +69,8 @@ def choose_models(wanted: Sequence[str]) -> list[Model]:
             continue
         if entry == "benchmark":
             folders = [path for path in trained if harness.ModelFolder(path).info["benchmark"]]
-        elif entry == "people":
-            folders = [info.parent for info in sorted(root.with_name("people").glob("*/info.json"))]
+        elif entry in ("people", "quantized"):
+            folders = [info.parent for info in sorted(root.with_name(entry).glob("*/info.json"))]
         elif entry == "heavy":
             folders = [exports / name for name in HEAVY]
             if missing := [path.name for path in folders if path not in known]:
@@ -124,9 +124,8 @@ class Case:
 
         constants = {tensor.name for tensor in proto.graph.initializer}
         (entry,) = (entry for entry in proto.graph.input if entry.name not in constants)
-        entry.CopyFrom(
-            onnx.helper.make_tensor_value_info(entry.name, onnx.TensorProto.FLOAT, model.tensor.shape)
-        )
+        kind = entry.type.tensor_type.elem_type
+        entry.CopyFrom(onnx.helper.make_tensor_value_info(entry.name, kind, model.tensor.shape))
         self.input_name: str = entry.name
         self.expected: dict[str, Array] = harness.run_onnxruntime(model.onnx, [model.tensor])
         # Shapes stored in exports are often stale, and mislead converters.

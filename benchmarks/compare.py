@@ -28,8 +28,8 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
         "models",
         nargs="*",
         metavar="MODEL",
-        help='"benchmark" (the default: that set of SAMEBIT_MODELS), "people" (the folder beside it), '
-        '"heavy" (from ./dev exports), "demo" (the default without SAMEBIT_MODELS), '
+        help='"benchmark" (the default: that set of SAMEBIT_MODELS), "people" or "quantized" '
+        '(the folders beside it), "heavy" (from ./dev exports), "demo" (the default without SAMEBIT_MODELS), '
         "a model's folder, or a part of its name",
     )
     add("--peers", nargs="*", choices=PEERS, help="by default all")

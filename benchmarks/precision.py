@@ -48,9 +48,9 @@ class Model:
             float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in self.pairs(sbit) if b.size > 1
         )
 
-    def bench(self, files: Sequence[Path], seconds: float) -> list[dict[str, float]]:
+    def bench(self, files: Sequence[Path], seconds: float, *more: str) -> list[dict[str, float]]:
         """The files take turns, so that a busy spell slows them all."""
-        flags = ["--input", self.input, "--threads", 1, "--seconds", seconds / ROUNDS, "--json"]
+        flags = ["--input", self.input, "--threads", 1, "--seconds", seconds / ROUNDS, "--json", *more]
         rounds = [
             [json.loads(harness.samebit("bench", f, *flags).stdout) for f in files] for _ in range(ROUNDS)
         ]

@@ -18,13 +18,14 @@ Conversion import_with_options(const onnx::Model& model, const ConvertOptions& o
   const std::vector<GraphInput> declared = declared_inputs(model.graph);
   const std::vector<std::string> outputs = output_names(model.graph, options);
   try {
-    Conversion conversion = import_graph(model, with_input_shapes(declared, options), outputs);
+    Conversion conversion =
+        import_graph(model, with_input_shapes(declared, options), outputs, options.plan.keeps_integers());
     check_freed_extents(conversion.graph, declared);
     return conversion;
   } catch (const Failure& failure) {
     // The shapes are to blame only if the model converts without them.
     if (options.input_shapes.empty() || failure.error().code != ErrorCode::kInvalidModel ||
-        !capture([&] { return import_graph(model, declared, outputs); })) {
+        !capture([&] { return import_graph(model, declared, outputs, false); })) {
       throw;
     }
     fail(ErrorCode::kInvalidArgument, "--input-shape gives a shape that the model forbids: ", failure.what());
@@ -45,7 +46,8 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
   }
   record_image_format(options, conversion);
   const ExactProducts exact = find_exact_products(model, options.plan, conversion);
-  optimize_with_precisions(model, options, {options.plan.converter, exact.unscaled}, conversion);
+  optimize_with_precisions(
+      model, options, {options.plan.converter, exact.unscaled, options.plan.keeps_integers()}, conversion);
   keep_direct(exact, options.plan, conversion);
   // A node may become several layers, and the file must open under the limits that it was made under.
   const size_t layers = conversion.graph.layers.size();

@@ -9,6 +9,7 @@
 #include "converter/precision/weights.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/winograd.hpp"
 
 namespace samebit {
@@ -27,7 +28,7 @@ constexpr std::string_view kJumps[] = {"Ceil",           "Equal", "Floor",      
                                        "NonZero",        "Round", "Sign",        "ThresholdedRelu"};
 
 bool is_product(const Layer& layer) {
-  return is_one_of<op::Conv, op::ConvTranspose, op::MatMul>(layer.primitive);
+  return has_dot_products(layer.primitive) && !computes_in_integers(layer.precision);
 }
 
 /// By ValueId: whether its numbers are compared or rounded before they reach a product with trained weights.

@@ -48,7 +48,7 @@ std::vector<Operand> find_all(Scope& scope, const std::vector<std::string>& name
 
 class GraphImporter {
  public:
-  explicit GraphImporter(const onnx::Model& model) : model_(model) {}
+  GraphImporter(const onnx::Model& model, bool keeps_integers) : model_(model), builder_(keeps_integers) {}
 
   Conversion run(const std::vector<GraphInput>& inputs, const std::vector<std::string>& outputs) {
     Scope scope(builder_, true);
@@ -217,8 +217,8 @@ class GraphImporter {
 }  // namespace
 
 Conversion import_graph(const onnx::Model& model, const std::vector<GraphInput>& inputs,
-                        const std::vector<std::string>& outputs) {
-  return GraphImporter(model).run(inputs, outputs);
+                        const std::vector<std::string>& outputs, bool keeps_integers) {
+  return GraphImporter(model, keeps_integers).run(inputs, outputs);
 }
 
 }  // namespace samebit

@@ -1,6 +1,7 @@
 #include "gpu/epilogue.hpp"
 
 #include <algorithm>
+#include "runtime/primitives/int8.hpp"
 
 #include "kernels/kernels.hpp"
 #include "runtime/base/failure.hpp"
@@ -45,7 +46,7 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
       const float number = as_float_constant(instruction).value_or((bits & 0xFF) != 0 ? 1 : 0);
       value = constant(rounds ? round_to_half(number) : number);
     } else if (opcode == Opcode::kCast) {
-      value = type == DataType::kBool ? call("to_bool", {results[a]}) : results[a];
+      value = type == DataType::kFloat32 ? results[a] : call(text("to_", type), {results[a]});
     } else {
       const uint8_t sources[] = {a, b, c};
       std::vector<int> arguments(arity(opcode));
@@ -63,11 +64,13 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
 bool has_shader(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
     const Opcode opcode = instruction.opcode;
-    if (instruction.type == DataType::kUint8) return opcode == Opcode::kInput;
+    if (is_byte(instruction.type))
+      return opcode == Opcode::kInput ||
+             (opcode == Opcode::kCast && !is_byte(expression[instruction.a].type));
     if (instruction.type != DataType::kFloat32 && instruction.type != DataType::kBool) return false;
     return opcode <= Opcode::kCast || kernels::has_kernel(opcode);
   };
-  return expression.empty() || (expression.back().type == DataType::kFloat32 &&
+  return expression.empty() || (expression.back().type != DataType::kBool &&
                                 std::all_of(expression.begin(), expression.end(), fits));
 }
 

@@ -37,7 +37,7 @@ struct Epilogue {
   void then(const Expression& expression, std::span<const View> reads, ExpressionMath kind);
 };
 
-/// Whether shaders can compute it: in float32, with bools inside, from tensors of those or of uint8.
+/// Whether shaders can compute it: in float32, with bools inside, and with casts from and to bytes.
 bool has_shader(const Expression& expression);
 /// Whether it is short enough to have a copy for each result of a tile.
 bool is_light(const Expression& expression);

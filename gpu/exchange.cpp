@@ -4,6 +4,7 @@
 #include <set>
 
 #include "gpu/lowering.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 
@@ -22,17 +23,34 @@ View Lowering::view_of(ValueId value) {
 
 int Lowering::on_host(ValueId value) {
   if (hosted_[value] >= 0) return hosted_[value];
+  const Fact& fact = job_.facts[value];
   const View view = views_[value];
   const Storage& home = plan_.storages[view.storage];
   int index = view.storage;
   if (home.kind != Storage::Kind::kArena || home.elements != view.shape.count() || !view.is_row_major()) {
-    index = new_exchange(job_.facts[value]);
-    map("copy", {{index, view.type, view.shape, view.shape.strides()}}, view);
+    const DataType type = is_byte(fact.type) ? DataType::kFloat32 : fact.type;
+    index = new_exchange(Fact::of(type, fact.shape));
+    map("copy", {{index, type, view.shape, view.shape.strides()}}, view);
   }
   plan_.storages[index].kind = Storage::Kind::kExchange;
   plan_.storages[index].canonical = true;
   plan_.submissions.back().downloads.push_back(index);
-  return hosted_[value] = index;
+  return hosted_[value] = is_byte(fact.type) ? narrow_on_host(index, fact) : index;
+}
+
+int Lowering::narrow_on_host(int floats, const Fact& bytes) {
+  const Expression narrowing{
+      {}, {.opcode = Opcode::kRound}, {.opcode = Opcode::kCast, .type = bytes.type, .a = 1}};
+  const Job job{.layers = {{.inputs = {0}, .outputs = {1}, .expression = narrowing}},
+                .layer_indices = {-1},
+                .inputs = {0},
+                .outputs = {1},
+                .facts = {Fact::of(DataType::kFloat32, bytes.shape), Fact::of(bytes.type, bytes.shape)},
+                .is_model_constant = {false, false}};
+  const int storage = new_exchange(bytes);
+  plan_.storages[storage].canonical = true;
+  plan_.submissions.back().calls.push_back({host_.plan(job), {floats}, {storage}});
+  return storage;
 }
 
 void Lowering::call_host(Job job, std::span<const ValueId> reads) {

@@ -1,6 +1,7 @@
 #include "gpu/lowering.hpp"
 
 #include <algorithm>
+#include "runtime/primitives/int8.hpp"
 
 #include "runtime/primitives/strided.hpp"
 
@@ -17,6 +18,14 @@ const View& leader_of(const View& first, const std::vector<View>& others) {
   const View* leader = &first;
   for (const View& other : others) leader = distinct(other) > distinct(*leader) ? &other : leader;
   return *leader;
+}
+
+/// Whether the shaders can do the primitive on bytes, which they hold as floats.
+bool takes_bytes(const Layer& layer) {
+  if (const auto* resize = layer.as<op::Resize>()) return resize->interpolation == op::Interpolation::Nearest;
+  return computes_in_integers(layer.precision) ||
+         is_one_of<op::Elementwise, op::Pool, op::ArgMax, op::Concat, op::Slice, op::Transpose, op::Reshape,
+                   op::Squeeze, op::Unsqueeze, op::Expand>(layer.primitive);
 }
 
 /// In a float32 tensor, as a layer sees it.
@@ -84,7 +93,7 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
   if (layer.outputs.size() != 1 || !has_shader(layer.expression)) return false;
   const Fact& output = job_.facts[layer.outputs[0]];
   if (!fits(output) || output.shape.count() == 0 ||
-      (output.type != DataType::kFloat32 && !layer.as<op::ArgMax>()))
+      (output.type != DataType::kFloat32 && !is_byte(output.type) && !layer.as<op::ArgMax>()))
     return false;
 
   const std::vector<ValueId> reads = layer.reads_by_index();
@@ -92,11 +101,12 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
     const ValueId value = reads[read];
     if (value == kAbsent || !is_data_read(layer, read) || job_.facts[value].dead) continue;
     const Fact& fact = job_.facts[value];
-    const bool is_byte = fact.type == DataType::kUint8 || fact.type == DataType::kBool;
+    const bool is_operand = read >= layer.inputs.size() || layer.as<op::Elementwise>();
     const bool has_format =
         fact.type == DataType::kFloat32 ||
         (fact.type == DataType::kFloat16 && fact.is_constant() && rounds_read(layer, read)) ||
-        (is_byte && (read >= layer.inputs.size() || layer.as<op::Elementwise>()));
+        (is_byte(fact.type) && (is_operand || takes_bytes(layer))) ||
+        (fact.type == DataType::kBool && is_operand);
     if (!has_format || !fits(fact) || (fact.shape.count() == 0 && !layer.as<op::Concat>())) return false;
   }
   return true;
@@ -163,7 +173,9 @@ View Lowering::weights(size_t index, int64_t variant, const std::function<View(c
     return copied(arranged, row_major(arranged.rank()), Padded::kYes);
   }
   const View source = arrange({0, DataType::kFloat32, fact.shape, fact.shape.strides()});
-  const StorageType stored = storage_type_of_read(layer(), index, fact.type);
+  // fp16 holds the difference of any two bytes.
+  const StorageType stored =
+      is_byte(fact.type) ? StorageType::kFloat16 : storage_type_of_read(layer(), index, fact.type);
   return weights(index, variant, source.shape, stored, [&](const Tensor& given) {
     Tensor dense = Tensor::zeros(DataType::kFloat32, source.shape);
     copy_strided(given, source.offset, source.strides, dense);
@@ -178,7 +190,9 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, Storag
   Storage& storage = plan_.storages[view.storage];
   const auto pack = [&] {
     const Tensor& given = input_fact(index).value;
-    const Tensor dense = make(rounded_tensor(given, storage_type_of_read(layer(), index, given.type)));
+    const Tensor dense =
+        make(is_byte(given.type) ? centered_weights(layer().primitive, given, weight_zero_points())
+                                 : rounded_tensor(given, storage_type_of_read(layer(), index, given.type)));
     const Tensor padded = Tensor::zeros(DataType::kFloat32, {storage.elements});
     for (int64_t line = 0; line * storage.used < dense.count(); ++line)
       std::copy_n(dense.as<float>() + line * storage.used, storage.used,
@@ -191,12 +205,23 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, Storag
   return view;
 }
 
+Tensor Lowering::weight_zero_points() const {
+  return input(Int8Inputs::kWeightZero) == kAbsent ? Tensor() : input_fact(Int8Inputs::kWeightZero).value;
+}
+
+bool Lowering::has_fixed_int8_weights() const {
+  const ValueId zero = input(Int8Inputs::kWeightZero);
+  return input_fact(Int8Inputs::kWeights).is_constant() && (zero == kAbsent || job_.is_model_constant[zero]);
+}
+
 View Lowering::constant(const Tensor& tensor) {
   return new_view({.kind = Storage::Kind::kConstant, .type = tensor.type, .constant = Constant::of(tensor)},
                   tensor.shape, row_major(tensor.shape.rank()), Padded::kNo);
 }
 
 Target Lowering::result(const Order& order, Padded padded, Epilogue head) {
+  // A pool whose window is all padding gives the lowest number.
+  if (is_byte(results_[0].type)) head.then(text("to_", results_[0].type).c_str());
   const bool fuses = !expression_is_done_ && is_light(layer().expression) &&
                      results_[0].type == DataType::kFloat32 &&
                      job_.facts[layer().outputs[0]].shape == result_shape();
@@ -214,9 +239,10 @@ View Lowering::plain_result(const Order& order, Padded padded) {
 View Lowering::allocate(ValueId value, const Order& order, Padded padded) {
   const Fact& fact = job_.facts[value];
   const Shape& shape = fact.shape;
-  const Storage storage{.type = fact.type, .rounds_to = storage_types_[value]};
+  const Storage storage{.type = is_byte(fact.type) ? DataType::kFloat32 : fact.type,
+                        .rounds_to = storage_types_[value]};
   // The host takes it as it is.
-  if (is_only_output_[value] || fact.type != DataType::kFloat32)
+  if (is_only_output_[value] || storage.type != DataType::kFloat32)
     return new_view(storage, shape, row_major(shape.rank()), Padded::kNo);
   return new_view(storage, shape, order, padded);
 }

@@ -47,6 +47,8 @@ class Lowering final : public LoweringBase {
   View weights(size_t index, int64_t variant, const Shape& shape, StorageType stored,
                const std::function<Tensor(const Tensor&)>& make);
   View constant(const Tensor& tensor);
+  /// Whether `weights` can take those of an int8 layer, from which it subtracts their zero points.
+  bool has_fixed_int8_weights() const;
 
   /// Memory for the primitive's result, to which `head` is applied. The layer's expression is fused if it can
   /// be.
@@ -78,6 +80,7 @@ class Lowering final : public LoweringBase {
   bool has_shaders_for(const Layer& layer) const;
   bool lower_on_device();
   void fuse_expression(Target& target);
+  Tensor weight_zero_points() const;
   View new_view(Storage storage, const Shape& shape, const Order& order, Padded padded);
   void add_to_submission(const Dispatch& dispatch);
   void bundle_operands(Epilogue& epilogue);
@@ -87,6 +90,8 @@ class Lowering final : public LoweringBase {
   View view_of(ValueId value);
   int new_exchange(const Fact& fact);
   int on_host(ValueId value);
+  /// The device holds bytes as floats. This has the host make bytes of a storage that it is sent.
+  int narrow_on_host(int floats, const Fact& bytes);
   /// `job` has only its layers and outputs, in the ids of the whole job.
   void call_host(Job job, std::span<const ValueId> reads);
   Plan::Endpoint output_of(ValueId value);

@@ -21,7 +21,14 @@ enum class Kernel : uint8_t {
 
 /// The ids of the specialisation constants that all kernels have, and the step between the first of their
 /// own.
-enum ConstantId : uint32_t { kGroupSizeId, kAxesId, kBlockedId, kSharedQuadsId, kIdsPerKernel = 10 };
+enum ConstantId : uint32_t {
+  kGroupSizeId,
+  kAxesId,
+  kBlockedId,
+  kSharedQuadsId,
+  kWholeId,
+  kIdsPerKernel = 10
+};
 
 const char* function_of(Kernel kernel);
 

@@ -78,7 +78,10 @@ enum class Terms : uint8_t {
   kFloats,
   kHalves,    ///< So each product is exact.
   kHalfSums,  ///< And each sum is rounded to fp16.
+  kBytes,     ///< Whole numbers up to 255, whose sums are exact in a block of kExactBlock, and then in int32.
 };
+
+inline constexpr int kExactBlock = 256;
 
 struct Dispatch {
   const char* name = "";

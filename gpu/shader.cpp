@@ -24,7 +24,8 @@ Argument read(Hook& hook, const Port& port, const Storage& storage, Argument at)
   const bool is_half = storage.type == DataType::kFloat16;
   if (is_half && is_adjacent) return hook.call("widen", {fetch("pair", at)});
   const Argument word = hook.call("shifted", {at, Argument::integer(is_half ? 1 : 2)});
-  return hook.call(is_half ? "as_halves" : "as_bytes", {fetch(is_adjacent ? "one" : words, word), at});
+  const char* as = is_half ? "as_halves" : storage.type == DataType::kInt8 ? "as_signed_bytes" : "as_bytes";
+  return hook.call(as, {fetch(is_adjacent ? "one" : words, word), at});
 }
 
 const char* writer_of(const Port& port, const Storage& storage) {
@@ -77,7 +78,8 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   swap(arithmetic.fma || !traits.is_cpu, "fused", arithmetic.fma ? "driver_fma" : "branching_fma", 3);
   swap(arithmetic.narrowing, "narrow", "driver_narrow");
   swap(arithmetic.widening, "widen", "driver_widen");
-  swap(terms == Terms::kHalves && !arithmetic.fma, "multiply_add", "multiply_then_add", 3);
+  swap((terms == Terms::kHalves || terms == Terms::kBytes) && !arithmetic.fma, "multiply_add",
+       "multiply_then_add", 3);
   if (terms == Terms::kHalfSums && arithmetic.half_fma) {
     shader.native_half = true;
   } else {
@@ -101,12 +103,14 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
 
 Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, const Traits& traits,
                  const Arithmetic& arithmetic) {
-  Shader shader{.is_exact = !arithmetic.relaxed,
-                .constants = {{kGroupSizeId, dispatch.group_size},
-                              {kAxesId, dispatch.axes},
-                              {kSharedQuadsId, dispatch.shared_quads},
-                              {kBlockedId, dispatch.terms == Terms::kHalfSums}},
-                .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
+  Shader shader{
+      .is_exact = !arithmetic.relaxed,
+      .constants = {{kGroupSizeId, dispatch.group_size},
+                    {kAxesId, dispatch.axes},
+                    {kSharedQuadsId, dispatch.shared_quads},
+                    {kBlockedId, dispatch.terms == Terms::kHalfSums || dispatch.terms == Terms::kBytes},
+                    {kWholeId, dispatch.terms == Terms::kBytes}},
+      .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
   uint32_t id = kIdsPerKernel * static_cast<uint32_t>(dispatch.kernel);
   for (const uint32_t value : dispatch.constants) shader.constants.emplace_back(id++, value);
   for (const int number : {kInput, kWeights}) {

@@ -1,20 +1,20 @@
 # The headers at the top are what other folders use, and list.hpp names the kernels. Their templates are in
-# float/ (fp32 and fp16 alike), copy/ and frames/, and neon/ has the microkernels for NEON. simd/ has the operations that templates are written in, and
-# isa/ compiles the templates for each instruction set.
+# float/ (fp32 and fp16 alike), int8/, copy/ and frames/, and neon/ has the microkernels for NEON. simd/ has the
+# operations that templates are written in, and isa/ compiles the templates for each instruction set.
 
 # xsimd is header-only, so a cross-build needs no target package.
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
 
 file(GLOB units RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} isa/*.cpp)
-samebit_folder(kernels WITH copy float frames isa neon simd EXCEPT ${units})
-target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp)
+samebit_folder(kernels WITH copy float frames int8 isa neon simd EXCEPT ${units})
+target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp)
 set_target_properties(samebit_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(samebit_kernels SYSTEM PUBLIC ${XSIMD_INCLUDE_DIR})
 
 # The translation units of each instruction set. They are optimised in every build type: otherwise inline
 # functions of the standard library would be emitted with their flags, and could be linked to any caller.
 function(samebit_add_isa name)
-  file(GLOB units isa/${name}.cpp isa/frames_${name}.cpp)
+  file(GLOB units isa/${name}.cpp isa/frames_${name}.cpp isa/int8_${name}.cpp)
   target_sources(samebit_kernels PRIVATE ${units})
   set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
 endfunction()
@@ -25,7 +25,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   samebit_add_isa(neon)
   # Every such CPU has NEON, so the scalar kernels run only when they are asked for, as a check.
-  set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp PROPERTIES COMPILE_OPTIONS
                               $<$<NOT:$<CONFIG:Debug>>:-Os>)
   samebit_add_isa(neon_half -march=armv8.2-a+fp16)
   # For the library's size. Nothing in these units throws, and frame pointers still give backtraces.

@@ -24,18 +24,24 @@ struct Pixels {
   int64_t channel_stride;
 };
 
-/// How memory holds a float32 tensor. Writing to the last two rounds to fp16.
+/// How memory holds the numbers that kernels work on as floats. Writing to any but the first rounds them.
 enum class Format : uint8_t {
   kFloat,
   kRounded,  ///< fp16 numbers, in 32 bits.
   kHalf,
+  kUint8,  ///< This and the next saturate, and a NaN becomes 0.
+  kInt8,
 };
+
+[[gnu::always_inline]] constexpr bool is_byte(Format format) { return format >= Format::kUint8; }
 
 [[gnu::always_inline]] constexpr int64_t bytes_of(Format format) {
   switch (format) {
     case Format::kFloat:
     case Format::kRounded: return 4;
     case Format::kHalf: return 2;
+    case Format::kUint8:
+    case Format::kInt8: return 1;
   }
   __builtin_unreachable();
 }

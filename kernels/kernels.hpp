@@ -46,7 +46,10 @@ struct Epilogue {
   /// Whether the totals and each post-op are in fp16. The arrays are then in the kernels' `format`, and
   /// otherwise floats.
   bool in_halves = false;
-  bool is_light = true;  ///< Whether every post-op is.
+  bool is_light = true;    ///< Whether every post-op is.
+  bool quantizes = false;  ///< Whether the results become bytes.
+  /// If they do and this is not 0, they are rounded to whole numbers first, and then this is added.
+  float zero_point = 0;
   int count = 0;
   PostOp post_ops[kMaxPostOps] = {};
 };
@@ -129,8 +132,8 @@ struct Depthwise {
   uint32_t block_starts = 0;  ///< In fp16-math, a bit for each row of the window that starts a block.
 };
 
-/// The output and the addend may have any format. So may the input, but in fp16-math and for `igemm`,
-/// where it is in the kernels' `format`.
+/// The output may have any format, and the addend any but bytes. So may the input, but for `int8_gemm`, where
+/// it is bytes, and in fp16-math and for `igemm`, where it is in the kernels' `format`.
 struct ConvImages {
   Image output, input;
   Image addend;  ///< For a kAdd post-op.
@@ -224,6 +227,12 @@ struct Resize {
   const int64_t* lane_offsets;
 };
 
+/// From floats to bytes, it rounds fma(x, scale, shift). From bytes to floats, it only adds the shift.
+struct Rescale {
+  const float *scale, *shift;  ///< For the channels of `pixels` pixels, and readable kMaxLanes past them.
+  int64_t pixels;
+};
+
 /// An instruction of a float32 expression. A bool is 0 or 1, and kCast copies.
 struct Operation {
   Opcode opcode;
@@ -238,9 +247,8 @@ struct Program {
   static constexpr int kMaxOperations = 65;
   const Operation* operations;
   int count;
-  /// After every operation, as in fp16-math. The inputs and constants are then fp16 numbers.
-  bool rounds = false;
-  bool has_half_functions = false;  ///< Those of half_functions.hpp.
+  ExpressionMath math =
+      ExpressionMath::kFloat32;  ///< If it rounds, the inputs and constants are fp16 numbers.
 };
 
 /// The length of the blocks, and the number of lanes, in the definition of a sum.
@@ -251,6 +259,9 @@ inline constexpr int kSumLanes = 16;
 /// channels contiguous, in input and output alike; in the first case, at most kSumBlock channels.
 inline constexpr int64_t kAxisScratch = 4096;
 
+struct Int8Conv;
+struct Int8Form;
+
 /// The kernels of one instruction set. A convolution kernel is null where the list does not compile it.
 struct Kernels {
   int lanes;
@@ -258,6 +269,7 @@ struct Kernels {
   Format format = Format::kFloat;  ///< Of a lane.
   /// The same table, with fp16 arithmetic in the kernels that the list compiles for it.
   const Kernels* half_math = nullptr;
+  const Int8Form* int8 = nullptr;  ///< That of `int8_gemm`.
 
 // A function pointer for each kernel of the list.
 #define SAMEBIT_KERNEL(name, condition, parameters) void(*name) parameters = nullptr;

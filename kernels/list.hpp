@@ -8,10 +8,15 @@
 // A convolution runs on the first SAMEBIT_CONV_KERNEL that is compiled for its arithmetic and that suits it.
 // runtime/cpu/lower/conv.cpp asks `suits_NAME`, and then calls `lower_NAME` to pack the weights.
 //
-// Define either macro or both, and then include this file. It undefines them.
+// A SAMEBIT_INT8_KERNEL has several forms (int8.hpp), and runtime/cpu/isa.cpp puts the best in the table.
+//
+// Define some of the macros, and then include this file. It undefines them.
 
 #ifndef SAMEBIT_KERNEL
 #define SAMEBIT_KERNEL(name, condition, parameters)
+#endif
+#ifndef SAMEBIT_INT8_KERNEL
+#define SAMEBIT_INT8_KERNEL SAMEBIT_KERNEL
 #endif
 #ifndef SAMEBIT_CONV_KERNEL
 #define SAMEBIT_CONV_KERNEL SAMEBIT_KERNEL
@@ -33,6 +38,17 @@ SAMEBIT_CONV_KERNEL(igemm, true,
                     (const Conv&, const void* weights, const ConvImages&, Range rows, Range panels,
                      Indirection* scratch))
 
+SAMEBIT_INT8_KERNEL(int8_gemm, true,
+                    (const Int8Conv&, const ConvImages&, Range rows, Range panels, std::byte* scratch))
+SAMEBIT_KERNEL(rescale, !HalfMath<S>,
+               (const Rescale&, const Line& output, const Line& input, int64_t pixels, int64_t channels))
+/// Each byte of the output is the entry of the table that the input's byte names.
+SAMEBIT_KERNEL(look_up, !HalfMath<S>,
+               (const uint8_t table[256], const Line& output, const Line& input, int64_t pixels,
+                int64_t channels))
+/// It takes only maxima.
+SAMEBIT_KERNEL(pool_bytes, !HalfMath<S>, (const Pool&, const Image& output, const Image& input, Range rows))
+
 /// From a panel's [tap][floats] to its [position][floats].
 SAMEBIT_KERNEL(winograd_weights, !HalfMath<S>, (float* transformed, const float* panel, int64_t floats))
 SAMEBIT_KERNEL(pool, !kIsEmulated<S>, (const Pool&, const Image& output, const Image& input, Range rows))
@@ -45,7 +61,8 @@ SAMEBIT_KERNEL(elementwise, !kIsEmulated<S>,
                 float* scratch))
 /// Moves any four-byte elements, between any strides.
 SAMEBIT_KERNEL(copy, !HalfMath<S>, (Pixels output, Pixels input, int64_t pixels, int64_t channels))
-/// Copies float32 elements between any strides and formats. The output may be the input.
+/// Copies between any strides and formats, but bytes only to and from 32 bits or their own format. The output
+/// may be the input, unless they are bytes.
 SAMEBIT_KERNEL(convert, !HalfMath<S>,
                (const Line& output, const Line& input, int64_t pixels, int64_t channels))
 /// Output channel c is input channel index[c]. Channels are contiguous, and as wide as the lanes.
@@ -64,5 +81,6 @@ SAMEBIT_KERNEL(softmax, !HalfMath<S>,
 SAMEBIT_KERNEL(argmax, !HalfMath<S>,
                (int64_t output[], Pixels input, int64_t pixels, int64_t channels, float* scratch))
 
+#undef SAMEBIT_INT8_KERNEL
 #undef SAMEBIT_CONV_KERNEL
 #undef SAMEBIT_KERNEL

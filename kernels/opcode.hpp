@@ -56,4 +56,11 @@ enum class Opcode : uint8_t {
 
 inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kSelect) + 1;
 
+/// What the float32 instructions of an expression compute in.
+enum class ExpressionMath : uint8_t {
+  kFloat32,
+  kRounded,  ///< Each result is rounded to fp16, as in an Elementwise layer in fp16-math.
+  kHalf,     ///< And sigmoid and hard-swish are those of half_functions.hpp, as after fp16 totals.
+};
+
 }  // namespace samebit

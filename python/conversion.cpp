@@ -7,6 +7,7 @@
 #include "gil.hpp"
 #include "module.hpp"
 #include "strings.hpp"
+#include "tools/calibrate/calibrate.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/options/values.hpp"
 #include "tools/tune/report.hpp"
@@ -31,6 +32,11 @@ InputFiles files_of(const std::vector<FileFields>& samples) {
   return files;
 }
 
+/// Between the steps of long work, Ctrl-C gets its turn.
+void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/) {
+  GilRelease::check_signals();
+}
+
 ConvertOptions make_convert_options(
     const std::vector<std::pair<std::string, std::vector<int64_t>>>& input_shapes,
     const std::vector<std::string>& outputs, const std::vector<float>& mean,
@@ -38,7 +44,7 @@ ConvertOptions make_convert_options(
     const Rules& convolutions, const std::string& precision, const Rules& layers,
     const nb::bytes& plan_path) {
   ConversionPlan plan = plan_path.size() == 0 ? ConversionPlan() : read_plan(from_bytes(plan_path));
-  if (!precision.empty()) plan.fallback = parse_precision("precision", precision);
+  if (!precision.empty()) plan.set_fallback(parse_precision("precision", precision));
   for (const auto& [pattern, word] : layers)
     plan.rules.push_back({pattern, parse_precision(text("layers[\"", pattern, "\"]"), word)});
   for (const auto& [pattern, word] : convolutions)
@@ -57,9 +63,11 @@ nb::tuple convert_model(const nb::bytes& onnx, const nb::bytes& output, const Co
   return nb::make_tuple(to_list(conversion.warnings), to_list(conversion.notes));
 }
 
-/// Between the steps of long work, Ctrl-C gets its turn.
-void check_signals(std::string_view /*stage*/, size_t /*done*/, size_t /*total*/) {
-  GilRelease::check_signals();
+/// The caller keeps the samples' contents alive while it uses the options.
+ConvertOptions with_samples(ConvertOptions options, const std::vector<FileFields>& samples,
+                            const FrameOptions& images) {
+  options.calibrator = calibration::calibrator_for(files_of(samples), images, check_signals);
+  return options;
 }
 
 nb::tuple validate_model(const nb::bytes& onnx, const nb::bytes& model, const ConvertOptions& conversion,
@@ -89,7 +97,8 @@ nb::tuple validate_model(const nb::bytes& onnx, const nb::bytes& model, const Co
 nb::tuple tune_model(const nb::bytes& onnx, const ConvertOptions& conversion,
                      const std::vector<FileFields>& inputs, const FrameOptions& images,
                      const std::vector<KindOverride>& kinds, const Budget& budget, const std::string& lowest,
-                     int threads, const nb::bytes& output, const nb::bytes& plan_output) {
+                     const std::string& target, int threads, const nb::bytes& output,
+                     const nb::bytes& plan_output) {
   const tuning::Request request{.onnx = from_bytes(onnx),
                                 .conversion = conversion,
                                 .inputs = files_of(inputs),
@@ -97,6 +106,7 @@ nb::tuple tune_model(const nb::bytes& onnx, const ConvertOptions& conversion,
                                 .kinds = kinds,
                                 .budget = budget,
                                 .lowest = parse_precision("lowest", lowest),
+                                .target = target,
                                 .session = {threads},
                                 .output = from_bytes(output),
                                 .plan_output = from_bytes(plan_output),
@@ -117,12 +127,13 @@ void define_conversion(nb::module_& module) {
   nb::class_<Budget>(module, "Budget").def(nb::init<Bound, Bound, Bound>());
   module.def("kind_override", parse_kind);
   module.def("convert_options", make_convert_options);
+  module.def("with_samples", with_samples);
   module.def("convert", convert_model);
   module.def("validate", validate_model, "onnx"_a, "model"_a, "conversion"_a, "has_precisions"_a, "inputs"_a,
              "images"_a.none(), "reference"_a, "save_reference"_a, "report"_a, "python"_a, "kinds"_a,
              "budget"_a, "session"_a);
   module.def("tune", tune_model, "onnx"_a, "conversion"_a, "inputs"_a, "images"_a, "kinds"_a, "budget"_a,
-             "lowest"_a, "threads"_a, "output"_a, "plan_output"_a);
+             "lowest"_a, "target"_a, "threads"_a, "output"_a, "plan_output"_a);
 }
 
 }  // namespace samebit::python

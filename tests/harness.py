@@ -215,25 +215,33 @@ class ModelFolder:
             flags += [f"--{key}", ",".join(map(str, spec[key]))]
         return flags + (["--bgr"] if spec["channel_order"] == "BGR" else [])
 
-    def tensor(self, shape=None):
+    def tensor(self, shape=None, image=None):
         """The picture as the input. For another `shape` it is resized, and mirrored in odd batch slots."""
         spec = self.info["input"]
         shape = shape or spec["shape"]
         channels_last = spec["layout"] == "NHWC"
         height, width = shape[1:3] if channels_last else shape[2:4]
-        image = Image.open(self.picture).convert("RGB").resize((width, height), Image.Resampling.BILINEAR)
+        image = (image or Image.open(self.picture)).convert("RGB")
+        image = image.resize((width, height), Image.Resampling.BILINEAR)
         pixels = np.asarray(image, np.float32)[..., :: -1 if spec["channel_order"] == "BGR" else 1]
         pixels = (pixels - np.float32(spec["mean"])) / np.float32(spec["std"])
         batch = np.stack([pixels[:, :: -1 if slot % 2 else 1] for slot in range(shape[0])])
-        return np.ascontiguousarray(batch if channels_last else batch.transpose(0, 3, 1, 2))
+        batch = batch if channels_last else batch.transpose(0, 3, 1, 2)
+        return np.ascontiguousarray(batch, spec.get("dtype", np.float32))
 
 
-def model_folders(keep=lambda folder: True):
-    """Values for pytest.mark.parametrize: the folders in SAMEBIT_MODELS, or a skip that says why."""
+def model_folders(keep=lambda folder: True, beside=None):
+    """Values for pytest.mark.parametrize: the folders in SAMEBIT_MODELS, or a skip that says why.
+
+    `beside` names another folder of models, which lies next to that one.
+    """
     if not os.environ.get("SAMEBIT_MODELS"):
         reason = "set SAMEBIT_MODELS to a folder of models (see docs/development.md)"
         return [pytest.param(None, id="models", marks=pytest.mark.skip(reason=reason))]
     root = Path(os.environ["SAMEBIT_MODELS"]).resolve()
+    root = root.with_name(beside or root.name)
+    if beside and not root.exists():
+        return [pytest.param(None, id=beside, marks=pytest.mark.skip(reason=f"there is no folder {root}"))]
     folders = [ModelFolder(info.parent) for info in sorted(root.glob("*/info.json"))]
     assert folders, f"SAMEBIT_MODELS is {root}, which has no NAME/info.json"
     return [pytest.param(folder, id=folder.name) for folder in folders if keep(folder)]

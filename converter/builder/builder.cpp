@@ -5,6 +5,7 @@
 
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::building {
 namespace {
@@ -108,8 +109,14 @@ std::vector<Ref> Builder::add(Layer layer, int outputs) {
 }
 
 void Builder::fold(const Layer& layer) {
-  if (std::all_of(layer.outputs.begin(), layer.outputs.end(),
-                  [&](ValueId id) { return facts_[id].is_constant(); })) {
+  const Fact& first = facts_[layer.inputs[0]];
+  const bool dequantizes_weights = keeps_integers_ && layer.as<op::Elementwise>() && is_byte(first.type) &&
+                                   first.shape.rank() >= 2 && is_float(facts_[layer.outputs[0]].type);
+  const bool moves_such_weights =
+      keeps_integers_ && layer.as<op::Transpose>() && sources_[layer.inputs[0]].layer >= 0;
+  const bool stays = dequantizes_weights || moves_such_weights;
+  if (!stays && std::all_of(layer.outputs.begin(), layer.outputs.end(),
+                            [&](ValueId id) { return facts_[id].is_constant(); })) {
     for (const ValueId id : layer.outputs) make_constant(id, facts_[id].value.clone());
     return;
   }
@@ -127,7 +134,7 @@ void Builder::fold(const Layer& layer) {
   const bool grows = bytes > source.stored_bytes + kMaxFoldingGrowth;
   if (grows) source.peak_bytes = std::max(source.peak_bytes, bytes);
   for (const ValueId id : layer.outputs) sources_[id] = source;
-  if (grows || !evaluate(layer.outputs.front())) return;
+  if (grows || stays || !evaluate(layer.outputs.front())) return;
   for (const ValueId id : layer.outputs) make_constant(id, evaluated_[id]);
 }
 

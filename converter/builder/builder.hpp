@@ -41,6 +41,9 @@ struct Ref {
 /// Appends layers to a graph, inferring the facts of each and folding those that read only constants.
 class Builder {
  public:
+  /// With `keeps_integers`, even small weights stay bytes rather than being folded into floats.
+  explicit Builder(bool keeps_integers = false) : keeps_integers_(keeps_integers) {}
+
   /// The ONNX node that the following layers come from.
   void set_origin(Origin origin);
   /// The origin of the layer that gives `value`, if one does.
@@ -75,6 +78,7 @@ class Builder {
   void fold(const Layer& layer);
   std::vector<int> layers_for(const std::vector<ValueId>& wanted) const;
 
+  bool keeps_integers_;
   std::vector<Layer> layers_;
   std::vector<int> layer_groups_;  ///< How often the origin had been set when each layer was added.
   std::vector<GraphInput> inputs_;

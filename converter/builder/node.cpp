@@ -173,6 +173,22 @@ void Node::set_output(int index, Ref value, std::optional<DataType> declared) {
   outcome_.outputs[index] = {value, *declared};
 }
 
+Ref Node::import_as(void (*import)(Node&), const std::vector<Ref>& inputs) {
+  std::vector<Operand> operands;
+  operands.reserve(inputs.size());
+  for (const Ref input : inputs) operands.push_back({input, input ? input.type() : DataType::kFloat32});
+  // The operators that are used so have had one meaning since this opset.
+  constexpr int64_t kOpset = 13;
+  Outcome outcome;
+  Node inner(source_, kOpset, builder_, std::move(operands), {true}, import_branch_, outcome);
+  inner.attributes_read_ = attributes_read_;
+  import(inner);
+  attributes_read_ = inner.attributes_read_;
+  for (std::string& message : outcome.unsupported) unsupported(std::move(message));
+  for (std::string& message : outcome.warnings) warn(std::move(message));
+  return outcome.outputs[0].value;
+}
+
 void Node::warn_of_minus_one(Ref extents, std::string_view name) {
   const std::vector<int64_t> known = known_integers(extents);
   if (std::find(known.begin(), known.end(), -1) == known.end()) return;

@@ -94,6 +94,9 @@ class Node {
   void set_output(int index, Ref value, std::optional<DataType> declared = std::nullopt);
   void set_output(Ref value) { set_output(0, value); }
 
+  /// The result of another operator's importer, which sees these inputs and this node's attributes.
+  Ref import_as(void (*import)(Node&), const std::vector<Ref>& inputs);
+
   void warn(std::string message) { outcome_.warnings.push_back(std::move(message)); }
   /// Simplifiers write -1 for a dynamic extent when they fold a shape. It is taken to keep the input's.
   void warn_of_minus_one(Ref extents, std::string_view name);

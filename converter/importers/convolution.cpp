@@ -1,5 +1,6 @@
+#include "converter/importers/convolution.hpp"
+
 #include "converter/builder/activations.hpp"
-#include "converter/builder/node.hpp"
 #include "converter/builder/window.hpp"
 #include "converter/importers/table.hpp"
 
@@ -33,9 +34,7 @@ Ref convolve(Node& node, Primitive primitive) {
   return add_layer(std::move(primitive), {node.input(0), node.input(1), node.optional_input(2)});
 }
 
-void import_conv(Node& node) {
-  node.set_output(convolve(node, read_convolution<op::Conv>(node, read_auto_pad(node))));
-}
+void import_conv(Node& node) { node.set_output(convolve(node, read_conv(node))); }
 
 void import_conv_transpose(Node& node) {
   auto convolution = read_convolution<op::ConvTranspose>(node, read_auto_pad(node));
@@ -70,7 +69,7 @@ void import_fused_conv(Node& node) {
        {"LeakyRelu", {1, [](const Formula& x, Parameters p) { return prelu(x, p[0]); }}},
        {"Clip", {2, [](const Formula& x, Parameters p) { return clamp(x, p[0], p[1]); }}},
        {"HardSigmoid", {2, [](const Formula& x, Parameters p) { return hard_sigmoid(x, p[0], p[1]); }}}});
-  Formula sum = convolve(node, read_convolution<op::Conv>(node, read_auto_pad(node)));
+  Formula sum = convolve(node, read_conv(node));
   if (const Ref residual = node.optional_input(3)) sum = sum + residual;
   const std::vector<float> parameters =
       node.has("activation_params") ? node.numbers("activation_params") : std::vector<float>{};
@@ -125,6 +124,8 @@ constexpr Importer kConvolutionImporters[] = {
 };
 
 }  // namespace
+
+op::Conv read_conv(Node& node) { return read_convolution<op::Conv>(node, read_auto_pad(node)); }
 
 Family convolution() { return kConvolutionImporters; }
 

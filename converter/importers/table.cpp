@@ -16,8 +16,8 @@ const Table& table() {
     Table all;
     for (const Family family :
          {activations(), arithmetic(), casts(), control_flow(), convolution(), einsum(), generators(),
-          indexing(), matrix(), normalization(), pooling(), quantization(), reduction(), reshaping(),
-          sampling(), selection(), slicing()}) {
+          indexing(), matrix(), normalization(), pooling(), quantization(), quantized_operators(),
+          reduction(), reshaping(), sampling(), selection(), slicing()}) {
       for (const Importer& importer : family) all[{importer.domain, importer.type}] = &importer;
     }
     return all;

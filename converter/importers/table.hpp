@@ -48,6 +48,7 @@ Family matrix();
 Family normalization();
 Family pooling();
 Family quantization();
+Family quantized_operators();
 Family reduction();
 Family reshaping();
 Family sampling();

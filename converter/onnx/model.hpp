@@ -23,7 +23,12 @@ struct NamedTensor {
   std::string name;
   int32_t element_type = 0;
   Tensor value;  ///< Null where samebit has no such type. May point into the file: never write to it.
+  Tensor
+      widened;  ///< A tensor of four bits, in eight. It becomes the value if only DequantizeLinear reads it.
 };
+
+inline constexpr int32_t kUint4 = 21, kInt4 = 22;
+constexpr bool has_four_bits(int32_t element_type) { return element_type == kUint4 || element_type == kInt4; }
 
 /// The numbers are AttributeProto.AttributeType's. A sparse tensor is read as kTensor.
 enum class AttributeType { kOther, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts };

@@ -169,7 +169,22 @@ class ModelReader {
         default: message.skip();
       }
     }
+    widen_four_bit_weights(result);
     return result;
+  }
+
+  /// Any other operator would need to know that they have four bits.
+  static void widen_four_bit_weights(Graph& graph) {
+    std::map<std::string_view, NamedTensor*> packed;
+    for (NamedTensor& tensor : graph.initializers) {
+      if (tensor.widened) packed[tensor.name] = &tensor;
+    }
+    for (const ValueInfo& output : graph.outputs) packed.erase(output.name);
+    for (const Node& reader : graph.nodes) {
+      if (reader.type == "DequantizeLinear") continue;
+      for (const std::string& name : reader.inputs) packed.erase(name);
+    }
+    for (const auto& [name, tensor] : packed) tensor->value = tensor->widened;
   }
 
   Function function(Message message) {

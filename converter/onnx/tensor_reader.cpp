@@ -55,6 +55,16 @@ Tensor from_list(DataType type, const Shape& shape, const std::vector<T>& list) 
   return tensor;
 }
 
+/// Each byte holds two elements, with the first in its low bits.
+Tensor unpacked(const Tensor& pairs, const Shape& shape, bool is_signed) {
+  const Tensor tensor = Tensor::zeros(is_signed ? DataType::kInt8 : DataType::kUint8, shape);
+  const int sign = is_signed ? 8 : 0;
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i)
+    tensor.as<int8_t>()[i] =
+        static_cast<int8_t>(((pairs.as<uint8_t>()[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign);
+  return tensor;
+}
+
 std::pair<std::string, std::string> read_entry(Message message) {
   std::pair<std::string, std::string> entry;
   while (message.next()) {
@@ -142,10 +152,12 @@ NamedTensor TensorReader::dense(Message message) {
       default: message.skip();
     }
   }
-  const auto type = data_type_of(tensor.element_type);
+  const bool is_packed = has_four_bits(tensor.element_type);
+  const auto type = is_packed ? DataType::kUint8 : data_type_of(tensor.element_type);
   if (!type) return tensor;
   try {
-    const Shape shape = shape_of(extents);
+    const Shape shape =
+        is_packed ? Shape{shape_of(extents).count() / 2 + shape_of(extents).count() % 2} : shape_of(extents);
     if (is_external) {
       tensor.value = external(*type, shape, keys);
     } else if (!raw.empty()) {
@@ -157,6 +169,9 @@ NamedTensor TensorReader::dense(Message message) {
     } else {
       tensor.value = from_list(*type, shape, integers);
     }
+    if (is_packed)
+      tensor.widened =
+          unpacked(std::exchange(tensor.value, {}), shape_of(extents), tensor.element_type == kInt4);
   } catch (const Failure& failure) {
     fail(failure.error().code, "tensor \"", tensor.name, "\": ", failure.what());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,6 +11,10 @@
 
 /// What goes into a conversion, and what comes out.
 namespace samebit {
+
+/// Measures these layers of a float graph on samples. It leaves out those that no sample reaches.
+using Calibrator = std::function<Calibration(const Graph&, std::span<const Int8Candidate>,
+                                             std::vector<std::string>& warnings)>;
 
 struct ConvertOptions {
   /// Fixes or overrides the extents of inputs; kDynamic frees one. An empty name means the only input.
@@ -27,6 +32,7 @@ struct ConvertOptions {
   bool optimize = true;
 
   ConversionPlan plan;
+  Calibrator calibrator;  ///< If it is set, it replaces the plan's calibration.
 };
 
 struct Conversion {

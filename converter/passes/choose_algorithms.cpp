@@ -34,7 +34,12 @@ bool pays(const op::Conv& conv, const Shape& weights, const Shape& output, bool 
   return mostly_inside && (tiles >= min_tiles || filters <= kFewFilters);
 }
 
-void choose_winograd(Editor& editor, bool takes_small_images) {
+}  // namespace
+
+/// Winograd takes a quarter of the multiplications of a dense 3x3 convolution. It rounds differently, so the
+/// choice is made here, from the layer's shapes alone, and stored.
+void choose_algorithms(Editor& editor) {
+  const bool takes_small_images = editor.converter() >= ConverterVersion::k3;
   editor.for_each_layer([&](const Layer& layer) {
     const op::Conv* conv = layer.as<op::Conv>();
     if (!conv || conv->algorithm != op::Algorithm::Direct || !editor.is_static(layer.inputs[1])) return;
@@ -49,12 +54,5 @@ void choose_winograd(Editor& editor, bool takes_small_images) {
     editor.rewrite(layer, std::move(chosen));
   });
 }
-
-}  // namespace
-
-/// Winograd takes a quarter of the multiplications of a dense 3x3 convolution. It rounds differently, so the
-/// choice is made here, from the layer's shapes alone, and stored.
-void choose_algorithms(Editor& editor) { choose_winograd(editor, false); }
-void choose_algorithms_for_small_images(Editor& editor) { choose_winograd(editor, true); }
 
 }  // namespace samebit::passes

@@ -20,7 +20,8 @@ struct Product {
 };
 
 std::optional<Product> as_product(const Editor& editor, const Layer& layer) {
-  if (!has_epilogue(editor, layer) || layer.as<op::Resize>()) return std::nullopt;
+  if (!has_epilogue(editor, layer) || layer.as<op::Resize>() || computes_in_integers(layer.precision))
+    return std::nullopt;
   const ValueId weights = layer.inputs[1];
   const ValueId bias = optional_input(layer, 2);
   if (!editor.fact(weights).is_fixed() || (bias != kAbsent && !editor.constant(bias))) return std::nullopt;

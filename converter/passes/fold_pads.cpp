@@ -1,17 +1,26 @@
 #include "converter/passes/editing/editor.hpp"
 #include "converter/passes/passes.hpp"
 #include "runtime/primitives/geometry.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::passes {
 namespace {
 
+/// Whether what a Pad fills with, which may be null, is a zero to the layer that reads it.
+bool is_zero_to(const Editor& editor, const Layer& reader, const Tensor* fill) {
+  const ValueId zero_point = optional_input(reader, Int8Inputs::kDataZero);
+  if (zero_point == kAbsent) return !fill || fill->same_bits(Tensor::zeros(fill->type, fill->shape));
+  const Tensor* zero = editor.constant(zero_point);
+  return zero && zero->count() == 1 && zero_point_of(*zero, 0) == (fill ? zero_point_of(*fill, 0) : 0);
+}
+
 /// What a layer adds on each axis, if it is a Pad with zeros by known amounts.
-std::optional<PadGeometry> zero_padding(const Editor& editor, const Layer* layer) {
+std::optional<PadGeometry> zero_padding(const Editor& editor, const Layer* layer, const Layer& reader) {
   const auto* pad = plain<op::Pad>(layer);
   if (!pad || pad->mode != op::PadMode::Constant) return std::nullopt;
   const std::optional<std::vector<Tensor>> inputs = editor.parameters(*layer);
   const Tensor* fill = editor.constant(optional_input(*layer, 2));
-  if (!inputs || (fill && !fill->same_bits(Tensor::zeros(fill->type, fill->shape)))) return std::nullopt;
+  if (!inputs || !is_zero_to(editor, reader, fill)) return std::nullopt;
   return pad_geometry(*inputs);
 }
 
@@ -56,7 +65,7 @@ void fold_pads(Editor& editor) {
     const Layer* producer = editor.producer(layer.inputs[0]);
     const auto* transpose = plain<op::Transpose>(producer);
     const Layer* pad = transpose ? editor.producer(producer->inputs[0]) : producer;
-    std::optional<PadGeometry> padding = zero_padding(editor, pad);
+    std::optional<PadGeometry> padding = zero_padding(editor, pad, layer);
     if (!padding) return;
 
     Layer folded = layer;

@@ -23,6 +23,9 @@ struct Step {
 constexpr Step kSteps[] = {
     // Clear away what exporters leave, so that later passes find their patterns side by side.
     {resolve_branches, "resolve_branches", k1},
+    // A quantized model's products come first, while even their small weights are still bytes.
+    {keep_bytes, "keep_bytes", k4},
+    {recognize_int8_products, "recognize_int8_products", k4},
     {fold_constants, "fold_constants", k1},
     {simplify_expressions, "simplify_expressions", k1},
     {drop_identities, "drop_identities", k1},
@@ -63,7 +66,7 @@ constexpr Step kSteps[] = {
     {drop_expands, "drop_expands", k1},
     {fuse_epilogues, "fuse_epilogues", k1},
     {choose_algorithms, "choose_algorithms", k1},
-    {choose_algorithms_for_small_images, "choose_algorithms", k3},
+    {fold_quantizers, "fold_quantizers", k4},
 };
 
 using NodeOrder = std::map<std::string, size_t>;
@@ -95,16 +98,16 @@ void run(const Step& step, Editor& editor) {
 
 }  // namespace
 
-void optimize(Conversion& conversion, const PassOptions& options) {
+void optimize(Conversion& conversion, const Constraints& constraints) {
   const NodeOrder order = node_order(conversion.graph);
-  Editor editor(std::move(conversion.graph), options.unscaled);
+  Editor editor(std::move(conversion.graph), constraints);
   for (const Step& step : kSteps) {
-    if (step.since > options.converter) continue;
+    if (step.since > constraints.converter) continue;
     run(step, editor);
     if (!editor.changed()) continue;
     // A simpler graph may have more that can be inferred. The old editor's memory is freed first.
     Graph simpler = std::exchange(editor, Editor({})).finish();
-    editor = Editor(std::move(simpler), options.unscaled);
+    editor = Editor(std::move(simpler), constraints);
   }
   if (const int64_t zeroed = zero_tiny_weights(editor)) {
     conversion.notes.push_back(text("zeroed ", count_of(zeroed, "weight"),

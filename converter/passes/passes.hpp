@@ -5,25 +5,23 @@
 #include <string>
 
 #include "converter/options/conversion.hpp"
+#include "converter/passes/editing/editor.hpp"
 
 namespace samebit {
 
-struct PassOptions {
-  ConverterVersion converter = ConverterVersion::kNewest;
-  std::set<std::string> unscaled;  ///< The nodes whose weights must stay as they are.
-};
-
 /// Runs the graph passes of that version of the converter, in order.
-void optimize(Conversion& conversion, const PassOptions& options = {});
+void optimize(Conversion& conversion, const passes::Constraints& constraints = {});
 
 /// Each pass is in the file of its name. docs/reference/passes.md says what they do, and passes.cpp in which
 /// order.
 namespace passes {
 
-class Editor;
 using Pass = void (*)(Editor&);
 
 void resolve_branches(Editor& editor);
+void keep_bytes(Editor& editor);
+void recognize_int8_products(Editor& editor);
+void fold_quantizers(Editor& editor);
 void fold_constants(Editor& editor);
 void simplify_expressions(Editor& editor);
 void drop_identities(Editor& editor);
@@ -46,8 +44,6 @@ void absorb_shuffles(Editor& editor);
 void remove_dead_channels(Editor& editor);
 void split_pointwise_convs(Editor& editor);
 void choose_algorithms(Editor& editor);
-/// The same, for the images of 16 to 31 tiles that `choose_algorithms` leaves direct.
-void choose_algorithms_for_small_images(Editor& editor);
 
 /// The product of two numbers of this size is still normal, with a little room for sums that cancel.
 inline constexpr float kSmallestWeight = 0x1p-60F;

@@ -6,10 +6,12 @@
 #include "converter/precision/barriers.hpp"
 #include "converter/precision/extremes.hpp"
 #include "converter/precision/half_math.hpp"
+#include "converter/precision/int8.hpp"
 #include "converter/precision/weights.hpp"
 #include "converter/precision/wide_operators.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit {
 namespace {
@@ -38,8 +40,8 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
   std::vector<bool> is_warned_of(graph.values.size());
   int64_t counted = 0;
   for (size_t index = 0; index < roles.size(); ++index) {
-    if (roles[index] != Role::kData) continue;
     Layer& layer = graph.layers[index];
+    if (roles[index] != Role::kData || computes_in_integers(layer.precision)) continue;
     layer.precision = nodes.of(layer);
     std::string cause = widen_for_weights(graph, constants, layer);
     const Floor& floor = floors[index];
@@ -79,24 +81,90 @@ void assign_precisions(const NodePrecisions& nodes, const ConversionPlan& plan, 
   }
 }
 
+/// The layers that the plan makes int8. Notes those that it asks that of in vain.
+std::vector<Int8Candidate> choose_int8_layers(const NodePrecisions& nodes, Conversion& conversion) {
+  const Graph& graph = conversion.graph;
+  std::vector<Int8Candidate> chosen = int8_candidates(graph);
+  std::erase_if(chosen, [&](const Int8Candidate& candidate) {
+    return !nodes.wants_int8(graph.layers[candidate.layer]);
+  });
+  const auto asked = std::ranges::count_if(graph.layers, [&](const Layer& layer) {
+    return has_dot_products(layer.primitive) && !computes_in_integers(layer.precision) &&
+           nodes.wants_int8(layer);
+  });
+  if (const int64_t unfit = asked - std::ssize(chosen); unfit > 0) {
+    conversion.notes.push_back(text("kept fp32 in ", count_of(unfit, "product"),
+                                    " whose weights are not constant float32 ones that int8 can take"));
+  }
+  const auto thin = std::erase_if(chosen, [&](const Int8Candidate& candidate) {
+    const Layer& layer = graph.layers[candidate.layer];
+    return !nodes.has_rule(layer) && !gains_from_int8(graph, layer);
+  });
+  if (thin > 0) {
+    conversion.notes.push_back(text("kept fp32 in ", count_of(static_cast<int64_t>(thin), "layer"),
+                                    " that int8 would not make faster, such as depthwise convolutions"));
+  }
+  return chosen;
+}
+
+void assign_int8(std::vector<Int8Candidate> chosen, const ConvertOptions& options, Conversion& conversion) {
+  Graph& graph = conversion.graph;
+  const bool is_quantized = std::ranges::any_of(graph.layers, computes_in_integers, &Layer::precision);
+  if (chosen.empty()) {
+    if (options.calibrator || !is_quantized) {
+      conversion.warnings.push_back(
+          text("no layer was calibrated, since ",
+               is_quantized ? "the model is quantized already" : "none can be int8 or would gain from it"));
+    }
+    return;
+  }
+  const Calibration calibration =
+      options.calibrator ? options.calibrator(graph, chosen, conversion.warnings) : options.plan.calibration;
+  std::erase_if(chosen, [&](const Int8Candidate& candidate) {
+    if (calibration.contains(candidate.name)) return false;
+    const std::string label = graph.layers[candidate.layer].label();
+    if (!options.calibrator) {
+      fail(ErrorCode::kInvalidArgument, "int8 needs samples of the model's real inputs",
+           calibration.empty() ? "" : text(", since the plan has no calibration for ", label),
+           ". Give about ten with --calibrate FILE..., as images, tensors or folders of them; or give a "
+           "--plan that "
+           "`samebit tune --lowest int8` wrote");
+    }
+    conversion.warnings.push_back(text(label, " stays fp32: no sample gave it finite inputs"));
+    return true;
+  });
+  graph = with_int8(std::move(graph), chosen, calibration);
+}
+
 }  // namespace
 
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
-                              const PassOptions& passes, Conversion& conversion) {
+                              passes::Constraints constraints, Conversion& conversion) {
   const ConversionPlan& plan = options.plan;
+  const bool has_int8 = plan.has(computes_in_integers);
+  if (has_int8 && plan.converter < ConverterVersion::k4) {
+    fail(ErrorCode::kInvalidArgument, "int8 came with converter 4, and the plan is for converter ",
+         static_cast<int>(plan.converter), "; write \"converter\": 4 in it");
+  }
+  if (options.calibrator && !has_int8)
+    fail(ErrorCode::kInvalidArgument,
+         "--calibrate is for int8, which no layer is asked to be; add --precision int8");
   if (!is_reduced(plan.fallback) && plan.rules.empty()) {
-    if (options.optimize) optimize(conversion, passes);
+    if (options.optimize) optimize(conversion, constraints);
     return;
   }
+
   std::vector<Role> roles = layer_roles(conversion.graph);
   mark_wide_operators(conversion.graph, options, roles);
   const NodePrecisions nodes(plan, model.graph, conversion.graph, roles, conversion.warnings);
+  constraints.floats = nodes.floats();
   if (options.optimize) {
-    add_barriers(conversion.graph, roles, nodes);
-    optimize(conversion, passes);
-    remove_barriers(conversion.graph, nodes);
+    if (!has_int8) add_barriers(conversion.graph, roles, nodes);
+    optimize(conversion, constraints);
+    if (!has_int8) remove_barriers(conversion.graph, nodes);
   }
   assign_precisions(nodes, plan, conversion);
+  if (has_int8) assign_int8(choose_int8_layers(nodes, conversion), options, conversion);
   narrow_weights(conversion.graph);
 }
 

@@ -7,8 +7,10 @@
 namespace samebit {
 
 /// Takes an imported graph through the passes, if `options` asks for them, and gives each layer the precision
-/// of its nodes. Nodes of different precisions never become one layer.
+/// of its nodes. Nodes of different precisions never become one layer, unless the plan has int8: a
+/// calibration is of the layers that the passes make of the fp32 model, so those take their precisions
+/// afterwards.
 void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& options,
-                              const PassOptions& passes, Conversion& conversion);
+                              passes::Constraints constraints, Conversion& conversion);
 
 }  // namespace samebit

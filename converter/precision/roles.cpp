@@ -16,6 +16,8 @@ bool starts_afresh(const Layer& layer) {
 }
 
 Role role_by_types(const Layer& layer, std::span<const Fact> facts) {
+  if (computes_in_integers(layer.precision) && facts[layer.outputs[0]].type == DataType::kInt32)
+    return Role::kOtherTypes;
   if (is_reduced(layer.precision)) return Role::kData;
   std::vector<ValueId> touched = data_reads(layer);
   const auto touches = [&](DataType type) {

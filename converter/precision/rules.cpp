@@ -5,6 +5,7 @@
 
 #include "converter/options/model_names.hpp"
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::precision {
 
@@ -22,7 +23,18 @@ NodePrecisions::NodePrecisions(const ConversionPlan& plan, const onnx::Graph& so
   const ModelNames names(source, imported);
   for (const PrecisionRule& rule : plan.rules) {
     const std::set<size_t> layers = names.find(rule.pattern, "the precision rule");
-    for (const size_t index : layers) assign(index, rule.precision);
+    for (const size_t index : layers) {
+      assign(index, rule.precision);
+      ruled_.insert(imported.layers[index].origins.front().node);
+    }
+    if (computes_in_integers(rule.precision)) {
+      if (std::ranges::none_of(
+              layers, [&](size_t index) { return has_dot_products(imported.layers[index].primitive); })) {
+        warnings.push_back(text("the precision rule \"", rule.pattern,
+                                "\" makes nothing int8: only convolutions and matrix products can be"));
+      }
+      continue;
+    }
     const auto has = [&](Role role) {
       return std::any_of(layers.begin(), layers.end(), [&](size_t index) { return roles[index] == role; });
     };
@@ -36,7 +48,10 @@ NodePrecisions::NodePrecisions(const ConversionPlan& plan, const onnx::Graph& so
   }
   for (size_t index = 0; index < roles.size(); ++index) {
     const Origin& origin = imported.layers[index].origins.front();
-    const bool is_wide = roles[index] == Role::kWideInside;
+    if (roles[index] == Role::kFixed) continue;
+    const bool is_int8 = computes_in_integers(precision_of(index));
+    if (!is_int8 && (plan.names_fallback || ruled_.contains(origin.node))) floats_.insert(origin.node);
+    const bool is_wide = roles[index] == Role::kWideInside && !is_int8;
     if (is_wide && is_reduced(precision_of(index))) at_risk_.insert(origin.node);
     if (roles[index] == Role::kCoordinates || (is_wide && !plan.is_first_tuning))
       assign(index, Precision::kFp32);
@@ -47,9 +62,16 @@ Precision NodePrecisions::of(const Layer& layer) const {
   std::optional<Precision> chosen;
   for (const Origin& origin : layer.origins) {
     const auto found = by_name_and_type_.find({origin.node, origin.type});
-    if (found != by_name_and_type_.end()) chosen = widest(chosen.value_or(found->second), found->second);
+    if (found == by_name_and_type_.end()) continue;
+    const Precision own = computes_in_integers(found->second) ? Precision::kFp32 : found->second;
+    chosen = widest(chosen.value_or(own), own);
   }
   return chosen.value_or(Precision::kFp32);
+}
+
+bool NodePrecisions::wants_int8(const Layer& layer) const {
+  const auto found = by_name_and_type_.find({layer.origins.front().node, layer.origins.front().type});
+  return found != by_name_and_type_.end() && computes_in_integers(found->second);
 }
 
 }  // namespace samebit::precision

@@ -86,14 +86,14 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const Axis y = y_axis(window), x = x_axis(window);
   if (conv.algorithm == op::Algorithm::Winograd) return lower_winograd(lowering, y, x);
 
-  const View input = channels_last(lowering.read_in_quads(0, 1));
+  const View input = channels_last(factors_of(lowering, 1));
   const Target target = open_result(lowering);
-  add_convolution(lowering, y.taps * x.taps == 1 ? "pointwise" : "conv",
-                  {target.transformed(channels_last), input, y, x, conv.groups,
-                   ConvBlocks::of(std::max(half_block(lowering.layer()), 1), x.taps, filters[1], false), 0,
-                   [&](const View& view) {
-                     return by_groups(view, conv.groups, y, x).transposed({0, 3, 4, 2, 1});
-                   }});
+  add_convolution(
+      lowering, y.taps * x.taps == 1 ? "pointwise" : "conv",
+      {target.transformed(channels_last), input, y, x, conv.groups,
+       ConvBlocks::of(block_of(lowering.layer()), x.taps, filters[1], false), 0, [&](const View& view) {
+         return by_groups(view, conv.groups, y, x).transposed({0, 3, 4, 2, 1});
+       }});
   return target.view;
 }
 
@@ -106,7 +106,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const int64_t y_phases = std::min(y.stride, y.output), x_phases = std::min(x.stride, x.output);
   if (y_phases * x_phases > kMostPhases) return {};
 
-  const View input = channels_last(lowering.read_in_quads(0, 1));
+  const View input = channels_last(factors_of(lowering, 1));
   const Target target = open_result(lowering);
   for (int64_t phase = 0; phase < y_phases * x_phases; ++phase) {
     const int64_t top = phase / x_phases, left = phase % x_phases;
@@ -122,7 +122,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
     }
     add_convolution(lowering, "transposed conv",
                     {part, input, down.axis, across.axis, conv.groups,
-                     ConvBlocks::of(std::max(half_block(lowering.layer()), 1), x.taps, depth, true),
+                     ConvBlocks::of(block_of(lowering.layer()), x.taps, depth, true),
                      down.first_tap * x.taps + across.first_tap, [&](const View& view) {
                        return by_groups(view, conv.groups, y, x)
                            .transposed({0, 3, 4, 1, 2})

@@ -1,5 +1,6 @@
 #include "gpu/lower/product.hpp"
 
+#include "runtime/primitives/int8.hpp"
 namespace samebit::gpu {
 namespace {
 
@@ -17,6 +18,15 @@ constexpr int64_t kFewInvocations = 4096;
 
 /// So few multiply-adds take a software driver far less time than compiling a large tile does.
 constexpr int64_t kLittleWork = 1 << 19;
+
+/// An optional input that has one element or one for each channel, in the shape of a product's input or
+/// result.
+View by_channel(Lowering& lowering, size_t index, const Shape& shape) {
+  const View list = lowering.read(index);
+  Shape axes = Shape::filled(shape.rank(), -1);
+  if (list.rank() > 0) axes[channel_axis_of(lowering.layer().primitive, shape.rank())] = 0;
+  return with_axes(list, axes).broadcast_to(shape);
+}
 
 /// The depth that one round of the shader's loop covers.
 int64_t step_of(int64_t depth, Terms terms, int64_t block) {
@@ -48,7 +58,12 @@ Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t r
 
 }  // namespace
 
+int block_of(const Layer& layer) {
+  return computes_in_integers(layer.precision) ? kExactBlock : std::max(half_block(layer), 1);
+}
+
 Terms terms_of(const Layer& layer) {
+  if (computes_in_integers(layer.precision)) return Terms::kBytes;
   switch (storage_type(layer.precision)) {
     case StorageType::kFloat32: return Terms::kFloats;
     case StorageType::kFloat16: return half_block(layer) > 0 ? Terms::kHalfSums : Terms::kHalves;
@@ -63,6 +78,9 @@ bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
 
 bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth) {
   const Terms terms = terms_of(lowering.layer());
+  if (terms == Terms::kBytes && (taps > kExactBlock || !lowering.has_fixed_int8_weights() ||
+                                 lowering.input(Int8Inputs::kScale) == kAbsent))
+    return false;
   const int64_t step = step_of(depth, terms, half_block(lowering.layer()));
   // Leaving a loop counts as a round.
   return taps * (divide_up(depth, step) * (is_emulated(terms, lowering.arithmetic()) ? step + 2 : 1) + 2) <=
@@ -77,17 +95,25 @@ Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilo
   return lowering.result(order, Padded::kYes, head);
 }
 
+View factors_of(Lowering& lowering, int axis) {
+  if (lowering.input(Int8Inputs::kDataZero) == kAbsent) return lowering.read_in_quads(0, axis);
+  const View data = lowering.read(0);
+  Target centered{lowering.temporary(data.shape, innermost(data.rank(), axis), Padded::kYes)};
+  centered.epilogue.then(
+      "op_subtract", {centered.epilogue.operand(by_channel(lowering, Int8Inputs::kDataZero, data.shape))});
+  lowering.map("widen", centered, data);
+  return centered.view;
+}
+
 Epilogue bias_of(Lowering& lowering) {
   Epilogue epilogue;
+  const auto operand = [&](size_t index) {
+    return epilogue.operand(by_channel(lowering, index, lowering.result_shape()));
+  };
   int addend = epilogue.constant(0);
-  if (lowering.input(2) != kAbsent) {
-    const Shape& shape = lowering.result_shape();
-    Shape axes = Shape::filled(shape.rank(), -1);
-    axes[1] = 0;
-    addend = epilogue.call("op_add",
-                           {epilogue.operand(with_axes(lowering.read(2), axes).broadcast_to(shape)), addend});
-  }
-  return epilogue.then("op_add", {addend});
+  if (lowering.input(2) != kAbsent) addend = epilogue.call("op_add", {operand(2), addend});
+  if (lowering.input(Int8Inputs::kScale) == kAbsent) return epilogue.then("op_add", {addend});
+  return epilogue.then("op_fma", {operand(Int8Inputs::kScale), addend});
 }
 
 void add_product(Lowering& lowering, const char* name, const Product& product) {
@@ -134,13 +160,12 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   const int left_rank = lowering.input_fact(0).shape.rank(), right_rank = lowering.input_fact(1).shape.rank();
   const int64_t depth = lowering.input_fact(0).shape[left_rank - 1];
   if (rank >= kGridAxes || !fits_shader_loop(lowering, 1, depth)) return {};
-  const View left = lowering.read_in_quads(0, left_rank - 1);
+  const View left = factors_of(lowering, left_rank - 1);
   const View right = lowering.input_fact(1).is_constant()
                          ? lowering.weights(1, 0, [](const View& view) { return view; })
                          : lowering.read_in_quads(1, right_rank - 1);
-  Epilogue head;
-  head.then("op_add", {head.constant(0)});
-  const Target target = product_result(lowering, terms_of(lowering.layer()), row_major(rank), head);
+  const Target target =
+      product_result(lowering, terms_of(lowering.layer()), row_major(rank), bias_of(lowering));
 
   // Each matrix is an image of one row.
   const auto as_images = [&](const View& view) {
@@ -157,7 +182,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                {},
                {rows, rows},
                terms_of(lowering.layer()),
-               {1, half_block(lowering.layer())}});
+               {1, block_of(lowering.layer())}});
   return target.view;
 }
 

@@ -11,23 +11,29 @@ struct Product {
   View input, weights;
   Axis y, x;
   Terms terms = Terms::kFloats;
-  ConvBlocks blocks{1, 1};  ///< For Terms::kHalfSums.
+  ConvBlocks blocks{1, 1};  ///< For Terms::kHalfSums and Terms::kBytes.
 };
 
 void add_product(Lowering& lowering, const char* name, const Product& product);
 
 Terms terms_of(const Layer& layer);
+/// The length of the blocks, for the terms that have them.
+int block_of(const Layer& layer);
 /// Whether each multiply-add takes dozens of instructions, so that a large tile would only lengthen the
 /// shader.
 bool is_emulated(Terms terms, const Arithmetic& arithmetic);
 inline int64_t operations_per_term(Terms terms, const Arithmetic& arithmetic) {
   return is_emulated(terms, arithmetic) ? 32 : 1;
 }
-/// Whether a dot product over so many taps and channels ends within kMostRounds.
+/// Whether a dot product over so many taps and channels ends within kMostRounds. In int8 the shaders
+/// also need constant weights, a scale, and a window that one block can hold.
 bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth);
 /// As Lowering::result.
 Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilogue head);
-/// Adds the layer's third input along axis 1 of its result, or else +0. Either way no result is -0.
+/// The layer's first input in quads along `axis`, and in int8 minus its zero points.
+View factors_of(Lowering& lowering, int axis);
+
+/// Adds the layer's bias, or else +0, after the scale of int8. Either way no result is -0.
 Epilogue bias_of(Lowering& lowering);
 
 /// Returns an empty view where the weights are not constant, or they or the tiles are too many.

@@ -119,6 +119,7 @@ ivec4 shifted(const ivec4 at, const int bits) { return at >> bits; }
 vec4 as_floats(const uvec4 words) { return uintBitsToFloat(words); }
 vec4 as_halves(const uvec4 words, const ivec4 at) { return widen_lanes(words >> ((at & 1) << 4)); }
 vec4 as_bytes(const uvec4 words, const ivec4 at) { return vec4((words >> ((at & 3) << 3)) & 255u); }
+vec4 as_signed_bytes(const uvec4 words, const ivec4 at) { return as_bytes(words ^ 0x80808080u, at) - 128.0; }
 
 void write_quad(const vec4 value, const Place place) {
   const int at = offset_of(kOutput, place.outer, place.inner);

@@ -1,5 +1,5 @@
 // The operations of an element-wise expression, named as in runtime/graph/expression.cpp. math.glsl has the
-// rest. A bool is the float 0 or 1.
+// rest. A bool is the float 0 or 1, and a byte is the float of its value.
 
 vec4 op_add(const vec4 a, const vec4 b) { return a + b; }
 vec4 op_subtract(const vec4 a, const vec4 b) { return a - b; }
@@ -27,5 +27,10 @@ vec4 op_not(const vec4 a) { return 1.0 - a; }
 vec4 op_select(const vec4 a, const vec4 b, const vec4 c) { return mix(b, c, is_zero(a)); }
 
 vec4 to_bool(const vec4 a) { return vec4(not(is_zero(a))); }
+vec4 to_integer(const vec4 a, const float lowest) {
+  return vec4(ivec4(clamp(mix(a, vec4(0), is_nan(a)), lowest, lowest + 255.0)));
+}
+vec4 to_uint8(const vec4 a) { return to_integer(a, 0.0); }
+vec4 to_int8(const vec4 a) { return to_integer(a, -128.0); }
 vec4 without_ones(const vec4 a) { return mix(a, vec4(0), equal(a, vec4(1))); }
 vec4 canonical_nan(const vec4 a) { return from_bits(mix(bits_of(a), ivec4(0x7FC00000), is_nan(a))); }

@@ -8,7 +8,7 @@ void probe_kernel() {
   const vec4 b = as_floats(source1_quads[count + index]);
   const vec4 c = as_floats(source1_quads[2 * count + index]);
 #ifdef NATIVE_HALF
-  const vec4 results[] = {sum_of(extended(Accumulator(Terms(c), vec4(0)), a, b))};
+  const vec4 results[] = {sum_of(extended(Accumulator(Terms(c), vec4(0), ivec4(0)), a, b))};
 #else
   const vec4 results[] = {
       a + c,

@@ -4,6 +4,7 @@
 
 #include "kernels/copy/copy.hpp"
 #include "kernels/half.hpp"
+#include "kernels/simd/bytes.hpp"
 
 /// Copies that widen, narrow or round on the way.
 namespace samebit::kernels {
@@ -20,8 +21,19 @@ SAMEBIT_INLINE void round_floats(float* to, const float* from, int64_t count) {
 /// Between two float32 lines, it rounds.
 template <class S, class To, class From>
 void convert_pixels(Line output, Line input, int64_t pixels, int64_t channels) {
-  const auto convert_run = [](To* to, const From* from, int64_t count) SAMEBIT_INLINE_LAMBDA {
-    if constexpr (std::is_same_v<To, float> && std::is_same_v<From, float>) {
+  const auto convert_run = [&](To* to, const From* from, int64_t count) SAMEBIT_INLINE_LAMBDA {
+    if constexpr (sizeof(To) == 1 && sizeof(From) == 1) {
+      copy_bytes<S>(to, from, count);
+    } else if constexpr (sizeof(To) == 1) {
+      const Saturation<S> saturated(output.format);
+      map_to_bytes<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+        return saturated(lanes.load(from + i));
+      });
+    } else if constexpr (sizeof(From) == 1) {
+      map_vectors<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+        return load_bytes<S>(from + i, lanes);
+      });
+    } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, float>) {
       round_floats<S>(to, from, count);
     } else if constexpr (std::is_same_v<To, From>) {
       std::memmove(to, from, count * sizeof(To));
@@ -49,6 +61,13 @@ void convert_alike(Line output, Line input, int64_t pixels, int64_t channels) {
   if (output.pixel_stride == channels * output.channel_stride &&
       input.pixel_stride == channels * input.channel_stride) {
     channels *= std::exchange(pixels, 1);
+  }
+  if (is_byte(output.format) || is_byte(input.format)) {
+    const auto run = !is_byte(input.format)          ? convert_pixels<S, uint8_t, float>
+                     : is_byte(output.format)        ? convert_pixels<S, uint8_t, uint8_t>
+                     : input.format == Format::kInt8 ? convert_pixels<S, float, int8_t>
+                                                     : convert_pixels<S, float, uint8_t>;
+    return run(output, input, pixels, channels);
   }
   const auto run = with_element(output.format, [&]<class To>(To) {
     return with_element(input.format, []<class From>(From) { return &convert_pixels<S, To, From>; });

@@ -50,7 +50,10 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
     }
   }
 
-  const Finish<S> finish(conv.epilogue, column.rows->to);
+  // Only the tiles that do most of the work have the code to store bytes.
+  constexpr bool kStoresBytes = kTaps > 0 && kPixels > 1 && !HalfMath<S>;
+  const Finish<S> finish(conv.epilogue, column.rows->to,
+                         kStoresBytes && (S::kFreeParts || channels.size() % S::kLanes == 0));
   for (const DepthwiseRow* row = column.rows; row != column.rows_end; ++row) {
     const Destination to = row->to.moved(column.x).spaced(column.spacing);
     for (int64_t c = channels.begin; c < channels.end; c += S::kLanes) {
@@ -102,7 +105,7 @@ template <class S, int kTaps, int kStride, int kPixels, bool kGuarded>
         with_element(row->format, [&]<class T>(T) SAMEBIT_INLINE_LAMBDA {
           for (int64_t ky = 0; ky < row->tap_rows; ++ky) add_row(static_cast<const T*>(row->input[ky]));
         });
-        tile.finish(finish, to.moved(0, c), lanes);
+        tile.template finish<kStoresBytes>(finish, to.moved(0, c), lanes);
       }
     }
   }

@@ -113,9 +113,9 @@ void apply_rounded(const Program& program, Opcode opcode, typename S::Element* t
   using H = std::conditional_t<HalfMath<S>, S, Emulated<S>>;
   const auto map = [&](const auto& function)
                        SAMEBIT_INLINE_LAMBDA { map_block<S>(to, a, b, c, count, function); };
-  if (program.has_half_functions && opcode == Opcode::kSigmoid) {
+  if (program.math == ExpressionMath::kHalf && opcode == Opcode::kSigmoid) {
     map([](auto x, auto, auto) SAMEBIT_INLINE_LAMBDA { return math::half_sigmoid<H>(x); });
-  } else if (program.has_half_functions && opcode == Opcode::kHardSwish) {
+  } else if (program.math == ExpressionMath::kHalf && opcode == Opcode::kHardSwish) {
     map([](auto x, auto, auto) SAMEBIT_INLINE_LAMBDA { return math::half_hard_swish<H>(x); });
   } else if constexpr (HalfMath<S>) {
     apply_operation<S>(opcode, to, a, b, c, count);
@@ -171,7 +171,9 @@ SAMEBIT_INLINE void map_converting(void* to, Format format, Register a, Register
     case Format::kRounded:
       x.update([](auto value, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(value); });
       break;
-    case Format::kFloat: break;
+    case Format::kFloat:
+    case Format::kUint8:
+    case Format::kInt8: break;
   }
   put(static_cast<float*>(to));
 }
@@ -210,8 +212,10 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
   int64_t block_pixels = Program::kBlock / block_channels;
   if (block_pixels > S::kLanes) block_pixels -= block_pixels % S::kLanes;
   const auto holds_lanes = [](const Line& line) { return bytes_of(line.format) == sizeof(Element); };
-  const bool converts =
-      !HalfMath<S> && !program.rounds && output.format != Format::kFloat && is_light(program);
+  const bool rounds = program.math != ExpressionMath::kFloat32;
+  // A program that reads bytes has a cast, and so is not light.
+  const bool converts = !HalfMath<S> && !rounds && output.format != Format::kFloat &&
+                        !is_byte(output.format) && is_light(program);
   const auto is_like_block = [&](const Line& line) {
     return (converts || holds_lanes(line)) && line.channel_stride == 1 &&
            (block_pixels == 1 || line.pixel_stride == channels);
@@ -242,6 +246,8 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
             // Otherwise every block holds the same whole pixels, and the first copy still serves.
             convert<WideOf<S>>({block, width, 1, kFormatOf<S>}, from, height, width);
           }
+        } else if (operation.opcode == Opcode::kCast && i + 1 < program.count) {
+          registers[i] = registers[operation.a];
         } else {
           const bool last = i + 1 == program.count;
           const Line to = output.moved(p, c);
@@ -254,8 +260,8 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
           } else {
             Element* results = in_place ? static_cast<Element*>(to.data) : block;
             const Register x = registers[operation.a], y = registers[operation.b], z = registers[operation.c];
-            program.rounds ? apply_rounded<S>(program, operation.opcode, results, x, y, z, height * width)
-                           : apply_operation<S>(operation.opcode, results, x, y, z, height * width);
+            rounds ? apply_rounded<S>(program, operation.opcode, results, x, y, z, height * width)
+                   : apply_operation<S>(operation.opcode, results, x, y, z, height * width);
           }
           if (last && (!in_place || to.format == Format::kRounded))
             convert<WideOf<S>>(to, {in_place ? to.data : block, width, 1, kFormatOf<S>}, height, width);

@@ -103,6 +103,8 @@ void resize(const Resize& resize, const Image& output, const Image& input, Range
       case Format::kFloat: blend_row(output.row(y), std::false_type{}); break;
       case Format::kRounded: blend_row(output.row(y), std::true_type{}); break;
       case Format::kHalf: blend_row(output.row<Half>(y), std::false_type{}); break;
+      case Format::kUint8:
+      case Format::kInt8: __builtin_unreachable();
     }
   }
 }

@@ -3,7 +3,7 @@
 #include "kernels/half.hpp"
 #include "kernels/half_functions.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/simd/lanes.hpp"
+#include "kernels/simd/bytes.hpp"
 
 namespace samebit::kernels {
 
@@ -56,12 +56,13 @@ struct Finish {
   /// If not, the tile goes through memory to `finish_sums`, which has the code for every case.
   bool is_inline;
 
-  SAMEBIT_INLINE Finish(const Epilogue& of, const Destination& to)
+  /// `stores_bytes` says that the microkernel has the code for that.
+  SAMEBIT_INLINE Finish(const Epilogue& of, const Destination& to, bool stores_bytes = false)
       : epilogue(of),
         bias(static_cast<const typename S::Element*>(of.bias)),
         end(of.post_ops + of.count),
         is_inline(
-            of.is_light && !kIsEmulated<S> &&
+            of.is_light && !kIsEmulated<S> && (stores_bytes || !of.quantizes) &&
             (!HalfMath<S> || (to.output_format == Format::kHalf && to.addend_format == Format::kHalf))) {}
 };
 
@@ -130,9 +131,9 @@ struct Tile {
   }
 
   /// Adds the bias, applies the post-ops and stores. `last` are the lanes of the last vector.
-  template <class Lanes>
+  template <bool kStoresBytes = false, class Lanes>
   SAMEBIT_INLINE void finish(const Finish<S>& how, const Destination& to, Lanes last) {
-    if (__builtin_expect(how.is_inline, true)) return apply<false>(how, to, last);
+    if (__builtin_expect(how.is_inline, true)) return apply<false, kStoresBytes>(how, to, last);
     finish_in_memory(how.epilogue, to, (kVectors - 1) * S::kLanes + std::min<int64_t>(last.count, S::kLanes));
   }
 
@@ -143,9 +144,18 @@ struct Tile {
   }
 
   /// Without kInFull, it takes only what `Finish::is_inline` admits. With it, `saved` has room for the tile.
-  template <bool kInFull, class Lanes>
+  template <bool kInFull, bool kStoresBytes = kInFull, class Lanes>
   SAMEBIT_INLINE void apply(const Finish<S>& how, const Destination& to, Lanes last,
                             Element* saved = nullptr) {
+    update([&](V x, int, int v)
+               SAMEBIT_INLINE_LAMBDA { return rounded(x + S::load(how.bias + to.channel + v * S::kLanes)); });
+    apply_from<kInFull, kStoresBytes>(how.epilogue.post_ops, how, to, last, saved);
+  }
+
+  /// The same from one post-op on.
+  template <bool kInFull, bool kStoresBytes, class Lanes>
+  SAMEBIT_INLINE void apply_from(const PostOp* op, const Finish<S>& how, const Destination& to, Lanes last,
+                                 Element* saved = nullptr) {
     using enum PostOp::Kind;
     constexpr bool kOnlyHalves = HalfMath<S> && !kInFull;
     const auto of_channel = [&](const void* values, int v) SAMEBIT_INLINE_LAMBDA {
@@ -153,9 +163,8 @@ struct Tile {
     };
     const auto of_all = [](const void* values)
                             SAMEBIT_INLINE_LAMBDA { return S::load(static_cast<const Element*>(values)); };
-    update([&](V x, int, int v) SAMEBIT_INLINE_LAMBDA { return rounded(x + of_channel(how.bias, v)); });
 
-    for (const PostOp* op = how.epilogue.post_ops; op != how.end; ++op) {
+    for (; op != how.end; ++op) {
       if (op->kind <= kBetween) {
         update([&](V x, int, int)
                    SAMEBIT_INLINE_LAMBDA { return math::bounded_below<S>(x, of_all(op->first)); });
@@ -186,6 +195,14 @@ struct Tile {
         });
       } else if constexpr (kInFull) {
         apply_heavy(op->kind, of_channel(op->first, 0), of_channel(op->second, 0), saved);
+      }
+    }
+    if constexpr (kStoresBytes && !HalfMath<S>) {
+      if (const float zero = how.epilogue.zero_point; __builtin_expect(zero != 0, false))
+        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round(x) + V(zero); });
+      if (is_byte(to.output_format)) {
+        if constexpr (kInFull || S::kFreeParts) return store_as_bytes(to, last);
+        return store_as_bytes(to, Whole<S>{});
       }
     }
     kOnlyHalves ? store_as<Half>(to, last) : store(to, last);
@@ -239,6 +256,31 @@ struct Tile {
       });
     };
     !S::kFreeParts&& last.count >= S::kLanes ? add_with(Whole<S>{}) : add_with(last);
+  }
+
+  template <class Lanes>
+  SAMEBIT_INLINE void store_as_bytes(const Destination& to, Lanes last) {
+    const Saturation<S> saturated(to.output_format);
+    update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return saturated(x); });
+    auto* first = reinterpret_cast<uint8_t*>(opaque(to.output) + opaque(to.channel));
+    const int64_t stride = opaque(to.output_stride);
+    const auto place = [&](int i) SAMEBIT_INLINE_LAMBDA {
+      return first + i / kVectors * stride + i % kVectors * S::kLanes;
+    };
+    const auto sum = [&](int i) SAMEBIT_INLINE_LAMBDA { return sums[i / kVectors][i % kVectors]; };
+    constexpr int kCount = kPixels * kVectors;
+    constexpr int kPacked = StoresByteRows<S> && std::is_same_v<Lanes, Whole<S>> ? kCount / 4 * 4 : 0;
+    if constexpr (kPacked > 0) {
+      SAMEBIT_UNROLL
+      for (int i = 0; i < kPacked; i += 4) {
+        const V row[4] = {sum(i), sum(i + 1), sum(i + 2), sum(i + 3)};
+        kVectors == 4 ? S::store_row(place(i), row)
+                      : S::store_apart({place(i), place(i + 1), place(i + 2), place(i + 3)}, row);
+      }
+    }
+    SAMEBIT_UNROLL
+    for (int i = kPacked; i < kCount; ++i)
+      i % kVectors + 1 < kVectors ? S::store(place(i), sum(i)) : store_bytes<S>(place(i), sum(i), last);
   }
 
   template <class T, class Lanes>

@@ -12,6 +12,7 @@
 #include "kernels/float/sparse_gemm.hpp"
 #include "kernels/float/thin_conv.hpp"
 #include "kernels/float/winograd.hpp"
+#include "kernels/int8/bytes.hpp"
 
 namespace samebit::kernels {
 
@@ -23,6 +24,7 @@ constexpr Kernels with_kernels(Kernels kernels = {}) {
   kernels.format = kFormatOf<S>;
 #define SAMEBIT_KERNEL(name, condition, parameters) \
   if constexpr (condition) kernels.name = name<S>;
+#define SAMEBIT_INT8_KERNEL(name, condition, parameters)
 #define SAMEBIT_CONV_KERNEL(name, condition, parameters) \
   kernels.name = nullptr;                                \
   SAMEBIT_KERNEL(name, condition, parameters)

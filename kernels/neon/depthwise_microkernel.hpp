@@ -26,7 +26,7 @@ template <class S, int kTaps, int kStride, int kPixels>
   for (int j = 0; j < kColumns; ++j) {
     if (is_outer(j)) masks[j] = opaque(-uintptr_t{is_inside(left + j * conv.x.dilation, conv.x.input)});
   }
-  const Finish<S> finish(conv.epilogue, column.rows->to);
+  const Finish<S> finish(conv.epilogue, column.rows->to, !HalfMath<S>);
   const int64_t channels = conv.channels;
   const int64_t filter = conv.y.taps * kTaps * S::kLanes;
   const int64_t vector_bytes = S::kLanes * bytes_of(format);
@@ -72,7 +72,7 @@ template <class S, int kTaps, int kStride, int kPixels>
       } else {
         add_rows(Half{});
       }
-      tile.finish(finish, to, Whole<S>{});
+      tile.template finish<!HalfMath<S>>(finish, to, Whole<S>{});
       to.channel += S::kLanes;
       start += vector_bytes;
       first_weights += filter;

@@ -62,6 +62,44 @@ struct Avx2 : Batch<xsimd::avx2> {
   static __m128i narrow(V x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
   static V round_to_half(V x) { return _mm256_cvtph_ps(narrow(x)); }
 
+  static V load(const int8_t* from) { return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
+  static V load(const uint8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  }
+  /// A NaN converts to 0x80000000, whose low byte is 0.
+  static void store(uint8_t* to, V x) {
+    const __m256i low = _mm256_shuffle_epi8(_mm256_cvtps_epi32(x), _mm256_set1_epi32(0x0C080400));
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+  }
+
+  /// A shuffle looks up sixteen entries, and gives 0 for a negative index. So each row holds its difference
+  /// from the one before it, and the rows up to an index's own add up to its entry.
+  struct Table {
+    __m256i rows[16];
+
+    explicit Table(const uint8_t* entries) {
+      const auto row = [&](int64_t i) {
+        return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(entries) + i));
+      };
+      for (int i = 0; i < 16; ++i) rows[i] = i % 8 == 0 ? row(i) : _mm256_xor_si256(row(i), row(i - 1));
+    }
+
+    template <int kCount>
+    [[gnu::always_inline]] void look_up(uint8_t* to, const uint8_t* indices) const {
+      __m256i whole = _mm256_setzero_si256();
+      __builtin_memcpy(&whole, indices, kCount);
+      __m256i index = _mm256_and_si256(whole, _mm256_set1_epi8(127));
+      __m256i low = _mm256_setzero_si256(), high = low;
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i, index = _mm256_sub_epi8(index, _mm256_set1_epi8(16))) {
+        low = _mm256_xor_si256(low, _mm256_shuffle_epi8(rows[i], index));
+        high = _mm256_xor_si256(high, _mm256_shuffle_epi8(rows[i + 8], index));
+      }
+      const __m256i found = _mm256_blendv_epi8(low, high, whole);
+      __builtin_memcpy(to, &found, kCount);
+    }
+  };
+
   static V fma(V a, V b, V c) { return _mm256_fmadd_ps(a, b, c); }
   static V abs(V x) { return _mm256_andnot_ps(V(-0.0F), x); }
   static V floor(V x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEG_INF); }

@@ -41,6 +41,43 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   }
   static V round_to_half(V x) { return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
+  static V load(const int8_t* from, Part part = 0xFFFF) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(part, from)));
+  }
+  static V load(const uint8_t* from, Part part = 0xFFFF) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part, from)));
+  }
+  /// A NaN converts to 0x80000000, whose low byte is 0.
+  static __m128i low_bytes(V x) { return _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(x)); }
+  static void store(uint8_t* to, V x) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), low_bytes(x)); }
+  static void store(uint8_t* to, V x, Part part) { _mm_mask_storeu_epi8(to, part, low_bytes(x)); }
+
+  /// It is looked up as 128 pairs of entries, since permuting single bytes needs a later extension.
+  struct Table {
+    __m512i quarters[4];
+
+    explicit Table(const uint8_t* entries) { __builtin_memcpy(quarters, entries, sizeof quarters); }
+
+    template <int kCount>
+    [[gnu::always_inline]] void look_up(uint8_t* to, const uint8_t* indices) const {
+      constexpr __mmask64 kUsed = ~uint64_t{0} >> (64 - kCount);
+      const __m512i index = _mm512_maskz_loadu_epi8(kUsed, indices);
+      // For the index in the upper byte of each word.
+      const auto pairs_of = [&](__m512i upper) {
+        const __m512i pair = _mm512_srli_epi16(upper, 9);
+        return _mm512_mask_blend_epi16(_mm512_movepi16_mask(upper),
+                                       _mm512_permutex2var_epi16(quarters[0], pair, quarters[1]),
+                                       _mm512_permutex2var_epi16(quarters[2], pair, quarters[3]));
+      };
+      // Each byte then picks the first or the second entry from its word.
+      const __m512i words = _mm512_set4_epi32(0x0E0E0C0C, 0x0A0A0808, 0x06060404, 0x02020000);
+      const __m512i pick = _mm512_or_si512(words, _mm512_and_si512(index, _mm512_set1_epi8(1)));
+      const __m512i even = _mm512_shuffle_epi8(pairs_of(_mm512_slli_epi16(index, 8)), pick);
+      _mm512_mask_storeu_epi8(to, kUsed,
+                              _mm512_mask_shuffle_epi8(even, 0xAAAAAAAAAAAAAAAA, pairs_of(index), pick));
+    }
+  };
+
   static V fma(V a, V b, V c) { return _mm512_fmadd_ps(a, b, c); }
   /// Of the two neighbours of an inexact result, the one whose last bit is set.
   static V fma_to_odd(V a, V b, V c) {

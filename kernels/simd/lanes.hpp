@@ -47,13 +47,15 @@ inline constexpr bool kIsEmulated = HalfMath<S>&& std::is_same_v<typename S::Ele
 template <class S>
 inline constexpr bool kHasWideTiles = S::kRegisters == 32 && sizeof(typename S::V) == 64;
 
-/// Calls body(T{}), where T is the type of the format's elements in memory.
+/// Calls body(T{}), where T is the type of the format's elements in memory. It is not for bytes.
 template <class Body>
 SAMEBIT_INLINE auto with_element(Format format, const Body& body) {
   switch (format) {
     case Format::kFloat:
     case Format::kRounded: return body(float{});
     case Format::kHalf: return body(Half{});
+    case Format::kUint8:
+    case Format::kInt8: break;
   }
   __builtin_unreachable();
 }

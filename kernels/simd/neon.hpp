@@ -99,6 +99,55 @@ struct Neon : Batch<xsimd::neon64> {
   }
   static void store_piece(void* to, auto piece) { __builtin_memcpy(to, &piece, sizeof piece); }
 
+  static V load(const int8_t* from) {
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u8(load_word(from))))));
+  }
+  static V load(const uint8_t* from) {
+    return vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(load_word(from)))));
+  }
+  [[gnu::always_inline]] static uint8x8_t load_word(const void* from) {
+    uint8x8_t x;
+    asm("ldr %s0, %1" : "=w"(x) : "m"(*static_cast<const uint8_t(*)[4]>(from)));
+    return x;
+  }
+  /// The low bytes of four vectors of integers, in order. A NaN converts to 0.
+  [[gnu::always_inline]] static uint32x4_t low_bytes(V a, V b, V c, V d) {
+    const auto whole = [](V x) { return vreinterpretq_u16_s32(vcvtnq_s32_f32(x)); };
+    return vreinterpretq_u32_u8(vuzp1q_u8(vreinterpretq_u8_u16(vuzp1q_u16(whole(a), whole(b))),
+                                          vreinterpretq_u8_u16(vuzp1q_u16(whole(c), whole(d)))));
+  }
+  static void store(uint8_t* to, V x) { store_piece(to, vgetq_lane_u32(low_bytes(x, x, x, x), 0)); }
+  [[gnu::always_inline]] static void store_row(uint8_t* to, const V (&row)[4]) {
+    vst1q_u8(to, vreinterpretq_u8_u32(low_bytes(row[0], row[1], row[2], row[3])));
+  }
+  /// The same four vectors, each in a place of its own.
+  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], const V (&row)[4]) {
+    const uint32x4_t words = low_bytes(row[0], row[1], row[2], row[3]);
+    store_piece(to[0], vgetq_lane_u32(words, 0));
+    store_piece(to[1], vgetq_lane_u32(words, 1));
+    store_piece(to[2], vgetq_lane_u32(words, 2));
+    store_piece(to[3], vgetq_lane_u32(words, 3));
+  }
+
+  struct Table {
+    uint8x16x4_t first, second, third, fourth;
+
+    [[gnu::always_inline]] explicit Table(const uint8_t* entries)
+        : first(vld1q_u8_x4(entries)),
+          second(vld1q_u8_x4(entries + 64)),
+          third(vld1q_u8_x4(entries + 128)),
+          fourth(vld1q_u8_x4(entries + 192)) {}
+
+    template <int kCount>
+    [[gnu::always_inline]] void look_up(uint8_t* to, const uint8_t* indices) const {
+      const uint8x16_t index = vld1q_u8(indices);
+      // An index beyond a quarter finds 0 there.
+      const auto in = [&](uint8_t start) { return veorq_u8(index, vdupq_n_u8(start)); };
+      vst1q_u8(to, vorrq_u8(vorrq_u8(vqtbl4q_u8(first, index), vqtbl4q_u8(second, in(64))),
+                            vorrq_u8(vqtbl4q_u8(third, in(128)), vqtbl4q_u8(fourth, in(192)))));
+    }
+  };
+
   // For neon/lane_tile.hpp. Being volatile, these are neither reordered nor merged.
   [[gnu::always_inline]] static V load_in_order(const std::byte* from) {
     float32x4_t x;

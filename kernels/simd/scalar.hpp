@@ -43,6 +43,18 @@ struct Scalar {
   }
   [[gnu::noinline]] static V round_to_half(V x) { return samebit::to_float(to_half(x)); }
 
+  /// Bytes are loaded as the numbers that they are. A store takes a NaN, which becomes 0, or a number in the
+  /// range of int8 or of uint8, which it rounds to nearest even.
+  static V load(const int8_t* from) { return *from; }
+  static V load(const uint8_t* from) { return *from; }
+  static void store(uint8_t* to, V x) {
+    *to = is_nan(x) ? 0 : static_cast<uint8_t>(static_cast<int>(round(x)));
+  }
+  /// 256 bytes. A vector set has `look_up<N>(to, indices)` too, for N from 16 to the bytes of a vector.
+  struct Table {
+    explicit Table(const uint8_t* /*entries*/) {}
+  };
+
   static V fma(V a, V b, V c) { return __builtin_fmaf(a, b, c); }
   static V sqrt(V x) { return __builtin_sqrtf(x); }
   static V negate(V x) { return -x; }

@@ -1,16 +1,18 @@
 import logging
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
+from samebit._frames import Filter, Fit, frame_options
 from samebit._limits import Limits, within
+from samebit._samples import Sample, as_files
 
-Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math"]
+Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math", "int8"]
 Layers: TypeAlias = Mapping[str, Precision] | Sequence[tuple[str, Precision]]
 Algorithm: TypeAlias = Literal["auto", "direct"]
 Convolution: TypeAlias = Algorithm | Mapping[str, Algorithm] | None
@@ -31,6 +33,10 @@ def convert(
     precision: Precision | None = None,
     layers: Layers = (),
     plan: str | os.PathLike[str] | None = None,
+    calibrate: Sample | Iterable[Sample] = (),
+    fit: Fit = "none",
+    filter: Filter = "linear",
+    padding: int | Sequence[int] = 0,
     limits: Limits | None = None,
 ) -> None:
     """Converts an ONNX file to a .sbit file, with the same bytes as `samebit convert` writes.
@@ -50,12 +56,18 @@ def convert(
         precision: Of every layer that no rule matches. By default the plan's, or else fp32.
         layers: Precisions by node-name glob, tensor name or "op:Type". The last rule that matches wins.
         plan: A JSON file of these choices, such as `tune` writes. The three arguments apply on top of it.
+        calibrate: The samples that int8 needs: each a file, a folder of files, an array, or arrays by name.
+        fit: Like `filter` and `padding`, for sample images of another size; see `Preprocessor`.
         limits: What the file may ask for, by name, such as {"memory_bytes": "512M"}.
     """
+    samples = as_files(calibrate)
+    if not samples and fit != "none":
+        raise InvalidArgumentError("fit is for the images of calibrate, and none is given")
     with within(limits):
         options = conversion_options(
             input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
         )
+        options = _native.with_samples(options, samples, frame_options(fit, filter, padding))
         found, notes = _native.convert(os.fsencode(onnx), os.fsencode(output), options)
     for note in notes:
         logging.getLogger("samebit").info(note)

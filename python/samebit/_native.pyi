@@ -53,6 +53,9 @@ def convert_options(
     /,
 ) -> ConvertOptions: ...
 def kind_override(output: str, kind: str, /) -> KindOverride: ...
+def with_samples(
+    options: ConvertOptions, samples: list[tuple[bytes, bytes]], images: FrameOptions, /
+) -> ConvertOptions: ...
 def convert(onnx: bytes, output: bytes, options: ConvertOptions, /) -> tuple[list[str], list[str]]: ...
 def validate(
     onnx: bytes,
@@ -77,6 +80,7 @@ def tune(
     kinds: Sequence[KindOverride],
     budget: Budget,
     lowest: str,
+    target: str,
     threads: int,
     output: bytes,
     plan_output: bytes,

@@ -21,7 +21,8 @@ def tune(
     max_error: float | None = None,
     min_agreement: float | None = None,
     max_keypoint_shift: float | None = None,
-    lowest: Literal["fp16", "fp16-math"] = "fp16",
+    lowest: Literal["fp16", "fp16-math", "int8"] = "fp16",
+    target: Literal["armv8.2", "armv8", "x86", "x86-vnni"] | None = None,
     kinds: Mapping[str, str] | None = None,
     fit: Fit = "none",
     filter: Filter = "linear",
@@ -51,6 +52,7 @@ def tune(
         min_agreement: The share of labels that must stay the same.
         max_keypoint_shift: In the input's pixels.
         lowest: The lowest precision to use.
+        target: The kind of CPU on which int8 is to save time. The default is "armv8.2".
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
         fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
         threads: By default, as many as the process may use.
@@ -72,6 +74,7 @@ def tune(
             kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
             budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
             lowest=lowest,
+            target=target or "",
             threads=threads,
             output=os.fsencode(output),
             plan_output=os.fsencode(plan_out or ""),

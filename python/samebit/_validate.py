@@ -67,6 +67,7 @@ def validate(
     precision: Precision | None = None,
     layers: Layers = (),
     plan: FilePath | None = None,
+    calibrate: Sample | Iterable[Sample] = (),
     limits: Limits | None = None,
 ) -> Validation:
     """Compares samebit with ONNX Runtime layer by layer, as `samebit validate` does.
@@ -93,13 +94,15 @@ def validate(
         raise InvalidArgumentError("filter and padding say how an image is fitted, so they need a fit")
     if isinstance(reference, list | tuple):
         reference = {f"arr_{number}": array for number, array in enumerate(reference)}
+    samples = as_files(calibrate)
     with within(limits):
+        conversion = conversion_options(
+            input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
+        )
         found, text = _native.validate(
             onnx=os.fsencode(onnx),
             model=os.fsencode(model or ""),
-            conversion=conversion_options(
-                input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
-            ),
+            conversion=_native.with_samples(conversion, samples, frame_options(fit or "none", filter, padding)),
             has_precisions=bool(precision or plan),
             inputs=as_files(inputs),
             images=None if fit is None else frame_options(fit, filter, padding),

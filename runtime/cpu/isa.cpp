@@ -2,23 +2,33 @@
 
 #include <array>
 
+#include "kernels/int8.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/platform/cpu.hpp"
+#include "runtime/platform/made_once.hpp"
 
 namespace samebit {
 namespace {
 
 constexpr std::array kFastestFirst = {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kScalar};
 
+template <Isa kIsa>
+const kernels::Kernels* with_best_int8(const kernels::Kernels& floats) {
+  return &made_once([&] { return with_int8(floats, *int8_forms(kIsa).front()); });
+}
+
 /// Null where the build or the CPU lacks it.
 const kernels::Kernels* find_kernels(Isa isa) {
 #if defined(__x86_64__)
-  if (isa == Isa::kAvx512 && cpu_has_avx512()) return &kernels::kAvx512Kernels;
-  if (isa == Isa::kAvx2 && cpu_has_avx2()) return &kernels::kAvx2Kernels;
+  if (isa == Isa::kAvx512 && cpu_has_avx512()) return with_best_int8<Isa::kAvx512>(kernels::kAvx512Kernels);
+  if (isa == Isa::kAvx2 && cpu_has_avx2()) return with_best_int8<Isa::kAvx2>(kernels::kAvx2Kernels);
 #elif defined(__aarch64__)
-  if (isa == Isa::kNeon) return cpu_has_neon_half() ? &kernels::neon_half_kernels() : &kernels::kNeonKernels;
+  if (isa == Isa::kNeon)
+    return with_best_int8<Isa::kNeon>(cpu_has_neon_half() ? kernels::neon_half_kernels()
+                                                          : kernels::kNeonKernels);
 #endif
-  return isa == Isa::kScalar || isa == Isa::kReference ? &kernels::kScalarKernels : nullptr;
+  return isa == Isa::kScalar || isa == Isa::kReference ? with_best_int8<Isa::kScalar>(kernels::kScalarKernels)
+                                                       : nullptr;
 }
 
 #if defined(__aarch64__)
@@ -27,6 +37,27 @@ const kernels::Kernels* find_kernels(Isa isa) {
 #endif
 
 }  // namespace
+
+std::vector<const kernels::Int8Form*> int8_forms([[maybe_unused]] Isa isa) {
+  using namespace kernels;
+#if defined(__x86_64__)
+  if (isa == Isa::kAvx512 && cpu_has_avx512_vnni()) return {&kAvx512VnniInt8, &kAvx512Int8};
+  if (isa == Isa::kAvx512) return {&kAvx512Int8};
+  if (isa == Isa::kAvx2) return {&kAvx2Int8};
+#elif defined(__aarch64__)
+  if (isa == Isa::kNeon && cpu_has_neon_i8mm() && cpu_has_neon_dotprod())
+    return {&kNeonI8mmInt8, &kNeonDotInt8, &kNeonInt8};
+  if (isa == Isa::kNeon && cpu_has_neon_dotprod()) return {&kNeonDotInt8, &kNeonInt8};
+  if (isa == Isa::kNeon) return {&kNeonInt8};
+#endif
+  return {&kScalarInt8};
+}
+
+kernels::Kernels with_int8(kernels::Kernels table, const kernels::Int8Form& form) {
+  table.int8 = &form;
+  table.int8_gemm = form.kernel;
+  return table;
+}
 
 const char* name_of(Isa isa) {
   static constexpr std::array kNames = {"auto", "reference", "scalar", "avx2", "avx512", "neon"};

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -48,7 +49,11 @@ Lowering::Lowering(const Job& job, const kernels::Kernels& kernels, WeightCache&
       plan_{.cache_bytes = cache_bytes},
       stands_for_(job.facts.size()),
       first_output_(job.facts.size(), -1),
-      next_output_(job.outputs.size()) {
+      next_output_(job.outputs.size()),
+      is_read_as_image_(job.facts.size()) {
+  for (const Layer& each : job.layers) {
+    if (is_one_of<op::Conv, op::ConvTranspose>(each.primitive)) is_read_as_image_[each.inputs[0]] = true;
+  }
   std::iota(stands_for_.begin(), stands_for_.end(), 0);
   for (int index = static_cast<int>(job.outputs.size()) - 1; index >= 0; --index)
     next_output_[index] = std::exchange(first_output_[job.outputs[index]], index);
@@ -117,16 +122,14 @@ View Lowering::view(ValueId value) {
   return views_[value];
 }
 
-bool Lowering::expression_keeps_shape() const {
-  const Fact& output = fact(layer().outputs[0]);
-  return output.type == results_[0].type && output.shape == results_[0].shape;
-}
-
 View Lowering::result(const Order& order) {
   // Nothing is rounded between the primitive and the expression, but for fp16 totals.
   const ValueId output = layer().outputs[0];
   const bool is_exact = storage_types_[output] == StorageType::kFloat32;
-  in_place_ = pending_.empty() || (expression_keeps_shape() && has_kernel(pending_) && is_exact);
+  const bool is_like_result = fact(output).shape == results_[0].shape &&
+                              fact(output).type == DataType::kFloat32 &&
+                              results_[0].type == DataType::kFloat32;
+  in_place_ = pending_.empty() || (is_like_result && has_kernel(pending_) && is_exact);
   if (in_place_) return place(output, order);
   const View view = temporary(results_[0].type, results_[0].shape, order);
   if (layer().half_totals) plan_.storages[view.storage].rounds_to = StorageType::kFloat16;
@@ -180,10 +183,37 @@ std::shared_ptr<const PackedWeights> Lowering::packed(ValueId weights, int64_t v
                                                       Format format) {
   const auto pack_as = [&] { return std::make_shared<PackedWeights>(pack().converted(kernels_, format)); };
   return std::static_pointer_cast<PackedWeights>(
-      cached(stands_for_[weights], {kernels_.lanes, variant}, pack_as));
+      computes_in_integers(layer().precision)
+          ? packed_inputs(variant, pack_as)
+          : cached(stands_for_[weights], {kernels_.lanes, variant}, pack_as));
+}
+
+WeightCache::Packed Lowering::packed_inputs(int64_t variant,
+                                            const std::function<WeightCache::Packed()>& pack) {
+  ValueId key = input(1);
+  for (const ValueId value : layer().inputs) {
+    if (constant(value) && !job_.is_model_constant[value]) key = value;
+  }
+  return cached(key, {kernels_.lanes, variant}, pack);
+}
+
+std::optional<std::vector<float>> Lowering::by_channel(const Instruction& leaf, int axis) const {
+  using Channels = std::vector<float>;
+  const Shape& shape = results_[0].shape;
+  if (const std::optional<float> value = as_float_constant(leaf))
+    return Channels(shape[axis], layer().half_totals ? round_to_half(*value) : *value);
+  if (leaf.opcode != Opcode::kInput || leaf.a == 0 || leaf.type != DataType::kFloat32) return std::nullopt;
+  const Tensor* tensor = constant(layer().operands[leaf.a - 1]);
+  if (!tensor) return std::nullopt;
+  const float* values = tensor->as<float>();
+  if (tensor->count() == 1) return Channels(shape[axis], *values);
+  const int own_axis = axis - shape.rank() + tensor->shape.rank();
+  if (own_axis < 0 || tensor->shape[own_axis] != tensor->count()) return std::nullopt;
+  return Channels(values, values + tensor->count());
 }
 
 bool Lowering::has_finite_weights() {
+  if (computes_in_integers(layer().precision)) return true;
   constexpr WeightCache::Key kScan{0, 0};  // No kernel has zero lanes.
   const auto scan = [&] { return std::make_shared<bool>(is_finite(*constant(input(1)))); };
   return *std::static_pointer_cast<bool>(cached(stands_for_[input(1)], kScan, scan));

@@ -49,13 +49,21 @@ class Lowering final : public LoweringBase {
 
   /// What is left of the layer's expression. A kernel that applies its beginning shortens it.
   Expression& pending() { return pending_; }
-  /// Whether the expression gives a tensor like the primitive's result, so that it can run in place.
-  bool expression_keeps_shape() const;
 
   /// Packs once per model, or once per plan if the weights are constant only at these shapes.
   std::shared_ptr<const PackedWeights> packed(ValueId weights, int64_t variant,
                                               const std::function<PackedWeights()>& pack,
                                               Format format = Format::kFloat);
+  /// The same for a packing that depends on all of the layer's known inputs.
+  WeightCache::Packed packed_inputs(int64_t variant, const std::function<WeightCache::Packed()>& pack);
+
+  /// The numbers of a leaf of the expression for each place along an axis of the primitive's result, if it is
+  /// a float32 constant that varies along no other.
+  std::optional<std::vector<float>> by_channel(const Instruction& leaf, int axis) const;
+
+  /// Whether a convolution reads the value, and so wants it channels-last.
+  bool is_read_as_image(ValueId value) const { return is_read_as_image_[value]; }
+
   /// Of a convolution. The kernels skip padded taps, which gives the reference's bits only if they are.
   bool has_finite_weights();
   /// How many leading axes of a row-major view were the batch to the step that wrote it, such as the heads of
@@ -96,6 +104,7 @@ class Lowering final : public LoweringBase {
   /// The job's outputs as a list for each value: its first by ValueId, and the next by output, or -1.
   std::vector<int> first_output_, next_output_;
 
+  std::vector<bool> is_read_as_image_;  ///< By ValueId.
   Expression pending_;
   bool in_place_ = false;
 };

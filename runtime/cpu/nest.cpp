@@ -30,7 +30,10 @@ Port tidied(Port port) {
 }
 
 Port port_of(const View& view) {
-  return {view.storage, static_cast<int64_t>(size_of(view.type)), view.offset};
+  Port port{view.storage, static_cast<int64_t>(size_of(view.type)), view.offset};
+  if (view.type == DataType::kUint8) port.format = Format::kUint8;
+  if (view.type == DataType::kInt8) port.format = Format::kInt8;
+  return port;
 }
 
 }  // namespace

@@ -33,8 +33,8 @@ struct Storage {
   /// What float32 numbers are rounded to as they are written. It is sized for 32 bits each until the formats
   /// are chosen.
   StorageType rounds_to = StorageType::kFloat32;
-  bool is_rectified =
-      false;  ///< Whether a ReLU or the like writes it, so that many of its numbers may be zero.
+  /// Whether a ReLU or the like writes it, so that many of its numbers may be zero.
+  bool is_rectified = false;
 };
 
 inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }

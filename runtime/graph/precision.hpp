@@ -8,7 +8,7 @@ namespace samebit {
 
 /// It applies to a layer's float32 tensors, which keep that type. runtime/primitives/precision.hpp has the
 /// rules. The numbers are stored in model files: append only.
-enum class Precision : uint8_t { kFp32, kFp16, kFp16Math };
+enum class Precision : uint8_t { kFp32, kFp16, kFp16Math, kInt8 };
 
 /// As the command line spells it. Null for a number that this release does not know.
 constexpr const char* name_of(Precision precision) {
@@ -16,18 +16,21 @@ constexpr const char* name_of(Precision precision) {
     case Precision::kFp32: return "fp32";
     case Precision::kFp16: return "fp16";
     case Precision::kFp16Math: return "fp16-math";
+    case Precision::kInt8: return "int8";
   }
   return nullptr;
 }
 
-/// What a layer's data is rounded to on the way in and out.
+/// What a layer's float32 data is rounded to on the way in and out. An int8 layer reads tensors whose own
+/// type is int8 or uint8, which the layers before it make.
 enum class StorageType : uint8_t { kFloat32, kFloat16 };
-/// What its products and element-wise expressions compute in.
-enum class ArithmeticType : uint8_t { kFloat32, kFloat16 };
+/// What its products compute in, and in fp16 its element-wise expressions too.
+enum class ArithmeticType : uint8_t { kFloat32, kFloat16, kInt32 };
 
 constexpr StorageType storage_type(Precision precision) {
   switch (precision) {
-    case Precision::kFp32: return StorageType::kFloat32;
+    case Precision::kFp32:
+    case Precision::kInt8: return StorageType::kFloat32;
     case Precision::kFp16:
     case Precision::kFp16Math: return StorageType::kFloat16;
   }
@@ -39,6 +42,7 @@ constexpr ArithmeticType arithmetic_type(Precision precision) {
     case Precision::kFp32:
     case Precision::kFp16: return ArithmeticType::kFloat32;
     case Precision::kFp16Math: return ArithmeticType::kFloat16;
+    case Precision::kInt8: return ArithmeticType::kInt32;
   }
   __builtin_unreachable();
 }
@@ -53,8 +57,18 @@ constexpr bool stores_halves(Precision precision) {
 
 constexpr bool computes_in_halves(Precision precision) {
   switch (arithmetic_type(precision)) {
-    case ArithmeticType::kFloat32: return false;
+    case ArithmeticType::kFloat32:
+    case ArithmeticType::kInt32: return false;
     case ArithmeticType::kFloat16: return true;
+  }
+  __builtin_unreachable();
+}
+
+constexpr bool computes_in_integers(Precision precision) {
+  switch (arithmetic_type(precision)) {
+    case ArithmeticType::kFloat32:
+    case ArithmeticType::kFloat16: return false;
+    case ArithmeticType::kInt32: return true;
   }
   __builtin_unreachable();
 }
@@ -65,6 +79,7 @@ constexpr Precision widened(Precision precision) {
     case Precision::kFp32:
     case Precision::kFp16: return Precision::kFp32;
     case Precision::kFp16Math: return Precision::kFp16;
+    case Precision::kInt8: return Precision::kFp16Math;
   }
   __builtin_unreachable();
 }

@@ -38,9 +38,12 @@ bool cpu_has_avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512vl");
 }
+
+bool cpu_has_avx512_vnni() { return cpu_has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #else
 bool cpu_has_avx2() { return false; }
 bool cpu_has_avx512() { return false; }
+bool cpu_has_avx512_vnni() { return false; }
 #endif
 
 #if defined(__aarch64__)
@@ -48,8 +51,13 @@ bool cpu_has_neon_half() {
   constexpr unsigned long kScalarAndVector = HWCAP_FPHP | HWCAP_ASIMDHP;
   return (getauxval(AT_HWCAP) & kScalarAndVector) == kScalarAndVector;
 }
+
+bool cpu_has_neon_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool cpu_has_neon_i8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
 #else
 bool cpu_has_neon_half() { return false; }
+bool cpu_has_neon_dotprod() { return false; }
+bool cpu_has_neon_i8mm() { return false; }
 #endif
 
 int usable_cores() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/limits.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 
 namespace samebit {
@@ -42,17 +43,18 @@ std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const T
                                    std::span<const Fact> results, Summation summation) {
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
-  const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs));
+  const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs, summation));
   run_primitive(primitive, inputs, outputs, memory.get(), summation);
   return outputs;
 }
 
 size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
-                     std::span<const Tensor> outputs) {
+                     std::span<const Tensor> outputs, Summation summation) {
   if (outputs[0].count() == 0) return 0;
   const rules::Call call = {inputs, outputs};
-  const auto bytes =
-      static_cast<size_t>(std::visit([&](const auto& op) { return rules::scratch(op, call); }, primitive));
+  const auto scratch = [&](const auto& op) { return rules::scratch(op, call); };
+  const auto bytes = static_cast<size_t>(summation.is_int8 ? rules::int8_scratch(primitive, call)
+                                                           : std::visit(scratch, primitive));
   require_within(Limit::kMemoryBytes, bytes, name_of(primitive), " needs ", bytes,
                  " bytes of working memory");
   return bytes;
@@ -62,6 +64,7 @@ void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
                    std::span<const Tensor> outputs, std::byte* scratch, Summation summation) {
   if (outputs[0].count() == 0) return;
   const rules::Call call = {inputs, outputs, scratch, summation};
+  if (summation.is_int8) return rules::run_int8(primitive, call);
   std::visit([&](const auto& op) { rules::run(op, call); }, primitive);
 }
 

@@ -32,7 +32,7 @@ std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> i
 
 /// The working memory that `run_primitive` needs. Reads only types and shapes.
 size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
-                     std::span<const Tensor> outputs);
+                     std::span<const Tensor> outputs, Summation summation = {});
 
 /// `scratch` is aligned to kAlignment. Fails on an index from data that is out of range.
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,

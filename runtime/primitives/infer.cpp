@@ -4,6 +4,7 @@
 #include <list>
 
 #include "runtime/base/limits.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/layer_rules.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -88,7 +89,9 @@ std::vector<Fact> infer_results(const Layer& layer, Reads reads) {
   const Inputs in(reads.first(layer.inputs.size()));
   Fact result = {.dead = in.size() > 0 && is_dead(layer, reads)};
   if (!result.dead) {
-    result = fact_of(std::visit([&](const auto& op) { return infer(op, in); }, layer.primitive));
+    result = fact_of(computes_in_integers(layer.precision)
+                         ? infer_int8(layer.primitive, in)
+                         : std::visit([&](const auto& op) { return infer(op, in); }, layer.primitive));
     result.open_switches = open_switches(reads.first(in.size()));
     if (const auto* branch = layer.as<op::Switch>()) {
       const List condition(in[1]);

@@ -35,20 +35,17 @@ bool has_half_math(const Primitive& primitive);
 /// The block length of a direct Conv, a ConvTranspose or a MatMul in fp16-math, and 0 for every other layer.
 int half_block(const Layer& layer);
 
-/// How a reference sums its float32 dot products.
+/// How a reference sums its dot products.
 struct Summation {
   int block = 0;  ///< Above 0, they are in fp16-math, with blocks of this length.
   bool half_totals = false;
+  bool is_int8 = false;
 
-  static Summation of(const Layer& layer) { return {half_block(layer), layer.half_totals}; }
+  static Summation of(const Layer& layer) {
+    return {half_block(layer), layer.half_totals, computes_in_integers(layer.precision)};
+  }
 };
 
-/// What the float32 instructions of a layer's expression compute in.
-enum class ExpressionMath : uint8_t {
-  kFloat32,
-  kRounded,  ///< Each result is rounded to fp16, as in an Elementwise layer in fp16-math.
-  kHalf,     ///< And sigmoid and hard-swish are those of kernels/half_functions.hpp, as after fp16 totals.
-};
 ExpressionMath expression_math(const Layer& layer);
 
 /// How fp16-math cuts a convolution's chain, which runs over the taps and, within each, over the channels.

@@ -125,12 +125,15 @@ void add_output(CLI::App& command, ConvertFlags& flags) {
 }
 
 void add_precision_flags(CLI::App& command, ConvertFlags& flags) {
-  command.add_option("--precision", flags.precision, "Of every layer: fp32 (default), fp16 or fp16-math")
+  command
+      .add_option("--precision", flags.precision, "Of every layer: fp32 (default), fp16, fp16-math or int8")
       ->type_name("P");
   command
       .add_option("--layer", flags.layers, "Override it by node glob, tensor name or op:Type; the last wins")
       ->type_name("PATTERN=P")
       ->allow_extra_args(false);
+  command.add_option("--calibrate", flags.samples, "Samples for int8: tensors, images or folders of them")
+      ->type_name("[NAME=]FILE");
   command.add_option("--plan", flags.plan, "Read these choices from a file; flags apply on top")
       ->type_name("PLAN.json");
 }
@@ -152,6 +155,7 @@ void add_convert(CLI::App& app) {
   add_output(command, flags);
   add_conversion_flags(command, flags);
   add_precision_flags(command, flags);
+  add_image_flags(command, flags.images);
 }
 
 void add_validate(CLI::App& app) {
@@ -175,8 +179,8 @@ void add_validate(CLI::App& app) {
 }
 
 void add_tune(CLI::App& app) {
-  auto [command, flags] =
-      add_command(app, "tune", "Convert with as much fp16 as an accuracy budget allows", tune_command);
+  auto [command, flags] = add_command(
+      app, "tune", "Convert with as much fp16 or int8 as an accuracy budget allows", tune_command);
   add_output(command, flags.conversion);
   add_conversion_flags(command, flags.conversion);
   command.add_option("-i,--input", flags.inputs, "Samples: tensors, images or folders of them")
@@ -185,8 +189,13 @@ void add_tune(CLI::App& app) {
   command.add_option("--plan-out", flags.plan_output, "Also write the plan, to edit for convert --plan")
       ->type_name("PLAN.json");
   add_budget_flags(command, flags.budget, "Of each output against fp32; default: 0.01");
-  command.add_option("--lowest", flags.lowest, "The lowest precision to use: fp16 (default) or fp16-math")
+  command
+      .add_option("--lowest", flags.lowest, "The lowest precision to use: fp16 (default), fp16-math or int8")
       ->type_name("P");
+  command
+      .add_option("--target", flags.target,
+                  "Where int8 is to save time: armv8.2 (default), armv8, x86 or x86-vnni")
+      ->type_name("CPU");
   add_running_flags(command, flags);
 }
 

@@ -47,6 +47,8 @@ struct ConvertFlags {
   std::vector<std::string> layers;
   std::string plan;
   std::vector<std::string> convolutions;
+  std::vector<std::string> samples;  ///< Of --calibrate.
+  ImageFlags images;  ///< Only for `convert`: the other commands have them for all their files.
 };
 void convert_command(const ConvertFlags& flags);
 
@@ -96,6 +98,7 @@ struct TuneFlags : RunningFlags {
   std::string plan_output;
   BudgetFlags budget;
   std::string lowest = "fp16";
+  std::string target;
 };
 void tune_command(const TuneFlags& flags);
 

@@ -1,4 +1,5 @@
 #include "tools/cli/flags.hpp"
+#include "tools/calibrate/calibrate.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -52,7 +53,7 @@ InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::ve
 /// `--plan`, then `--precision`, each `--layer` and each `--convolution` on top of it.
 ConversionPlan parse_plan(const ConvertFlags& flags) {
   ConversionPlan plan = flags.plan.empty() ? ConversionPlan() : read_plan(flags.plan);
-  if (!flags.precision.empty()) plan.fallback = parse_precision("--precision", flags.precision);
+  if (!flags.precision.empty()) plan.set_fallback(parse_precision("--precision", flags.precision));
   for (const std::string& rule : flags.layers) {
     const auto [pattern, precision] = split_setting(rule);
     if (!pattern)
@@ -134,6 +135,11 @@ ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
     for (const std::string& name : split_list(list)) options.outputs.push_back(name);
   }
   return options;
+}
+
+Calibrator parse_calibrator(const ConvertFlags& flags, const FrameOptions& images, const Progress& progress) {
+  if (flags.samples.empty()) return nullptr;
+  return calibration::calibrator_for(parse_inputs_of_onnx(flags.samples, flags.model), images, progress);
 }
 
 FrameOptions parse_image_flags(const ImageFlags& flags) {

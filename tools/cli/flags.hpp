@@ -12,6 +12,7 @@
 #include "tools/io/load.hpp"
 #include "tools/io/plan_file.hpp"
 #include "tools/judge/budget.hpp"
+#include "tools/text/progress.hpp"
 #include "tools/text/words.hpp"
 
 /// What the text of flags means. Each fails with the flag's name and the form that it takes.
@@ -27,6 +28,8 @@ ResourceLimits parse_limits(const std::vector<std::string>& settings);
 std::vector<validation::KindOverride> parse_kinds(const std::vector<std::string>& arguments);
 validation::Budget parse_budget(const BudgetFlags& flags);
 ConvertOptions parse_convert_flags(const ConvertFlags& flags);
+/// Null without --calibrate.
+Calibrator parse_calibrator(const ConvertFlags& flags, const FrameOptions& images, const Progress& progress);
 FrameOptions parse_image_flags(const ImageFlags& flags);
 SessionOptions parse_session_flags(const SessionFlags& flags);
 

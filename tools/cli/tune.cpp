@@ -15,6 +15,7 @@ void tune_command(const TuneFlags& flags) {
                           .kinds = parse_kinds(flags.budget.kinds),
                           .budget = parse_budget(flags.budget),
                           .lowest = parse_precision("--lowest", flags.lowest),
+                          .target = flags.target,
                           .session = parse_session_flags(flags.session),
                           .output = flags.conversion.output,
                           .plan_output = flags.plan_output};

@@ -15,10 +15,15 @@ void validate_command(const ValidateFlags& flags) {
     print_messages("warning", found.warnings);
     print_result(flags.json ? report_json(found).dump() : report_text(found, flags.all_layers));
   };
+  const Progress progress = [&](std::string_view stage, size_t done, size_t total) {
+    line->show(stage, done, total);
+  };
+  ConvertOptions conversion = parse_convert_flags(flags.conversion);
+  conversion.calibrator = parse_calibrator(flags.conversion, images, progress);
   const validation::Findings findings = validation::validate(
       {.onnx = flags.conversion.model,
        .model = flags.model,
-       .conversion = parse_convert_flags(flags.conversion),
+       .conversion = conversion,
        .has_precisions = !flags.conversion.precision.empty() || !flags.conversion.plan.empty(),
        .inputs = parse_inputs_of_onnx(flags.inputs, flags.conversion.model),
        .images = flags.images.fit.empty() ? std::nullopt : std::optional(images),
@@ -28,8 +33,7 @@ void validate_command(const ValidateFlags& flags) {
        .kinds = parse_kinds(flags.budget.kinds),
        .budget = parse_budget(flags.budget),
        .session = parse_session_flags(flags.session),
-       .progress = [&](std::string_view stage, size_t done,
-                       size_t total) { line->show(stage, done, total); }},
+       .progress = progress},
       print);
   if (!findings.passed()) throw GoalMissed();
 }

@@ -105,19 +105,77 @@ void read_entry(const json& entry, const std::string& where, ConversionPlan& pla
   }
 }
 
+/// A calibration's lists are the hexadecimal digits of their bytes, so that each takes one line.
+template <class T>
+std::string digits_of(std::span<const T> list) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string digits;
+  for (const std::byte byte : std::as_bytes(list))
+    digits += {kDigits[std::to_integer<int>(byte) >> 4], kDigits[std::to_integer<int>(byte) & 15]};
+  return digits;
+}
+
+template <class T>
+std::vector<T> list_in(const json& value, const std::string& where) {
+  const std::string digits = word_in(value);
+  std::vector<T> list(digits.size() / (2 * sizeof(T)));
+  bool is_sound = value.is_string() && !list.empty() && digits.size() % (2 * sizeof(T)) == 0;
+  for (size_t i = 0; is_sound && i < digits.size(); i += 2) {
+    const char* pair = digits.data() + i;
+    is_sound =
+        std::from_chars(pair, pair + 2, reinterpret_cast<uint8_t*>(list.data())[i / 2], 16).ptr == pair + 2;
+  }
+  expect(is_sound, where, " is missing or damaged. Tune again, or give --calibrate FILE...");
+  return list;
+}
+
+Calibration calibration_in(const json& layers) {
+  expect(layers.is_array(), "\"calibration\" is not a list. Only `samebit tune` writes one");
+  Calibration calibration;
+  for (const json& entry : layers) {
+    const std::string where = text("entry ", calibration.size() + 1, " of \"calibration\"");
+    auto members =
+        members_of(entry, where, {"layer", "source", "input_factor", "input_zero", "scale", "weights"});
+    const auto list = [&]<class T>(const char* key, T) {
+      return list_in<T>(members[key], text("\"", key, "\" in ", where));
+    };
+    expect(members["layer"].is_string(), where, " lacks the name of its \"layer\"");
+    const LayerCalibration layer{list("source", uint64_t{})[0], list("input_factor", float{}),
+                                 list("input_zero", int8_t{}), list("scale", float{}),
+                                 list("weights", int8_t{})};
+    expect(calibration.emplace(word_in(members["layer"]), layer).second, "the layer ",
+           members["layer"].dump(), " is calibrated twice");
+  }
+  return calibration;
+}
+
+Json calibration_json(const Calibration& calibration) {
+  Json layers = Json::array();
+  for (const auto& [name, layer] : calibration) {
+    layers.push_back(Json::object({{"layer", name},
+                                   {"source", digits_of<uint64_t>({&layer.source, 1})},
+                                   {"input_factor", digits_of<float>(layer.input_factor)},
+                                   {"input_zero", digits_of<int8_t>(layer.input_zero)},
+                                   {"scale", digits_of<float>(layer.scale)},
+                                   {"weights", digits_of<int8_t>(layer.weights)}}));
+  }
+  return layers;
+}
+
 ConversionPlan plan_of(const json& root) {
   // The version comes first, since a newer plan may have keys that are not known here.
   ConversionPlan plan{.converter = ConverterVersion::k1};
   for (auto member = root.begin(); root.is_object() && member != root.end(); ++member) {
     if (lower_case(member.key()) == "converter") plan.converter = converter_in(member.value());
   }
-  auto members =
-      members_of(root, "the plan", {"converter", "default", "convolution", "layers", "block", "why"});
+  auto members = members_of(root, "the plan",
+                            {"converter", "default", "convolution", "layers", "block", "calibration", "why"});
   if (members.contains("convolution"))
     plan.convolutions.push_back(
         {.direct = parse_is_direct("\"convolution\"", word_in(members["convolution"]))});
   if (members.contains("default"))
-    plan.fallback = parse_precision("\"default\"", word_in(members["default"]));
+    plan.set_fallback(parse_precision("\"default\"", word_in(members["default"])));
+  if (members.contains("calibration")) plan.calibration = calibration_in(members["calibration"]);
   if (members.contains("block")) {
     const json& block = members["block"];
     expect(block.is_number() && block >= 1 && block <= UINT16_MAX && block == block.get<uint16_t>(),
@@ -144,7 +202,8 @@ Precision parse_precision(std::string_view where, const std::string& name) {
   std::string word = words.size() == 1 ? words[0] : "";
   std::replace(word.begin(), word.end(), '_', '-');
   if (const std::optional<Precision> precision = precision_named(word)) return *precision;
-  fail(ErrorCode::kInvalidArgument, where, ": \"", name, "\" is not a precision (fp32, fp16, fp16-math)");
+  fail(ErrorCode::kInvalidArgument, where, ": \"", name,
+       "\" is not a precision (fp32, fp16, fp16-math, int8)");
 }
 
 bool parse_is_direct(std::string_view where, const std::string& word) {
@@ -158,7 +217,7 @@ ConversionPlan read_plan(const std::string& path) {
 }
 
 std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
-                      const std::vector<ConvolutionRule>& convolutions) {
+                      const std::vector<ConvolutionRule>& convolutions, const Calibration& calibration) {
   Json layers = Json::array();
   for (const ConvolutionRule& rule : convolutions) {
     layers.push_back(
@@ -170,10 +229,11 @@ std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
                       {"precision", name_of(entry.precision)},
                       {"why", entry.why}}));
   }
-  return Json::object({{"converter", static_cast<int>(ConverterVersion::kNewest)},
-                       {"default", name_of(fallback)},
-                       {"layers", layers}})
-      .dump();
+  Json plan = Json::object({{"converter", static_cast<int>(ConverterVersion::kNewest)},
+                            {"default", name_of(fallback)},
+                            {"layers", layers}});
+  if (!calibration.empty()) plan.set("calibration", calibration_json(calibration));
+  return plan.dump();
 }
 
 }  // namespace samebit

@@ -24,6 +24,6 @@ struct PlanEntry {
 
 /// A plan for the newest converter.
 std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,
-                      const std::vector<ConvolutionRule>& convolutions);
+                      const std::vector<ConvolutionRule>& convolutions, const Calibration& calibration);
 
 }  // namespace samebit

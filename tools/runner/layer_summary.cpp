@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "tools/text/table.hpp"
 
 namespace samebit {
@@ -25,7 +26,11 @@ std::string layer_operators(const Layer& layer) {
 
 std::string layer_precision(const Layer& layer, std::span<const Fact> facts) {
   if (is_reduced(layer.precision)) return name_of(layer.precision);
-  const DataType type = facts[layer.outputs.front()].type;
+  // A float layer may round its results to bytes, for the int8 layers after it.
+  const bool quantizes = !layer.expression.empty() && is_byte(layer.expression.back().type) &&
+                         is_float(layer.expression[layer.expression.back().a].type);
+  const DataType type =
+      quantizes ? layer.expression[layer.expression.back().a].type : facts[layer.outputs.front()].type;
   return is_float(type) ? text("fp", size_of(type) * 8) : name_of(type);
 }
 

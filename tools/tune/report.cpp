@@ -4,6 +4,7 @@
 #include "runtime/base/failure.hpp"
 #include "tools/judge/parts.hpp"
 #include "tools/text/table.hpp"
+#include "tools/tune/chart.hpp"
 
 namespace samebit::tuning {
 namespace {
@@ -32,6 +33,10 @@ std::string report_text(const Request& request, const Outcome& outcome) {
     report += text("Layers that stay above ", name_of(request.lowest), ":\n", format_table("<<<<", rows));
   }
 
+  if (!outcome.tried.empty()) {
+    report += text("The error of each plan that was tried, against its estimated time on ", outcome.target,
+                   " as a share of fp32's:\n", chart_of(outcome.tried));
+  }
   std::vector<Row> rows = {{"Output", "Read as", "Error", "Agreement", "Keypoint shift"}};
   for (const OutputResult& output : outcome.outputs) {
     const Budget figures = reached(output);
@@ -75,13 +80,21 @@ Json report_json(const Outcome& outcome) {
                                     {"min_agreement", output.budget.min_agreement},
                                     {"max_keypoint_shift", output.budget.max_keypoint_shift}}));
   }
-  return Json::object({{"samples", outcome.samples},
-                       {"held_back", outcome.held_back},
-                       {"fp32_bytes", outcome.fp32_bytes},
-                       {"bytes", outcome.bytes},
-                       {"layer_counts", layers},
-                       {"kept", kept},
-                       {"outputs", outputs}});
+  Json report = Json::object({{"samples", outcome.samples},
+                              {"held_back", outcome.held_back},
+                              {"fp32_bytes", outcome.fp32_bytes},
+                              {"bytes", outcome.bytes},
+                              {"layer_counts", layers},
+                              {"kept", kept},
+                              {"outputs", outputs}});
+  if (outcome.tried.empty()) return report;
+  Json tried = Json::array();
+  for (const TriedPlan& plan : outcome.tried)
+    tried.push_back(Json::object(
+        {{"estimated_time", plan.time}, {"error", plan.error}, {"within_budget", plan.is_within_budget}}));
+  report.set("target", outcome.target);
+  report.set("tried", tried);
+  return report;
 }
 
 }  // namespace samebit::tuning

@@ -11,22 +11,43 @@ namespace samebit::tuning {
 
 using namespace validation;
 
-Scorer::Scorer(const Graph& graph, std::span<const Sample> samples, const Budget& budget,
+Scorer::Scorer(const Graph& graph, const SampleSet& samples, const Budget& budget,
                std::span<const KindOverride> kinds, const SessionOptions& options)
-    : samples_(samples), options_(options) {
-  Session session = session_for(graph, options);
-  for (const Sample& sample : samples) {
-    references_.push_back(copies_of(unwrap(session.run(views_of(sample)))));
-    readings_ = guess_readings(graph, sample, references_.back(), kinds, std::move(readings_));
+    : options_(options) {
+  make_case_ = [&samples, session = std::make_shared<Session>(session_for(graph, options))](size_t sample) {
+    const Sample inputs = samples.load(sample);
+    return Case{sample, inputs, copies_of(unwrap(session->run(views_of(inputs))))};
+  };
+  for (size_t sample = 0; sample < samples.size(); ++sample) {
+    const Case own = case_of(sample);
+    readings_ = guess_readings(graph, own.inputs, own.references, kinds, std::move(readings_));
   }
-  for (size_t i = 0; i < readings_.size(); ++i) {
-    // An output may be empty on some samples, as a detector's is.
-    Measures own;
-    for (size_t s = 0; s < samples.size() && own.choices + own.keypoints == 0; ++s)
-      own = validation::measure(references_[s][i], references_[s][i], readings_[i], picture_size(samples[s]));
-    budgets_.push_back(limits_at_reduced_precision(budget, readings_[i], own));
+  // An output may be empty on some samples, as a detector's is.
+  std::vector<Measures> measures(readings_.size());
+  const auto is_open = [&](size_t i) { return measures[i].choices + measures[i].keypoints == 0; };
+  for (size_t sample = 0; sample < samples.size(); ++sample) {
+    const Case own = case_of(sample);
+    for (size_t i = 0; i < measures.size(); ++i) {
+      if (is_open(i))
+        measures[i] =
+            validation::measure(own.references[i], own.references[i], readings_[i], picture_size(own.inputs));
+    }
   }
+  for (size_t i = 0; i < measures.size(); ++i)
+    budgets_.push_back(limits_at_reduced_precision(budget, readings_[i], measures[i]));
   check_budget_applies(budget, budgets_);
+}
+
+Scorer::Case Scorer::case_of(size_t sample) const {
+  constexpr size_t kKeptCases = 4;
+  const auto kept = std::ranges::find(latest_, sample, &Case::number);
+  if (kept != latest_.end()) {
+    latest_.splice(latest_.begin(), latest_, kept);
+  } else {
+    if (latest_.size() == kKeptCases) latest_.pop_back();
+    latest_.push_front(make_case_(sample));
+  }
+  return latest_.front();
 }
 
 template <class Visit>
@@ -34,18 +55,19 @@ void Scorer::compare(const Graph& graph, std::span<const size_t> samples, bool e
                      Visit visit) const {
   Session session = session_for(graph, options_);
   for (const size_t sample : samples) {
-    const auto outputs = session.run(views_of(samples_[sample]));
+    const Case own = case_of(sample);
+    const auto outputs = session.run(views_of(own.inputs));
     if (!outputs && outputs.error().code != ErrorCode::kInvalidArgument) throw Failure(outputs.error());
     for (size_t i = 0; i < readings_.size(); ++i) {
-      if (!references_[sample][i]) continue;
+      if (!own.references[i]) continue;
       // Counting labels takes longer than many a run.
       const bool plain = errors_suffice && !budgets_[i].min_agreement && !budgets_[i].max_keypoint_shift;
       // Rounding can change a choice so that the model fails, as on an index. That is like a wrong shape.
       const Tensor actual = outputs ? Tensor::borrow((*outputs)[i])
                                     : Tensor::zeros(DataType::kFloat32, Shape::filled(kMaxRank, 0));
       visit(sample, i,
-            validation::measure(actual, references_[sample][i], plain ? Reading() : readings_[i],
-                                picture_size(samples_[sample])));
+            validation::measure(actual, own.references[i], plain ? Reading() : readings_[i],
+                                picture_size(own.inputs)));
     }
   }
   unwrap(session.save_pipeline_cache());
@@ -59,6 +81,7 @@ Score Scorer::score(const Graph& graph, std::span<const size_t> samples, double 
     // Agreement and shifts move in jumps. The relative difference ranks the layers that cause none.
     score.harm +=
         load * load + (std::isfinite(measures.relative) ? measures.relative * measures.relative : 0);
+    score.error = std::max(score.error, measures.error);
     if (load <= score.load) return;
     score.load = load;
     score.worst = sample;

@@ -1,21 +1,22 @@
 #pragma once
 
+#include <functional>
+#include <list>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "samebit/session.hpp"
 #include "tools/judge/budget.hpp"
+#include "tools/runner/sample_set.hpp"
 
 namespace samebit::tuning {
-
-/// One tensor for each input of the model.
-using Sample = std::vector<Tensor>;
 
 /// How a graph does on some samples. Each must meet the budget by itself.
 struct Score {
   double load = 0;   ///< The largest share of any limit that is used: above 1, the budget is broken.
   double harm = 0;   ///< Grows with every output's difference, and adds up over layers much as variance does.
+  double error = 0;  ///< The largest of any output.
   size_t worst = 0;  ///< The sample with that load,
   std::string excess;  ///< and what breaks the budget there, if anything does.
 };
@@ -24,15 +25,16 @@ struct Score {
 class Scorer {
  public:
   /// Takes the references from the fp32 `graph`.
-  Scorer(const Graph& graph, std::span<const Sample> samples, const validation::Budget& budget,
+  Scorer(const Graph& graph, const SampleSet& samples, const validation::Budget& budget,
          std::span<const validation::KindOverride> kinds, const SessionOptions& options);
   /// `references` are by sample and then by output, and null for an output that is not to be judged.
-  Scorer(std::span<const Sample> samples, std::vector<std::vector<Tensor>> references,
+  Scorer(std::span<const Sample> samples, std::span<const std::vector<Tensor>> references,
          std::vector<validation::Reading> readings, std::vector<validation::Budget> budgets,
          SessionOptions options)
-      : samples_(samples),
+      : make_case_([=](size_t sample) {
+          return Case{sample, samples[sample], references[sample]};
+        }),
         options_(std::move(options)),
-        references_(std::move(references)),
         readings_(std::move(readings)),
         budgets_(std::move(budgets)) {}
 
@@ -45,12 +47,21 @@ class Scorer {
   const std::vector<validation::Budget>& budgets() const { return budgets_; }
 
  private:
+  struct Case {
+    size_t number;
+    Sample inputs;
+    std::vector<Tensor> references;  ///< By output.
+  };
+
+  /// The latest few are kept, and any other is made again. So memory does not grow with the samples.
+  Case case_of(size_t sample) const;
+
   template <class Visit>
   void compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice, Visit visit) const;
 
-  std::span<const Sample> samples_;
+  std::function<Case(size_t)> make_case_;
+  mutable std::list<Case> latest_;
   SessionOptions options_;
-  std::vector<std::vector<Tensor>> references_;  ///< By sample, then by output.
   std::vector<validation::Reading> readings_;
   std::vector<validation::Budget> budgets_;  ///< By output, with only the limits that apply to it.
 };

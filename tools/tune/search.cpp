@@ -51,19 +51,18 @@ std::vector<double> Search::measure_harms(std::vector<Unit> units, std::span<con
     for (const auto& [begin, end] : {std::pair(whole.begin, middle), std::pair(middle, whole.end)}) {
       for (Unit& unit : units) unit.precision = Precision::kFp32;
       set(units, candidates.subspan(begin, end - begin), target);
-      add({scorer_.score(with_precisions(graph_, units), {&all.worst, 1}, 1).harm, begin, end});
+      add({scorer_.score(build_(units), {&all.worst, 1}, 1).harm, begin, end});
     }
   }
   return harms;
 }
 
-/// Takes units from the precision just above `target` to it.
-void Search::step_down(std::vector<Unit>& units, Precision target) {
-  const Precision above = widened(target);
+void Search::step_down(std::vector<Unit>& units, Precision above, Precision target) {
   std::vector<size_t> order;
   std::vector<size_t> eligible;
   for (size_t index = 0; index < units.size(); ++index) {
-    if (is_wider(units[index].floor, target)) continue;
+    if (computes_in_integers(target) ? !units[index].may_be_int8 : is_wider(units[index].floor, target))
+      continue;
     eligible.push_back(index);
     if (units[index].precision == above) order.push_back(index);
   }
@@ -115,9 +114,16 @@ void Search::choose(std::vector<Unit>& units, std::span<const size_t> samples, d
   samples_ = samples;
   share_ = share;
   for (Unit& unit : units) unit.precision = Precision::kFp32;
-  for (const Precision target : {Precision::kFp16, Precision::kFp16Math}) step_down(units, target);
-  for (Unit& unit : units) {
+  // int8 saves the most, so it has the first call on the budget.
+  step_down(units, Precision::kFp32, Precision::kInt8);
+  const std::vector<Unit> after_int8 = units;
+  for (const Precision target : {Precision::kFp16, Precision::kFp16Math})
+    step_down(units, widened(target), target);
+  for (size_t i = 0; i < units.size(); ++i) {
+    Unit& unit = units[i];
     if (unit.precision == unit.floor) unit.why = unit.why_floor;
+    if (unit.may_be_int8 || !unit.why_not_int8.empty())
+      unit.why = unit.may_be_int8 ? after_int8[i].why : unit.why_not_int8;
   }
 }
 

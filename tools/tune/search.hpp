@@ -12,8 +12,16 @@ namespace samebit::tuning {
 /// give the same choice on every machine.
 class Search {
  public:
-  Search(const Graph& graph, const Scorer& scorer, Progress progress)
-      : graph_(graph), scorer_(scorer), progress_(std::move(progress)) {}
+  /// Makes the graph that has the units' precisions.
+  using Builder = std::function<Graph(std::span<const Unit>)>;
+  /// Is told of each choice that is scored for the whole model.
+  using Observer = std::function<void(std::span<const Unit>, const Score&)>;
+
+  Search(Builder build, const Scorer& scorer, Progress progress, Observer observe = nullptr)
+      : build_(std::move(build)),
+        scorer_(scorer),
+        progress_(std::move(progress)),
+        observe_(std::move(observe)) {}
 
   /// Reduces as much as keeps `samples` within `share` of the budget. Later calls reuse what the first one
   /// learnt about each unit, unless `forget` came between.
@@ -21,16 +29,19 @@ class Search {
   void forget() { harms_.clear(); }
 
  private:
-  void step_down(std::vector<Unit>& units, Precision target);
+  void step_down(std::vector<Unit>& units, Precision above, Precision target);
   std::vector<double> measure_harms(std::vector<Unit> units, std::span<const size_t> candidates,
                                     Precision target, const Score& all) const;
   Score score(std::span<const Unit> units) const {
-    return scorer_.score(with_precisions(graph_, units), samples_, share_);
+    Score found = scorer_.score(build_(units), samples_, share_);
+    if (observe_) observe_(units, found);
+    return found;
   }
 
-  const Graph& graph_;
+  Builder build_;
   const Scorer& scorer_;
   Progress progress_;
+  Observer observe_;
   std::span<const size_t> samples_;
   double share_ = 1;
   std::map<Precision, std::vector<double>> harms_;  ///< By unit.

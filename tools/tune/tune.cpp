@@ -9,11 +9,13 @@
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
+#include "tools/calibrate/calibrate.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/io/paths.hpp"
 #include "tools/io/samples.hpp"
 #include "tools/runner/idle_options.hpp"
 #include "tools/runner/layer_summary.hpp"
+#include "tools/tune/int8_units.hpp"
 #include "tools/tune/ranges.hpp"
 
 namespace samebit::tuning {
@@ -36,45 +38,44 @@ void check_paths(const Request& request) {
   }
 }
 
-std::vector<Sample> load_samples(const Graph& graph, const Request& request,
-                                 std::vector<std::string>& warnings) {
-  const Model model = Internals::make_model(graph);
-  std::vector<Sample> samples;
-  std::vector<std::string> found;
-  std::map<std::string, Mapping> images;
-  for (const InputFiles& files : split_into_samples(model.inputs(), request.inputs)) {
-    samples.push_back(load_sample(model.inputs(), files, found, request.images, &images));
-  }
-  if (samples.empty()) fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
-  warn_of_idle_options(request.images, !images.empty(), request.session, found);
-  for (const std::string& warning : found) {
-    if (std::count(warnings.begin(), warnings.end(), warning) == 0) warnings.push_back(warning);
-  }
-  return samples;
+/// The fp32 model that the search starts from. Only a tuning to int8 leaves a quantized model's layers so.
+ConvertOptions in_fp32(const Request& request) {
+  ConvertOptions options = request.conversion;
+  if (!computes_in_integers(request.lowest)) options.plan.set_fallback(Precision::kFp32);
+  return options;
 }
 
 class Tuner {
  public:
-  explicit Tuner(const Request& request) : request_(request), source_(onnx::read_model(request.onnx)) {
-    Conversion conversion = convert(source_, request.conversion);
-    graph_ = std::move(conversion.graph);
-    outcome_.warnings = std::move(conversion.warnings);
-    ConvertOptions unoptimized = request.conversion;
+  Tuner(const Request& request, const onnx::Model& source, Conversion fp32)
+      : request_(request),
+        source_(source),
+        graph_(std::move(fp32.graph)),
+        samples_(graph_, request.inputs, request.images) {
+    outcome_.warnings = std::move(fp32.warnings);
+    ConvertOptions unoptimized = in_fp32(request);
     unoptimized.optimize = false;
     imported_ = convert(source_, unoptimized).graph;
-    samples_ = load_samples(graph_, request, outcome_.warnings);
+    if (samples_.size() == 0)
+      fail(ErrorCode::kInvalidArgument, "tuning needs at least one sample of real input");
     for (size_t i = 0; i < samples_.size(); ++i)
       ((i + 1) % kHoldBackEvery == 0 ? held_back_ : seen_).push_back(i);
   }
 
   Outcome run() && {
     const Scorer scorer(graph_, samples_, request_.budget, request_.kinds, request_.session);
-    Ranges ranges(graph_, computes_in_halves(request_.lowest));
+    samples_.add_warnings(request_.session, outcome_.warnings);
+    const Target& target = find_target(request_.target);
+    const Precision lowest_float =
+        computes_in_integers(request_.lowest) ? target.lowest_float() : request_.lowest;
+    Ranges ranges(graph_, computes_in_halves(lowest_float));
     measure_ranges(ranges, seen_);
-    units_ = find_units(graph_, ranges.elements(), request_.lowest);
+    units_ = find_units(graph_, ranges.elements(), lowest_float);
+    if (computes_in_integers(request_.lowest)) calibrate_for(target);
     ranges.protect(units_);
 
-    Search search(graph_, scorer, request_.progress);
+    Search search([this](auto units) { return graph_of(units); }, scorer, request_.progress,
+                  [this](auto units, const Score& score) { note_trial(units, score); });
     Graph tuned = fit(scorer, search);
     if (const Score check = held_back_.empty() ? Score() : scorer.score(tuned, held_back_, kAccepted);
         check.load > 1) {
@@ -91,14 +92,15 @@ class Tuner {
     if (std::none_of(units_.begin(), units_.end(), has_reduced_precision)) {
       // The search always measures the unit with the most gain, so its reason has figures.
       const auto best = std::max_element(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
-        return std::pair(is_reduced(a.floor), a.gain) < std::pair(is_reduced(b.floor), b.gain);
+        return std::pair(is_reduced(a.lowest()), a.gain) < std::pair(is_reduced(b.lowest()), b.gain);
       });
-      if (best != units_.end() && is_reduced(best->floor)) {
+      if (best != units_.end() && is_reduced(best->lowest())) {
         outcome_.unmet = text("the budget allows no layer below fp32. For ",
                               graph_.layers[best->layers[0]].label(), ", ", best->why);
         return std::move(outcome_);
       }
-      outcome_.warnings.emplace_back("no layer of this model is safe in fp16, whatever the budget");
+      outcome_.warnings.emplace_back(int8_ ? "no layer of this model would gain from int8"
+                                           : "no layer of this model is safe in fp16, whatever the budget");
     }
     describe(scorer, tuned);
     write(tuned);
@@ -106,16 +108,42 @@ class Tuner {
   }
 
  private:
+  void calibrate_for(const Target& target) {
+    if (std::ranges::any_of(graph_.layers, computes_in_integers, &Layer::precision)) {
+      fail(ErrorCode::kInvalidArgument, request_.onnx,
+           " is quantized already. `samebit convert` keeps its own scales; to choose others, tune the float "
+           "model");
+    }
+    outcome_.target = target.name;
+    Int8Units& int8 = int8_.emplace(graph_, target, samples_.load(0));
+    if (!int8.candidates().empty()) {
+      int8.set_calibration(calibration::calibrate(
+          graph_, int8.candidates(), {samples_, seen_, request_.session.threads, request_.progress},
+          outcome_.warnings));
+    }
+    int8.select(units_);
+  }
+
+  Graph graph_of(std::span<const Unit> units) const {
+    return int8_ ? int8_->graph_of(units) : with_precisions(graph_, units);
+  }
+  Calibration calibration() const { return int8_ ? int8_->calibration_of(units_) : Calibration(); }
+
+  void note_trial(std::span<const Unit> units, const Score& score) {
+    if (int8_) outcome_.tried.push_back({int8_->time_of(units), score.error, score.load <= 1});
+  }
+
   void measure_ranges(Ranges& ranges, std::span<const size_t> samples) const {
     for (size_t i = 0; i < samples.size(); ++i) {
       request_.progress("Measuring each layer's range", i, samples.size());
-      ranges.add_sample(samples_[samples[i]], request_.session);
+      ranges.add_sample(samples_.load(samples[i]), request_.session);
     }
   }
 
   Graph convert_with_plan() const {
     ConvertOptions options = request_.conversion;
-    options.plan.fallback = request_.lowest;
+    options.plan.set_fallback(request_.lowest);
+    options.plan.calibration = calibration();
     for (const PlanEntry& entry : plan_entries(graph_, imported_, units_, request_.lowest)) {
       for (const std::string& pattern : entry.patterns)
         options.plan.rules.push_back({pattern, entry.precision});
@@ -125,9 +153,9 @@ class Tuner {
 
   /// Searches on the hardest samples only, and adds one whenever the converted model fails on it.
   Graph fit(const Scorer& scorer, Search& search) {
-    for (Unit& unit : units_) unit.precision = unit.floor;
-    std::vector<size_t> hardest = {
-        seen_.size() == 1 ? seen_[0] : scorer.score(with_precisions(graph_, units_), seen_, 1).worst};
+    for (Unit& unit : units_) unit.precision = unit.lowest();
+    std::vector<size_t> hardest = {seen_.size() == 1 ? seen_[0]
+                                                     : scorer.score(graph_of(units_), seen_, 1).worst};
     for (double aim = kAim;;) {
       search.choose(units_, hardest, aim);
       request_.progress("Checking the converted model", 0, 1);
@@ -165,6 +193,7 @@ class Tuner {
     std::vector<size_t> all = seen_;
     all.insert(all.end(), held_back_.begin(), held_back_.end());
     const std::vector<validation::Measures> measures = scorer.measure(tuned, all);
+    note_trial(units_, {.error = std::ranges::max(measures, {}, &validation::Measures::error).error});
     for (size_t i = 0; i < measures.size(); ++i) {
       outcome_.outputs.push_back(
           {graph_.outputs[i].name, scorer.readings()[i], scorer.budgets()[i], measures[i]});
@@ -179,17 +208,18 @@ class Tuner {
     if (!request_.plan_output.empty()) {
       const std::string plan =
           plan_text(request_.lowest, plan_entries(graph_, imported_, units_, request_.lowest),
-                    request_.conversion.plan.convolutions);
+                    request_.conversion.plan.convolutions, calibration());
       outcome_.files.push_back(AtomicFile(request_.plan_output, {std::as_bytes(std::span(plan))}));
     }
     outcome_.files.push_back(std::move(model));
   }
 
   const Request& request_;
-  const onnx::Model source_;
+  const onnx::Model& source_;
   Graph graph_;  ///< In fp32.
   Graph imported_;
-  std::vector<Sample> samples_;
+  SampleSet samples_;
+  std::optional<Int8Units> int8_;
   std::vector<size_t> seen_;
   std::vector<size_t> held_back_;
   std::vector<Unit> units_;
@@ -205,11 +235,15 @@ void Outcome::commit() {
 
 Outcome tune(const Request& request) {
   if (!is_reduced(request.lowest))
-    fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16 or fp16-math");
+    fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16, fp16-math or int8");
+  if (!request.target.empty() && !computes_in_integers(request.lowest))
+    fail(ErrorCode::kInvalidArgument, "--target says where int8 is to save time, so it needs --lowest int8");
+  find_target(request.target);
   validation::check_budget(request.budget);
   check_paths(request);
   const DefaultFloatMode float_mode;
-  return Tuner(request).run();
+  const onnx::Model source = onnx::read_model(request.onnx);
+  return Tuner(request, source, convert(source, in_fp32(request))).run();
 }
 
 }  // namespace samebit::tuning

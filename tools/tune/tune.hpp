@@ -19,6 +19,7 @@ struct Request {
   std::vector<validation::KindOverride> kinds;
   validation::Budget budget;
   Precision lowest = Precision::kFp16;
+  std::string target;  ///< For int8. If empty, it is the first of `kTargets`.
   SessionOptions session;
   std::string output;
   std::string plan_output;  ///< May be empty.
@@ -40,6 +41,13 @@ struct KeptLayer {
   std::string why;
 };
 
+/// One choice of precisions that an int8 tuning measured.
+struct TriedPlan {
+  double time;   ///< Estimated for the target, as a share of the fp32 model's.
+  double error;  ///< The largest of any output, on the samples that it was tried on.
+  bool is_within_budget;
+};
+
 struct Outcome {
   /// Why the budget lets no layer have reduced precision. Nothing was written then, and the rest is unset.
   std::string unmet;
@@ -51,6 +59,8 @@ struct Outcome {
   std::map<Precision, size_t> layers;  ///< How many of those with float32 data have each precision.
   std::vector<KeptLayer> kept;
   std::vector<OutputResult> outputs;
+  std::string target;             ///< Empty unless the tuning went down to int8,
+  std::vector<TriedPlan> tried;   ///< as is this. The last is the one that was written.
   std::vector<AtomicFile> files;  ///< The plan, if asked for, and the model.
 
   /// Puts the files in their places, once nothing else can fail.

@@ -18,6 +18,12 @@ struct Unit {
   Precision precision = Precision::kFp32;  ///< The present choice.
   std::string why;                         ///< Why that is no narrower.
 
+  /// Its floor is that of the float precisions. int8 has these of its own.
+  bool may_be_int8 = false;
+  std::string why_not_int8;
+
+  Precision lowest() const { return may_be_int8 ? Precision::kInt8 : floor; }
+
   /// Of several reasons for one floor, the first stays.
   void keep_at(Precision at_least, const std::string& reason);
 };

@@ -142,7 +142,7 @@ double run_in_fp32(const Graph& graph, const std::vector<int>& layers, std::vect
       if (constant && constant.type == DataType::kFloat16)
         values[id] = constant = cast(constant, DataType::kFloat32);
     }
-    layer.precision = Precision::kFp32;
+    if (stores_halves(layer.precision)) layer.precision = Precision::kFp32;
     layer.block = 0;
     layer.half_totals = false;
     run_layer(wide, layer, values, options);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
 #include "tools/io/cast.hpp"
@@ -13,6 +14,7 @@
 #include "tools/runner/layer_by_layer.hpp"
 #include "tools/runner/layer_summary.hpp"
 #include "tools/validate/blame.hpp"
+#include "tools/validate/int8_check.hpp"
 #include "tools/validate/layer_check.hpp"
 
 namespace samebit::validation {
@@ -44,7 +46,9 @@ bool is_choice(const onnx::Node& node) {
       "TopK"};
   const onnx::Attribute* to = node.type == "Cast" ? node.attribute("to") : nullptr;
   const std::optional<DataType> target = to ? onnx::data_type_of(to->integer) : std::nullopt;
-  return std::ranges::count(kChoices, node.type) > 0 || (target && !is_float(*target));
+  const bool quantizes =
+      node.type.starts_with("QLinear") || node.type == "QGemm" || node.type == "DynamicQuantizeMatMul";
+  return quantizes || std::ranges::count(kChoices, node.type) > 0 || (target && !is_float(*target));
 }
 
 bool does_heavy_work(const Layer& layer) {
@@ -229,12 +233,16 @@ class Examiner {
       }
     }
     LayerCheck check = begin_check(starts);
-    for (const ValueId id : named) check.results.push_back({names_[id], fed_[id]});
     LayerFinding finding = describe(layers, named[0]);
-    const std::vector<const onnx::Node*> nodes = check.judge(finding);
-    if (finding.status == Status::kWrong || finding.status == Status::kDiffers)
+    const std::optional<Int8Check> int8 = check_int8(subject_, layers, fed_);
+    for (const ValueId id : named)
+      check.results.push_back({names_[id], int8 ? int8->unrounded[id] : fed_[id]});
+    const std::vector<const onnx::Node*> nodes =
+        int8 ? judge_int8(finding, layers, named[0], *int8, check) : check.judge(finding);
+    if (!int8 && (finding.status == Status::kWrong || finding.status == Status::kDiffers))
       look_for_overflow(finding, layers, named, check);
-    if (finding.status == Status::kWrong) find_cause(finding, layers, nodes);
+    if (finding.status == Status::kWrong && finding.cause.empty()) find_cause(finding, layers, nodes);
+    if (finding.status == Status::kReferenceDeparts) look_for_saturation(finding, layers, nodes);
 
     const double drift_before = drift_[named[0]];
     for (const ValueId id : named) settle(id, index, finding);
@@ -244,11 +252,57 @@ class Examiner {
     result_.layers.push_back(std::move(finding));
   }
 
+  std::vector<const onnx::Node*> judge_int8(LayerFinding& finding, const std::vector<int>& layers,
+                                            ValueId value, const Int8Check& int8, const LayerCheck& check) {
+    finding.culprit = finding.name;
+    if (int8.fault) {
+      finding.status = Status::kWrong;
+      finding.note = int8.obstacle.empty() ? "it does not give the bits of its definition" : int8.obstacle;
+      finding.cause = int8.fault->cause;
+      if (!std::exchange(has_blamed_, true)) result_.other_weights = int8.fault->other_weights;
+      return {};
+    }
+    if (!int8.obstacle.empty()) {
+      finding.status = Status::kUnchecked;
+      finding.note = int8.obstacle;
+      return {};
+    }
+    finding.precision = Precision::kFp32;
+    for (const int index : layers) {
+      if (const Precision own = graph_.layers[index].precision; stores_halves(own))
+        finding.precision = narrowest(finding.precision, own);
+    }
+    std::vector<const onnx::Node*> nodes = check.judge(finding);
+    finding.precision = Precision::kInt8;
+    if (finding.status != Status::kRight) return nodes;
+    finding.own_error = error_of(fed_[value], int8.unrounded[value]);
+    finding.explicable.reset();
+    finding.note = "quantization error";
+    if (int8.clipped > 0)
+      finding.note += text("; ", format_share(int8.clipped), " of its inputs pass their calibrated range");
+    return nodes;
+  }
+
+  /// The reference runs a QDQ model in floats, and so uses its integer kernels only for integer operators.
+  void look_for_saturation(LayerFinding& finding, const std::vector<int>& layers,
+                           const std::vector<const onnx::Node*>& nodes) const {
+    const auto is_integer_product = [&](const onnx::Node* node) {
+      constexpr std::string_view kIntegerProducts[] = {
+          "ConvInteger", "DynamicQuantizeMatMul", "MatMulInteger", "MatMulIntegerToFloat",
+          "QGemm",       "QLinearConv",           "QLinearMatMul"};
+      return node->label() == finding.culprit && std::ranges::count(kIntegerProducts, node->type) > 0;
+    };
+    for (const int index : layers) {
+      if (finding.cause.empty() && std::ranges::any_of(nodes, is_integer_product))
+        finding.cause = saturation_in(graph_, graph_.layers[index]);
+    }
+  }
+
   /// An infinity or a zero inside a reduced-precision layer can end in a finite result, and float64 does not
   /// see the steps that samebit divides a node into. It shows in that the same layers are right in fp32.
   void look_for_overflow(LayerFinding& finding, const std::vector<int>& layers,
                          const std::vector<ValueId>& named, LayerCheck check) const {
-    if (!is_reduced(finding.precision) || has_blamed_) return;
+    if (!stores_halves(finding.precision) || has_blamed_) return;
     std::vector<Tensor> values = fed_;
     const double peak = run_in_fp32(graph_, layers, values, subject_.options);
     for (size_t i = 0; i < named.size(); ++i) check.results[i].tensor = values[named[i]];
@@ -276,8 +330,9 @@ class Examiner {
 
   void note_choice(const onnx::Node& node, const std::vector<ValueId>& starts, LayerFinding& finding,
                    double drift_before) {
-    if (std::none_of(starts.begin(), starts.end(),
-                     [&](ValueId id) { return fed_[id] && is_float(fed_[id].type); }))
+    if (std::none_of(starts.begin(), starts.end(), [&](ValueId id) {
+          return fed_[id] && (is_float(fed_[id].type) || is_byte(fed_[id].type));
+        }))
       return;
     if (!result_.any_choice && node.type != "Cast") result_.any_choice = node.label();
     // A changed choice shows as a jump in the drift, which for integers is any drift at all.

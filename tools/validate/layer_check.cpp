@@ -17,7 +17,8 @@ using float64::Rounding;
 
 Rounding rounding_of(Precision precision) {
   switch (precision) {
-    case Precision::kFp32: return Rounding::single();
+    case Precision::kFp32:
+    case Precision::kInt8: return Rounding::single();  // Its sums are exact, and what follows them is fp32.
     case Precision::kFp16: return Rounding::half_storage();
     case Precision::kFp16Math: return Rounding::half_math();
   }
@@ -48,7 +49,7 @@ void judge_blindly(const LayerCheck& check, const std::string& obstacle, LayerFi
     finding.own_error = std::max(finding.own_error.value_or(0), error_of(result.tensor, theirs));
     finding.explicable = is_float(theirs.type) ? kBlindSteps * rounding.step : 0;
     if (finding.own_error <= finding.explicable) continue;
-    const bool overflows = is_reduced(finding.precision) && !is_finite(result.tensor) && is_finite(theirs);
+    const bool overflows = stores_halves(finding.precision) && !is_finite(result.tensor) && is_finite(theirs);
     finding.status = overflows ? Status::kOverflow : Status::kDiffers;
   }
 }

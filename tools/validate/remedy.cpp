@@ -8,6 +8,7 @@
 #include "runtime/base/failure.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/tune/search.hpp"
+#include "tools/validate/int8_check.hpp"
 
 namespace samebit::validation {
 namespace {
@@ -53,7 +54,9 @@ class RemedySearch {
       std::iota(all.begin(), all.end(), 0);
       if (const tuning::Score best = scorer.score(wide_, all, 1); best.load > 1)
         return {.obstacle = "even with every layer in fp32, the model has " + best.excess};
-      tuning::Search(wide_, scorer, request_.progress).choose(units_, all, aim);
+      tuning::Search([&](auto units) { return tuning::with_precisions(wide_, units); }, scorer,
+                     request_.progress)
+          .choose(units_, all, aim);
       const std::vector<std::string> nodes = raised_nodes();
       if (nodes.empty()) continue;
       ConvertOptions options = conversion_;
@@ -156,7 +159,7 @@ class RemedySearch {
 
   std::set<std::string> overflowing_;
   std::set<std::string> labels_;
-  std::vector<tuning::Sample> samples_;
+  std::vector<samebit::Sample> samples_;
   std::vector<std::vector<Tensor>> references_;
   std::vector<Reading> readings_;
   std::vector<Budget> limits_;
@@ -165,13 +168,18 @@ class RemedySearch {
 }  // namespace
 
 ConvertOptions widened(ConvertOptions options) {
+  // Where fp16 made a quantized model run in floats, it still does.
+  options.plan.names_fallback = !options.plan.keeps_integers();
   options.plan.fallback = Precision::kFp32;
   options.plan.rules.clear();
+  options.calibrator = nullptr;
   return options;
 }
 
 Remedy find_remedy(const Request& request, const Subject& subject, const ConvertOptions& conversion,
                    const Findings& findings, const Trial& trial) {
+  if (is_calibrated(subject.graph))
+    return {.obstacle = "`samebit tune --lowest int8` chooses the layers that a budget allows in int8"};
   return RemedySearch(request, subject, conversion).run(findings, trial);
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "converter/onnx/reader.hpp"
+#include "converter/precision/int8.hpp"
 #include "runtime/platform/atomic_file.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "runtime/session/internals.hpp"
@@ -16,6 +17,7 @@
 #include "tools/runner/session.hpp"
 #include "tools/text/table.hpp"
 #include "tools/validate/float64/evaluator.hpp"
+#include "tools/validate/int8_check.hpp"
 #include "tools/validate/layer_check.hpp"
 #include "tools/validate/output_check.hpp"
 #include "tools/validate/reference/onnxruntime.hpp"
@@ -36,6 +38,8 @@ ConvertOptions options_like(const Graph& deployed) {
   for (const GraphInput& input : deployed.inputs) {
     if (input.shape && input.shape->rank() > 0) options.input_shapes.emplace_back(input.name, *input.shape);
   }
+  options.plan.names_fallback =
+      std::ranges::none_of(deployed.layers, computes_in_integers, &Layer::precision);
   return options;
 }
 
@@ -78,12 +82,16 @@ class Validator {
         model_(std::move(model)),
         inputs_(with_shapes(model_.inputs(), request.model.empty() ? ConvertOptions().input_shapes
                                                                    : request.conversion.input_shapes)),
-        graph_(Internals::graph(model_)),
-        fresh_(request.model.empty() ? Graph() : convert_alike(onnx_, graph_, request)),
+        graph_(precision::with_quantizers_apart(Internals::graph(model_))),
+        is_calibrated_(is_calibrated(graph_)),
+        fresh_(!request.model.empty() ? convert_alike(onnx_, graph_, request)
+               : is_calibrated_       ? convert(onnx_, widened(request.conversion)).graph
+                                      : graph_),
         session_(unwrap(Session::create(model_, request.session))),
-        subject_{onnx_, graph_, request.model.empty() ? graph_ : fresh_, session_.options()},
-        has_reduced_precision_(std::any_of(graph_.layers.begin(), graph_.layers.end(),
-                                           [](const Layer& layer) { return is_reduced(layer.precision); })) {}
+        subject_{onnx_, graph_, fresh_, session_.options()},
+        // The reference has the same rounding as a model that others quantized.
+        has_reduced_precision_(is_calibrated_ ||
+                               std::ranges::any_of(graph_.layers, stores_halves, &Layer::precision)) {}
 
   Findings run() {
     findings_.onnx_path = request_.onnx;
@@ -303,8 +311,20 @@ class Validator {
     if (!verdict && reference.has_layers())
       verdict = explain_by_rounding(examination, error, has_reduced_precision_);
     if (!verdict) verdict = explain_without_layers(examination, sample, references, measures);
+    if (is_calibrated_ && verdict->kind == VerdictKind::kRounding)
+      verdict = explain_by_quantization(examination);
+    if (verdict->kind == VerdictKind::kOtherReference && !is_calibrated_ && !reference.has_layers())
+      suggest_saturation(*verdict);
     exhibit.layers = std::move(examination.layers);
     show_if_graver(number, *verdict, load, std::move(exhibit));
+  }
+
+  /// With its optimisations on, ONNX Runtime gives a quantized model's products to its integer kernels.
+  void suggest_saturation(Verdict& verdict) const {
+    for (const Layer& layer : graph_.layers) {
+      if (const std::string words = saturation_in(graph_, layer); !words.empty())
+        return verdict.details.push_back(words);
+    }
   }
 
   void show_if_graver(int64_t number, const Verdict& verdict, double load, Exhibit exhibit) {
@@ -409,7 +429,8 @@ class Validator {
   bool examines_;
   Model model_;
   std::vector<TensorInfo> inputs_;
-  const Graph& graph_;
+  Graph graph_;
+  bool is_calibrated_;
   Graph fresh_;
   Session session_;
   Subject subject_;

@@ -34,6 +34,8 @@ Verdict departure(const LayerFinding& layer, bool has_other_model) {
     verdict.kind = VerdictKind::kOtherReference;
     verdict.words = text("the reference is of another ONNX file, which differs at ", quoted(layer.culprit));
     verdict.details.emplace_back("Save the reference again from this ONNX file.");
+  } else if (!layer.cause.empty()) {
+    verdict.details.push_back(layer.cause);
   } else {
     verdict.details.emplace_back(
         "samebit follows the specification. See which of the two the model was trained with, by giving your "
@@ -100,6 +102,24 @@ Verdict explain_by_rounding(const Examination& examination, double error, bool h
   Verdict verdict{VerdictKind::kRounding, "differs by rounding only", std::nullopt, {sound}};
   if (!has_reduced_precision && error > 100 * kMatchingError) {
     verdict.details.emplace_back("The model magnifies rounding for this input; the drift shows where.");
+  }
+  return verdict;
+}
+
+Verdict explain_by_quantization(const Examination& examination) {
+  Verdict verdict{VerdictKind::kRounding,
+                  "differs by quantization only",
+                  std::nullopt,
+                  {"Each int8 layer gives exactly the bits of its definition, from weights that are the "
+                   "rounding of the ONNX "
+                   "file's. Every other layer is within what rounding explains."}};
+  const auto error_in = [](const LayerFinding& layer) {
+    return computes_in_integers(layer.precision) ? layer.own_error.value_or(0) : 0;
+  };
+  const auto worst = std::ranges::max_element(examination.layers, {}, error_in);
+  if (worst != examination.layers.end() && error_in(*worst) > 0) {
+    verdict.details.push_back(text("The layer with the most quantization error of its own is ",
+                                   quoted(worst->name), ", with ", format_error(error_in(*worst)), "."));
   }
   return verdict;
 }

@@ -24,4 +24,7 @@ Verdict explain_by_rounding(const Examination& examination, double error, bool h
 /// For sound layers whose outputs differ from a reference of unknown making.
 Verdict explain_by_reference(const Examination& examination, const std::optional<Slip>& slip, int tried);
 
+/// For a calibrated model in which no layer is at fault.
+Verdict explain_by_quantization(const Examination& examination);
+
 }  // namespace samebit::validation

@@ -16,12 +16,14 @@ bool has_static_parameters(const Editor& editor, const Layer& layer) {
 }
 
 bool is_dense_conv(const Editor& editor, const Layer& layer) {
-  return layer.as<op::Conv>() && layer.as<op::Conv>()->groups == 1 && editor.is_static(layer.inputs[1]);
+  return layer.as<op::Conv>() && layer.as<op::Conv>()->groups == 1 && editor.is_static(layer.inputs[1]) &&
+         !computes_in_integers(layer.precision);
 }
 
 bool works_by_channel(const Editor& editor, const Layer& layer) {
   if (!is_one_of<op::Conv, op::Pool, op::Elementwise>(layer.primitive) || layer.is_barrier ||
-      layer.outputs.size() != 1 || !has_static_parameters(editor, layer)) {
+      computes_in_integers(layer.precision) || layer.outputs.size() != 1 ||
+      !has_static_parameters(editor, layer)) {
     return false;
   }
   const int64_t channels = editor.fact(layer.inputs[0]).shape[1];

@@ -22,12 +22,12 @@ bool may_be_alike(const Fact& a, const Fact& b) {
 
 }  // namespace
 
-Editor::Editor(Graph graph, std::set<std::string> unscaled)
+Editor::Editor(Graph graph, Constraints constraints)
     : graph_(std::move(graph)),
       uses_(graph_.values.size()),
       facts_(infer_graph(graph_)),
       guards_(uses_.size()),
-      unscaled_(std::move(unscaled)) {
+      constraints_(std::move(constraints)) {
   for (size_t value = 0; value < uses_.size(); ++value) {
     uses_[value].is_static = static_cast<bool>(graph_.values[value].constant);
     if (uses_[value].is_static) extents_.add_source(static_cast<ValueId>(value), facts_[value]);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "converter/options/plan.hpp"
 #include "converter/passes/editing/extents.hpp"
 #include "converter/passes/editing/guards.hpp"
 #include "converter/passes/editing/layers.hpp"
@@ -13,6 +14,14 @@
 #include "runtime/primitives/infer.hpp"
 
 namespace samebit::passes {
+
+/// What the conversion asks of the passes.
+struct Constraints {
+  ConverterVersion converter = ConverterVersion::kNewest;
+  std::set<std::string> unscaled;  ///< The nodes whose weights must stay as they are.
+  bool keeps_integers = false;     ///< As in `ConversionPlan`,
+  std::set<std::string> floats;    ///< but for these nodes.
+};
 
 /// A graph that is open for a pass to change. It keeps five promises so that passes need not:
 ///
@@ -27,8 +36,7 @@ namespace samebit::passes {
 /// meanwhile. References to facts, extents and constants last until the next `add...`.
 class Editor {
  public:
-  /// The weights of the `unscaled` nodes must stay as they are.
-  explicit Editor(Graph graph, std::set<std::string> unscaled = {});
+  explicit Editor(Graph graph, Constraints constraints = {});
   /// The graph in an order that can run, without the values that nothing uses.
   Graph finish() &&;
   bool changed() const { return changed_; }
@@ -50,7 +58,12 @@ class Editor {
   /// Whether it comes from constants alone, so that the runtime computes it once, at load.
   bool is_static(ValueId value) const { return uses_[value].is_static; }
   bool is_output(ValueId value) const { return !uses_[value].outputs.empty(); }
-  bool may_scale_weights(const Layer& layer) const { return !comes_from(layer, unscaled_); }
+  bool may_scale_weights(const Layer& layer) const { return !comes_from(layer, constraints_.unscaled); }
+  ConverterVersion converter() const { return constraints_.converter; }
+  bool keeps_integers() const { return constraints_.keeps_integers; }
+  bool must_be_float(const Layer& layer) const {
+    return constraints_.floats.contains(layer.origins.front().node);
+  }
 
   /// Null for a constant or an input of the graph.
   const Layer* producer(ValueId value) const;
@@ -97,7 +110,7 @@ class Editor {
   std::vector<Fact> facts_;
   std::vector<Guard> guards_;
   Extents extents_;
-  std::set<std::string> unscaled_;
+  Constraints constraints_;
   GraphSize size_;
   bool changed_ = false;
 };

@@ -7,7 +7,7 @@
 namespace samebit::passes {
 
 /// Whether the runtime applies this layer's expression as it writes the result, with no pass of its own
-/// over memory: a float32 Conv, ConvTranspose, MatMul or Resize.
+/// over memory: a Conv, ConvTranspose, MatMul or Resize whose result is float32.
 bool has_epilogue(const Editor& editor, const Layer& layer);
 
 /// The producer of `value`, if the Elementwise layer `reader` could become part of it at no cost. Else null.

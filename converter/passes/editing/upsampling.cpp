@@ -69,7 +69,9 @@ Layer upsampled(Editor& editor, const Layer& upsampling, ValueId x) {
 
 int64_t pointwise_channels(const Editor& editor, const Layer& layer) {
   const auto* conv = layer.as<op::Conv>();
-  if (!conv || conv->groups != 1 || !all_equal(conv->strides, 1) || !all_equal(conv->pads, 0)) return 0;
+  if (!conv || computes_in_integers(layer.precision) || conv->groups != 1 || !all_equal(conv->strides, 1) ||
+      !all_equal(conv->pads, 0))
+    return 0;
   const ValueId bias = optional_input(layer, 2);
   const Fact& weights = editor.fact(layer.inputs[1]);
   if (!weights.is_fixed() || !editor.is_static(layer.inputs[1]) ||

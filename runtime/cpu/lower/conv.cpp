@@ -1,5 +1,5 @@
 #include "kernels/pack.hpp"
-#include "runtime/cpu/lower/conv_step.hpp"
+#include "runtime/cpu/lower/int8_conv.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -123,16 +123,13 @@ View lower_winograd(Lowering& lowering, const ConvLayer& layer) {
 bool suits_winograd(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
   return shape.algorithm == op::Algorithm::Winograd;
 }
-bool suits_depthwise(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
-  return shape.groups > 1 && shape.depth == 1 && shape.y.taps <= kernels::Depthwise::kMaxRows;
-}
 /// Its second copy of the weights must be small, and must serve enough pixels to repay bringing it into L1.
 bool suits_sparse_gemm(const kernels::Kernels& kernels, const ConvShape& shape) {
   constexpr int64_t kFewestTerms = 48, kFewestPixels = 48, kMostWeights = 256 << 10;
-  return shape.may_skip_zeros && shape.groups == 1 && shape.y.is_pointwise() && shape.x.is_pointwise() &&
+  return shape.groups == 1 && shape.y.is_pointwise() && shape.x.is_pointwise() &&
          divide_up(shape.channels, kernels.lanes) >= kernels::SparseGemm::kFewestVectors &&
          shape.depth >= kFewestTerms && shape.y.output * shape.x.output >= kFewestPixels &&
-         shape.depth * shape.channels <= kMostWeights;
+         shape.depth * shape.channels <= kMostWeights && shape.may_skip_zeros();
 }
 bool suits_igemm(const kernels::Kernels& /*kernels*/, const ConvShape& /*shape*/) { return true; }
 
@@ -142,17 +139,22 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   if (!fits_conv_kernels(lowering)) return {};
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
+  const bool is_int8 = computes_in_integers(lowering.layer().precision);
+  if (is_int8 && !can_stage(window)) return {};
   const Shape no_padding = Shape::filled(window.input.rank(), 0);
   if ((window.pad_begin != no_padding || window.pad_end != no_padding) && !lowering.has_finite_weights())
     return {};
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));
-  const bool may_skip_zeros = lowering.kernels().sparse_gemm && lowering.storage_of(input).is_rectified &&
-                              lowering.weight_format() == Format::kFloat && lowering.has_finite_weights();
+  const auto may_skip_zeros = [&] {
+    return lowering.storage_of(input).is_rectified && lowering.weight_format() == Format::kFloat &&
+           lowering.has_finite_weights();
+  };
   const ConvShape shape{
       y_axis(window),       x_axis(window), conv.groups,   weights.shape[1], weights.shape[0] / conv.groups,
       bool(fused.addend()), conv.algorithm, may_skip_zeros};
+  if (is_int8) return lower_int8_conv(lowering, {shape, input, weights, fused});
   const kernels::Kernels& kernels = lowering.product_kernels();
 #define SAMEBIT_CONV_KERNEL(name, condition, parameters) \
   if (kernels.name && suits_##name(kernels, shape))      \

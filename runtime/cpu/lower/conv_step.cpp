@@ -1,5 +1,6 @@
 #include "runtime/cpu/lower/conv_step.hpp"
 
+#include "runtime/cpu/lower/int8_conv.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -13,6 +14,7 @@ constexpr int64_t kThinScratchFloats = 48 << 10;
 }  // namespace
 
 bool fits_conv_kernels(const Lowering& lowering) {
+  if (computes_in_integers(lowering.layer().precision) && !fits_int8_kernels(lowering)) return false;
   return is_float_image(lowering.results()[0]) && lowering.constant(lowering.input(1)) &&
          (lowering.input(2) == kAbsent || lowering.constant(lowering.input(2)));
 }
@@ -28,6 +30,10 @@ bool pays_to_widen_panels(const Lowering& lowering, const kernels::Conv& conv) {
   return conv.weight_format == Format::kHalf && conv.blocks.length == 0 &&
          conv.y.output * conv.x.output > kernels::Conv::kFewPixels &&
          conv.panel_bytes() <= static_cast<int64_t>(lowering.cache_bytes() / 2);
+}
+
+bool suits_depthwise(const kernels::Kernels& /*kernels*/, const ConvShape& shape) {
+  return shape.groups > 1 && shape.depth == 1 && shape.y.taps <= kernels::Depthwise::kMaxRows;
 }
 
 bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape) {
@@ -48,6 +54,7 @@ ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, co
     : result(lowering.result(innermost(input.rank(), 1))), adds(fused.addend()) {
   std::vector<View> views{as_image(result), as_image(input)};
   if (adds) views.push_back(as_image(fused.addend()));
+  if (const View zero = late_zero_point(lowering, result.shape)) views.push_back(as_image(zero));
   step = image_step(kernel, views);
   require_pixels(step, kMinPixels);
   set_access(step, lowering, access);

@@ -21,7 +21,8 @@ struct ConvShape {
   int64_t depth, channels;  ///< The inputs and the outputs of one group.
   bool adds;
   op::Algorithm algorithm = op::Algorithm::Direct;
-  bool may_skip_zeros = false;  ///< The input is rectified, and the weights are finite and kept as floats.
+  /// Whether the input is rectified, and the weights are finite and kept as floats. It may scan them.
+  std::function<bool()> may_skip_zeros;
 };
 
 /// A Conv layer, as the `lower_NAME` of each convolution kernel takes it.
@@ -34,6 +35,7 @@ struct ConvLayer {
 
 /// Whether so few lanes would be busy across the channels that it pays to transpose the input.
 bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape);
+bool suits_depthwise(const kernels::Kernels& kernels, const ConvShape& shape);
 View lower_depthwise(Lowering& lowering, const ConvLayer& layer);
 
 /// A convolution's step, with its ports but not yet its kernel.

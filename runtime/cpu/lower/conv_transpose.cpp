@@ -1,5 +1,5 @@
 #include "kernels/pack.hpp"
-#include "runtime/cpu/lower/conv_step.hpp"
+#include "runtime/cpu/lower/int8_conv.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -37,20 +37,73 @@ PackedWeights pack_phase(const kernels::Kernels& kernels, const Tensor& weights,
   return result;
 }
 
+/// Computes some rows of one phase.
+using PhaseKernel = std::function<void(const kernels::ConvImages&, Range, const Work&)>;
+
+/// Each packing of the layer has a number of its own.
+int64_t variant_of(const Phase& y, const Phase& x, int64_t row_taps, int64_t pixels) {
+  return (y.first_tap * (row_taps + 1) + x.first_tap) * 2 + (pixels > 1 ? 1 : 0);
+}
+
+/// These two add the phase's weights and scratch to the step.
+PhaseKernel float_phase(Lowering& lowering, const Phase& y, const Phase& x, int64_t pixels,
+                        const FusedEpilogue& fused, Step& step) {
+  const kernels::Kernels& kernels = lowering.product_kernels();
+  const Tensor& weights = *lowering.constant(lowering.input(1));
+  const int64_t groups = lowering.layer().as<op::ConvTranspose>()->groups;
+  const auto packed = lowering.packed(
+      lowering.input(1), variant_of(y, x, weights.shape[weights.shape.rank() - 1], pixels),
+      [&] { return pack_phase(kernels, weights, groups, y, x, pixels); }, lowering.weight_format());
+  const ConvShape shape{
+      y.axis, x.axis, groups, weights.shape[0] / groups, weights.shape[1] * pixels, bool(fused.addend())};
+  const DenseConv dense(lowering, shape, kernels.thin_conv && suits_thin_conv(kernels, shape), packed, fused,
+                        pixels);
+  step.parts = std::ssize(packed->panels);
+  step.scratch_bytes = std::max(step.scratch_bytes, dense.scratch_bytes());
+  step.weight_bytes += packed->bytes;
+  return [dense, &kernels](const auto&... arguments) { dense.run(kernels, arguments...); };
+}
+
+PhaseKernel int8_phase(Lowering& lowering, const Phase& y, const Phase& x, int64_t pixels,
+                       const FusedEpilogue& fused, Step& step) {
+  // Integer sums are the same in any order, so the taps are taken backwards, and walk the input forwards.
+  const auto forwards = [](kernels::Axis axis) {
+    axis.pad -= (axis.taps - 1) * axis.dilation;
+    axis.dilation = -axis.dilation;
+    return axis;
+  };
+  const auto last_tap = [](const Phase& phase) {
+    return phase.first_tap + (phase.axis.taps - 1) * phase.tap_step;
+  };
+  Int8Filters filters = int8_filters(lowering, forwards(y.axis), forwards(x.axis));
+  const int64_t row_taps = filters.weights.shape[filters.weights.shape.rank() - 1];
+  filters.first_tap = last_tap(y) * row_taps + last_tap(x);
+  filters.row_step = -y.tap_step * row_taps;
+  filters.column_step = -x.tap_step;
+  filters.pixels = pixels;
+  const Int8Product product(lowering, forwards(y.axis), forwards(x.axis), filters,
+                            variant_of(y, x, row_taps, pixels), fused);
+  product.describe_in(step);
+  return [product, ports = step.ports.size()](const auto&... arguments) { product.run(arguments..., ports); };
+}
+
 }  // namespace
 
 View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   if (!fits_conv_kernels(lowering) || !lowering.has_finite_weights()) return {};
-  const kernels::Kernels& kernels = lowering.product_kernels();
+  const bool is_int8 = computes_in_integers(lowering.layer().precision);
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const kernels::Axis y = y_axis(window);
   const kernels::Axis x = x_axis(window);
   constexpr int64_t kMaxPhases = 4096;  // Each is planned as a convolution of its own.
-  if (std::min(y.stride, y.output) * std::min(x.stride, x.output) > kMaxPhases) return {};
+  if (std::min(y.stride, y.output) * std::min(x.stride, x.output) > kMaxPhases ||
+      (is_int8 && !can_stage(window)))
+    return {};
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));
-  ConvStep setup(lowering, "transposed conv", input, fused, Access::kFloats);
+  ConvStep setup(lowering, is_int8 ? "int8 transposed conv" : "transposed conv", input, fused,
+                 is_int8 ? Access::kAny : Access::kFloats);
 
   // Where the taps along x neither overlap nor leave gaps, one input pixel gives a run of output pixels.
   const bool tiles_row =
@@ -60,34 +113,20 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const int64_t pixels = wide ? x.stride : 1;
   const int64_t x_phases = wide ? 1 : std::min(x.stride, x.output);
 
-  const Format format = lowering.weight_format();
-  std::vector<DenseConv> phases;
+  std::vector<PhaseKernel> phases;
   for (int64_t py = 0; py < std::min(y.stride, y.output); ++py) {
-    for (int64_t px = 0; px < x_phases; ++px) {
-      const Phase down(y, py);
-      const Phase across(x, px);
-      const int64_t variant = (down.first_tap * (x.taps + 1) + across.first_tap) * 2 + (wide ? 1 : 0);
-      const auto packed = lowering.packed(
-          lowering.input(1), variant,
-          [&] { return pack_phase(kernels, weights, conv.groups, down, across, pixels); }, format);
-      const ConvShape shape{
-          down.axis, across.axis, conv.groups, weights.shape[0] / conv.groups, weights.shape[1] * pixels,
-          setup.adds};
-      phases.emplace_back(lowering, shape, kernels.thin_conv && suits_thin_conv(kernels, shape), packed,
-                          fused, pixels);
-      setup.step.scratch_bytes = std::max(setup.step.scratch_bytes, phases.back().scratch_bytes());
-      setup.step.weight_bytes += packed->bytes;
-    }
+    for (int64_t px = 0; px < x_phases; ++px)
+      phases.push_back(
+          (is_int8 ? int8_phase : float_phase)(lowering, {y, py}, {x, px}, pixels, fused, setup.step));
   }
 
   setup.step.min_rows = y.stride;
-  setup.step.parts = std::ssize(phases[0].weights->panels);
   setup.step.has_halo = true;
   setup.step.reach = [y](Range rows) {
     return Range{floor_divide(rows.begin + y.pad - (y.taps - 1) * y.dilation + y.stride - 1, y.stride),
                  floor_divide(rows.end - 1 + y.pad, y.stride) + 1};
   };
-  setup.step.run = [=, &kernels, adds = setup.adds](const Work& work) {
+  setup.step.run = [=, adds = setup.adds](const Work& work) {
     for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {
       for (int64_t px = 0; px < x_phases; ++px) {
         const auto phase_of = [&](const Image& image) {
@@ -98,16 +137,16 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
                        kernels::kNoRing,
                        image.format};
         };
-        const DenseConv& phase = phases[row % y.stride * x_phases + px];
-        phase.run(kernels,
-                  {phase_of(work.images[0]), work.images[1], adds ? phase_of(work.images[2]) : Image{},
-                   work.lookahead},
-                  {row / y.stride, row / y.stride + 1}, work);
+        const PhaseKernel& phase = phases[row % y.stride * x_phases + px];
+        phase({phase_of(work.images[0]), work.images[1], adds ? phase_of(work.images[2]) : Image{},
+               work.lookahead},
+              {row / y.stride, row / y.stride + 1}, work);
       }
     }
   };
+  const int64_t weight_size = is_int8 ? sizeof(float) : bytes_of(lowering.weight_format());
   return setup.finish(lowering,
-                      static_cast<int64_t>(setup.step.weight_bytes) / bytes_of(format) / y.stride / x.stride);
+                      static_cast<int64_t>(setup.step.weight_bytes) / weight_size / y.stride / x.stride);
 }
 
 }  // namespace samebit::cpu

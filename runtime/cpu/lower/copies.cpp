@@ -6,6 +6,7 @@
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
 #include "runtime/primitives/geometry.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -50,7 +51,7 @@ Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from
   step.cycles = static_cast<double>(to.shape.count()) / kernels.lanes * (transposes ? 3 : 1);
 
   const size_t size = size_of(to.type);
-  if (size == sizeof(float)) {
+  if (size == sizeof(float) || is_byte(to.type)) {
     for (Port& port : step.ports) port.access = Access::kConverts;
     step.run = [=, convert = kernels.convert](const Work& work) {
       for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
@@ -156,7 +157,7 @@ View lower(Lowering& lowering, const op::Gather& gather) {
 
   if (index.size() == 1)
     return input.sliced(axis, index[0], 1).reshaped(lowering.results()[0].shape).value_or(View{});
-  if (size_of(input.type) != sizeof(float) || input.strides[axis] != 1) return {};
+  if ((size_of(input.type) != sizeof(float) && !is_byte(input.type)) || input.strides[axis] != 1) return {};
   Order order = input.order();
   int64_t* position = std::find(order.begin(), order.end(), axis);
   std::rotate(position, position + 1, order.end());

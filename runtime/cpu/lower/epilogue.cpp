@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "runtime/cpu/lower/bytes.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -50,20 +52,25 @@ FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
     : lowering_(lowering), axis_(axis), bias_(lowering.results()[0].shape[axis]) {
   // Adding +0 is part of the definition. It makes the sum blind to the sign of a zero dot product, which is
   // the one thing that skipping padded taps can change.
-  for (size_t c = 0; bias && c < bias_.size(); ++c) bias_[c] = bias->as<float>()[c] + 0.0F;
-  if (!lowering.expression_keeps_shape()) return;
+  const bool is_int8 = computes_in_integers(lowering.layer().precision);
+  for (size_t c = 0; bias && !is_int8 && c < bias_.size(); ++c) bias_[c] = bias->as<float>()[c] + 0.0F;
+  if (is_int8) post_ops_.push_back(int8_scaling());
+  if (lowering.fact(lowering.layer().outputs[0]).shape != lowering.results()[0].shape) return;
 
+  const size_t own = post_ops_.size();
   const Expression expression = lowering.pending();
   std::vector<PostOp> post_ops;
   for (int i = 0; i < std::ssize(expression); ++i) {
     if (arity(expression[i].opcode) == 0) continue;
-    if (!append(post_ops, expression, i) || post_ops.size() > kernels::Epilogue::kMaxPostOps) break;
+    if (!append(post_ops, expression, i) || own + post_ops.size() > kernels::Epilogue::kMaxPostOps) break;
     post_ops.back().result = i;
     if (std::optional<Expression> rest = remainder(expression, i)) {
-      post_ops_ = post_ops;
+      post_ops_.resize(own);
+      post_ops_.insert(post_ops_.end(), post_ops.begin(), post_ops.end());
       lowering.pending() = *std::move(rest);
     }
   }
+  if (!computes_in_halves(lowering.layer().precision)) take_quantization();
   for (const PostOp& post_op : post_ops_) {
     if (post_op.kind != Kind::kAdd) continue;
     addend_ =
@@ -71,17 +78,31 @@ FusedEpilogue::FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias)
   }
 }
 
-std::optional<FusedEpilogue::Channels> FusedEpilogue::per_channel(const Instruction& leaf) const {
-  if (const std::optional<float> value = as_float_constant(leaf))
-    return Channels(bias_.size(), lowering_.layer().half_totals ? round_to_half(*value) : *value);
-  if (leaf.opcode != Opcode::kInput || is_result(leaf)) return std::nullopt;
-  const Tensor* tensor = lowering_.constant(lowering_.layer().operands[leaf.a - 1]);
-  if (!tensor) return std::nullopt;
-  const float* values = tensor->as<float>();
-  if (tensor->count() == 1) return Channels(bias_.size(), *values);
-  const int own_axis = axis_ - lowering_.results()[0].shape.rank() + tensor->shape.rank();
-  if (own_axis < 0 || tensor->shape[own_axis] != tensor->count()) return std::nullopt;
-  return Channels(values, values + tensor->count());
+FusedEpilogue::PostOp FusedEpilogue::int8_scaling() const {
+  const Tensor* bias = lowering_.constant(lowering_.input(Int8Inputs::kBias));
+  const Tensor& scale = *lowering_.constant(lowering_.input(Int8Inputs::kScale));
+  PostOp scaling{Kind::kAffine};
+  for (int64_t c = 0; c < std::ssize(bias_); ++c) {
+    scaling.first.push_back(parameter_of(scale, c));
+    scaling.second.push_back(bias ? parameter_of(*bias, c) + 0.0F : 0);
+  }
+  return scaling;
+}
+
+void FusedEpilogue::take_quantization() {
+  Expression& rest = lowering_.pending();
+  if (!ends_in_bytes(rest)) return;
+  const Instruction& rounded = rest[rest[rest.back().a].a];
+  if (!is_result(rounded)) {
+    if (rounded.opcode != Opcode::kAdd || rest[rounded.a].opcode != Opcode::kRound ||
+        !is_result(rest[rest[rounded.a].a]))
+      return;
+    const std::optional<float> zero_point = as_float_constant(rest[rounded.b]);
+    if (!zero_point) return;
+    zero_point_ = *zero_point;
+  }
+  quantizes_ = true;
+  rest.clear();
 }
 
 std::optional<FusedEpilogue::PostOp> FusedEpilogue::clamp_for(std::span<const PostOp> before,
@@ -176,7 +197,9 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
     }
     return std::exchange(next, next + length);
   };
-  Built built{{store(bias_), in_halves}, arrays.owner};
+  Built built{
+      {.bias = store(bias_), .in_halves = in_halves, .quantizes = quantizes_, .zero_point = zero_point_},
+      arrays.owner};
   for (const PostOp& post_op : post_ops_) {
     built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, store(post_op.first),
                                                        store(post_op.second)};

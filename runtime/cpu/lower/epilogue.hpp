@@ -11,7 +11,8 @@ namespace samebit::cpu {
 class FusedEpilogue {
  public:
   /// Takes as much of the pending expression as the kernels can apply in registers. `axis` is the result's
-  /// channel axis, and `bias` is null or has one element per channel.
+  /// channel axis, and `bias` is null or has one element per channel. An int8 layer has its own bias, which
+  /// comes with its scale as the first post-op.
   FusedEpilogue(Lowering& lowering, int axis, const Tensor* bias);
 
   /// Empty, or the tensor of a kAdd post-op, in the result's shape and contiguous along the channels.
@@ -19,7 +20,7 @@ class FusedEpilogue {
 
   /// Whether it ends by raising negative numbers to zero.
   bool rectifies() const {
-    return !post_ops_.empty() && post_ops_.back().kind <= kernels::PostOp::Kind::kBetween &&
+    return !quantizes_ && !post_ops_.empty() && post_ops_.back().kind <= kernels::PostOp::Kind::kBetween &&
            post_ops_.back().first[0] == 0;
   }
 
@@ -43,13 +44,20 @@ class FusedEpilogue {
   bool append(std::vector<PostOp>& post_ops, const Expression& expression, int index) const;
   std::optional<PostOp> clamp_for(std::span<const PostOp> before, const Instruction& low,
                                   const Instruction& high) const;
-  std::optional<Channels> per_channel(const Instruction& leaf) const;
+  std::optional<Channels> per_channel(const Instruction& leaf) const {
+    return lowering_.by_channel(leaf, axis_);
+  }
+  PostOp int8_scaling() const;
+  /// Takes what is left of the expression too, if that only rounds the results to bytes.
+  void take_quantization();
 
   Lowering& lowering_;
   int axis_;
   Channels bias_;
   std::vector<PostOp> post_ops_;
   View addend_;
+  bool quantizes_ = false;
+  float zero_point_ = 0;
 };
 
 /// The images of a step whose ports are the output, the input and, if `adds`, the addend.

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/cpu/lowering.hpp"
+#include "runtime/cpu/lower/bytes.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -34,18 +35,26 @@ bool has_kernel(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
     // The kernel holds a bool as the float 0 or 1, so it can make and use one, but not read or write one.
     if (instruction.type == DataType::kBool) return instruction.opcode >= Opcode::kEqual;
+    if (is_byte(instruction.type)) return instruction.opcode == Opcode::kInput;
     return instruction.type == DataType::kFloat32 && kernels::has_kernel(instruction.opcode);
   };
-  return expression.back().type == DataType::kFloat32 &&
-         std::all_of(expression.begin(), expression.end(), fits);
+  if (ends_in_bytes(expression)) return std::all_of(expression.begin(), expression.end() - 1, fits);
+  return expression.back().type == DataType::kFloat32 && std::ranges::all_of(expression, fits);
 }
 
 View lower_expression(Lowering& lowering, const View& result, bool in_place) {
-  const Expression& expression = lowering.pending();
-  if (!has_kernel(expression)) return lower_reference_expression(lowering, result);
+  if (const View output = lower_byte_expression(lowering, result)) return output;
+  Expression expression = lowering.pending();
   const Layer& layer = lowering.layer();
-  const ExpressionMath kind = expression_math(layer);
-  const bool rounds = kind != ExpressionMath::kFloat32;
+  const ExpressionMath math = expression_math(layer);
+  const bool rounds = math != ExpressionMath::kFloat32;
+  const bool has_bytes =
+      std::ranges::any_of(expression, [](const Instruction& step) { return is_byte(step.type); });
+  if (!has_kernel(expression) || (rounds && has_bytes)) return lower_reference_expression(lowering, result);
+  // Storing bytes rounds them.
+  if (const size_t size = expression.size();
+      ends_in_bytes(expression) && expression[expression.back().a].a + 3U == size)
+    expression.resize(size - 2);
   const Shape& shape = lowering.fact(layer.outputs[0]).shape;
 
   std::vector<kernels::Operation> operations;
@@ -71,9 +80,13 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
     const View input = tensor == 0 ? result : lowering.view(layer.operands[tensor - 1]);
     views.push_back(input.broadcast_to(shape));
   }
-  const View output = in_place ? result
-                               : lowering.place(layer.outputs[0], views.empty() ? row_major(shape.rank())
-                                                                                : leading_order(views));
+  // Bytes change their layout best while they are still floats.
+  const ValueId value = layer.outputs[0];
+  const Order order = is_byte(lowering.fact(value).type) && lowering.is_read_as_image(value)
+                          ? innermost(shape.rank(), 1)
+                      : views.empty() ? row_major(shape.rank())
+                                      : leading_order(views);
+  const View output = in_place ? result : lowering.place(value, order);
   views.insert(views.begin(), output);
 
   // The kernel gathers each block from wherever it lies, so inputs in another layout need no copy first.
@@ -85,13 +98,13 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   step.cycles = cycles * lowering.sweep_cycles(shape.count());
   step.scratch_bytes = (operations.size() + 1) * kernels::Program::kBlock * sizeof(float);
   const int ports = static_cast<int>(views.size());
-  step.run = [ports, operations, rounds, kind, width = step.ports[0].width, channels = step.ports[0].channels,
+  step.run = [ports, operations, math, width = step.ports[0].width, channels = step.ports[0].channels,
               kernel = kernels.elementwise](const Work& work) {
     for_each_line(work, ports, width, [&](int64_t y, int64_t pixels) {
       std::array<kernels::Line, Step::kMaxPorts> lines;
       for (int port = 0; port < ports; ++port) lines[port] = work.images[port].line(y);
-      kernel({operations.data(), static_cast<int>(operations.size()), rounds, kind == ExpressionMath::kHalf},
-             lines[0], &lines[1], pixels, channels, reinterpret_cast<float*>(work.scratch));
+      kernel({operations.data(), static_cast<int>(operations.size()), math}, lines[0], &lines[1], pixels,
+             channels, reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));

@@ -1,5 +1,5 @@
 #include "kernels/pack.hpp"
-#include "runtime/cpu/lower/conv_step.hpp"
+#include "runtime/cpu/lower/int8_conv.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::cpu {
@@ -27,6 +27,8 @@ DataType type_of(Format format) {
     case Format::kFloat:
     case Format::kRounded: return DataType::kFloat32;
     case Format::kHalf: return DataType::kFloat16;
+    case Format::kUint8: return DataType::kUint8;
+    case Format::kInt8: return DataType::kInt8;
   }
   __builtin_unreachable();
 }
@@ -57,6 +59,7 @@ View pack_at_run_time(Lowering& lowering, const View& right, const kernels::Pane
 }  // namespace
 
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
+  if (computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
   if (lowering.results()[0].type != DataType::kFloat32) return {};
   const kernels::Kernels& kernels = lowering.product_kernels();
   const int rank = lowering.results()[0].shape.rank();

@@ -19,7 +19,8 @@ std::vector<int32_t> tap_counts(const kernels::Axis& axis, int64_t begin, int64_
 }  // namespace
 
 View lower(Lowering& lowering, const op::Pool& pool) {
-  if (!is_float_image(lowering.results()[0]) || lowering.layer().outputs.size() > 1) return {};
+  const bool in_bytes = is_byte_image(lowering.results()[0]) && pool.kind == op::PoolKind::Max;
+  if (!(in_bytes || is_float_image(lowering.results()[0])) || lowering.layer().outputs.size() > 1) return {};
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const Window window = window_of(pool, input.shape);
   const View result = lowering.result(innermost(input.rank(), 1));
@@ -41,7 +42,7 @@ View lower(Lowering& lowering, const op::Pool& pool) {
   if (kernels.format == Format::kHalf) step.ports[1].access = Access::kHalves;
   step.cycles = lowering.sweep_cycles(result.shape.count()) * static_cast<double>(window.kernel.count() + 2);
   step.run = [plain, rows = counts(input.rank() - 4), columns = counts(input.rank() - 3),
-              kernel = kernels.pool](const Work& work) {
+              kernel = in_bytes ? kernels.pool_bytes : kernels.pool](const Work& work) {
     kernels::Pool full = plain;
     full.row_counts = rows.empty() ? nullptr : rows.data();
     full.column_counts = columns.data();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/cpu/lowering.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::cpu {
 namespace {
@@ -121,7 +122,9 @@ View lower(Lowering& lowering, const op::ArgMax& argmax) {
   const View input = lowering.view(lowering.input(0));
   const int axis = resolve_axis(argmax.axis, input.rank());
   const int64_t channels = input.shape[axis];
-  if (input.type != DataType::kFloat32 || argmax.smallest || argmax.last || channels >= 1 << 24) return {};
+  if ((input.type != DataType::kFloat32 && !is_byte(input.type)) || argmax.smallest || argmax.last ||
+      channels >= 1 << 24)
+    return {};
   const View output = lowering.temporary(DataType::kInt64, with_extent(input.shape, axis, 1), input.order());
   Step step = axis_step(lowering, "argmax", output, input, axis, 5);
   if (step.ports[0].pixel_stride != 1 && step.ports[0].rows * step.ports[0].width > 1) return {};

@@ -49,7 +49,7 @@ std::vector<View> lower_reference(Lowering& lowering) {
   Call call;
   Step step = reference_step(call, outputs, inputs);
   const Primitive& primitive = lowering.layer().primitive;
-  step.scratch_bytes = scratch_bytes(primitive, call.inputs, call.outputs);
+  step.scratch_bytes = scratch_bytes(primitive, call.inputs, call.outputs, Summation::of(lowering.layer()));
   step.run = [call, primitive, summation = Summation::of(lowering.layer())](const Work& work) mutable {
     call.bind(work);
     run_primitive(primitive, call.inputs, call.outputs, work.scratch, summation);

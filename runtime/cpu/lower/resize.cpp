@@ -1,3 +1,4 @@
+#include <cstring>
 #include <numeric>
 
 #include "runtime/cpu/lower/window.hpp"
@@ -27,6 +28,16 @@ ResizeTaps spelled_out(ResizeTaps taps, int64_t extent, bool linear) {
 kernels::ResizeAxis kernel_axis(const ResizeTaps& taps) {
   return {std::ssize(taps.index) / taps.taps, taps.index.data(),
           taps.weight.empty() ? nullptr : taps.weight.data()};
+}
+
+void repeat_bytes(const ResizeTaps& y, const ResizeTaps& x, int64_t channels, const Work& work) {
+  const Image &output = work.images[0], &input = work.images[1];
+  for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {
+    std::byte* to = output.address(row);
+    const std::byte* from = input.address(y.index[row]);
+    for (size_t i = 0; i < x.index.size(); ++i, to += output.pixel_stride)
+      std::memcpy(to, from + x.index[i] * input.pixel_stride, channels);
+  }
 }
 
 /// Linear resizing along x with whole vectors, for pixels that fill only a part of one.
@@ -63,7 +74,8 @@ ThinTaps thin_taps(const ResizeTaps& x, const Port& input, int64_t lanes) {
 View lower(Lowering& lowering, const op::Resize& resize) {
   const Fact& fact = lowering.results()[0];
   const bool linear = resize.interpolation == op::Interpolation::Linear && !resize.antialias;
-  if (!is_float_image(fact) || !(linear || resize.interpolation == op::Interpolation::Nearest)) return {};
+  const bool nearest = resize.interpolation == op::Interpolation::Nearest;
+  if (is_byte_image(fact) ? !nearest : !is_float_image(fact) || !(linear || nearest)) return {};
   // The region of a crop need not be known until the model runs.
   if (resize.coordinates == op::Coordinates::TfCropAndResize) return {};
   const std::vector<ResizeTaps> taps = resize_taps(resize, lowering.input_tensors(), fact.shape);
@@ -103,6 +115,12 @@ View lower(Lowering& lowering, const op::Resize& resize) {
     };
     return Range{taps_of(rows.begin).front(), rows.end > 0 ? taps_of(rows.end - 1).back() + 1 : rows.end};
   };
+  if (is_byte(fact.type)) {
+    for (Port& port : step.ports) port.access = Access::kAny;
+    step.run = [x, y, channels = output.channels](const Work& work) { repeat_bytes(*y, *x, channels, work); };
+    lowering.add(std::move(step));
+    return result;
+  }
   const bool both_linear = !x->weight.empty() && !y->weight.empty();
   step.run = [x, y, thin = both_linear ? thin_taps(*x, step.ports[1], lowering.kernels().lanes) : ThinTaps{},
               channels = output.channels, kernel = lowering.kernels().resize](const Work& work) {

@@ -2,12 +2,17 @@
 
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/plan/window.hpp"
+#include "runtime/primitives/int8.hpp"
 
 /// What the CPU's lowerings of sliding windows share.
 namespace samebit::cpu {
 
 inline bool is_float_image(const Fact& fact) {
   return fact.type == DataType::kFloat32 && (fact.shape.rank() == 3 || fact.shape.rank() == 4);
+}
+
+inline bool is_byte_image(const Fact& fact) {
+  return is_byte(fact.type) && (fact.shape.rank() == 3 || fact.shape.rank() == 4);
 }
 
 /// How many outputs read each input, at most.

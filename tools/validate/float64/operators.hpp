@@ -68,6 +68,7 @@ void add_normalization(Operators& operators);
 void add_pointwise(Operators& operators);
 void add_pooling(Operators& operators);
 void add_products(Operators& operators);
+void add_quantization(Operators& operators);
 void add_reductions(Operators& operators);
 void add_resize(Operators& operators);
 void add_sampling(Operators& operators);

@@ -1,0 +1,63 @@
+"""Prints the figures of docs/int8.md, for the models in SAMEBIT_MODELS. Run it as ./dev bench int8."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from precision import Model, print_head, print_row
+from samples import write_samples
+
+import harness
+from cases import choose_models
+
+
+def timed(*arguments: object) -> tuple[str, float]:
+    start = time.monotonic()
+    return harness.samebit(*arguments).stdout, time.monotonic() - start
+
+
+def measure(model: Model, options: argparse.Namespace) -> list[float]:
+    samples = write_samples(model.folder, model.scratch / "samples")
+    sbit = model.scratch / "int8.sbit"
+    if options.tune:
+        flags = ["--lowest", "int8", "--target", options.tune, "--input", samples]
+        _, seconds = timed("tune", model.folder.onnx, "-o", sbit, *flags)
+    else:
+        _, seconds = timed("convert", model.folder.onnx, "-o", sbit, "--precision", "int8", "--calibrate", samples)
+    wide, narrow = model.bench([model.fp32, sbit], options.seconds, "--isa", options.isa)
+    return [
+        model.deviation(sbit),
+        sbit.stat().st_size / model.fp32.stat().st_size,
+        narrow["arena_bytes"] / wide["arena_bytes"],
+        wide["median_ms"] / narrow["median_ms"],
+        seconds,
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench int8", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="as for ./dev bench")
+    parser.add_argument("--isa", default="auto", help="the instruction set to time")
+    parser.add_argument("--seconds", type=float, default=1, help="to time each file for")
+    parser.add_argument("--tune", metavar="TARGET", help="tune for this target within the default budget")
+    options = parser.parse_args()
+    try:
+        folders = [harness.ModelFolder(model.onnx.parent) for model in choose_models(options.models)]
+    except ValueError as error:
+        parser.error(str(error))
+
+    forms = "{:.4f}", "{:.0%}", "{:.0%}", "{:.2f}×", "{:.1f} s"
+    print_head("Model", "Error", "Size", "Arena", "Speed", "Tuning" if options.tune else "Calibration")
+    rows = []
+    for folder in folders:
+        with tempfile.TemporaryDirectory() as scratch:
+            rows.append(measure(Model(folder, Path(scratch)), options))
+        print_row(folder.name, *map(str.format, forms, rows[-1]))
+    means = (statistics.geometric_mean(column) for column in zip(*rows, strict=True))
+    print_row("Geometric mean", *map(str.format, forms, means))
+
+
+if __name__ == "__main__":
+    main()
