@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.metadata
 import json
+import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -30,6 +31,8 @@ HEAVY = (
 )
 # Part of every cache key. Raise it after changing how a peer's files are made.
 CACHE_REVISION = 1
+# Far above rounding, so that no peer is left out for its fast arithmetic, and far below a wrong layer.
+TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,7 @@ class Case:
         kind = entry.type.tensor_type.elem_type
         entry.CopyFrom(onnx.helper.make_tensor_value_info(entry.name, kind, model.tensor.shape))
         self.input_name: str = entry.name
+        self.is_quantized = any(node.op_type == "DequantizeLinear" for node in proto.graph.node)
         self.expected: dict[str, Array] = harness.run_onnxruntime(model.onnx, [model.tensor])
         # Shapes stored in exports are often stale, and mislead converters.
         del proto.graph.value_info[:]
@@ -159,10 +163,22 @@ class Case:
             precision=precision,
         )
         if not folder.exists():
-            convert(job)
+            convert(job, self.samebit_flags(precision) if runtime == "samebit" else [])
         if (folder / "failure.txt").exists():
             raise Failed((folder / "failure.txt").read_text())
         return job
+
+    def samebit_flags(self, precision: str) -> list[str]:
+        if precision == "fp32" or (precision == "int8" and self.is_quantized):
+            return []
+        if precision != "int8":
+            return ["--precision", precision]
+        # Its speed hardly depends on the samples, so its own input serves.
+        return ["--precision", precision, "--calibrate", str(self.scratch / "input.npy")]
+
+    def tolerance(self, precision: str) -> float:
+        """Lower precisions are meant to differ, and so are quantized models: a tie may flip a byte."""
+        return TOLERANCE if precision == "fp32" and not self.is_quantized else math.inf
 
     def samebit_report(self, *command: str, precision: str = "fp32") -> Any:
         sbit = self.job("samebit", precision=precision).file("model.sbit")
@@ -182,21 +198,20 @@ class Case:
         errors = []
         for found, expected in zip(outputs, self.expected.values(), strict=True):
             found = found.reshape(expected.shape).astype(expected.dtype)
-            by_labels = self.model.picks_points or expected.dtype.kind != "f"
+            by_labels = self.model.picks_points or (expected.dtype.kind != "f" and expected.itemsize > 1)
             errors.append(
                 1 - harness.label_agreement(found, expected) if by_labels else harness.error(found, expected)
             )
         return float(max(errors))
 
 
-def convert(job: Job) -> None:
+def convert(job: Job, flags: Sequence[str]) -> None:
     """Fills job.folder, which appears whole or not at all. A failure is kept there too."""
     partial = Path(f"{job.folder}.{os.getpid()}")
     partial.mkdir(parents=True)
     try:
         try:
             if job.runtime == "samebit":
-                flags = [] if job.precision == "fp32" else ["--precision", job.precision]
                 done = harness.samebit("convert", job.onnx, "-o", partial / "model.sbit", *flags, status=None)
                 if done.returncode:
                     raise Failed(" ".join(done.stderr.split())[:200])

@@ -37,7 +37,13 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
     add("--seconds", type=float, default=0.6, help="for each runtime, model and thread count; default: 0.6")
     add("--isa", choices=["auto", "avx2"], default="auto", help="avx2 holds every runtime to AVX2")
     add("--arm", action="store_true", help="estimate cycles on Arm instead; see --arm --help")
-    add("--precision", nargs="+", choices=["fp16", "fp16-math"], default=[], help="adds columns for samebit")
+    add(
+        "--precision",
+        nargs="+",
+        choices=["fp16", "fp16-math", "int8"],
+        default=[],
+        help="adds columns for samebit",
+    )
     add(
         "--device",
         default="cpu",

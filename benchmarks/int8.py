@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 from precision import Model, print_head, print_row
-from samples import write_samples
 
 import harness
 from cases import choose_models
+from samples import write_samples
 
 
 def timed(*arguments: object) -> tuple[str, float]:
@@ -25,7 +25,9 @@ def measure(model: Model, options: argparse.Namespace) -> list[float]:
         flags = ["--lowest", "int8", "--target", options.tune, "--input", samples]
         _, seconds = timed("tune", model.folder.onnx, "-o", sbit, *flags)
     else:
-        _, seconds = timed("convert", model.folder.onnx, "-o", sbit, "--precision", "int8", "--calibrate", samples)
+        _, seconds = timed(
+            "convert", model.folder.onnx, "-o", sbit, "--precision", "int8", "--calibrate", samples
+        )
     wide, narrow = model.bench([model.fp32, sbit], options.seconds, "--isa", options.isa)
     return [
         model.deviation(sbit),

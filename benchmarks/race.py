@@ -11,8 +11,6 @@ from runtimes import RUNTIMES, Job
 
 from cases import Case
 
-# Far above rounding, so that no peer is left out for its fast arithmetic, and far below a wrong layer.
-TOLERANCE = 1e-2
 ROUNDS = 8
 # After these rounds, only each runtime's fastest route goes on.
 HEATS = 3
@@ -27,7 +25,9 @@ class Entrant:
 
     @property
     def title(self) -> str:
-        marks = [word for word in (self.numerics, self.precision) if word in ("exact", "fp16", "fp16-math")]
+        marks = [
+            word for word in (self.numerics, self.precision) if word in ("exact", "fp16", "fp16-math", "int8")
+        ]
         return " ".join([RUNTIMES[self.runtime].title, *marks])
 
 
@@ -45,14 +45,14 @@ class Result:
         return statistics.median(self.times_ms)
 
 
-def start(stack: ExitStack, case: Case, job: Job, tolerance: float = TOLERANCE) -> tuple[Process, Result]:
+def start(stack: ExitStack, case: Case, job: Job) -> tuple[Process, Result]:
     """Loads the model in a new process and checks its outputs. Raises Failed."""
     process = stack.enter_context(closing(start_worker(job)))
     outputs_file = case.scratch / "outputs.npz"
     result = Result(job.route, **process.ask("load", str(outputs_file)))
     with np.load(outputs_file) as outputs:
         result.error = case.error(list(outputs.values()))
-    if not result.error <= tolerance:
+    if not result.error <= case.tolerance(job.precision):
         raise Failed(f"wrong outputs, with an error of {result.error:.1e}")
     return process, result
 
@@ -73,15 +73,13 @@ def race(
 
     with ExitStack() as stack:
         for entrant in entrants:
-            # Lower precisions are meant to differ, so their error is shown and not judged.
-            tolerance = TOLERANCE if entrant.precision == "fp32" else np.inf
             for route in RUNTIMES[entrant.runtime].routes:
                 try:
                     job = case.job(entrant.runtime, route, entrant.precision)
                     job = replace(
                         job, threads=threads, isa=isa, device=entrant.device, numerics=entrant.numerics
                     )
-                    running.append((entrant, *start(stack, case, job, tolerance)))
+                    running.append((entrant, *start(stack, case, job)))
                 except Failed as failure:
                     results[entrant] = Result(route, str(failure))
 

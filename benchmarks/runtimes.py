@@ -266,10 +266,9 @@ class LiteRt(Runtime):
     def convert(self, job: Job) -> None:
         cache = importlib.import_module("harness").CACHE
         python = importlib.import_module("exports.environments").prepare("onnx2tf", cache / "environments")
-        channels_last = [job.input_name] if np.load(job.tensor).shape[-1] <= 4 else []
-        command = [python, Path(__file__).with_name("convert_for_litert.py"), job.onnx, job.folder]
+        script = Path(__file__).with_name("convert_for_litert.py")
         path = {"PATH": f"{python.parent}:{os.environ['PATH']}"}  # It calls the command onnxsim.
-        subprocess.run([*command, *channels_last], env=os.environ | path, check=True)
+        subprocess.run([python, script, job.onnx, job.tensor, job.folder], env=os.environ | path, check=True)
 
     def load(self, job: Job) -> Run:
         options = self.library.Options()
@@ -282,6 +281,8 @@ class LiteRt(Runtime):
         tensor = np.load(job.tensor)
         if list(sources[0].get_tensor_details()["shape"]) != list(tensor.shape):
             tensor = np.ascontiguousarray(np.moveaxis(tensor, 1, -1))
+        # A model that LiteRT quantized takes bytes of its own scale, which do not change its speed.
+        tensor = tensor.astype(sources[0].get_tensor_details()["dtype"])
 
         def run(_: Array) -> list[Array]:
             sources[0].write(tensor)

@@ -37,7 +37,8 @@ struct Int8Conv {
   const int32_t* weight_offsets;
   bool has_lowest_weight;  ///< Whether some weight is -128, so that two products may pass 16 bits.
   const uint8_t* padding;  ///< One pixel of the input's zero points.
-  Epilogue epilogue;       ///< Its bias is zero, and its first post-op is the layer's scale and bias.
+  Epilogue epilogue;  ///< Its bias is zero. The layer's scale and bias are its first post-op, or else in its
+                      ///< bytes.
 
   [[gnu::always_inline]] bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
   /// The inputs, padding included, that so many neighbouring outputs read.

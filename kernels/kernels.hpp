@@ -26,6 +26,7 @@ struct PostOp {
     kHardSwish,
     // And these are not.
     kClamp,
+    kRound,
     kDivide,
     kSigmoid,
     kSilu,
@@ -39,6 +40,13 @@ struct PostOp {
   const void* second = nullptr;
 };
 
+/// A byte is fma(x, factor, shift), brought between two bounds and rounded. Each has a number for each
+/// channel.
+struct Quantization {
+  const float *factor = nullptr, *shift = nullptr;    ///< These are finite,
+  const float *lowest = nullptr, *highest = nullptr;  ///< and these are within the range of the bytes.
+};
+
 /// What follows a dot product. Per-channel arrays are readable kMaxLanes past their end.
 struct Epilogue {
   static constexpr int kMaxPostOps = 8;
@@ -46,10 +54,8 @@ struct Epilogue {
   /// Whether the totals and each post-op are in fp16. The arrays are then in the kernels' `format`, and
   /// otherwise floats.
   bool in_halves = false;
-  bool is_light = true;    ///< Whether every post-op is.
-  bool quantizes = false;  ///< Whether the results become bytes.
-  /// If they do and this is not 0, they are rounded to whole numbers first, and then this is added.
-  float zero_point = 0;
+  bool is_light = true;  ///< Whether every post-op is.
+  Quantization bytes;    ///< Null, unless the results become bytes after the post-ops.
   int count = 0;
   PostOp post_ops[kMaxPostOps] = {};
 };

@@ -11,7 +11,9 @@ CROPS = [(0.15, 0, 1, 0.85), (0, 0.1, 0.8, 0.9), (0.1, 0.1, 0.9, 0.9), (0.2, 0.2
 
 def write_samples(folder, target):
     """Ten .npy files for a ModelFolder: five crops of its picture, and five of the photos beside the models."""
-    photos = [path for path in sorted(folder.path.parent.with_name("photos").glob("*")) if path.suffix != ".json"]
+    photos = [
+        path for path in sorted(folder.path.parent.with_name("photos").glob("*")) if path.suffix != ".json"
+    ]
     sources = [folder.picture] * len(CROPS) + photos[: len(CROPS)]
     Path(target).mkdir()
     for number, source in enumerate(sources):

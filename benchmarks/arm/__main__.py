@@ -13,12 +13,12 @@ from report import Data
 from arm import tables
 from arm.cycles import CORES
 from arm.guests import Guests
-from arm.measure import Estimator
+from arm.measure import Estimate, Estimator
 from cases import Case, Model, choose_models
 
 PEERS = ["ncnn", "mnn", "onnxruntime", "litert"]
-# samebit's precisions, and the peers' that they are compared with.
-PRECISIONS = {"fp32": "fp32", "fp16-math": "fp16"}
+# samebit's precisions, and the peers' that they are compared with. A peer takes a quantized model as it is.
+PRECISIONS = {"fp32": "fp32", "fp16-math": "fp16", "int8": "fp32"}
 
 
 def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
@@ -27,7 +27,13 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
     add("--arm", action="store_true", required=True)
     add("models", nargs="*", metavar="MODEL", help="as without --arm")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="by default all")
-    add("--precision", nargs="+", choices=PRECISIONS, default=list(PRECISIONS), help="by default both")
+    add(
+        "--precision",
+        nargs="+",
+        choices=PRECISIONS,
+        default=["fp32", "fp16-math"],
+        help="default: fp32 fp16-math",
+    )
     add("--layers", action="store_true", help="also give samebit's cycles for each layer")
     add("--unchecked", action="store_true", help="skip the slow runs that check the outputs")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
@@ -41,7 +47,11 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
 def estimate(estimator: Estimator, case: Case, precision: str, options: argparse.Namespace) -> Data:
     ours, parts = estimator.samebit(case, precision, options.layers)
     runtimes = {"samebit": dict.fromkeys(CORES, ours)}
-    runtimes |= {peer: estimator.peer(case, peer, PRECISIONS[precision]) for peer in options.peers}
+    for peer in options.peers:
+        if precision == "int8" and not case.is_quantized:
+            runtimes[peer] = dict.fromkeys(CORES, Estimate(failure="the model is not quantized"))
+        else:
+            runtimes[peer] = estimator.peer(case, peer, PRECISIONS[precision])
     figures = {name: {core: asdict(found[core]) for core in CORES} for name, found in runtimes.items()}
     return {"model": case.model.name, "runtimes": figures, **parts}
 

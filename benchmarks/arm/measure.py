@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from process import Failed
-from race import TOLERANCE
 from runtimes import RUNTIMES, Job
 
 from arm.cycles import CORES, Block, Costs, by_function, count_instructions
@@ -50,8 +49,7 @@ class Estimator:
         """Runs the real program once, for its outputs and to see that the hollow one took the same path."""
         real = self.guests.trace(case, job, estimate.pose, 1, False)
         error = case.error(real.outputs)
-        # fp16 is meant to differ, so its error is shown and not judged.
-        if not (error <= TOLERANCE if job.precision == "fp32" else np.isfinite(error)):
+        if not (np.isfinite(error) and error <= case.tolerance(job.precision)):
             raise Failed(f"wrong outputs, with an error of {error:.1e}")
         strayed = abs(count_instructions(real.runs[0]) - estimate.first_instructions)
         if strayed > HOLLOW_TOLERANCE * estimate.instructions:

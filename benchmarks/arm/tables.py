@@ -70,6 +70,16 @@ def layers_table(row: Data) -> str:
     return table(["Layer", "Kernel", *CORES], lines)
 
 
+def gain(results: dict[str, list[Data]], precision: str) -> str:
+    def on(core: str) -> float | None:
+        pairs = zip(results["fp32"], results[precision], strict=True)
+        return geometric_mean(
+            ratio([cycles(a, "samebit", core)], cycles(b, "samebit", core)) for a, b in pairs
+        )
+
+    return on_each_core(on, "{:.2f}×")
+
+
 def markdown(results: dict[str, list[Data]]) -> str:
     parts = ["**These figures are estimates, not timings.** Every load is taken to hit the L1 cache."]
     failures = set()
@@ -89,17 +99,8 @@ def markdown(results: dict[str, list[Data]]) -> str:
             for name, found in row["runtimes"].items():
                 if failure := found["A76"]["failure"]:
                     failures.add(f"- {RUNTIMES[name].title} on {row['model']} in {precision}: {failure}")
-    if len(results) == 2:
-        pairs = list(zip(results["fp32"], results["fp16-math"], strict=True))
-
-        def gain(core: str) -> float | None:
-            return geometric_mean(
-                ratio([cycles(a, "samebit", core)], cycles(b, "samebit", core)) for a, b in pairs
-            )
-
-        parts.append(
-            f"samebit's fp16-math is an estimated {on_each_core(gain, '{:.2f}×')} as fast as its fp32."
-        )
+    for precision in [name for name in results if name != "fp32" and "fp32" in results]:
+        parts.append(f"samebit's {precision} is an estimated {gain(results, precision)} as fast as its fp32.")
     if failures:
         parts += ["## Failures", "\n".join(sorted(failures))]
     return "\n\n".join(parts)

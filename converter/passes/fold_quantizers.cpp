@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "converter/passes/editing/layers.hpp"
@@ -22,6 +23,35 @@ int round_with_zero_point(ExpressionGraph& terms, int steps, int zero, DataType 
                         type);
 }
 
+/// A half goes to the even side, so adding an odd zero point before the rounding would send it to the other.
+/// That matters only with a factor of few bits, such as a power of two, which leaves many results exactly
+/// halfway.
+int early_zero_point(int zero, std::span<const float> factors) {
+  const auto has_few_bits = [](float factor) { return (std::bit_cast<uint32_t>(factor) & 0xFFF) == 0; };
+  return zero % 2 != 0 && std::ranges::any_of(factors, has_few_bits) ? 0 : zero;
+}
+
+/// Quantizes a sum of scaled terms with one multiply-add for each.
+int round_weighted_sum(ExpressionGraph& terms, const Quantizer& quantizer) {
+  std::vector<int> parts{quantizer.term};
+  if (const Term& sum = terms[quantizer.term]; sum.opcode == Opcode::kAdd)
+    parts = {sum.arguments[0], sum.arguments[1]};
+  std::vector<float> factors;
+  for (int& part : parts) {
+    const Term& product = terms[part];
+    const std::optional<float> scale =
+        product.opcode == Opcode::kMultiply ? terms.number_at(product.arguments[1]) : std::nullopt;
+    const bool joins = scale && std::isnormal(*scale / quantizer.to.scale);
+    factors.push_back((joins ? *scale : 1) / quantizer.to.scale);
+    if (joins) part = product.arguments[0];
+  }
+  const int early_zero = early_zero_point(quantizer.to.zero, factors);
+  int steps = terms.number(static_cast<float>(early_zero));
+  for (size_t i = 0; i < parts.size(); ++i)
+    steps = terms.apply(Opcode::kFma, parts[i], terms.number(factors[i]), steps);
+  return round_with_zero_point(terms, steps, quantizer.to.zero - early_zero, quantizer.to.type);
+}
+
 /// For an int8 layer whose result is quantized at once, or after a clamp. Returns whether it is one.
 bool fold_into_product(Editor& editor, const Layer& layer, const ExpressionGraph& terms,
                        const Quantizer& quantizer) {
@@ -35,9 +65,7 @@ bool fold_into_product(Editor& editor, const Layer& layer, const ExpressionGraph
   const int result = clamps ? clamp.arguments[0] : quantizer.term;
   if (terms[result].tensor != kOwnResult) return false;
 
-  // Halves go to even, so only an even zero point can be added before the rounding.
   const ByteScale to = quantizer.to;
-  const int early_zero = to.zero % 2 == 0 ? to.zero : 0;
   const auto in_steps = [&](float x, int zero) { return static_cast<float>(double{x} / to.scale + zero); };
   const auto all_in_steps = [&](const Tensor& numbers, int zero) {
     const Tensor steps = numbers.clone();
@@ -45,6 +73,7 @@ bool fold_into_product(Editor& editor, const Layer& layer, const ExpressionGraph
     return steps;
   };
   const Tensor scale = all_in_steps(*given_scale, 0);
+  const int early_zero = early_zero_point(to.zero, {scale.as<float>(), static_cast<size_t>(scale.count())});
   const Tensor shift =
       all_in_steps(bias == kAbsent ? Tensor::scalar(0.0F) : *editor.constant(bias), early_zero);
   Layer folded = layer;
@@ -94,11 +123,11 @@ void fold_quantizers(Editor& editor) {
       const bool divides = layer.as<op::Elementwise>() &&
                            (terms[quantizer->term].opcode == Opcode::kInput || layer.operands.empty());
       with_result(terms, [&](ExpressionGraph& out) {
-        const float scale = quantizer->to.scale;
-        const int steps = scale == 1 ? quantizer->term
-                                     : out.apply(divides ? Opcode::kDivide : Opcode::kMultiply,
-                                                 quantizer->term, out.number(divides ? scale : 1 / scale));
-        return round_with_zero_point(out, steps, quantizer->to.zero, cast.type);
+        const ByteScale to = quantizer->to;
+        if (!divides && to.scale != 1) return round_weighted_sum(out, *quantizer);
+        const int steps = to.scale == 1 ? quantizer->term
+                                        : out.apply(Opcode::kDivide, quantizer->term, out.number(to.scale));
+        return round_with_zero_point(out, steps, to.zero, to.type);
       }).update(editor, layer);
     } else if (const int clamp = cast.arguments[0]; cast.opcode == Opcode::kCast &&
                                                     terms[clamp].opcode == Opcode::kClamp &&

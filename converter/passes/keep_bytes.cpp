@@ -14,10 +14,16 @@ bool pads_with_zeros(const Editor& editor, const Layer& layer) {
 
 void sink_dequantizer(Editor& editor, const Layer& layer, const Layer& source,
                       const Dequantizer& dequantizer) {
-  const bool pads = pads_with_zeros(editor, layer);
-  if (!pads && !commutes_with_quantization(layer)) return;
   Layer moved = layer;
   moved.inputs[0] = dequantizer.bytes;
+  // Unless the scale makes some of them infinite, bytes are in the order of their numbers.
+  if (layer.as<op::ArgMax>() && std::isfinite(*dequantizer.scale.as<float>() * 255)) {
+    editor.rewrite(layer, std::move(moved));
+    return;
+  }
+  const bool pads = pads_with_zeros(editor, layer);
+  if (!pads && !commutes_with_quantization(layer)) return;
+
   if (pads) {
     Tensor zero = dequantizer.zero;
     zero.shape = {};

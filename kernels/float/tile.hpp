@@ -62,7 +62,7 @@ struct Finish {
         bias(static_cast<const typename S::Element*>(of.bias)),
         end(of.post_ops + of.count),
         is_inline(
-            of.is_light && !kIsEmulated<S> && (stores_bytes || !of.quantizes) &&
+            of.is_light && !kIsEmulated<S> && (stores_bytes || !of.bytes.factor) &&
             (!HalfMath<S> || (to.output_format == Format::kHalf && to.addend_format == Format::kHalf))) {}
 };
 
@@ -198,14 +198,82 @@ struct Tile {
       }
     }
     if constexpr (kStoresBytes && !HalfMath<S>) {
-      if (const float zero = how.epilogue.zero_point; __builtin_expect(zero != 0, false))
-        update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round(x) + V(zero); });
-      if (is_byte(to.output_format)) {
-        if constexpr (kInFull || S::kFreeParts) return store_as_bytes(to, last);
-        return store_as_bytes(to, Whole<S>{});
+      if (how.epilogue.bytes.factor) {
+        const auto same = [](V x) SAMEBIT_INLINE_LAMBDA { return x; };
+        scale_to_bytes(how.epilogue.bytes, to.channel, same, same);
+        if (!kInFull || is_byte(to.output_format)) {
+          if constexpr (kInFull || S::kFreeParts) return store_as_bytes(to, last);
+          return store_as_bytes(to, Whole<S>{});
+        }
       }
     }
     kOnlyHalves ? store_as<Half>(to, last) : store(to, last);
+  }
+
+  /// Replaces each sum x by after(fma(before(x), factor, shift), vector). It has no branch, so a core can
+  /// overlap conversions, which few of its units do, with the rest.
+  template <class Before, class After>
+  SAMEBIT_INLINE void scale(const float* factor, const float* shift, const Before& before,
+                            const After& after) {
+    SAMEBIT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      V results[kPixels];
+      if constexpr (MultipliesByLane<S>) asm volatile("");
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        // NEON's multiply-add overwrites its addend. Loading that again leaves the arithmetic units free.
+        if constexpr (MultipliesByLane<S>) {
+          results[p] = S::load_in_order(reinterpret_cast<const std::byte*>(shift + v * S::kLanes));
+        } else {
+          results[p] = S::load(shift + v * S::kLanes);
+        }
+      }
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p)
+        results[p] = S::fma(before(sums[p][v]), S::load(factor + v * S::kLanes), results[p]);
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) sums[p][v] = after(results[p], v);
+    }
+  }
+
+  template <class Before, class After>
+  SAMEBIT_INLINE void scale_to_bytes(const Quantization& by, int64_t channel, const Before& before,
+                                     const After& after) {
+    const float *lowest = by.lowest + channel, *highest = by.highest + channel;
+    scale(by.factor + channel, by.shift + channel, before, [&](V x, int v) SAMEBIT_INLINE_LAMBDA {
+      return after(math::bounded_above<S>(math::bounded_below<S>(x, S::load(lowest + v * S::kLanes)),
+                                          S::load(highest + v * S::kLanes)));
+    });
+  }
+
+  /// The sums are in the range of bytes. With kRounded they are integers already, as `store_row` takes them.
+  template <bool kRounded = false, class Lanes>
+  SAMEBIT_INLINE void store_as_bytes(const Destination& to, Lanes last) const {
+    auto* first = reinterpret_cast<uint8_t*>(opaque(to.output) + opaque(to.channel));
+    const int64_t stride = opaque(to.output_stride);
+    constexpr int kCount = kPixels * kVectors;
+    const auto place = [&](int i) SAMEBIT_INLINE_LAMBDA {
+      return first + std::min(i, kCount - 1) / kVectors * stride +
+             std::min(i, kCount - 1) % kVectors * S::kLanes;
+    };
+    if constexpr (StoresByteRows<S> && std::is_same_v<Lanes, Whole<S>>) {
+      const auto whole = [&](int i) SAMEBIT_INLINE_LAMBDA {
+        const V sum = sums[std::min(i, kCount - 1) / kVectors][std::min(i, kCount - 1) % kVectors];
+        return kRounded ? sum : S::nearest_integers(sum);
+      };
+      SAMEBIT_UNROLL
+      for (int i = 0; i < kCount; i += 4) {
+        const V row[4] = {whole(i), whole(i + 1), whole(i + 2), whole(i + 3)};
+        kVectors == 4 ? S::store_row(place(i), row)
+                      : S::store_apart({place(i), place(i + 1), place(i + 2), place(i + 3)}, row);
+      }
+    } else {
+      SAMEBIT_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        const V sum = sums[i / kVectors][i % kVectors];
+        i % kVectors + 1 < kVectors ? S::store(place(i), sum) : store_bytes<S>(place(i), sum, last);
+      }
+    }
   }
 
   template <class Lanes>
@@ -237,6 +305,7 @@ struct Tile {
       SAMEBIT_POST_OP(kSigmoid, math::sigmoid<S>(x));
       SAMEBIT_POST_OP(kErf, math::erf<S>(x));
       SAMEBIT_POST_OP(kTanh, math::tanh<S>(x));
+      SAMEBIT_POST_OP(kRound, S::round(x));
     }
     SAMEBIT_POST_OP(kSave, (S::store(saved + p * S::kLanes, x), x));
     SAMEBIT_POST_OP(kDivide, rounded(x / first));
@@ -256,31 +325,6 @@ struct Tile {
       });
     };
     !S::kFreeParts&& last.count >= S::kLanes ? add_with(Whole<S>{}) : add_with(last);
-  }
-
-  template <class Lanes>
-  SAMEBIT_INLINE void store_as_bytes(const Destination& to, Lanes last) {
-    const Saturation<S> saturated(to.output_format);
-    update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return saturated(x); });
-    auto* first = reinterpret_cast<uint8_t*>(opaque(to.output) + opaque(to.channel));
-    const int64_t stride = opaque(to.output_stride);
-    const auto place = [&](int i) SAMEBIT_INLINE_LAMBDA {
-      return first + i / kVectors * stride + i % kVectors * S::kLanes;
-    };
-    const auto sum = [&](int i) SAMEBIT_INLINE_LAMBDA { return sums[i / kVectors][i % kVectors]; };
-    constexpr int kCount = kPixels * kVectors;
-    constexpr int kPacked = StoresByteRows<S> && std::is_same_v<Lanes, Whole<S>> ? kCount / 4 * 4 : 0;
-    if constexpr (kPacked > 0) {
-      SAMEBIT_UNROLL
-      for (int i = 0; i < kPacked; i += 4) {
-        const V row[4] = {sum(i), sum(i + 1), sum(i + 2), sum(i + 3)};
-        kVectors == 4 ? S::store_row(place(i), row)
-                      : S::store_apart({place(i), place(i + 1), place(i + 2), place(i + 3)}, row);
-      }
-    }
-    SAMEBIT_UNROLL
-    for (int i = kPacked; i < kCount; ++i)
-      i % kVectors + 1 < kVectors ? S::store(place(i), sum(i)) : store_bytes<S>(place(i), sum(i), last);
   }
 
   template <class T, class Lanes>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "kernels/float/tile.hpp"
 #include "kernels/int8.hpp"
 
@@ -76,6 +78,38 @@ template <class D, int kPixels>
   }
 }
 
+/// The sums become floats in the same sweep as their scale, and as a clamp or the bytes that follow at once.
+template <class S, int kPixels, int kVectors>
+SAMEBIT_INLINE void finish_int8_tile(Tile<S, kPixels, kVectors>& tile, const Finish<S>& finish,
+                                     const Destination& to, Partial<S> last) {
+  using V = typename S::V;
+  const auto to_float = [](V sum) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); };
+  const PostOp* next = finish.epilogue.post_ops;
+  if (next == finish.end) {
+    // No NaN can arise here. So an addition can round, where conversions are slow, and leave the bytes in the
+    // low bits.
+    constexpr bool kAdds = MultipliesByLane<S>;
+    tile.scale_to_bytes(finish.epilogue.bytes, to.channel, to_float,
+                        [](V x) SAMEBIT_INLINE_LAMBDA { return kAdds ? x + V(0x1.8p23F) : x; });
+    if constexpr (S::kFreeParts) return tile.store_as_bytes(to, last);
+    return tile.template store_as_bytes<kAdds>(to, Whole<S>{});
+  }
+  const float* factor = static_cast<const float*>(next->first) + to.channel;
+  const float* shift = static_cast<const float*>(next->second) + to.channel;
+  const bool clamps = ++next != finish.end && next->kind <= PostOp::Kind::kBetween;
+  const V lowest(clamps ? *static_cast<const float*>(next->first) : -std::numeric_limits<float>::infinity());
+  if (clamps && next->kind == PostOp::Kind::kBetween) {
+    const V highest(*static_cast<const float*>(next->second));
+    tile.scale(factor, shift, to_float, [&](V x, int) SAMEBIT_INLINE_LAMBDA {
+      return math::bounded_above<S>(math::bounded_below<S>(x, lowest), highest);
+    });
+  } else {
+    tile.scale(factor, shift, to_float,
+               [&](V x, int) SAMEBIT_INLINE_LAMBDA { return math::bounded_below<S>(x, lowest); });
+  }
+  tile.template apply_from<false, true>(next + clamps, finish, to, last);
+}
+
 /// Computes and stores one panel of the same tiles.
 template <class D, int kPixels, int kVectors>
 [[gnu::noinline]] void int8_microkernel(const Int8Conv& conv, const PixelBlock& block, int64_t at,
@@ -104,17 +138,12 @@ template <class D, int kPixels, int kVectors>
         });
       }
     }
-    tile.update([](V sum, int, int) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); });
     if (kPixels == 1 || __builtin_expect(!finish.is_inline, false)) {
+      tile.update([](V sum, int, int) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); });
       tile.finish_in_memory(conv.epilogue, to, panel.channels);
-      continue;
+    } else {
+      finish_int8_tile(tile, finish, to, last);
     }
-    const PostOp* scaling = conv.epilogue.post_ops;
-    tile.update([&](V sum, int, int v) SAMEBIT_INLINE_LAMBDA {
-      return S::fma(sum, of_channel(static_cast<const float*>(scaling->first), v),
-                    of_channel(static_cast<const float*>(scaling->second), v));
-    });
-    tile.template apply_from<false, true>(scaling + 1, finish, to, last);
   }
 }
 

@@ -77,7 +77,7 @@ struct NeonDot : NeonBytes {
   struct Words : Neon {
     template <int kLane>
     [[gnu::always_inline]] static V fma_by_lane(V weights, V inputs, V sum) {
-      asm volatile(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[%3]"
+      asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.4b[%3]"
                    : "+w"(sum.data)
                    : "w"(weights.data), "w"(inputs.data), "n"(kLane));
       return sum;
@@ -135,7 +135,7 @@ struct NeonI8mm : NeonBytes {
           const Neon::V row = Neon::load_in_order(weights + 16 * i);
           SAMEBIT_UNROLL
           for (int pair = 0; pair < kPairs; ++pair) {
-            asm volatile(".arch_extension i8mm\n\tsmmla %0.4s, %1.16b, %2.16b"
+            asm volatile(".arch armv8.2-a+i8mm\n\tsmmla %0.4s, %1.16b, %2.16b"
                          : "+w"(squares.sums[pair][i].data)
                          : "w"(terms[pair]), "w"(row.data));
           }

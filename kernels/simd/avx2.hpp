@@ -72,6 +72,28 @@ struct Avx2 : Batch<xsimd::avx2> {
     _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
   }
 
+  static V nearest_integers(V x) { return from_bits(_mm256_cvtps_epi32(x)); }
+  [[gnu::always_inline]] static __m256i low_bytes(const V (&row)[4]) {
+    // Packing saturates a NaN's integer to 0x8000, and leaves those in the range of bytes as they are.
+    const auto words = [&](int v) __attribute__((always_inline)) {
+      return _mm256_and_si256(_mm256_packs_epi32(bits(row[v]), bits(row[v + 1])), _mm256_set1_epi16(255));
+    };
+    return _mm256_permutevar8x32_epi32(_mm256_packus_epi16(words(0), words(2)),
+                                       _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
+  [[gnu::always_inline]] static void store_row(uint8_t* to, const V (&row)[4]) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low_bytes(row));
+  }
+  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], const V (&row)[4]) {
+    const __m256 all = from_bits(low_bytes(row));
+    const __m128 halves[] = {_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1)};
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < 2; ++i) {
+      _mm_storeu_si64(to[2 * i], _mm_castps_si128(halves[i]));
+      _mm_storeh_pi(reinterpret_cast<__m64*>(to[2 * i + 1]), halves[i]);
+    }
+  }
+
   /// A shuffle looks up sixteen entries, and gives 0 for a negative index. So each row holds its difference
   /// from the one before it, and the rows up to an index's own add up to its entry.
   struct Table {

@@ -9,7 +9,8 @@
 /// Tensors of int8 and uint8, as float lanes and as vectors of bytes.
 namespace samebit::kernels {
 
-/// An instruction set whose vectors are so short that it pays to pack four of them before a store.
+/// An instruction set on which it pays to pack four vectors before a store. It stores the low byte of each
+/// lane of integers.
 template <class S>
 concept StoresByteRows = requires(uint8_t* to, typename S::V (&row)[4]) {
   S::store_row(to, row);
@@ -71,7 +72,7 @@ SAMEBIT_INLINE void map_to_bytes(uint8_t* to, int64_t count, const Value& value)
     for (; i + 4 * S::kLanes <= count; i += 4 * S::kLanes) {
       typename S::V row[4];
       SAMEBIT_UNROLL
-      for (int v = 0; v < 4; ++v) row[v] = value(i + v * S::kLanes, Whole<S>{});
+      for (int v = 0; v < 4; ++v) row[v] = S::nearest_integers(value(i + v * S::kLanes, Whole<S>{}));
       S::store_row(to + i, row);
     }
   }

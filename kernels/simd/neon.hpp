@@ -110,13 +110,18 @@ struct Neon : Batch<xsimd::neon64> {
     asm("ldr %s0, %1" : "=w"(x) : "m"(*static_cast<const uint8_t(*)[4]>(from)));
     return x;
   }
-  /// The low bytes of four vectors of integers, in order. A NaN converts to 0.
+  /// As the bits of the lanes. A NaN converts to 0.
+  static V nearest_integers(V x) { return vreinterpretq_f32_s32(vcvtnq_s32_f32(x)); }
+  /// The low bytes of four vectors of integers, in order.
   [[gnu::always_inline]] static uint32x4_t low_bytes(V a, V b, V c, V d) {
-    const auto whole = [](V x) { return vreinterpretq_u16_s32(vcvtnq_s32_f32(x)); };
+    const auto whole = [](V x) { return vreinterpretq_u16_f32(x); };
     return vreinterpretq_u32_u8(vuzp1q_u8(vreinterpretq_u8_u16(vuzp1q_u16(whole(a), whole(b))),
                                           vreinterpretq_u8_u16(vuzp1q_u16(whole(c), whole(d)))));
   }
-  static void store(uint8_t* to, V x) { store_piece(to, vgetq_lane_u32(low_bytes(x, x, x, x), 0)); }
+  static void store(uint8_t* to, V x) {
+    const V whole = nearest_integers(x);
+    store_piece(to, vgetq_lane_u32(low_bytes(whole, whole, whole, whole), 0));
+  }
   [[gnu::always_inline]] static void store_row(uint8_t* to, const V (&row)[4]) {
     vst1q_u8(to, vreinterpretq_u8_u32(low_bytes(row[0], row[1], row[2], row[3])));
   }

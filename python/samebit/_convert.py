@@ -8,7 +8,7 @@ import numpy as np
 
 from samebit import _native
 from samebit._errors import ConversionWarning, InvalidArgumentError
-from samebit._frames import Filter, Fit, frame_options
+from samebit._frame_options import Filter, Fit, frame_options
 from samebit._limits import Limits, within
 from samebit._samples import Sample, as_files
 

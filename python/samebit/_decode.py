@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from samebit import _native
 from samebit._errors import InvalidArgumentError
-from samebit._frames import Mapping, fields_of, number_of
+from samebit._frame_options import number_of
+from samebit._frames import Mapping, fields_of
 
 # Each lists its words in the order of the C++ enumeration.
 Layout: TypeAlias = Literal["auto", "nchw", "nhwc"]

@@ -1,11 +1,10 @@
 """From a camera's frame to a model's input."""
 
-import operator
 import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from samebit import _native
 from samebit._convert import conversion_options
 from samebit._errors import InvalidArgumentError
+from samebit._frame_options import Filter, Fit, frame_options, integers, number_of
 from samebit._session import InferenceSession
 
 # Each lists its words in the order of the C++ enumeration.
 PixelFormat: TypeAlias = Literal["rgb", "bgr", "rgba", "bgra", "grey", "nv12", "nv21"]
 Encoding: TypeAlias = Literal["bt601", "bt601-full", "bt709", "bt709-full"]
-Fit: TypeAlias = Literal["none", "stretch", "crop", "letterbox", "letterbox-top-left"]
-Filter: TypeAlias = Literal["linear", "antialias", "area", "nearest"]
 
 Rect: TypeAlias = tuple[int, int, int, int]
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -116,7 +114,7 @@ class Preprocessor:
             pixels.shape[1],
             _rows(pixels),
             _rows(chroma),
-            None if region is None else _integers("a region is (x, y, width, height)", region, 4),
+            None if region is None else integers("a region is (x, y, width, height)", region, 4),
         )
         return tensor, Mapping(*(tuple(part) for part in (found[:2], found[2:4], found[4:8], found[8:])))  # type: ignore[arg-type]
 
@@ -129,42 +127,9 @@ def read_image(path: str | os.PathLike[str]) -> Pixels:
     return pixels
 
 
-def number_of(name: str, word: str, choices: Any) -> int:
-    words: tuple[str, ...] = get_args(choices)
-    if str(word).lower() not in words:
-        hint = _native.did_you_mean(str(word), words)
-        raise InvalidArgumentError(f'{name} is "{word}", which is none of {", ".join(words)}{hint}')
-    return words.index(str(word).lower())
-
-
 def fields_of(mapping: Mapping) -> list[int]:
     fields = (*mapping.frame_size, *mapping.input_size, *mapping.region, *mapping.placed)
-    return _integers("a mapping has two sizes and two rectangles", fields, 12)
-
-
-def frame_options(
-    fit: Fit,
-    filter: Filter,
-    padding: int | Sequence[int],
-    width: int | None = None,
-    height: int | None = None,
-    isa: str = "auto",
-) -> _native.FrameOptions:
-    rule = "padding is a level from 0 to 255, or three of them"
-    colour = _integers(rule, np.ravel(padding).tolist() * (3 if np.size(padding) == 1 else 1), 3, range(256))
-    across, down = _integers("width and height are in pixels", (width or 0, height or 0), 2)
-    return _native.frame_options(
-        number_of("fit", fit, Fit), number_of("filter", filter, Filter), colour, across, down, isa
-    )
-
-
-def _integers(
-    rule: str, values: Sequence[int], count: int, allowed: range = range(-(2**31), 2**31)
-) -> list[int]:
-    whole = [operator.index(value) for value in values if isinstance(value, int | np.integer)]
-    if len(values) != count or len(whole) != count or any(value not in allowed for value in whole):
-        raise InvalidArgumentError(f"{rule}, in whole numbers; given {values}")
-    return whole
+    return integers("a mapping has two sizes and two rectangles", fields, 12)
 
 
 def _planes(frame: ArrayLike | tuple[Pixels, Pixels], format: str) -> tuple[Pixels, Pixels]:

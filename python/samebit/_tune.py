@@ -7,7 +7,7 @@ from typing import Any, Literal
 from samebit import _native
 from samebit._convert import Convolution, conversion_options
 from samebit._errors import BudgetError, ConversionWarning
-from samebit._frames import Filter, Fit, frame_options
+from samebit._frame_options import Filter, Fit, frame_options
 from samebit._limits import Limits, within
 from samebit._samples import Sample, as_files
 

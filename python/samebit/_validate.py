@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from samebit import _native
 from samebit._convert import Convolution, Layers, Precision, conversion_options
 from samebit._errors import InvalidArgumentError
-from samebit._frames import Filter, Fit, frame_options
+from samebit._frame_options import Filter, Fit, frame_options
 from samebit._limits import Limits, within
 from samebit._samples import Sample, as_file, as_files
 
@@ -102,7 +102,9 @@ def validate(
         found, text = _native.validate(
             onnx=os.fsencode(onnx),
             model=os.fsencode(model or ""),
-            conversion=_native.with_samples(conversion, samples, frame_options(fit or "none", filter, padding)),
+            conversion=_native.with_samples(
+                conversion, samples, frame_options(fit or "none", filter, padding)
+            ),
             has_precisions=bool(precision or plan),
             inputs=as_files(inputs),
             images=None if fit is None else frame_options(fit, filter, padding),

@@ -2,6 +2,7 @@
 
 #include "runtime/plan/lowering_base.hpp"
 #include "runtime/primitives/geometry.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit {
 
@@ -46,7 +47,10 @@ View LoweringBase::lower_concat(int axis) {
 
   // If `place` has put a piece there, the result has its memory already.
   View whole = views_[layer().outputs[0]];
-  if (!whole) whole = plain_result(pieces[leader].order(), Padded::kYes);
+  // A detector joins its levels along the last axis, and then slices the others. Short runs of bytes are
+  // slow.
+  const bool wants_lines = is_byte(pieces[0].type) && axis + 1 == pieces[0].rank();
+  if (!whole) whole = plain_result(wants_lines ? row_major(axis + 1) : pieces[leader].order(), Padded::kYes);
   int64_t start = 0;
   for (const View& piece : pieces) {
     const View slot = whole.sliced(axis, start, piece.shape[axis]);

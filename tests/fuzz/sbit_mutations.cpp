@@ -73,7 +73,8 @@ void change_attribute(Graph& graph, Random& random) {
 
 void change_precision(Graph& graph, Random& random) {
   Layer& layer = any_of(random, graph.layers);
-  layer.precision = random.among({Precision::kFp32, Precision::kFp16, Precision::kFp16Math});
+  layer.precision =
+      random.among({Precision::kFp32, Precision::kFp16, Precision::kFp16Math, Precision::kInt8});
   layer.block = static_cast<uint16_t>(any_number(random));
   layer.half_totals = random.one_in(3);
 }

@@ -11,6 +11,7 @@
 #include "converter/writer/writer.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tests/golden/golden.hpp"
+#include "tests/trials/int8.hpp"
 #include "tests/trials/layers.hpp"
 #include "tools/io/cast.hpp"
 
@@ -18,7 +19,7 @@ namespace samebit::test {
 namespace {
 
 using enum DataType;
-using enum Precision;
+constexpr Precision kFp32 = Precision::kFp32, kFp16 = Precision::kFp16, kFp16Math = Precision::kFp16Math;
 
 template <class Enum>
 std::vector<Enum> all() {
@@ -253,6 +254,25 @@ void half_totals(Trial& trial) {
   trial.output(trial.express(silu));
 }
 
+/// Each product with its optional inputs, and the layers that make, move and read bytes.
+void int8_layers(Trial& trial) {
+  for (const DataType type : {DataType::kInt8, kUint8}) {
+    trial.layer(op::Elementwise{}, {scaled(trial, trial.input({1, 9, 7, 10}), 9)});
+    const ValueId x = quantized(trial, 1, type);
+    trial.output(int8_conv(trial, x, 5, Sliding::square(3, 2)));
+    trial.output(int8_conv(trial, x, 6, Sliding::square(3, 1, 2), 3));
+    trial.output(int8_conv(trial, x, 9, Sliding::square(3), 9));
+    trial.output(int8_conv_transpose(trial, x, 3, Sliding::square(3, 2)));
+    trial.output(int8_product(trial, op::MatMul{}, x, {10, 5}));
+    int8_conv(trial, x, 17, Sliding::square(1));
+    const ValueId y = byte_function(trial, quantized(trial, 1, type));
+    add(trial, op::Pool{{}, op::PoolKind::Max, {2, 2}, {1, 1}, {1, 1}, Ints(4)}, {y});
+    const ValueId sums = trial.layer(
+        op::MatMul{}, {x, trial.constant(any_bytes(trial.random, {10, 2}, type))}, Precision::kInt8);
+    trial.output(sums);
+  }
+}
+
 struct Group {
   const char* name;
   void (*build)(Trial&);
@@ -276,6 +296,7 @@ constexpr Group kGroups[] = {
     {"corners", corners, kFp32},
     {"types", types, kFp32},
     {"half-totals", half_totals, kFp16Math, true},
+    {"int8", int8_layers, kFp32},
 };
 
 Graph graph_of(const Group& group, Precision chosen) {
@@ -286,7 +307,7 @@ Graph graph_of(const Group& group, Precision chosen) {
   Graph graph = std::move(trial.graph);
   for (Layer& layer : graph.layers) {
     layer.origins.clear();
-    if (!can_reduce_precision(layer.primitive)) continue;
+    if (!can_reduce_precision(layer.primitive) || is_reduced(layer.precision)) continue;
     layer.precision = chosen;
     layer.block = computes_in_halves(chosen) ? kBlock : 0;
     layer.half_totals = group.has_half_totals && half_block(layer) > 0;

@@ -18,8 +18,23 @@ namespace {
 using kernels::Kernels;
 
 /// Channels-last, as between the layers of a network.
-ValueId feature_map(Trial& trial, int64_t channels, int64_t side) {
-  return transpose(trial, trial.input({1, side, side, channels}), {0, 3, 1, 2});
+ValueId feature_map(Trial& trial, int64_t channels, int64_t side, DataType type = DataType::kFloat32) {
+  return transpose(trial, trial.input({1, side, side, channels}, type), {0, 3, 1, 2});
+}
+
+ValueId byte_map(Trial& trial, int64_t channels, int64_t side) {
+  return feature_map(trial, channels, side, DataType::kInt8);
+}
+
+ValueId square_int8_conv(Trial& trial, ValueId x, int64_t channels, int64_t taps, int64_t groups = 1) {
+  const Tensor weights = trial.random.tensor({channels, trial.shape(x)[1] / groups, taps, taps},
+                                             Numbers::kPlain, DataType::kInt8);
+  const op::Conv primitive{{}, {1, 1}, {1, 1}, Ints(4, taps / 2), op::Padding::Explicit, groups};
+  trial.layer(primitive, {x, trial.constant(weights), kAbsent, trial.constant(Tensor::scalar(0.002F))},
+              Precision::kInt8);
+  Formula formula;
+  formula.cast(formula.apply(Opcode::kRound, Formula::kResult), DataType::kInt8);
+  return trial.express(formula);
 }
 
 ValueId square_conv(Trial& trial, ValueId x, int64_t channels, int64_t taps, int64_t groups = 1,
@@ -53,6 +68,27 @@ constexpr Typical kTypical[] = {
      true},
     {"igemm", "1×1, 32 to 96 channels, 28×28",
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 32, 28), 96, 1); }},
+    {"int8_gemm", "1×1 from and to bytes, 32 to 96 channels, 28×28",
+     [](Trial& trial) { return square_int8_conv(trial, byte_map(trial, 32, 28), 96, 1); }, true},
+    {"rescale", "Rounding to bytes, 32 channels, 56×56",
+     [](Trial& trial) {
+       Formula formula;
+       const int factor = formula.number(60);
+       formula.cast(formula.apply(Opcode::kRound,
+                                  formula.apply(Opcode::kFma, Formula::kResult, factor, formula.number(3))),
+                    DataType::kInt8);
+       trial.layer(op::Elementwise{}, {feature_map(trial, 32, 56)});
+       return trial.express(formula);
+     },
+     true},
+    {"look_up", "SiLU of bytes, 32 channels, 56×56",
+     [](Trial& trial) { return byte_function(trial, byte_map(trial, 32, 56)); }, true},
+    {"pool_bytes", "3×3 maximum, stride 2, 32 channels, 56×56",
+     [](Trial& trial) {
+       const op::Pool primitive{{}, op::PoolKind::Max, {3, 3}, {2, 2}, {1, 1}, {1, 1, 1, 1}};
+       return trial.layer(primitive, {byte_map(trial, 32, 56)});
+     },
+     true},
     {"winograd_weights", "32 to 32 channels", winograd_conv},
     {"pool", "3×3 maximum, stride 2, 32 channels, 56×56",
      [](Trial& trial) {
@@ -137,6 +173,7 @@ const std::vector<ListedKernel>& listed_kernels() {
   {#name, [](const Kernels& table) { return reinterpret_cast<const void*>(table.name); }, \
    [](Kernels& table) { watch(table.name); }},
 #include "kernels/list.hpp"
+#include "tests/trials/int8.hpp"
   };
   return all;
 }
@@ -164,7 +201,7 @@ std::optional<TypicalTrial> typical_trial(const ListedKernel& kernel, Precision 
     Trial trial(0);
     trial.output(typical.build(trial));
     for (Layer& layer : trial.graph.layers) {
-      if (!can_reduce_precision(layer.primitive)) continue;
+      if (!can_reduce_precision(layer.primitive) || is_reduced(layer.precision)) continue;
       layer.precision = precision;
       layer.block = computes_in_halves(precision) ? 16 : 0;
       layer.half_totals = half_block(layer) > 0;
@@ -180,7 +217,10 @@ KernelRun run_watched(const ListedKernel& kernel, Isa isa, Precision precision, 
   Kernels half_math = *table.half_math;
   table.half_math = &half_math;
   kernel.watch(computes_in_halves(precision) ? half_math : table);
+  return run_on(table, trial, runs);
+}
 
+KernelRun run_on(const Kernels& table, const Trial& trial, int runs) {
   const Job job = whole_job(trial.graph);
   WeightCache weights(job.layers.size());
   watched_seconds.reset();

@@ -42,6 +42,9 @@ struct KernelRun {
 /// Plans the trial for one thread, and runs it so many times.
 KernelRun run_watched(const ListedKernel& kernel, Isa isa, Precision precision, const Trial& trial, int runs);
 
+/// The same with any table of kernels.
+KernelRun run_on(const kernels::Kernels& table, const Trial& trial, int runs = 1);
+
 /// All of a graph of fixed shapes, for a back end to plan.
 Job whole_job(const Graph& graph);
 

@@ -36,7 +36,8 @@ Graph lowered(Graph graph, std::initializer_list<Precision> precisions) {
   const auto is_float16 = [&](ValueId value) { return facts[value].type == DataType::kFloat16; };
   for (Layer& layer : graph.layers) {
     const std::vector<ValueId> reads = layer.reads();
-    if (!can_reduce_precision(layer.primitive) || std::any_of(reads.begin(), reads.end(), is_float16))
+    if (!can_reduce_precision(layer.primitive) || computes_in_integers(layer.precision) ||
+        std::any_of(reads.begin(), reads.end(), is_float16))
       continue;
     layer.precision = random.among(precisions);
     if (layer.precision != Precision::kFp16Math) continue;

@@ -46,9 +46,9 @@ ValueId Trial::weights(const Shape& shape) {
   return constant(random.tensor(shape, like_inputs ? numbers : Numbers::kPlain));
 }
 
-ValueId Trial::layer(const Primitive& primitive, const std::vector<ValueId>& reads) {
+ValueId Trial::layer(const Primitive& primitive, const std::vector<ValueId>& reads, Precision precision) {
   const ValueId value = add_value({});
-  Layer added{primitive, reads, {value}, {}, {}, {{graph.values[value].name, name_of(primitive)}}};
+  Layer added{primitive, reads, {value}, {}, {}, {{graph.values[value].name, name_of(primitive)}}, precision};
   if (added.as<op::TopK>()) added.outputs.push_back(add_value({}));
   infer_layer(added, facts_);
   graph.layers.push_back(std::move(added));

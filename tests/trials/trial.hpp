@@ -39,7 +39,8 @@ class Trial {
   /// A constant that is finite, except in a few trials.
   ValueId weights(const Shape& shape);
 
-  ValueId layer(const Primitive& primitive, const std::vector<ValueId>& reads);
+  ValueId layer(const Primitive& primitive, const std::vector<ValueId>& reads,
+                Precision precision = Precision::kFp32);
   /// Gives the latest layer an expression.
   ValueId express(const Formula& formula);
   void output(ValueId value);

@@ -22,8 +22,9 @@ class Builder {
  public:
   static constexpr ValueId kGiven = 0;
 
-  Builder(const Shape& input, Precision precision) : precision_(precision) {
-    graph_.inputs.push_back({"x", graph_.add_value({}), DataType::kFloat32, input});
+  Builder(const Shape& input, Precision precision, DataType type = DataType::kFloat32)
+      : precision_(precision) {
+    graph_.inputs.push_back({"x", graph_.add_value({}), type, input});
   }
 
   ValueId constant(const Tensor& elements) { return graph_.add_value({"", elements}); }
@@ -31,6 +32,11 @@ class Builder {
     return constant(make_noise(DataType::kFloat32, shape, static_cast<uint32_t>(graph_.values.size())));
   }
 
+  ValueId bytes(const Shape& shape, DataType type) {
+    Tensor elements = make_noise(DataType::kUint8, shape, static_cast<uint32_t>(graph_.values.size()));
+    elements.type = type;
+    return constant(elements);
+  }
   ValueId layer(const Primitive& primitive, const std::vector<ValueId>& inputs,
                 const Expression& expression = {}, const std::vector<ValueId>& operands = {}) {
     const ValueId output = graph_.add_value({});
@@ -87,6 +93,28 @@ Graph with_half_totals(const Shape& input, Precision precision) {
   return graph;
 }
 
+/// Numbers from all over the range of bytes, with zero points for the inputs and for the weights.
+Graph quantized(const Shape& input, Precision precision) {
+  Builder net(input, precision, DataType::kUint8);
+  const auto product = [&](const op::Conv& window, ValueId x, const Shape& filters, float scale,
+                           DataType result) {
+    const ValueId weights = net.bytes(filters, DataType::kInt8);
+    const ValueId bias = net.noise({filters[0]});
+    const ValueId factor = net.constant(Tensor::scalar(scale));
+    const ValueId data_zero = net.bytes({filters[1] * window.groups}, DataType::kUint8);
+    const ValueId weight_zero =
+        result == DataType::kFloat32 ? net.bytes({filters[0]}, DataType::kInt8) : kAbsent;
+    const Expression to_bytes{
+        tensor(0), float_constant(128), apply(kAdd, 0, 1), apply(kRound, 2), {kCast, result, 3}};
+    return net.layer(window, {x, weights, bias, factor, data_zero, weight_zero},
+                     is_float(result) ? Expression() : to_bytes);
+  };
+  ValueId x = product(conv(2, 1), Builder::kGiven, {18, 3, 3, 3}, 1e-3F, DataType::kUint8);
+  x = product(conv(1, 0), x, {62, 18, 1, 1}, 1e-3F, DataType::kUint8);
+  x = product(conv(2, 1, 62), x, {62, 1, 3, 3}, 2e-3F, DataType::kUint8);
+  return net.finish({product(conv(1, 1), x, {10, 62, 3, 3}, 1, DataType::kFloat32)});
+}
+
 Graph attention(const Shape& input, Precision precision) {
   Builder net(input, precision);
   const ValueId keys = net.layer(op::Transpose{{}, {0, 2, 1}}, {Builder::kGiven});
@@ -137,6 +165,8 @@ std::vector<SelfTest> self_tests() {
   add("segmentation", segmentation, image, kFp16, "5d6437026585d39f29cb0d35bc887cc1");
   add("segmentation", segmentation, image, kFp16Math, "d081861d217e3f2c5060f592f2fe347b");
   add("fp16 totals", with_half_totals, image, kFp16Math, "e85492c167fc697131a2e815ee9b33b9");
+  add("quantized", quantized, make_noise(DataType::kUint8, image.shape, 0), kInt8,
+      "0e2ef2856c0dcd72ab8cd47a7a81ef1a");
   add("attention", attention, tokens, kFp32, "03cd1e385263208b447251ba20b2a52f");
   add("functions", functions, wide_range(5000), kFp32, "169e925a709d853cddd85857e741dafe");
   add("subnormals", underflow, make_noise(DataType::kFloat32, {20, 36}, 0), kFp32,

@@ -91,18 +91,39 @@ FusedEpilogue::PostOp FusedEpilogue::int8_scaling() const {
 
 void FusedEpilogue::take_quantization() {
   Expression& rest = lowering_.pending();
-  if (!ends_in_bytes(rest)) return;
-  const Instruction& rounded = rest[rest[rest.back().a].a];
-  if (!is_result(rounded)) {
-    if (rounded.opcode != Opcode::kAdd || rest[rounded.a].opcode != Opcode::kRound ||
-        !is_result(rest[rest[rounded.a].a]))
-      return;
-    const std::optional<float> zero_point = as_float_constant(rest[rounded.b]);
-    if (!zero_point) return;
-    zero_point_ = *zero_point;
-  }
-  quantizes_ = true;
+  if (!ends_in_bytes(rest) || !is_result(rest[rest[rest.back().a].a])) return;
+  const float least = rest.back().type == DataType::kInt8 ? -128 : 0;
   rest.clear();
+  factor_.assign(bias_.size(), 1);
+  shift_.assign(bias_.size(), 0);
+  lowest_.assign(bias_.size(), least);
+  highest_.assign(bias_.size(), least + 255);
+  take_final_clamp();
+  if (post_ops_.empty() || post_ops_.back().kind != Kind::kAffine) return;
+  const PostOp& affine = post_ops_.back();
+  for (size_t c = 0; c < bias_.size(); ++c) {
+    if (!(affine.first[c] > 0 && std::isfinite(affine.first[c]) && std::isfinite(affine.second[c]))) return;
+  }
+  factor_ = affine.first;
+  shift_ = affine.second;
+  post_ops_.pop_back();
+  take_final_clamp();
+}
+
+void FusedEpilogue::take_final_clamp() {
+  if (post_ops_.empty()) return;
+  const PostOp& clamp = post_ops_.back();
+  if ((clamp.kind > Kind::kBetween && clamp.kind != Kind::kClamp) || !(clamp.first[0] <= clamp.second[0]))
+    return;
+  // A positive factor keeps the order of numbers, so their bounds can be applied after it.
+  for (size_t c = 0; c < bias_.size(); ++c) {
+    const auto moved = [&, low = lowest_[c], high = highest_[c]](float bound) {
+      return std::clamp(std::fma(bound, factor_[c], shift_[c]), low, high);
+    };
+    lowest_[c] = moved(clamp.first[c]);
+    highest_[c] = moved(clamp.second[c]);
+  }
+  post_ops_.pop_back();
 }
 
 std::optional<FusedEpilogue::PostOp> FusedEpilogue::clamp_for(std::span<const PostOp> before,
@@ -146,6 +167,9 @@ bool FusedEpilogue::append(std::vector<PostOp>& post_ops, const Expression& expr
   const Instruction& second = expression[other];
   if (opcode == Opcode::kHardSwish) return push({{Kind::kHardSwish}});
   if (opcode == Opcode::kSigmoid) return push({{Kind::kSigmoid}});
+  // The last rounding is that of the bytes.
+  if (opcode == Opcode::kRound)
+    return in_floats && ends_in_bytes(expression) && index != expression.back().a && push({{Kind::kRound}});
   if (opcode == Opcode::kErf) return in_floats && push({{Kind::kErf}});
   if (opcode == Opcode::kTanh) return in_floats && push({{Kind::kTanh}});
   if (opcode == Opcode::kClamp) return push(clamp_for(post_ops, second, expression[instruction.c]));
@@ -178,7 +202,7 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
   const bool in_halves = lowering_.layer().half_totals;
   const Format format = in_halves ? lowering_.product_kernels().format : Format::kFloat;
   const int64_t length = (pixels * repeats * std::ssize(bias_) / kernels::kMaxLanes + 2) * kernels::kMaxLanes;
-  int64_t count = 1;
+  int64_t count = factor_.empty() ? 1 : 5;
   for (const PostOp& post_op : post_ops_)
     count += (post_op.first.empty() ? 0 : 1) + (post_op.second.empty() ? 0 : 1);
   const Tensor arrays = Tensor::zeros(DataType::kFloat32, {count, length});
@@ -197,9 +221,11 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
     }
     return std::exchange(next, next + length);
   };
-  Built built{
-      {.bias = store(bias_), .in_halves = in_halves, .quantizes = quantizes_, .zero_point = zero_point_},
-      arrays.owner};
+  Built built{{store(bias_), in_halves}, arrays.owner};
+  if (!factor_.empty()) {
+    const auto floats = [&](const Channels& values) { return static_cast<const float*>(store(values)); };
+    built.epilogue.bytes = {floats(factor_), floats(shift_), floats(lowest_), floats(highest_)};
+  }
   for (const PostOp& post_op : post_ops_) {
     built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, store(post_op.first),
                                                        store(post_op.second)};

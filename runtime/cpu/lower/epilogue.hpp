@@ -20,8 +20,8 @@ class FusedEpilogue {
 
   /// Whether it ends by raising negative numbers to zero.
   bool rectifies() const {
-    return !quantizes_ && !post_ops_.empty() && post_ops_.back().kind <= kernels::PostOp::Kind::kBetween &&
-           post_ops_.back().first[0] == 0;
+    return factor_.empty() && !post_ops_.empty() &&
+           post_ops_.back().kind <= kernels::PostOp::Kind::kBetween && post_ops_.back().first[0] == 0;
   }
 
   struct Built {
@@ -48,16 +48,17 @@ class FusedEpilogue {
     return lowering_.by_channel(leaf, axis_);
   }
   PostOp int8_scaling() const;
-  /// Takes what is left of the expression too, if that only rounds the results to bytes.
+  /// Takes what is left of the expression too, if that only rounds the results to bytes. The last
+  /// post-ops then become a part of that rounding, where they can.
   void take_quantization();
+  void take_final_clamp();
 
   Lowering& lowering_;
   int axis_;
   Channels bias_;
   std::vector<PostOp> post_ops_;
   View addend_;
-  bool quantizes_ = false;
-  float zero_point_ = 0;
+  Channels factor_, shift_, lowest_, highest_;  ///< Those of `kernels::Quantization`, or empty.
 };
 
 /// The images of a step whose ports are the output, the input and, if `adds`, the addend.

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "tests/trials/runners.hpp"
 #include "tests/trials/subnormals.hpp"
@@ -81,11 +82,13 @@ struct Coverage {
     note("primitive", layer.primitive.index(), std::variant_size_v<Primitive> - 1);
     note("precision", layer.precision, last_named<Precision>());
     if (can_reduce_precision(layer.primitive)) {
-      const Precision lowest = has_half_math(layer.primitive) ? Precision::kFp16Math : Precision::kFp16;
+      const Precision lowest = has_dot_products(layer.primitive) ? Precision::kInt8
+                               : has_half_math(layer.primitive)  ? Precision::kFp16Math
+                                                                 : Precision::kFp16;
       note(name + " in precision", layer.precision, lowest);
     }
     if (half_block(layer) > 0) note(name + " with totals", layer.half_totals, true);
-    if (layer.as<op::Conv>())
+    if (layer.as<op::Conv>() && !computes_in_integers(layer.precision))
       note(text(name_of(layer.precision), " with algorithm"), layer.as<op::Conv>()->algorithm);
     for (const Instruction& step : layer.expression) {
       const auto last = static_cast<Opcode>(kOpcodeCount - 1);
