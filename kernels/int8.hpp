@@ -21,6 +21,7 @@ struct Int8Conv {
   static constexpr int64_t kBlockPixels = 192;  ///< The most that pass over the weights together,
   static constexpr int64_t kMostPixels = kBlockPixels * 3 / 2;  ///< but for the last block.
   static constexpr int64_t kTableBytes = kMostPixels * (sizeof(void*) + sizeof(int32_t));
+  static constexpr float kSumOrigin = 0x1.8p23F;
   static constexpr int64_t kSlackBytes = 16;  ///< How far the last run may pass the staged input.
 
   Axis y, x;
@@ -35,6 +36,9 @@ struct Int8Conv {
   /// Null, or for each output channel what was taken from its weights to fit them in int8. That times the sum
   /// of the inputs is added back. The weights begin with one vector of ones, to find that sum.
   const int32_t* weight_offsets;
+  /// Whether `start` also has the bits of kSumOrigin. No sum is then beyond 2^22, so a subtraction makes it a
+  /// float.
+  bool starts_at_origin;
   bool has_lowest_weight;  ///< Whether some weight is -128, so that two products may pass 16 bits.
   const uint8_t* padding;  ///< One pixel of the input's zero points.
   Epilogue epilogue;  ///< Its bias is zero. The layer's scale and bias are its first post-op, or else in its
@@ -51,15 +55,30 @@ struct Int8Conv {
   }
 };
 
-/// One form of `Kernels::int8_gemm`.
+/// A convolution with 3x3 taps, strides of 1 and one group.
+struct Int8Winograd {
+  static constexpr int kFewestChannels = 16;  ///< Of the input.
+  /// A transformed weight is up to 144 times as large, and has 16 bits. Of each sum, 26 bits are found.
+  static constexpr int kLargestWeight = INT16_MAX / 144, kLargestSum = (1 << 25) - 1;
+
+  Conv pairs;  ///< Its depth counts pairs of channels, and its zeros are the bytes of the zero points.
+  Winograd tiling;
+  int64_t input_channels;
+  const float* weights;  ///< Each is a pair.
+  const int32_t* start;  ///< As in Int8Conv.
+};
+
+/// One form of the int8 kernels.
 struct Int8Form {
   const char* name;
   int panel_vectors;
-  int group;       ///< The terms of one output channel that lie together in the packed weights.
-  int turn;        ///< A run's terms are filled up to a multiple of this.
-  int term_bytes;  ///< Of a staged input, and of a weight. With 2, no weight needs an offset.
-  bool is_signed;  ///< Whether the staged inputs are. The weights always are.
-  decltype(Kernels::int8_gemm) kernel;
+  int group;             ///< The terms of one output channel that lie together in the packed weights.
+  int turn;              ///< A run's terms are filled up to a multiple of this.
+  int term_bytes;        ///< Of a staged input, and of a weight. With 2, no weight needs an offset.
+  bool converts_slowly;  ///< From integers to floats, so that `starts_at_origin` pays.
+  bool is_signed;        ///< Whether the staged inputs are. The weights always are.
+  decltype(Kernels::int8_gemm) gemm;
+  decltype(Kernels::int8_winograd) winograd;  ///< May be null.
 };
 
 extern const Int8Form kScalarInt8;

@@ -266,6 +266,7 @@ inline constexpr int kSumLanes = 16;
 inline constexpr int64_t kAxisScratch = 4096;
 
 struct Int8Conv;
+struct Int8Winograd;
 struct Int8Form;
 
 /// The kernels of one instruction set. A convolution kernel is null where the list does not compile it.

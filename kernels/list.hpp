@@ -40,12 +40,17 @@ SAMEBIT_CONV_KERNEL(igemm, true,
 
 SAMEBIT_INT8_KERNEL(int8_gemm, true,
                     (const Int8Conv&, const ConvImages&, Range rows, Range panels, std::byte* scratch))
+SAMEBIT_INT8_KERNEL(int8_winograd, true,
+                    (const Int8Winograd&, const ConvImages&, Range rows, Range panels, float* scratch))
 SAMEBIT_KERNEL(rescale, !HalfMath<S>,
                (const Rescale&, const Line& output, const Line& input, int64_t pixels, int64_t channels))
 /// Each byte of the output is the entry of the table that the input's byte names.
 SAMEBIT_KERNEL(look_up, !HalfMath<S>,
                (const uint8_t table[256], const Line& output, const Line& input, int64_t pixels,
                 int64_t channels))
+/// It takes from 8 to 256 channels.
+SAMEBIT_KERNEL(argmax_bytes, !HalfMath<S>,
+               (int64_t output[], const Line& input, int64_t pixels, int64_t channels))
 /// It takes only maxima.
 SAMEBIT_KERNEL(pool_bytes, !HalfMath<S>, (const Pool&, const Image& output, const Image& input, Range rows))
 

@@ -37,7 +37,8 @@ samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -
                known_values.cpp reshape.cpp window.cpp)
 target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
-samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp lower/int8_weights.cpp)
+samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp 
+               lower/int8_weights.cpp lower/int8_winograd.cpp)
 samebit_folder(runtime/session USES runtime/cpu runtime/format OPTIMIZE ${small})
 if(SAMEBIT_VISION)
   samebit_folder(runtime/vision USES runtime/session OPTIMIZE ${small})

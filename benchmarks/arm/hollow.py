@@ -1,7 +1,8 @@
 """Hollow programs, which execute the same blocks as the real ones but skip their vector multiply-adds.
 
-Emulating those takes nearly all of the time, and their results seldom steer a branch. Each FMLA becomes a
-PRFM with a literal address, which the emulator ignores and compilers do not emit. Only the top byte changes.
+Emulating those takes nearly all of the time, and their results seldom steer a branch. Each FMLA or SDOT
+becomes a PRFM with a literal address, which the emulator ignores and compilers do not emit. Only the top byte
+changes.
 """
 
 import re
@@ -11,8 +12,15 @@ from pathlib import Path
 import numpy as np
 
 PREFETCH = 0xD8000000
-# Masks and values of the 128-bit FMLA: of floats, of halves, and of either by one element.
-MULTIPLY_ADDS = ((0xFFE0FC00, 0x4E20CC00), (0xFFE0FC00, 0x4E400C00), (0xFF40F400, 0x4F001000))
+MULTIPLY_ADDS = (
+    # Masks and values of the 128-bit FMLA: of floats, of halves, and of either by one element.
+    (0xFFE0FC00, 0x4E20CC00),
+    (0xFFE0FC00, 0x4E400C00),
+    (0xFF40F400, 0x4F001000),
+    # And of SDOT: of two vectors, and by one element.
+    (0xFFE0FC00, 0x4E809400),
+    (0xFFC0F400, 0x4F80E000),
+)
 
 
 def hollow_out(source: Path, copy: Path) -> None:

@@ -144,12 +144,14 @@ void check_calibration(const LayerCalibration& found, const Layer& layer, const 
        "made for, or calibrate again with --calibrate FILE...");
 }
 
-/// A quantizer joins the layer that writes its input, unless that rounds to fp16 first.
+/// A quantizer joins the product that writes its input, unless that rounds to fp16 first.
 void fuse_quantizers(passes::Editor& editor) {
   editor.for_each_layer([&](const Layer& layer) {
     if (!layer.as<op::Elementwise>() || layer.origins.size() != 1 || !quantizes_by_calibration(layer)) return;
     const Layer* writer = passes::fusable_producer(editor, layer.inputs[0], layer);
-    if (!writer || stores_halves(writer->precision) || writer->origins.size() == passes::kMaxOrigins) return;
+    if (!writer || !has_dot_products(writer->primitive) || stores_halves(writer->precision) ||
+        writer->origins.size() == passes::kMaxOrigins)
+      return;
     if (std::optional<Layer> both = passes::fused(editor, *writer, layer))
       editor.rewrite(layer, *std::move(both));
   });
@@ -182,8 +184,13 @@ std::vector<Int8Candidate> int8_candidates(const Graph& graph) {
 }
 
 bool gains_from_int8(const Graph& graph, const Layer& layer) {
-  const WeightLayout layout(layer.primitive, graph.values[layer.inputs[1]].constant.shape);
-  return layout.depth >= kFewestInt8Channels && layout.filters >= kFewestInt8Channels;
+  const Shape& weights = graph.values[layer.inputs[1]].constant.shape;
+  const WeightLayout layout(layer.primitive, weights);
+  // The taps of a row lie side by side, so a first layer on a picture has enough terms too.
+  const auto* conv = layer.as<op::Conv>();
+  const bool joins_taps = conv && layout.groups == 1 && conv->dilations.back() == 1;
+  const int64_t run = layout.depth * (joins_taps ? weights[weights.rank() - 1] : 1);
+  return run >= kFewestInt8Channels && layout.filters >= kFewestInt8Channels;
 }
 
 uint64_t hash_of_weights(const Tensor& weights) {

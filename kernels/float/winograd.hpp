@@ -18,11 +18,51 @@ void winograd_weights(float* transformed, const float* panel, int64_t floats) {
   }
 }
 
+/// The arithmetic of `WinogradRows` in floats.
 template <class S>
+struct FloatWinograd {
+  using V = typename S::V;
+  using Products = S;
+  int64_t depth;
+
+  template <class Body>
+  SAMEBIT_INLINE static void with_input(Format format, const Body& body) {
+    with_element(format, body);
+  }
+
+  /// `stride` is between the positions.
+  template <class T>
+  SAMEBIT_INLINE void transform_input(const T* const (&pixels)[6][6], float* to, int64_t stride) const {
+    const auto transform = [&](int64_t c, auto lanes) SAMEBIT_INLINE_LAMBDA {
+      float* at = to + c;
+      math::transform_input_tile<S>([&](int y, int x)
+                                        SAMEBIT_INLINE_LAMBDA { return lanes.load(pixels[y][x] + c); },
+                                    [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA {
+                                      S::store(at, value);
+                                      at = opaque(y < 5 ? at + 6 * stride : to + c + (x + 1) * stride);
+                                    });
+    };
+    if (S::kFreeParts || depth < S::kLanes) {
+      for (int64_t c = 0; c < depth; c += S::kLanes) transform(c, Partial<S>(depth - c));
+      return;
+    }
+    // The last vector reaches back over channels already done.
+    for (int64_t c = 0; c < depth; c += S::kLanes) transform(std::min(c, depth - S::kLanes), Whole<S>{});
+  }
+
+  template <class Load, class Store>
+  SAMEBIT_INLINE static void transform_output(int64_t /*channel*/, const Load& load, const Store& store) {
+    math::transform_output_tile<S>(load, store);
+  }
+};
+
+template <class S, class Math>
 class WinogradRows {
  public:
-  WinogradRows(const Conv& conv, const Winograd& tiling, const ConvImages& images, Range rows, float* scratch)
-      : conv_(conv),
+  WinogradRows(Math math, const Conv& conv, const Winograd& tiling, const ConvImages& images, Range rows,
+               float* scratch)
+      : math_(math),
+        conv_(conv),
         tiling_(tiling),
         images_(images),
         rows_(rows),
@@ -48,8 +88,8 @@ class WinogradRows {
         while (!touches_rows(at.y)) at.y = next_start(at.y, conv_.y);
         corners[t] = at;
         float* to = inputs_ + t * input_stride_;
-        with_element(images_.input.format,
-                     [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { transform_input<T>(at, to); });
+        Math::with_input(images_.input.format,
+                         [&]<class T>(T) SAMEBIT_INLINE_LAMBDA { transform_input<T>(at, to); });
         at.x = next_start(at.x, conv_.x);
         if (at.x >= conv_.x.output) at = {next_start(at.y, conv_.y), 0};
       }
@@ -95,23 +135,7 @@ class WinogradRows {
         pixels[y][x] = is_inside(column, width) ? line + column * images_.input.pixel_stride : zeros;
       }
     }
-    const int64_t stride = input_floats_;
-    const auto transform = [&](int64_t c, auto lanes) SAMEBIT_INLINE_LAMBDA {
-      float* at = to + c;
-      math::transform_input_tile<S>([&](int y, int x)
-                                        SAMEBIT_INLINE_LAMBDA { return lanes.load(pixels[y][x] + c); },
-                                    [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA {
-                                      S::store(at, value);
-                                      at = opaque(y < 5 ? at + 6 * stride : to + c + (x + 1) * stride);
-                                    });
-    };
-    const int64_t depth = conv_.depth;
-    if (S::kFreeParts || depth < S::kLanes) {
-      for (int64_t c = 0; c < depth; c += S::kLanes) transform(c, Partial<S>(depth - c));
-      return;
-    }
-    // The last vector reaches back over channels already done.
-    for (int64_t c = 0; c < depth; c += S::kLanes) transform(std::min(c, depth - S::kLanes), Whole<S>{});
+    math_.transform_input(pixels, to, input_floats_);
   }
 
   template <int kVectors = kPanelVectors<S>>
@@ -163,7 +187,7 @@ class WinogradRows {
     } else {
       Lookahead::Stream ahead = images_.lookahead->take(tiles.size() / kPixels * depth, weights);
       for (int64_t t = tiles.begin; t < tiles.end; t += kPixels) {
-        Tile<S, kPixels, kVectors> tile;
+        Tile<typename Math::Products, kPixels, kVectors> tile;
         tile.clear();
         const float* row = weights;
         for (const float *at = inputs + t * stride, *end = at + depth; at != end; ++at) {
@@ -186,7 +210,8 @@ class WinogradRows {
     const int64_t stride = product_floats_;
     for (int64_t v = 0; v < vectors; ++v) {
       const float* from = products + v * S::kLanes;
-      math::transform_output_tile<S>(
+      math_.transform_output(
+          panel.output_channel + v * S::kLanes,
           [&](int y, int x)
               SAMEBIT_INLINE_LAMBDA { return S::load(from = opaque(y + x == 0 ? from : from + stride)); },
           [&](int y, int x, V value) SAMEBIT_INLINE_LAMBDA { S::store(results[y][v][x], value); });
@@ -208,6 +233,7 @@ class WinogradRows {
     }
   }
 
+  Math math_;
   const Conv& conv_;
   const Winograd& tiling_;
   const ConvImages& images_;
@@ -220,7 +246,7 @@ class WinogradRows {
 template <class S>
 void winograd(const Conv& conv, const Winograd& tiling, const float* weights, const ConvImages& images,
               Range rows, Range panels, float* scratch) {
-  WinogradRows<S>(conv, tiling, images, rows, scratch).run(weights, panels);
+  WinogradRows<S, FloatWinograd<S>>({conv.depth}, conv, tiling, images, rows, scratch).run(weights, panels);
 }
 
 }  // namespace samebit::kernels

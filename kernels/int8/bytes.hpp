@@ -51,6 +51,28 @@ void look_up(const uint8_t* table, const Line& output, const Line& input, int64_
 }
 
 template <class S>
+void argmax_bytes(int64_t* output, const Line& input, int64_t pixels, int64_t channels) {
+  // A key has the number above the index, which counts down so that the first of equal numbers wins.
+  using Keys = Vector<uint16_t, 8>::Type;
+  using Bytes = Vector<uint8_t, 8>;
+  const uint8_t flip = input.format == Format::kInt8 ? 128 : 0;
+  const auto larger = [](Keys a, Keys b) SAMEBIT_INLINE_LAMBDA { return a > b ? a : b; };
+  const auto* from = static_cast<const uint8_t*>(input.data);
+  for (int64_t p = 0, stride = input.pixel_stride; p < pixels; ++p, from += stride) {
+    const auto keys_at = [&](int64_t c) SAMEBIT_INLINE_LAMBDA {
+      const Bytes::Type index = Bytes::Type{255, 254, 253, 252, 251, 250, 249, 248} - static_cast<uint8_t>(c);
+      return __builtin_bit_cast(Keys, __builtin_shufflevector(index, Bytes::load(from + c) ^ flip, 0, 8, 1, 9,
+                                                              2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15));
+    };
+    Keys best = keys_at(channels - 8);
+    for (int64_t c = 0; c + 8 < channels; c += 8) best = larger(best, keys_at(c));
+    best = larger(best, __builtin_shufflevector(best, best, 4, 5, 6, 7, 0, 1, 2, 3));
+    best = larger(best, __builtin_shufflevector(best, best, 2, 3, 0, 1, 6, 7, 4, 5));
+    output[p] = 255 - (std::max<int>(best[0], best[1]) & 255);
+  }
+}
+
+template <class S>
 void pool_bytes(const Pool& pool, const Image& output, const Image& input, Range rows) {
   const uint8_t flip = input.format == Format::kInt8 ? 128 : 0;
   const int64_t tap_step = pool.x.dilation * input.pixel_stride;

@@ -16,11 +16,15 @@ template <class S, int kTermBytes>
     if constexpr (kTermBytes == 1) {
       copy_bytes<S>(to, from, channels, flip);
     } else {
-      constexpr int kMost = std::max(kVectorBytes<S> / 2, 1);
+      constexpr int kMost = std::min(kVectorBytes<S>, 16);
       for_each_byte_run<kMost>(channels, [&]<int kCount>(int64_t i) SAMEBIT_INLINE_LAMBDA {
         using Wide = Vector<int16_t, kCount>;
         const auto bytes = Vector<uint8_t, kCount>::load(from + i) ^ flip;
-        Wide::store(to + 2 * i, __builtin_convertvector(bytes, typename Wide::Type));
+        if constexpr (kCount == 16) {
+          Wide::store(to + 2 * i, S::template widen_bytes<typename Wide::Type>(bytes));
+        } else {
+          Wide::store(to + 2 * i, __builtin_convertvector(bytes, typename Wide::Type));
+        }
       });
     }
     to += channels * kTermBytes;
@@ -120,8 +124,9 @@ void int8_gemm(const Int8Conv& conv, const ConvImages& images, Range rows, Range
 }
 
 template <class D>
-constexpr Int8Form make_int8_form(const char* name) {
-  return {name, D::kPanelVectors, D::kGroup, D::kTurn, D::kTermBytes, D::kIsSigned, int8_gemm<D>};
+constexpr Int8Form make_int8_form(const char* name, decltype(Kernels::int8_winograd) winograd = nullptr) {
+  return {name,         D::kPanelVectors, D::kGroup, D::kTurn, D::kTermBytes, MultipliesByLane<typename D::S>,
+          D::kIsSigned, int8_gemm<D>,     winograd};
 }
 
 }  // namespace samebit::kernels

@@ -9,10 +9,17 @@
 /// such a set has. Sums are int32, and are held as the bits of float lanes.
 namespace samebit::kernels {
 
+template <class S, int kPixels, int kVectors>
+SAMEBIT_INLINE void start_from(Tile<S, kPixels, kVectors>& tile, const int32_t* start) {
+  tile.clear();
+  tile.update([&](auto, int, int v)
+                  SAMEBIT_INLINE_LAMBDA { return S::from_bits(S::load(start + v * S::kLanes)); });
+}
+
 /// For the sets whose instruction multiplies the terms in each 32-bit word, and adds their products to a
 /// lane. `Word::dot` is that instruction.
 template <class Lanes, class Word>
-struct WordDots {
+struct WordDots : Word {
   using S = Lanes;
   static constexpr int kTermBytes = Word::kTermBytes;
   static constexpr int kGroup = 4 / kTermBytes;
@@ -23,11 +30,14 @@ struct WordDots {
     return S::kLanes == 1 ? 4 : vectors == kPanelVectors ? 6 : 8;
   }
 
-  /// Adds the products of all the runs from each pixel's source, which `weights` has in order.
+  /// Sets the sums to `start` plus the products of all the runs from each pixel's source, which `weights` has
+  /// in order.
   template <int kPixels, int kVectors>
   SAMEBIT_INLINE static void add_products(Tile<S, kPixels, kVectors>& tile, const Int8Conv& conv,
                                           const std::byte* const* sources, int64_t offset,
-                                          const std::byte* weights, Lookahead::Stream& ahead) {
+                                          const std::byte* weights, const int32_t* start,
+                                          Lookahead::Stream& ahead) {
+    start_from(tile, start);
     const std::byte* input[kPixels];
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p) input[p] = sources[p];
@@ -69,9 +79,9 @@ template <class D, int kPixels>
   using S = typename D::S;
   Lookahead::Stream ahead = block.lookahead.take(0, conv.weights);
   for (; at + kPixels <= block.pixels; at += kPixels) {
+    static constexpr int32_t kZeros[kMaxLanes] = {};
     Tile<S, kPixels, 1> tile;
-    tile.clear();
-    D::add_products(tile, conv, block.sources + at, block.offset, conv.weights, ahead);
+    D::add_products(tile, conv, block.sources + at, block.offset, conv.weights, kZeros, ahead);
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p)
       std::memcpy(&block.input_sums[at + p], &tile.sums[p][0], sizeof(int32_t));
@@ -79,11 +89,11 @@ template <class D, int kPixels>
 }
 
 /// The sums become floats in the same sweep as their scale, and as a clamp or the bytes that follow at once.
+/// Returns the next post-op, or null if the tile has been stored.
 template <class S, int kPixels, int kVectors>
-SAMEBIT_INLINE void finish_int8_tile(Tile<S, kPixels, kVectors>& tile, const Finish<S>& finish,
-                                     const Destination& to, Partial<S> last) {
+SAMEBIT_INLINE const PostOp* scale_int8_tile(Tile<S, kPixels, kVectors>& tile, const Finish<S>& finish,
+                                             const Destination& to, Partial<S> last, const auto& to_float) {
   using V = typename S::V;
-  const auto to_float = [](V sum) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); };
   const PostOp* next = finish.epilogue.post_ops;
   if (next == finish.end) {
     // No NaN can arise here. So an addition can round, where conversions are slow, and leave the bytes in the
@@ -91,8 +101,12 @@ SAMEBIT_INLINE void finish_int8_tile(Tile<S, kPixels, kVectors>& tile, const Fin
     constexpr bool kAdds = MultipliesByLane<S>;
     tile.scale_to_bytes(finish.epilogue.bytes, to.channel, to_float,
                         [](V x) SAMEBIT_INLINE_LAMBDA { return kAdds ? x + V(0x1.8p23F) : x; });
-    if constexpr (S::kFreeParts) return tile.store_as_bytes(to, last);
-    return tile.template store_as_bytes<kAdds>(to, Whole<S>{});
+    if constexpr (S::kFreeParts) {
+      tile.store_as_bytes(to, last);
+    } else {
+      tile.template store_as_bytes<kAdds>(to, Whole<S>{});
+    }
+    return nullptr;
   }
   const float* factor = static_cast<const float*>(next->first) + to.channel;
   const float* shift = static_cast<const float*>(next->second) + to.channel;
@@ -107,7 +121,7 @@ SAMEBIT_INLINE void finish_int8_tile(Tile<S, kPixels, kVectors>& tile, const Fin
     tile.scale(factor, shift, to_float,
                [&](V x, int) SAMEBIT_INLINE_LAMBDA { return math::bounded_below<S>(x, lowest); });
   }
-  tile.template apply_from<false, true>(next + clamps, finish, to, last);
+  return next + clamps;
 }
 
 /// Computes and stores one panel of the same tiles.
@@ -127,9 +141,7 @@ template <class D, int kPixels, int kVectors>
 
   for (; at + kPixels <= block.pixels; at += kPixels, to = to.moved(kPixels)) {
     Tile<S, kPixels, kVectors> tile;
-    tile.clear();
-    tile.update([&](V, int, int v) SAMEBIT_INLINE_LAMBDA { return S::from_bits(of_channel(conv.start, v)); });
-    D::add_products(tile, conv, block.sources + at, block.offset, weights, ahead);
+    D::add_products(tile, conv, block.sources + at, block.offset, weights, conv.start + to.channel, ahead);
     if constexpr (D::kTermBytes == 1) {
       if (conv.weight_offsets) {
         tile.update_in_turn([&](V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
@@ -138,12 +150,20 @@ template <class D, int kPixels, int kVectors>
         });
       }
     }
-    if (kPixels == 1 || __builtin_expect(!finish.is_inline, false)) {
-      tile.update([](V sum, int, int) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); });
+    const auto finish_with = [&](const auto& to_float) SAMEBIT_INLINE_LAMBDA -> const PostOp* {
+      if (kPixels > 1 && __builtin_expect(finish.is_inline, true))
+        return scale_int8_tile(tile, finish, to, last, to_float);
+      tile.update([&](V sum, int, int) SAMEBIT_INLINE_LAMBDA { return to_float(sum); });
       tile.finish_in_memory(conv.epilogue, to, panel.channels);
+      return nullptr;
+    };
+    const PostOp* next = nullptr;
+    if (MultipliesByLane<S> && conv.starts_at_origin) {
+      next = finish_with([](V sum) SAMEBIT_INLINE_LAMBDA { return sum - V(Int8Conv::kSumOrigin); });
     } else {
-      finish_int8_tile(tile, finish, to, last);
+      next = finish_with([](V sum) SAMEBIT_INLINE_LAMBDA { return S::to_float(S::bits(sum)); });
     }
+    if (next) tile.template apply_from<false, true>(next, finish, to, last);
   }
 }
 

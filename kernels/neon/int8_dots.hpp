@@ -27,7 +27,9 @@ struct NeonPairs : NeonBytes {
   template <int kPixels, int kVectors>
   SAMEBIT_INLINE static void add_products(Tile<Neon, kPixels, kVectors>& tile, const Int8Conv& conv,
                                           const std::byte* const* sources, int64_t offset,
-                                          const std::byte* weights, Lookahead::Stream& /*ahead*/) {
+                                          const std::byte* weights, const int32_t* start,
+                                          Lookahead::Stream& /*ahead*/) {
+    start_from(tile, start);
     const auto add_runs = [&](auto keeps_apart) SAMEBIT_INLINE_LAMBDA {
       for (const TermRun* run = conv.runs; run != conv.runs_end; ++run) {
         const int64_t end = offset + run->offset + run->length;
@@ -87,18 +89,25 @@ struct NeonDot : NeonBytes {
   template <int kPixels, int kVectors>
   SAMEBIT_INLINE static void add_products(Tile<Neon, kPixels, kVectors>& tile, const Int8Conv& conv,
                                           const std::byte* const* sources, int64_t offset,
-                                          const std::byte* weights, Lookahead::Stream& ahead) {
+                                          const std::byte* weights, const int32_t* start,
+                                          Lookahead::Stream& ahead) {
     LaneTile<Words, kPixels, kVectors> words;
     words.clear();
-    words.update([&](auto, int p, int v) SAMEBIT_INLINE_LAMBDA { return tile.sums[p][v]; });
+
     TermCursor<kPixels> at{.weights = weights, .ahead = ahead};
     SAMEBIT_UNROLL
     for (int p = 0; p < kPixels; ++p) at.input[p] = sources[p];
-    for (const TermRun* run = conv.runs; run != conv.runs_end; ++run) {
+    const TermRun* run = conv.runs;
+    const bool has_terms = run != conv.runs_end;
+    at.offset = has_terms ? offset + run->offset : 0;
+    for (int64_t count = words.start_from(start, at, has_terms ? run->length >> 2 : 0); has_terms;
+         count = run->length >> 2) {
+      words.extend(at, count);
+      if (++run == conv.runs_end) break;
       at.offset = offset + run->offset;
-      words.extend(at, run->length >> 2);
     }
     ahead = at.ahead;
+    tile.clear();
     tile.update([&](auto, int p, int v) SAMEBIT_INLINE_LAMBDA { return words.sums[p][v]; });
   }
 };
@@ -111,7 +120,9 @@ struct NeonI8mm : NeonBytes {
   template <int kPixels, int kVectors>
   SAMEBIT_INLINE static void add_products(Tile<Neon, kPixels, kVectors>& tile, const Int8Conv& conv,
                                           const std::byte* const* sources, int64_t offset,
-                                          const std::byte* weights, Lookahead::Stream& /*ahead*/) {
+                                          const std::byte* weights, const int32_t* start,
+                                          Lookahead::Stream& /*ahead*/) {
+    start_from(tile, start);
     constexpr int kPairs = (kPixels + 1) / 2;
     const auto partner = [](int pair) { return std::min(2 * pair + 1, kPixels - 1); };
     const std::byte* input[kPixels];

@@ -36,6 +36,22 @@ struct LaneTile : Tile<S, kPixels, kVectors> {
     return count - S::kLanes;
   }
 
+  /// The same from given sums. Each pixel loads them for itself, while the first turn keeps the arithmetic
+  /// busy.
+  SAMEBIT_INLINE int64_t start_from(const void* initial, Cursor& at, int64_t count) {
+    const auto* first = static_cast<const std::byte*>(initial);
+    if (count < S::kLanes) {
+      this->update([&](V, int, int v) SAMEBIT_INLINE_LAMBDA {
+        return S::load(reinterpret_cast<const Element*>(first) + v * S::kLanes);
+      });
+      return count;
+    }
+    this->update([&](V, int, int v)
+                     SAMEBIT_INLINE_LAMBDA { return S::load_in_order(first + v * sizeof(V)); });
+    turn<false>(at, std::make_integer_sequence<int, S::kLanes * kVectors>{});
+    return count - S::kLanes;
+  }
+
   SAMEBIT_INLINE void extend(Cursor& at, int64_t count) {
     for (; count >= S::kLanes; count = opaque(count - S::kLanes))
       turn<false>(at, std::make_integer_sequence<int, S::kLanes * kVectors>{});

@@ -66,6 +66,11 @@ struct Avx2 : Batch<xsimd::avx2> {
   static V load(const uint8_t* from) {
     return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
   }
+  /// Sixteen unsigned bytes, in 16 bits each.
+  template <class Words>
+  [[gnu::always_inline]] static Words widen_bytes(auto bytes) {
+    return __builtin_bit_cast(Words, _mm256_cvtepu8_epi16(__builtin_bit_cast(__m128i, bytes)));
+  }
   /// A NaN converts to 0x80000000, whose low byte is 0.
   static void store(uint8_t* to, V x) {
     const __m256i low = _mm256_shuffle_epi8(_mm256_cvtps_epi32(x), _mm256_set1_epi32(0x0C080400));

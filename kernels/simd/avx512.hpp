@@ -47,6 +47,11 @@ struct Avx512 : Batch<xsimd::avx512bw> {
   static V load(const uint8_t* from, Part part = 0xFFFF) {
     return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part, from)));
   }
+  /// Sixteen unsigned bytes, in 16 bits each.
+  template <class Words>
+  [[gnu::always_inline]] static Words widen_bytes(auto bytes) {
+    return __builtin_bit_cast(Words, _mm256_cvtepu8_epi16(__builtin_bit_cast(__m128i, bytes)));
+  }
   /// A NaN converts to 0x80000000, whose low byte is 0.
   static __m128i low_bytes(V x) { return _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(x)); }
   static void store(uint8_t* to, V x) { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), low_bytes(x)); }

@@ -55,7 +55,8 @@ std::vector<const kernels::Int8Form*> int8_forms([[maybe_unused]] Isa isa) {
 
 kernels::Kernels with_int8(kernels::Kernels table, const kernels::Int8Form& form) {
   table.int8 = &form;
-  table.int8_gemm = form.kernel;
+  table.int8_gemm = form.gemm;
+  table.int8_winograd = form.winograd;
   return table;
 }
 

@@ -96,6 +96,37 @@ TEST_CASE("int8 in the square windows of real networks") {
   });
 }
 
+TEST_CASE("int8 3x3 convolution of enough channels and pixels for Winograd") {
+  check_int8_trials(20, [](Trial& trial) {
+    Random& random = trial.random;
+    const Shape shape{random.among({1, 1, 2}), random.between(16, 35), random.between(6, 17),
+                      random.between(7, 24)};
+    const DataType type = any_byte_type(random);
+    const ValueId x =
+        random.one_in(2) ? trial.input(any_bytes(random, shape, type)) : strided_input(trial, shape, type);
+    const Sliding window{
+        {3, 3}, {1, 1}, {random.among({1, 1, 2}), random.among({1, 1, 3})}, random.list(4, 1, 3)};
+    end_in_any_type(trial, int8_conv(trial, x, random.extent(shape.count() > 6000 ? 9 : 70), window));
+  });
+}
+
+TEST_CASE("int8 sums are exact on either side of each limit of the faster kernels") {
+  // With weights of 127 and inputs of 255, these depths take a sum just short of 2^22 and 2^25, and just
+  // past.
+  for (const int64_t depth : {14, 15, 115, 116}) {
+    Trial trial(depth);
+    const Tensor input = Tensor::zeros(DataType::kUint8, {1, depth, 8, 8});
+    const Tensor weights = Tensor::zeros(DataType::kInt8, {2, depth, 3, 3});
+    std::fill_n(input.as<uint8_t>(), input.count(), 255);
+    std::fill_n(std::fill_n(weights.as<int8_t>(), 9 * depth, 127), 9 * depth, -127);
+    const std::vector<ValueId> reads{trial.input(input), trial.constant(weights), kAbsent,
+                                     trial.constant(Tensor::scalar(1.0F))};
+    trial.output(trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, reads, Precision::kInt8));
+    CHECK_FALSE(check_runners(trial).used_reference);
+    check_every_form(trial);
+  }
+}
+
 TEST_CASE("int8 transposed convolution whose taps tile the output") {
   check_int8_trials(10, [](Trial& trial) {
     const ValueId x = byte_images(trial, trial.random.extent(12));

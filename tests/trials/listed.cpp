@@ -70,6 +70,13 @@ constexpr Typical kTypical[] = {
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 32, 28), 96, 1); }},
     {"int8_gemm", "1×1 from and to bytes, 32 to 96 channels, 28×28",
      [](Trial& trial) { return square_int8_conv(trial, byte_map(trial, 32, 28), 96, 1); }, true},
+    {"int8_winograd", "3×3 from and to bytes, 32 to 32 channels, 28×28",
+     [](Trial& trial) { return square_int8_conv(trial, byte_map(trial, 32, 28), 32, 3); }, true},
+    {"argmax_bytes", "21 channels, 56×56",
+     [](Trial& trial) {
+       return trial.layer(op::ArgMax{{}, 1}, {byte_map(trial, 21, 56)});
+     },
+     true},
     {"rescale", "Rounding to bytes, 32 channels, 56×56",
      [](Trial& trial) {
        Formula formula;

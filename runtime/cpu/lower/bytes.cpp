@@ -57,7 +57,7 @@ View lower_table(Lowering& lowering, const View& input, int axis) {
   return output;
 }
 
-View lower_quantizer(Lowering& lowering, const View& input, int axis) {
+View lower_quantizer(Lowering& lowering, const View& given, int axis) {
   const Expression& expression = lowering.pending();
   if (!ends_in_bytes(expression) || expression_math(lowering.layer()) != ExpressionMath::kFloat32) return {};
   const Instruction& scaled = expression[expression[expression.back().a].a];
@@ -65,6 +65,7 @@ View lower_quantizer(Lowering& lowering, const View& input, int axis) {
   const auto scale = lowering.by_channel(expression[scaled.b], axis);
   const auto shift = lowering.by_channel(expression[scaled.c], axis);
   if (!scale || !shift) return {};
+  const View input = lowering.contiguous(given, axis);
   const View output = lowering.place(lowering.layer().outputs[0], with_innermost(input, axis));
   lowering.add(rescale_step(lowering, output, input, axis, *scale, *shift));
   return output;
@@ -104,7 +105,8 @@ View lower_byte_expression(Lowering& lowering, const View& result) {
   const int axis = contiguous_axis(result);
   if (!is_byte(output.type) || output.shape != result.shape || axis < 0) return {};
   if (is_byte(result.type) && lowering.layer().operands.empty()) return lower_table(lowering, result, axis);
-  return lower_quantizer(lowering, result, axis);
+  // Bytes change their layout best while they are still floats.
+  return lower_quantizer(lowering, result, lowering.is_read_as_image(lowering.layer().outputs[0]) ? 1 : axis);
 }
 
 }  // namespace samebit::cpu

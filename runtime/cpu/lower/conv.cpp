@@ -93,25 +93,10 @@ View lower_winograd(Lowering& lowering, const ConvLayer& layer) {
   const Tensor zeros = Tensor::zeros(DataType::kFloat32, {depth});
   const kernels::Conv conv{shape.y, shape.x, depth, packed->panels.data(), zeros.as<float>(), built.epilogue};
 
-  // The weights are read once per group of tiles, so those that come from far away want larger groups.
-  const size_t cache = lowering.cache_bytes();
-  const Winograd tiling{Winograd::kTileGroup * (packed->bytes <= cache / 2   ? 1
-                                                : packed->bytes <= 8 * cache ? 2
-                                                                             : 4)};
-  Step& step = setup.step;
-  step.row_tile = Winograd::kTile * conv.y.dilation;
-  step.min_rows = step.row_tile * divide_up(tiling.tiles_at_once * 2 / 3,
-                                            divide_up(conv.x.output, Winograd::kTile) * conv.y.dilation);
-  step.has_halo = true;
-  step.reach = [y = conv.y, tile = step.row_tile](Range rows) {
-    const Range whole = whole_tiles(rows, tile);
-    return Range{whole.begin - y.pad, whole.end - y.pad + 2 * y.dilation};
-  };
-  step.parts = std::ssize(packed->panels);
-  step.weight_bytes = packed->bytes;
-  step.scratch_bytes = tiling.scratch_floats(depth, conv.panels[0].channels) * sizeof(float);
-  step.run = [conv, tiling, packed, built, zeros, adds = setup.adds,
-              kernel = kernels.winograd](const Work& work) {
+  const Winograd tiling = tile_winograd(lowering, setup.step, conv, packed->bytes);
+  setup.step.parts = std::ssize(packed->panels);
+  setup.step.run = [conv, tiling, packed, built, zeros, adds = setup.adds,
+                    kernel = kernels.winograd](const Work& work) {
     kernel(conv, tiling, packed->data(), conv_images(work, adds), work.rows, work.parts,
            reinterpret_cast<float*>(work.scratch));
   };

@@ -49,6 +49,27 @@ bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape) {
   return can && lanes_idle && fills_planes;
 }
 
+kernels::Winograd tile_winograd(const Lowering& lowering, Step& step, const kernels::Conv& conv,
+                                size_t weight_bytes) {
+  using kernels::Winograd;
+  // The weights are read once per group of tiles, so those that come from far away want larger groups.
+  const size_t cache = lowering.cache_bytes();
+  const Winograd tiling{Winograd::kTileGroup * (weight_bytes <= cache / 2   ? 1
+                                                : weight_bytes <= 8 * cache ? 2
+                                                                            : 4)};
+  step.row_tile = Winograd::kTile * conv.y.dilation;
+  step.min_rows = step.row_tile * divide_up(tiling.tiles_at_once * 2 / 3,
+                                            divide_up(conv.x.output, Winograd::kTile) * conv.y.dilation);
+  step.has_halo = true;
+  step.reach = [y = conv.y, tile = step.row_tile](Range rows) {
+    const Range whole = whole_tiles(rows, tile);
+    return Range{whole.begin - y.pad, whole.end - y.pad + 2 * y.dilation};
+  };
+  step.weight_bytes = weight_bytes;
+  step.scratch_bytes = tiling.scratch_floats(conv.depth, conv.panels[0].channels) * sizeof(float);
+  return tiling;
+}
+
 ConvStep::ConvStep(Lowering& lowering, const char* kernel, const View& input, const FusedEpilogue& fused,
                    Access access)
     : result(lowering.result(innermost(input.rank(), 1))), adds(fused.addend()) {

@@ -37,6 +37,9 @@ struct ConvLayer {
 bool suits_thin_conv(const kernels::Kernels& kernels, const ConvShape& shape);
 bool suits_depthwise(const kernels::Kernels& kernels, const ConvShape& shape);
 View lower_depthwise(Lowering& lowering, const ConvLayer& layer);
+/// Chooses the groups of tiles, and gives the step their rows, their reach and their memory.
+kernels::Winograd tile_winograd(const Lowering& lowering, Step& step, const kernels::Conv& conv,
+                                size_t weight_bytes);
 
 /// A convolution's step, with its ports but not yet its kernel.
 struct ConvStep {

@@ -124,6 +124,7 @@ Int8Product::Int8Product(Lowering& lowering, const kernels::Axis& y, const kerne
   conv_.weights = weights_->memory.get();
   conv_.start = weights_->start.data();
   conv_.weight_offsets = weights_->has_offsets ? weights_->weight_offsets.data() : nullptr;
+  conv_.starts_at_origin = weights_->starts_at_origin;
   conv_.has_lowest_weight = weights_->has_lowest_weight;
   conv_.padding = tables->padding.data();
   conv_.epilogue = built.epilogue;
@@ -160,6 +161,8 @@ void Int8Product::run(const kernels::ConvImages& images, Range rows, const Work&
 View lower_int8_conv(Lowering& lowering, const ConvLayer& layer) {
   const ConvShape& shape = layer.shape;
   if (suits_float_depthwise(lowering, shape)) return lower_int8_depthwise(lowering, layer);
+  if (const View result = has_late_zero_point(lowering) ? View() : lower_int8_winograd(lowering, layer))
+    return result;
   const Int8Product product(lowering, shape.y, shape.x, int8_filters(lowering, shape.y, shape.x), 0,
                             layer.fused);
   ConvStep setup(lowering, shape.y.taps * shape.x.taps == 1 ? "int8 pointwise" : "int8 conv", layer.input,

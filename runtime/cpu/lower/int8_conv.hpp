@@ -53,6 +53,8 @@ class Int8Product {
 inline int64_t int8_speed(const Lowering& lowering) { return 4 / lowering.kernels().int8->term_bytes; }
 
 View lower_int8_conv(Lowering& lowering, const ConvLayer& layer);
+/// Empty where the kernels lack it, or where it would not pay. The zero points must be known.
+View lower_int8_winograd(Lowering& lowering, const ConvLayer& layer);
 View lower_int8_matmul(Lowering& lowering);
 
 }  // namespace samebit::cpu

@@ -82,12 +82,13 @@ Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& fo
       const uint8_t* first =
           filters.weights.as<uint8_t>() + layout.index(output, 0) + channel / layout.outputs();
       const int zero = zero_point_of(filters.weight_zero, output) + flip;
-      int lowest = 0, highest = 0, sum = 0, at_zero = 0;
+      int lowest = 0, highest = 0, sum = 0, sizes = 0, at_zero = 0;
       for (size_t i = 0; i < terms.size(); ++i) {
         const int weight = centered[i] = (first[terms[i].weight] ^ flip) - zero;
         lowest = std::min(lowest, weight);
         highest = std::max(highest, weight);
         sum += weight;
+        sizes += std::abs(weight);
         at_zero += weight * zeros[panel.input_channel + terms[i].input];
       }
       const int offset = ones_bytes == 0 ? 0 : highest > 127 ? highest - 127 : std::min(lowest + 128, 0);
@@ -98,8 +99,13 @@ Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& fo
       weight_offsets[channel] = offset;
       has_offsets = has_offsets || offset != 0;
       has_lowest_weight = has_lowest_weight || lowest - offset == -128;
+      largest = std::max({largest, -lowest, highest});
+      largest_sum = std::max(largest_sum, 255 * sizes);
     }
   }
+  starts_at_origin = form.converts_slowly && largest_sum < 1 << 22;
+  if (!starts_at_origin) return;
+  for (int32_t& first : start) first += std::bit_cast<int32_t>(kernels::Int8Conv::kSumOrigin);
 }
 
 }  // namespace samebit::cpu

@@ -33,7 +33,9 @@ struct Int8Weights {
   std::vector<int32_t>
       sums;  ///< Of each channel's weights, which says how `start` moves with the zero point.
   bool has_offsets = false;
+  bool starts_at_origin = false;
   bool has_lowest_weight = false;
+  int largest = 0, largest_sum = 0;  ///< In size: of a weight minus its zero point, and of any dot product.
 
   Int8Weights(const Int8Filters& filters, const kernels::Int8Form& form, int lanes);
 };

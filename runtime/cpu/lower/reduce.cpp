@@ -128,10 +128,14 @@ View lower(Lowering& lowering, const op::ArgMax& argmax) {
   const View output = lowering.temporary(DataType::kInt64, with_extent(input.shape, axis, 1), input.order());
   Step step = axis_step(lowering, "argmax", output, input, axis, 5);
   if (step.ports[0].pixel_stride != 1 && step.ports[0].rows * step.ports[0].width > 1) return {};
-  step.run = [=, width = step.ports[0].width, kernel = lowering.kernels().argmax](const Work& work) {
+  const bool in_bytes = is_byte(input.type) && input.is_contiguous(axis) && channels >= 8 && channels <= 256;
+  if (in_bytes) step.ports[1].access = Access::kAny;
+  step.run = [=, width = step.ports[0].width, &kernels = lowering.kernels()](const Work& work) {
     for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-      kernel(work.images[0].row<int64_t>(y), work.images[1].pixels(y), pixels, channels,
-             reinterpret_cast<float*>(work.scratch));
+      if (in_bytes)
+        return kernels.argmax_bytes(work.images[0].row<int64_t>(y), work.images[1].line(y), pixels, channels);
+      kernels.argmax(work.images[0].row<int64_t>(y), work.images[1].pixels(y), pixels, channels,
+                     reinterpret_cast<float*>(work.scratch));
     });
   };
   lowering.add(std::move(step));
