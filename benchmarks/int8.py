@@ -1,11 +1,16 @@
 """Prints the figures of docs/int8.md, for the models in SAMEBIT_MODELS. Run it as ./dev bench int8."""
 
 import argparse
+import json
 import statistics
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import samebit
 from precision import Model, print_head, print_row
 
 import harness
@@ -18,6 +23,19 @@ def timed(*arguments: object) -> tuple[str, float]:
     return harness.samebit(*arguments).stdout, time.monotonic() - start
 
 
+def speed_up(model: Model, sbit: Path, options: argparse.Namespace) -> float:
+    """The two files take short turns, so that a busy spell slows both. It is the median of the turns' ratios."""
+    sessions = [samebit.InferenceSession(file, threads=1, isa=options.isa) for file in (model.fp32, sbit)]
+    feed = {sessions[0].get_inputs()[0].name: np.load(model.input)}
+    ratios: list[float] = []
+    end = time.monotonic() + 2 * options.seconds
+    while len(ratios) < 5 or time.monotonic() < end:
+        # The first call of a turn refills the caches.
+        wide, narrow = (min(timeit.repeat(partial(each.run, None, feed), repeat=3, number=1)) for each in sessions)
+        ratios.append(wide / narrow)
+    return statistics.median(ratios)
+
+
 def measure(model: Model, options: argparse.Namespace) -> list[float]:
     samples = write_samples(model.folder, model.scratch / "samples")
     sbit = model.scratch / "int8.sbit"
@@ -28,12 +46,13 @@ def measure(model: Model, options: argparse.Namespace) -> list[float]:
         _, seconds = timed(
             "convert", model.folder.onnx, "-o", sbit, "--precision", "int8", "--calibrate", samples
         )
-    wide, narrow = model.bench([model.fp32, sbit], options.seconds, "--isa", options.isa)
+    flags = ["--input", model.input, "--threads", 1, "--isa", options.isa, "--seconds", 0, "--json"]
+    wide, narrow = (json.loads(harness.samebit("bench", file, *flags).stdout) for file in (model.fp32, sbit))
     return [
         model.deviation(sbit),
         sbit.stat().st_size / model.fp32.stat().st_size,
         narrow["arena_bytes"] / wide["arena_bytes"],
-        wide["median_ms"] / narrow["median_ms"],
+        speed_up(model, sbit, options),
         seconds,
     ]
 

@@ -70,6 +70,8 @@ struct Int8Winograd {
 
 /// One form of the int8 kernels.
 struct Int8Form {
+  static constexpr int kSmallPair = INT16_MAX / 255;
+
   const char* name;
   int panel_vectors;
   int group;             ///< The terms of one output channel that lie together in the packed weights.
@@ -79,6 +81,9 @@ struct Int8Form {
   bool is_signed;        ///< Whether the staged inputs are. The weights always are.
   decltype(Kernels::int8_gemm) gemm;
   decltype(Kernels::int8_winograd) winograd;  ///< May be null.
+  /// Null, or a faster form for the layers in which no two neighbouring weights add up to more than
+  /// kSmallPair in size.
+  const Int8Form* for_small_pairs;
 };
 
 extern const Int8Form kScalarInt8;

@@ -45,6 +45,7 @@ struct PostOp {
 struct Quantization {
   const float *factor = nullptr, *shift = nullptr;    ///< These are finite,
   const float *lowest = nullptr, *highest = nullptr;  ///< and these are within the range of the bytes.
+  bool only_saturates = false;  ///< Whether the bytes are int8, and the bounds round to its ends.
 };
 
 /// What follows a dot product. Per-channel arrays are readable kMaxLanes past their end.

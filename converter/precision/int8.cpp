@@ -183,14 +183,17 @@ std::vector<Int8Candidate> int8_candidates(const Graph& graph) {
   return candidates;
 }
 
+int64_t adjacent_taps(const Layer& layer, const Shape& weights) {
+  const auto* conv = layer.as<op::Conv>();
+  return conv && conv->groups == 1 && conv->dilations.back() == 1 ? weights[weights.rank() - 1] : 1;
+}
+
 bool gains_from_int8(const Graph& graph, const Layer& layer) {
   const Shape& weights = graph.values[layer.inputs[1]].constant.shape;
   const WeightLayout layout(layer.primitive, weights);
-  // The taps of a row lie side by side, so a first layer on a picture has enough terms too.
-  const auto* conv = layer.as<op::Conv>();
-  const bool joins_taps = conv && layout.groups == 1 && conv->dilations.back() == 1;
-  const int64_t run = layout.depth * (joins_taps ? weights[weights.rank() - 1] : 1);
-  return run >= kFewestInt8Channels && layout.filters >= kFewestInt8Channels;
+  // So a first layer on a picture has enough terms too.
+  return layout.depth * adjacent_taps(layer, weights) >= kFewestInt8Channels &&
+         layout.filters >= kFewestInt8Channels;
 }
 
 uint64_t hash_of_weights(const Tensor& weights) {

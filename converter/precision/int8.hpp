@@ -15,6 +15,8 @@ inline constexpr int kMostWeightSteps = 4;
 /// The float32 products of a graph that can be int8, since their weights are finite constants.
 std::vector<Int8Candidate> int8_candidates(const Graph& graph);
 
+/// How many taps of a product lie side by side in its input, so that kernels take their terms as one run.
+int64_t adjacent_taps(const Layer& layer, const Shape& weights);
 /// Whether integer instructions make the layer faster, which takes several channels in each dot product.
 bool gains_from_int8(const Graph& graph, const Layer& layer);
 

@@ -25,10 +25,8 @@ void convert_pixels(Line output, Line input, int64_t pixels, int64_t channels) {
     if constexpr (sizeof(To) == 1 && sizeof(From) == 1) {
       copy_bytes<S>(to, from, count);
     } else if constexpr (sizeof(To) == 1) {
-      const Saturation<S> saturated(output.format);
-      map_to_bytes<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-        return saturated(lanes.load(from + i));
-      });
+      map_to_bytes<S>(to, output.format, count,
+                      [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA { return lanes.load(from + i); });
     } else if constexpr (sizeof(From) == 1) {
       map_vectors<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
         return load_bytes<S>(from + i, lanes);

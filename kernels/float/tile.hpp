@@ -199,7 +199,14 @@ struct Tile {
     }
     if constexpr (kStoresBytes && !HalfMath<S>) {
       if (how.epilogue.bytes.factor) {
-        const auto same = [](V x) SAMEBIT_INLINE_LAMBDA { return x; };
+        const auto same = [](V x, auto...) SAMEBIT_INLINE_LAMBDA { return x; };
+        if constexpr (SaturatesToInt8<S> && !kInFull) {
+          if (const Quantization& by = how.epilogue.bytes; by.only_saturates) {
+            scale(by.factor + to.channel, by.shift + to.channel, same, same);
+            return store_packed(
+                to, [](const V(&row)[4]) SAMEBIT_INLINE_LAMBDA { return S::saturated_int8(row); });
+          }
+        }
         scale_to_bytes(how.epilogue.bytes, to.channel, same, same);
         if (!kInFull || is_byte(to.output_format)) {
           if constexpr (kInFull || S::kFreeParts) return store_as_bytes(to, last);
@@ -246,33 +253,39 @@ struct Tile {
     });
   }
 
-  /// The sums are in the range of bytes. With kRounded they are integers already, as `store_row` takes them.
-  template <bool kRounded = false, class Lanes>
+  /// The sums are in the range of bytes.
+  template <class Lanes>
   SAMEBIT_INLINE void store_as_bytes(const Destination& to, Lanes last) const {
+    if constexpr (StoresByteRows<S> && std::is_same_v<Lanes, Whole<S>>) {
+      store_packed(to, [](const V(&row)[4]) SAMEBIT_INLINE_LAMBDA { return rounded_bytes<S>(row); });
+    } else {
+      auto* pixel = reinterpret_cast<uint8_t*>(opaque(to.output) + opaque(to.channel));
+      const int64_t stride = opaque(to.output_stride);
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p, pixel += stride) {
+        SAMEBIT_UNROLL
+        for (int v = 0; v + 1 < kVectors; ++v) S::store(pixel + v * S::kLanes, sums[p][v]);
+        store_bytes<S>(pixel + (kVectors - 1) * S::kLanes, sums[p][kVectors - 1], last);
+      }
+    }
+  }
+
+  /// Stores the bytes that `pack` makes of every four sums. The last sum fills up the last four.
+  template <class Pack>
+  SAMEBIT_INLINE void store_packed(const Destination& to, const Pack& pack) const {
     auto* first = reinterpret_cast<uint8_t*>(opaque(to.output) + opaque(to.channel));
     const int64_t stride = opaque(to.output_stride);
-    constexpr int kCount = kPixels * kVectors;
+    constexpr int kLast = kPixels * kVectors - 1;
+    const auto at = [](int i) SAMEBIT_INLINE_LAMBDA { return i < kLast ? i : kLast; };
     const auto place = [&](int i) SAMEBIT_INLINE_LAMBDA {
-      return first + std::min(i, kCount - 1) / kVectors * stride +
-             std::min(i, kCount - 1) % kVectors * S::kLanes;
+      return first + at(i) / kVectors * stride + at(i) % kVectors * S::kLanes;
     };
-    if constexpr (StoresByteRows<S> && std::is_same_v<Lanes, Whole<S>>) {
-      const auto whole = [&](int i) SAMEBIT_INLINE_LAMBDA {
-        const V sum = sums[std::min(i, kCount - 1) / kVectors][std::min(i, kCount - 1) % kVectors];
-        return kRounded ? sum : S::nearest_integers(sum);
-      };
-      SAMEBIT_UNROLL
-      for (int i = 0; i < kCount; i += 4) {
-        const V row[4] = {whole(i), whole(i + 1), whole(i + 2), whole(i + 3)};
-        kVectors == 4 ? S::store_row(place(i), row)
-                      : S::store_apart({place(i), place(i + 1), place(i + 2), place(i + 3)}, row);
-      }
-    } else {
-      SAMEBIT_UNROLL
-      for (int i = 0; i < kCount; ++i) {
-        const V sum = sums[i / kVectors][i % kVectors];
-        i % kVectors + 1 < kVectors ? S::store(place(i), sum) : store_bytes<S>(place(i), sum, last);
-      }
+    const auto sum = [&](int i) SAMEBIT_INLINE_LAMBDA { return sums[at(i) / kVectors][at(i) % kVectors]; };
+    SAMEBIT_UNROLL
+    for (int i = 0; i <= kLast; i += 4) {
+      const V row[4] = {sum(i), sum(i + 1), sum(i + 2), sum(i + 3)};
+      kVectors == 4 ? S::store_row(place(i), pack(row))
+                    : S::store_apart({place(i), place(i + 1), place(i + 2), place(i + 3)}, pack(row));
     }
   }
 

@@ -10,9 +10,9 @@ template <class S>
 void rescale(const Rescale& by, const Line& output, const Line& input, int64_t pixels, int64_t channels) {
   const bool is_dense = output.pixel_stride == channels && input.pixel_stride == channels;
   const int64_t together = is_dense ? by.pixels : 1;
+  const Format format = output.format;
   const float *scale = by.scale, *shift = by.shift;
   const auto sweep = [&]<class To, class From>(To* to, const From* from) SAMEBIT_INLINE_LAMBDA {
-    const Saturation<S> saturated(output.format);
     const int64_t to_step = together * output.pixel_stride, from_step = together * input.pixel_stride;
     for (int64_t left = pixels; left > 0; left -= together, to += to_step, from += from_step) {
       const int64_t count = std::min(left, together) * channels;
@@ -21,8 +21,8 @@ void rescale(const Rescale& by, const Line& output, const Line& input, int64_t p
           return load_bytes<S>(from + i, lanes) + S::load(shift + i);
         });
       } else {
-        map_to_bytes<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-          return saturated(S::fma(lanes.load(from + i), S::load(scale + i), S::load(shift + i)));
+        map_to_bytes<S>(to, format, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+          return S::fma(lanes.load(from + i), S::load(scale + i), S::load(shift + i));
         });
       }
     }

@@ -124,9 +124,12 @@ void int8_gemm(const Int8Conv& conv, const ConvImages& images, Range rows, Range
 }
 
 template <class D>
-constexpr Int8Form make_int8_form(const char* name, decltype(Kernels::int8_winograd) winograd = nullptr) {
-  return {name,         D::kPanelVectors, D::kGroup, D::kTurn, D::kTermBytes, MultipliesByLane<typename D::S>,
-          D::kIsSigned, int8_gemm<D>,     winograd};
+constexpr Int8Form make_int8_form(const char* name, decltype(Kernels::int8_winograd) winograd = nullptr,
+                                  const Int8Form* for_small_pairs = nullptr) {
+  return {name,           D::kPanelVectors, D::kGroup,
+          D::kTurn,       D::kTermBytes,    MultipliesByLane<typename D::S>,
+          D::kIsSigned,   int8_gemm<D>,     winograd,
+          for_small_pairs};
 }
 
 }  // namespace samebit::kernels

@@ -103,8 +103,10 @@ SAMEBIT_INLINE const PostOp* scale_int8_tile(Tile<S, kPixels, kVectors>& tile, c
                         [](V x) SAMEBIT_INLINE_LAMBDA { return kAdds ? x + V(0x1.8p23F) : x; });
     if constexpr (S::kFreeParts) {
       tile.store_as_bytes(to, last);
+    } else if constexpr (kAdds) {
+      tile.store_packed(to, [](const V(&row)[4]) SAMEBIT_INLINE_LAMBDA { return S::low_bytes(row); });
     } else {
-      tile.template store_as_bytes<kAdds>(to, Whole<S>{});
+      tile.store_as_bytes(to, Whole<S>{});
     }
     return nullptr;
   }

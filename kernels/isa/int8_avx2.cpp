@@ -5,7 +5,8 @@
 
 namespace samebit::kernels {
 
+constexpr Int8Form kAvx2SmallPairs = make_int8_form<WordDots<Avx2, SmallPairDot>>("avx2 in small pairs");
 constinit const Int8Form kAvx2Int8 =
-    make_int8_form<WordDots<Avx2, PairDot>>("avx2", int8_winograd<WordDots<Avx2, PairDot>>);
+    make_int8_form<WordDots<Avx2, PairDot>>("avx2", int8_winograd<WordDots<Avx2, PairDot>>, &kAvx2SmallPairs);
 
 }  // namespace samebit::kernels

@@ -86,11 +86,11 @@ struct Avx2 : Batch<xsimd::avx2> {
     return _mm256_permutevar8x32_epi32(_mm256_packus_epi16(words(0), words(2)),
                                        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
   }
-  [[gnu::always_inline]] static void store_row(uint8_t* to, const V (&row)[4]) {
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), low_bytes(row));
+  [[gnu::always_inline]] static void store_row(uint8_t* to, __m256i bytes) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), bytes);
   }
-  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], const V (&row)[4]) {
-    const __m256 all = from_bits(low_bytes(row));
+  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], __m256i bytes) {
+    const __m256 all = from_bits(bytes);
     const __m128 halves[] = {_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1)};
 #pragma GCC unroll 2
     for (int64_t i = 0; i < 2; ++i) {

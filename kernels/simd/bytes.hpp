@@ -9,12 +9,23 @@
 /// Tensors of int8 and uint8, as float lanes and as vectors of bytes.
 namespace samebit::kernels {
 
-/// An instruction set on which it pays to pack four vectors before a store. It stores the low byte of each
-/// lane of integers.
+/// An instruction set on which it pays to pack four vectors into one of bytes before a store.
 template <class S>
-concept StoresByteRows = requires(uint8_t* to, typename S::V (&row)[4]) {
-  S::store_row(to, row);
+concept StoresByteRows = requires(typename S::V (&row)[4]) {
+  S::low_bytes(row);
 };
+/// One that can also saturate any floats as it packs them, in less time than a clamp would take.
+template <class S>
+concept SaturatesToInt8 = requires(typename S::V (&row)[4]) {
+  S::saturated_int8(row);
+};
+
+/// Of floats that are in the range of bytes.
+template <class S>
+SAMEBIT_INLINE auto rounded_bytes(const typename S::V (&row)[4]) {
+  return S::low_bytes({S::nearest_integers(row[0]), S::nearest_integers(row[1]), S::nearest_integers(row[2]),
+                       S::nearest_integers(row[3])});
+}
 
 template <class S, class Byte>
 SAMEBIT_INLINE typename S::V load_bytes(const Byte* from, Whole<S> /*lanes*/) {
@@ -64,20 +75,29 @@ SAMEBIT_INLINE void store_bytes(uint8_t* to, typename S::V x, Partial<S> lanes) 
   }
 }
 
-/// As `map_vectors`, for saturated floats.
+/// As `map_vectors`, into bytes of this format.
 template <class S, class Value>
-SAMEBIT_INLINE void map_to_bytes(uint8_t* to, int64_t count, const Value& value) {
+SAMEBIT_INLINE void map_to_bytes(uint8_t* to, Format format, int64_t count, const Value& value) {
+  const Saturation<S> saturated(format);
   int64_t i = 0;
-  if constexpr (StoresByteRows<S>) {
+  [[maybe_unused]] const auto map_rows = [&](const auto& limit, const auto& pack) SAMEBIT_INLINE_LAMBDA {
     for (; i + 4 * S::kLanes <= count; i += 4 * S::kLanes) {
       typename S::V row[4];
       SAMEBIT_UNROLL
-      for (int v = 0; v < 4; ++v) row[v] = S::nearest_integers(value(i + v * S::kLanes, Whole<S>{}));
-      S::store_row(to + i, row);
+      for (int v = 0; v < 4; ++v) row[v] = limit(value(i + v * S::kLanes, Whole<S>{}));
+      pack(row);
     }
+  };
+  if constexpr (SaturatesToInt8<S>) {
+    if (format == Format::kInt8)
+      map_rows([](auto x) SAMEBIT_INLINE_LAMBDA { return x; },
+               [&](const auto& row) SAMEBIT_INLINE_LAMBDA { S::store_row(to + i, S::saturated_int8(row)); });
   }
+  if constexpr (StoresByteRows<S>)
+    map_rows(saturated,
+             [&](const auto& row) SAMEBIT_INLINE_LAMBDA { S::store_row(to + i, rounded_bytes<S>(row)); });
   for_each_vector<S>(count - i, [&](int64_t j, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    store_bytes<S>(to + i + j, value(i + j, lanes), lanes);
+    store_bytes<S>(to + i + j, saturated(value(i + j, lanes)), lanes);
   });
 }
 

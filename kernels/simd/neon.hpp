@@ -113,21 +113,28 @@ struct Neon : Batch<xsimd::neon64> {
   /// As the bits of the lanes. A NaN converts to 0.
   static V nearest_integers(V x) { return vreinterpretq_f32_s32(vcvtnq_s32_f32(x)); }
   /// The low bytes of four vectors of integers, in order.
-  [[gnu::always_inline]] static uint32x4_t low_bytes(V a, V b, V c, V d) {
-    const auto whole = [](V x) { return vreinterpretq_u16_f32(x); };
-    return vreinterpretq_u32_u8(vuzp1q_u8(vreinterpretq_u8_u16(vuzp1q_u16(whole(a), whole(b))),
-                                          vreinterpretq_u8_u16(vuzp1q_u16(whole(c), whole(d)))));
+  [[gnu::always_inline]] static uint32x4_t low_bytes(const V (&row)[4]) {
+    const auto words = [&](int v) __attribute__((always_inline)) {
+      return vreinterpretq_u8_u16(
+          vuzp1q_u16(vreinterpretq_u16_f32(row[v]), vreinterpretq_u16_f32(row[v + 1])));
+    };
+    return vreinterpretq_u32_u8(vuzp1q_u8(words(0), words(2)));
+  }
+  [[gnu::always_inline]] static uint32x4_t saturated_int8(const V (&row)[4]) {
+    const auto words = [&](int v) __attribute__((always_inline)) {
+      return vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(row[v])), vcvtnq_s32_f32(row[v + 1]));
+    };
+    return vreinterpretq_u32_s8(vqmovn_high_s16(vqmovn_s16(words(0)), words(2)));
   }
   static void store(uint8_t* to, V x) {
     const V whole = nearest_integers(x);
-    store_piece(to, vgetq_lane_u32(low_bytes(whole, whole, whole, whole), 0));
+    store_piece(to, vgetq_lane_u32(low_bytes({whole, whole, whole, whole}), 0));
   }
-  [[gnu::always_inline]] static void store_row(uint8_t* to, const V (&row)[4]) {
-    vst1q_u8(to, vreinterpretq_u8_u32(low_bytes(row[0], row[1], row[2], row[3])));
+  [[gnu::always_inline]] static void store_row(uint8_t* to, uint32x4_t words) {
+    vst1q_u8(to, vreinterpretq_u8_u32(words));
   }
-  /// The same four vectors, each in a place of its own.
-  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], const V (&row)[4]) {
-    const uint32x4_t words = low_bytes(row[0], row[1], row[2], row[3]);
+  /// The bytes of each of the four vectors in a place of their own.
+  [[gnu::always_inline]] static void store_apart(uint8_t* const (&to)[4], uint32x4_t words) {
     store_piece(to[0], vgetq_lane_u32(words, 0));
     store_piece(to[1], vgetq_lane_u32(words, 1));
     store_piece(to[2], vgetq_lane_u32(words, 2));

@@ -2,7 +2,6 @@
 
 #include "runtime/plan/lowering_base.hpp"
 #include "runtime/primitives/geometry.hpp"
-#include "runtime/primitives/int8.hpp"
 
 namespace samebit {
 
@@ -47,10 +46,7 @@ View LoweringBase::lower_concat(int axis) {
 
   // If `place` has put a piece there, the result has its memory already.
   View whole = views_[layer().outputs[0]];
-  // A detector joins its levels along the last axis, and then slices the others. Short runs of bytes are
-  // slow.
-  const bool wants_lines = is_byte(pieces[0].type) && axis + 1 == pieces[0].rank();
-  if (!whole) whole = plain_result(wants_lines ? row_major(axis + 1) : pieces[leader].order(), Padded::kYes);
+  if (!whole) whole = plain_result(concat_order(input_fact(0), axis, pieces[leader].order()), Padded::kYes);
   int64_t start = 0;
   for (const View& piece : pieces) {
     const View slot = whole.sliced(axis, start, piece.shape[axis]);

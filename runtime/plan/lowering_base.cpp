@@ -1,6 +1,7 @@
 #include "runtime/plan/lowering_base.hpp"
 
 #include "runtime/graph/blame.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit {
 
@@ -39,10 +40,16 @@ std::vector<Tensor> LoweringBase::input_tensors() const {
   return tensors;
 }
 
+Order LoweringBase::concat_order(const Fact& joined, int axis, const Order& of_piece) {
+  // A detector joins its levels along the last axis, and then slices the others. Short runs of bytes are
+  // slow.
+  return is_byte(joined.type) && axis + 1 == joined.shape.rank() ? row_major(axis + 1) : of_piece;
+}
+
 View LoweringBase::place(ValueId value, const Order& order, Padded padded) {
   if (const auto [concat, axis, start] = pieces_[value]; concat) {
     const ValueId whole = concat->outputs[0];
-    if (!views_[whole]) views_[whole] = place(whole, order, Padded::kYes);
+    if (!views_[whole]) views_[whole] = place(whole, concat_order(fact(whole), axis, order), Padded::kYes);
     const View piece = views_[whole].sliced(axis, start, fact(value).shape[axis]);
     if (can_write(piece, order)) return piece;
   }

@@ -101,6 +101,7 @@ class LoweringBase {
   /// For the primitives that compute nothing (lower_layout.cpp). Returns an empty view for any other.
   View lower_layout();
   View lower_concat(int axis);
+  static Order concat_order(const Fact& joined, int axis, const Order& of_piece);
 
   std::multimap<std::pair<int, int64_t>, Copy> copies_;  ///< By where the source begins.
 };

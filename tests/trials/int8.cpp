@@ -40,7 +40,13 @@ ValueId int8_product(Trial& trial, const Primitive& primitive, ValueId x, const 
 
   std::vector<ValueId> reads(Int8Inputs::kCount, kAbsent);
   reads[Int8Inputs::kData] = x;
-  reads[Int8Inputs::kWeights] = trial.constant(any_bytes(random, weights, weight_type));
+  const Tensor levels = any_bytes(random, weights, weight_type);
+  // Within 64, no two products saturate 16 bits, and some kernels rely on that. Within 65, two may.
+  if (const int most = random.among({64, 64, 65, 128, 128}); weight_type == DataType::kInt8) {
+    for (int8_t& level : std::span(levels.as<int8_t>(), levels.count()))
+      level = static_cast<int8_t>(std::clamp<int>(level, -most, most));
+  }
+  reads[Int8Inputs::kWeights] = trial.constant(levels);
   reads[Int8Inputs::kScale] = trial.constant(scale);
   if (!random.one_in(4)) reads[Int8Inputs::kBias] = trial.weights(one_or(layout.outputs()));
   if (random.one_in(8)) {

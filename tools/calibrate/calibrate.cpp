@@ -7,6 +7,7 @@
 #include "converter/precision/int8.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "samebit/digest.hpp"
+#include "tools/calibrate/input_scales.hpp"
 #include "tools/calibrate/weight_rounding.hpp"
 #include "tools/io/model_inputs.hpp"
 #include "tools/runner/layer_by_layer.hpp"
@@ -71,8 +72,9 @@ class Observer {
       for (size_t i = 0; i < candidates.size(); ++i) {
         progress("Rounding the weights", calibration.size(), layers.size());
         LayerCalibration& own = calibration[candidates[i]->name] = input;
-        own.source = precision::hash_of_weights(weights_of(graph_.layers[candidates[i]->layer]));
-        round_weights(filters[i], std::exchange(products_[candidates[i]->layer], {}), own);
+        const Layer& layer = graph_.layers[candidates[i]->layer];
+        own.source = precision::hash_of_weights(weights_of(layer));
+        round_weights(layer, weights_of(layer), std::exchange(products_[candidates[i]->layer], {}), own);
       }
     }
     return calibration;

@@ -8,18 +8,19 @@
 namespace samebit::calibration {
 namespace {
 
-double knob(const char* name, double otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : otherwise;
-}
 /// Other inputs may take a channel further than the samples did: by this share, and by this many times the
 /// lead of its furthest sample over the next.
-const double kHeadroom = knob("K_HEAD", 0.15), kLeadsOfHeadroom = knob("K_LEAD", 0.5);
+constexpr double kHeadroom = 0.1, kLeadsOfHeadroom = 0.5;
 /// A channel that adds less than this share of the average channel's error gets coarser steps until it does.
 /// That costs little, and makes room for a channel that was quiet in the samples.
-const double kCheapError = knob("K_CHEAP", 0.5);
+constexpr double kCheapError = 0.25;
 /// Of the scales that come within this factor of the least squared error, those with the most room win.
-const double kErrorForRoom = knob("K_ROOM", 1.3);
+constexpr double kErrorForRoom = 1.2;
+/// The share of the weights' rounding error that is left once they have made up for one another.
+constexpr double kWeightErrorLeft = 0.3;
+/// With fewer numbers in each sample, as after a global pool, the samples say too little of a channel's own
+/// range.
+constexpr double kFewestNumbersForOwnScale = 16;
 constexpr double kSmallestRange = 0x1p-50;
 
 /// The numbers that a channel's bytes cover: from -down to up.
@@ -30,10 +31,28 @@ struct Interval {
   double step() const { return length() / 255; }
 };
 
-double with_headroom(const Reach& reach, int samples) {
-  // Two samples that end on one number have met a bound, such as ReLU6's.
-  if (samples > 1 && reach.runner_up == reach.furthest) return reach.furthest;
-  return reach.furthest * (1 + kHeadroom) + kLeadsOfHeadroom * (reach.furthest - reach.runner_up);
+/// For each channel, how far its bytes go in one direction.
+std::vector<double> with_headroom(const TensorStatistics& tensor, Reach ChannelStatistics::*direction) {
+  // Two samples that end on one number have met a bound. If no channel went further, it is one such as
+  // ReLU6's.
+  const auto is_bounded = [&](const Reach& reach) {
+    return tensor.samples > 1 && reach.runner_up == reach.furthest;
+  };
+  float furthest = 0, bound = 0;
+  for (const ChannelStatistics& channel : tensor.channels) {
+    furthest = std::max(furthest, (channel.*direction).furthest);
+    if (is_bounded(channel.*direction)) bound = std::max(bound, (channel.*direction).furthest);
+  }
+  std::vector<double> ends;
+  for (const ChannelStatistics& channel : tensor.channels) {
+    const Reach& reach = channel.*direction;
+    const double roomy =
+        reach.furthest * (1 + kHeadroom) + kLeadsOfHeadroom * (reach.furthest - reach.runner_up);
+    ends.push_back(is_bounded(reach)   ? reach.furthest
+                   : bound == furthest ? std::min<double>(roomy, bound)
+                                       : roomy);
+  }
+  return ends;
 }
 
 /// Moves each end the same share of the way to that of `whole`, until it has this length.
@@ -82,7 +101,7 @@ class ErrorModel {
       for (int64_t i = 0; i < layout_.depth; ++i)
         step = std::max(step,
                         peaks_[output * layout_.depth + i] * intervals[first_input(output) + i].step() / 127);
-      sum += knob("K_W", 0.3) * step * step * in_steps[output / layout_.filters];
+      sum += kWeightErrorLeft * step * step * in_steps[output / layout_.filters];
     }
     return sum / 12 / signal_;
   }
@@ -119,8 +138,10 @@ LayerCalibration choose_input_scales(const TensorStatistics& tensor, std::span<c
   for (const Filters& filters : readers) models.emplace_back(filters, tensor);
   std::vector<Interval> own;
   Interval whole;
-  for (const ChannelStatistics& channel : tensor.channels) {
-    own.push_back({with_headroom(channel.down, tensor.samples), with_headroom(channel.up, tensor.samples)});
+  const std::vector<double> down = with_headroom(tensor, &ChannelStatistics::down),
+                            up = with_headroom(tensor, &ChannelStatistics::up);
+  for (size_t c = 0; c < up.size(); ++c) {
+    own.push_back({down[c], up[c]});
     whole = {std::max(whole.down, own.back().down), std::max(whole.up, own.back().up)};
   }
   if (whole.length() < kSmallestRange) whole = {0, 1};
@@ -130,6 +151,7 @@ LayerCalibration choose_input_scales(const TensorStatistics& tensor, std::span<c
   std::vector<std::vector<Interval>> choices;
   std::vector<double> errors;
   for (const int roots : {0, 1, 2, 3, 64}) {
+    if (roots > 0 && tensor.count < kFewestNumbersForOwnScale * tensor.samples) break;
     std::vector<Interval>& choice = choices.emplace_back();
     for (const Interval& interval : own) {
       double room = whole.length() / interval.length();

@@ -10,13 +10,14 @@
 #include <numeric>
 
 #include "converter/precision/int8.hpp"
+#include "kernels/int8.hpp"
 
 namespace samebit::calibration {
 namespace {
 
 /// This share of the average square is added to each term's, so that no weight leans on a term that the
 /// samples hardly showed.
-const double kDamping = knob("K_DAMP", 0.01);
+constexpr double kDamping = 0.01;
 constexpr float kSmallestScale = 0x1p-60F;
 
 void add_multiple(float* to, const float* from, float factor, int64_t count) {
@@ -46,8 +47,7 @@ struct Factors {
     std::ranges::stable_sort(order, {}, [&](int64_t k) { return product(k, k); });
 
     // Where the dot products are few beside the terms, much of what they show is chance.
-    const double chance =
-        knob("K_CHANCE", 0.25) * static_cast<double>(terms) / static_cast<double>(products.count());
+    const double chance = static_cast<double>(terms) / static_cast<double>(products.count());
     upper.resize(terms * terms);
     for (int64_t j = 0; j < terms; ++j) {
       float* row = &upper[j * terms];
@@ -65,25 +65,52 @@ struct Factors {
   }
 };
 
-float nearest_level(float steps) { return std::clamp(std::rint(steps), -127.0F, 127.0F); }
+/// x86 without VNNI is a third faster on a layer whose weights are in small pairs (kernels/int8.hpp). This
+/// gives each term the other of its pair, or itself. A layer for Winograd has no pairs.
+std::vector<int64_t> partners_of(const Layer& layer, const Shape& weights) {
+  const WeightLayout layout(layer.primitive, weights);
+  std::vector<int64_t> partners(layout.terms());
+  std::iota(partners.begin(), partners.end(), 0);
+  const auto* conv = layer.as<op::Conv>();
+  if (conv && conv->algorithm == op::Algorithm::Winograd &&
+      layout.depth >= kernels::Int8Winograd::kFewestChannels)
+    return partners;
+  const int64_t joined = precision::adjacent_taps(layer, weights);
+  for (int64_t first = 0; first < layout.taps; first += joined) {
+    const auto term_at = [&](int64_t place) {
+      return place % layout.depth * layout.taps + first + place / layout.depth;
+    };
+    for (int64_t place = 1; place < joined * layout.depth; place += 2)
+      std::swap(partners[term_at(place - 1)], partners[term_at(place)]);
+  }
+  return partners;
+}
 
-/// `steps` is [term][output], and becomes whole numbers.
-void round_in_turn(std::vector<float>& steps, const Factors& factors, int64_t outputs) {
-  const int64_t terms = std::ssize(factors.order);
+/// `partner` is the level of the other weight of its pair, or 0 if that has none yet.
+float nearest_level(float steps, float partner) {
+  constexpr float kPair = kernels::Int8Form::kSmallPair;
+  return std::clamp(std::rint(steps), std::max(-127.0F, -kPair - partner), std::min(127.0F, kPair - partner));
+}
+
+/// `steps` is [term][output], and so is the result. Without factors, each is rounded by itself.
+std::vector<float> levels_of(std::span<const float> steps, std::span<const int64_t> partners,
+                             const Factors* factors) {
+  const int64_t terms = std::ssize(partners), outputs = std::ssize(steps) / terms;
   constexpr float kLeeway = precision::kMostWeightSteps - 1;
-  std::vector<float> errors(steps.size()), debt(outputs);
+  std::vector<float> levels(steps.size()), errors(steps.size()), debt(outputs);
   for (int64_t j = terms - 1; j >= 0; --j) {
     std::ranges::fill(debt, 0);
-    for (int64_t i = j + 1; i < terms; ++i)
-      add_multiple(debt.data(), &errors[i * outputs], factors.upper[j * terms + i], outputs);
-    float* row = &steps[factors.order[j] * outputs];
+    for (int64_t i = j + 1; factors && i < terms; ++i)
+      add_multiple(debt.data(), &errors[i * outputs], factors->upper[j * terms + i], outputs);
+    const int64_t term = factors ? factors->order[j] : j;
     for (int64_t n = 0; n < outputs; ++n) {
-      const float level =
-          nearest_level(row[n] + (std::isfinite(debt[n]) ? std::clamp(debt[n], -kLeeway, kLeeway) : 0));
-      errors[j * outputs + n] = row[n] - level;
-      row[n] = level;
+      const float exact = steps[term * outputs + n];
+      const float owed = std::isfinite(debt[n]) ? std::clamp(debt[n], -kLeeway, kLeeway) : 0;
+      levels[term * outputs + n] = nearest_level(exact + owed, levels[partners[term] * outputs + n]);
+      errors[j * outputs + n] = exact - levels[term * outputs + n];
     }
   }
+  return levels;
 }
 
 /// The squared error that the samples' dot products get from a change to the weights. It takes a few outputs.
@@ -108,42 +135,40 @@ double measured_error(const TermProducts& products, const LayerCalibration& laye
 
 }  // namespace
 
-void round_weights(const Filters& filters, const TermProducts& products, LayerCalibration& layer) {
-  const WeightLayout& layout = filters.layout;
-  const int64_t outputs = layout.outputs();
-  const auto for_each_term = [&](int64_t output, const auto& visit) {
-    for (int64_t i = 0; i < layout.depth; ++i) {
-      const double factor = layer.input_factor[output / layout.filters * layout.depth + i];
-      for (int64_t tap = 0; tap < layout.taps; ++tap)
-        visit((i * layout.taps + tap) * outputs + output, layout.index(output, i) + tap, factor);
-    }
+void round_weights(const Layer& product, const Tensor& weights, const TermProducts& products,
+                   LayerCalibration& layer) {
+  const WeightLayout layout(product.primitive, weights.shape);
+  const int64_t outputs = layout.outputs(), terms = layout.terms();
+  const auto index_of = [&](int64_t output, int64_t term) {
+    return layout.index(output, term / layout.taps) + term % layout.taps;
   };
-
-  std::vector<float> exact(layout.terms() * outputs);
+  const std::vector<int64_t> partners = partners_of(product, weights.shape);
+  std::vector<float> exact(terms * outputs);
+  std::vector<double> scaled(terms);
   for (int64_t n = 0; n < outputs; ++n) {
-    double peak = 0;
-    for_each_term(n, [&](int64_t, int64_t weight, double factor) {
-      peak = std::max(peak, std::abs(filters.weights[weight] / factor));
-    });
-    const double scale = layer.scale.emplace_back(std::max(static_cast<float>(peak / 127), kSmallestScale));
-    for_each_term(n, [&](int64_t place, int64_t weight, double factor) {
-      exact[place] = static_cast<float>(filters.weights[weight] / factor / scale);
-    });
+    for (int64_t k = 0; k < terms; ++k)
+      scaled[k] = double{weights.as<float>()[index_of(n, k)]} /
+                  layer.input_factor[n / layout.filters * layout.depth + k / layout.taps];
+    double step = kSmallestScale;
+    for (int64_t k = 0; k < terms; ++k) {
+      const double pair = partners[k] == k ? 0 : scaled[k] + scaled[partners[k]];
+      step = std::max({step, std::abs(scaled[k]) / 127, std::abs(pair) / kernels::Int8Form::kSmallPair});
+    }
+    const double scale = layer.scale.emplace_back(static_cast<float>(step));
+    for (int64_t k = 0; k < terms; ++k) exact[k * outputs + n] = static_cast<float>(scaled[k] / scale);
   }
 
-  std::vector<float> levels(exact.size());
-  std::ranges::transform(exact, levels.begin(), nearest_level);
+  std::vector<float> levels = levels_of(exact, partners, nullptr);
   if (const Factors factors(products, layer.input_factor); !factors.order.empty()) {
-    std::vector<float> in_turn = exact;
-    round_in_turn(in_turn, factors, outputs);
+    std::vector<float> in_turn = levels_of(exact, partners, &factors);
     if (measured_error(products, layer, exact, in_turn) < measured_error(products, layer, exact, levels))
       levels = std::move(in_turn);
   }
   layer.weights.resize(levels.size());
-  for (int64_t n = 0; n < outputs; ++n)
-    for_each_term(n, [&](int64_t place, int64_t weight, double) {
-      layer.weights[weight] = static_cast<int8_t>(levels[place]);
-    });
+  for (int64_t n = 0; n < outputs; ++n) {
+    for (int64_t k = 0; k < terms; ++k)
+      layer.weights[index_of(n, k)] = static_cast<int8_t>(levels[k * outputs + n]);
+  }
 }
 
 }  // namespace samebit::calibration

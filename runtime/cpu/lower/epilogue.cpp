@@ -224,7 +224,9 @@ FusedEpilogue::Built FusedEpilogue::build(int64_t pixels, int64_t repeats) const
   Built built{{store(bias_), in_halves}, arrays.owner};
   if (!factor_.empty()) {
     const auto floats = [&](const Channels& values) { return static_cast<const float*>(store(values)); };
-    built.epilogue.bytes = {floats(factor_), floats(shift_), floats(lowest_), floats(highest_)};
+    built.epilogue.bytes = {
+        floats(factor_), floats(shift_), floats(lowest_), floats(highest_),
+        std::rint(std::ranges::max(lowest_)) == -128 && std::rint(std::ranges::min(highest_)) == 127};
   }
   for (const PostOp& post_op : post_ops_) {
     built.epilogue.post_ops[built.epilogue.count++] = {post_op.kind, store(post_op.first),

@@ -92,14 +92,18 @@ View late_zero_point(Lowering& lowering, const Shape& shape) {
 Int8Product::Int8Product(Lowering& lowering, const kernels::Axis& y, const kernels::Axis& x,
                          const Int8Filters& filters, int64_t variant, const FusedEpilogue& fused)
     : conv_{y, x, filters.layout.inputs()},
-      form_(lowering.kernels().int8),
-      kernel_(lowering.kernels().int8_gemm),
+
       weights_(std::static_pointer_cast<const Int8Weights>(lowering.packed_inputs(
           variant,
-          [&] { return std::make_shared<Int8Weights>(filters, *form_, lowering.kernels().lanes); }))),
+          [&] {
+            return std::make_shared<Int8Weights>(filters, fastest_form(filters, *lowering.kernels().int8),
+                                                 lowering.kernels().lanes);
+          }))),
+      kernel_(weights_->form == lowering.kernels().int8 ? lowering.kernels().int8_gemm
+                                                        : weights_->form->gemm),
       has_late_zero_(has_late_zero_point(lowering)) {
   using kernels::Int8Conv;
-  const int64_t pixel_bytes = conv_.input_channels * form_->term_bytes;
+  const int64_t pixel_bytes = conv_.input_channels * weights_->form->term_bytes;
   const int64_t row_bytes = Int8Conv::reach(x, x.output) * pixel_bytes;
   const auto tables = std::make_shared<Tables>();
   for (int64_t tap = 0; tap < y.taps * x.taps; tap += filters.joins_columns ? x.taps : 1) {

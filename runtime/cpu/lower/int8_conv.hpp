@@ -41,9 +41,8 @@ class Int8Product {
   };
 
   kernels::Int8Conv conv_;
-  const kernels::Int8Form* form_;
-  decltype(kernels::Kernels::int8_gemm) kernel_;
   std::shared_ptr<const Int8Weights> weights_;
+  decltype(kernels::Kernels::int8_gemm) kernel_;
   std::shared_ptr<const Tables> tables_;
   int64_t kernel_scratch_;
   bool has_late_zero_;

@@ -15,6 +15,10 @@ struct PackedTerm {
   int64_t place;   ///< Counting the zeros that fill up each run.
 };
 
+int64_t terms_of_run(const Int8Filters& filters, const kernels::Int8Form& form) {
+  return kernels::round_up(filters.layout.depth * (filters.joins_columns ? filters.columns : 1), form.turn);
+}
+
 std::vector<PackedTerm> packed_terms(const Int8Filters& filters, int64_t run_terms) {
   const int64_t depth = filters.layout.depth;
   std::vector<PackedTerm> terms;
@@ -38,30 +42,46 @@ std::vector<int32_t> staged_zero_points(const Int8Filters& filters, const kernel
 
 }  // namespace
 
-Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& form, int lanes) {
+const kernels::Int8Form& fastest_form(const Int8Filters& filters, const kernels::Int8Form& form) {
+  if (!form.for_small_pairs || filters.weights.type != DataType::kInt8 || filters.weight_zero) return form;
+  const std::vector<PackedTerm> terms = packed_terms(filters, terms_of_run(filters, *form.for_small_pairs));
+  for (int64_t channel = 0, outputs = filters.layout.outputs(); channel < outputs * filters.pixels;
+       ++channel) {
+    const int8_t* first =
+        filters.weights.as<int8_t>() + filters.layout.index(channel % outputs, 0) + channel / outputs;
+    for (size_t i = 1; i < terms.size(); ++i) {
+      if (terms[i].place % 2 == 1 &&
+          std::abs(first[terms[i - 1].weight] + first[terms[i].weight]) > kernels::Int8Form::kSmallPair)
+        return form;
+    }
+  }
+  return *form.for_small_pairs;
+}
+
+Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& wanted, int lanes)
+    : form(&wanted) {
   const WeightLayout& layout = filters.layout;
   const int64_t runs =
       filters.columns == 0 ? 0 : filters.rows * (filters.joins_columns ? 1 : filters.columns);
-  const int64_t run_terms =
-      kernels::round_up(layout.depth * (filters.joins_columns ? filters.columns : 1), form.turn);
-  run_bytes = run_terms * form.term_bytes;
+  const int64_t run_terms = terms_of_run(filters, wanted);
+  run_bytes = run_terms * form->term_bytes;
   const std::vector<PackedTerm> terms = packed_terms(filters, run_terms);
-  const std::vector<int32_t> zeros = staged_zero_points(filters, form);
+  const std::vector<int32_t> zeros = staged_zero_points(filters, wanted);
 
-  kernels::PanelLayout arranged = kernels::lay_out_panels({lanes, form.panel_vectors}, layout.groups, 1,
+  kernels::PanelLayout arranged = kernels::lay_out_panels({lanes, form->panel_vectors}, layout.groups, 1,
                                                           runs * run_bytes, layout.filters * filters.pixels);
   panels = std::move(arranged.panels);
-  const int64_t ones_bytes = form.term_bytes == 1 && filters.weight_zero ? runs * run_bytes * lanes : 0;
+  const int64_t ones_bytes = form->term_bytes == 1 && filters.weight_zero ? runs * run_bytes * lanes : 0;
   bytes = ones_bytes + arranged.floats;
   memory = allocate_aligned(bytes);
   std::memset(memory.get(), 0, bytes);
   start.resize(layout.outputs() * filters.pixels + kernels::kMaxLanes);
   weight_offsets = sums = start;
 
-  const int group_bits = std::countr_zero(static_cast<unsigned>(form.group));
+  const int group_bits = std::countr_zero(static_cast<unsigned>(form->group));
   const auto put = [&](std::byte* panel, int64_t width, int64_t lane, int64_t place, int weight) {
-    const int64_t at = (((place >> group_bits) * width + lane) << group_bits) + (place & (form.group - 1));
-    if (form.term_bytes == 1) {
+    const int64_t at = (((place >> group_bits) * width + lane) << group_bits) + (place & (form->group - 1));
+    if (form->term_bytes == 1) {
       reinterpret_cast<int8_t*>(panel)[at] = static_cast<int8_t>(weight);
     } else {
       reinterpret_cast<int16_t*>(panel)[at] = static_cast<int16_t>(weight);
@@ -103,7 +123,7 @@ Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& fo
       largest_sum = std::max(largest_sum, 255 * sizes);
     }
   }
-  starts_at_origin = form.converts_slowly && largest_sum < 1 << 22;
+  starts_at_origin = form->converts_slowly && largest_sum < 1 << 22;
   if (!starts_at_origin) return;
   for (int32_t& first : start) first += std::bit_cast<int32_t>(kernels::Int8Conv::kSumOrigin);
 }

@@ -24,6 +24,7 @@ struct Int8Filters {
 
 /// Those weights as one form of the kernel reads them. The members are those of `kernels::Int8Conv`.
 struct Int8Weights {
+  const kernels::Int8Form* form;
   std::vector<kernels::Panel> panels;
   std::shared_ptr<std::byte> memory;
   int64_t bytes = 0;
@@ -37,7 +38,10 @@ struct Int8Weights {
   bool has_lowest_weight = false;
   int largest = 0, largest_sum = 0;  ///< In size: of a weight minus its zero point, and of any dot product.
 
-  Int8Weights(const Int8Filters& filters, const kernels::Int8Form& form, int lanes);
+  Int8Weights(const Int8Filters& filters, const kernels::Int8Form& wanted, int lanes);
 };
+
+/// `form`, or its faster one if that is exact for these weights.
+const kernels::Int8Form& fastest_form(const Int8Filters& filters, const kernels::Int8Form& form);
 
 }  // namespace samebit::cpu
