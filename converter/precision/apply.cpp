@@ -107,7 +107,8 @@ std::vector<Int8Candidate> choose_int8_layers(const NodePrecisions& nodes, Conve
   return chosen;
 }
 
-void assign_int8(std::vector<Int8Candidate> chosen, const ConvertOptions& options, Conversion& conversion) {
+void assign_int8(const NodePrecisions& nodes, const ConvertOptions& options, Conversion& conversion) {
+  std::vector<Int8Candidate> chosen = choose_int8_layers(nodes, conversion);
   Graph& graph = conversion.graph;
   const bool is_quantized = std::ranges::any_of(graph.layers, computes_in_integers, &Layer::precision);
   if (chosen.empty()) {
@@ -127,13 +128,15 @@ void assign_int8(std::vector<Int8Candidate> chosen, const ConvertOptions& option
       fail(ErrorCode::kInvalidArgument, "int8 needs samples of the model's real inputs",
            calibration.empty() ? "" : text(", since the plan has no calibration for ", label),
            ". Give about ten with --calibrate FILE..., as images, tensors or folders of them; or give a "
-           "--plan that "
-           "`samebit tune --lowest int8` wrote");
+           "--plan that `samebit tune --lowest int8` wrote");
     }
     conversion.warnings.push_back(text(label, " stays fp32: no sample gave it finite inputs"));
     return true;
   });
   graph = with_int8(std::move(graph), chosen, calibration);
+  // A tuned plan has spent its budget without this.
+  if (options.calibrator)
+    graph = with_half_weights(std::move(graph), [&](const Layer& layer) { return nodes.wants_int8(layer); });
 }
 
 }  // namespace
@@ -164,7 +167,7 @@ void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& op
     if (!has_int8) remove_barriers(conversion.graph, nodes);
   }
   assign_precisions(nodes, plan, conversion);
-  if (has_int8) assign_int8(choose_int8_layers(nodes, conversion), options, conversion);
+  if (has_int8) assign_int8(nodes, options, conversion);
   narrow_weights(conversion.graph);
 }
 

@@ -7,7 +7,9 @@
 #include "converter/passes/editing/layers.hpp"
 #include "converter/passes/editing/quantization.hpp"
 #include "converter/precision/roles.hpp"
+#include "converter/precision/weights.hpp"
 #include "runtime/format/header.hpp"
+#include "runtime/primitives/precision.hpp"
 
 namespace samebit::precision {
 namespace {
@@ -239,6 +241,27 @@ Graph with_int8(Graph graph, std::span<const Int8Candidate> layers, const Calibr
   });
   fuse_quantizers(editor);
   return std::move(editor).finish();
+}
+
+Graph with_half_weights(Graph graph, const std::function<bool(const Layer&)>& may_round) {
+  constexpr int64_t kFewestWeights = 256;
+  const std::vector<int> uses = graph.count_uses();
+  for (Layer& layer : std::exchange(graph.layers, {})) {
+    const bool is_wide = layer.as<op::Conv>() && !is_reduced(layer.precision) && uses[layer.inputs[1]] == 1;
+    const Tensor weights = is_wide && may_round(layer) ? graph.values[layer.inputs[1]].constant : Tensor();
+    const float largest = largest_magnitude(weights);
+    if (largest >= kSmallestNormalHalf && largest <= kLargestHalf && weights.count() >= kFewestWeights) {
+      graph.values[layer.inputs[1]].constant = narrowed_to_half(weights);
+      const ValueId halves = std::exchange(layer.inputs[1], graph.add_value({}));
+      graph.layers.push_back(
+          {.inputs = {halves},
+           .outputs = {layer.inputs[1]},
+           .expression = {{Opcode::kInput, DataType::kFloat16}, {Opcode::kCast, DataType::kFloat32}},
+           .origins = {{layer.origins.front().node, kWidenOrigin}}});
+    }
+    graph.layers.push_back(std::move(layer));
+  }
+  return graph;
 }
 
 bool quantizes_by_calibration(const Layer& layer) {

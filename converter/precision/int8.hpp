@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "converter/options/conversion.hpp"
 
 /// Turns the layers of a float model into int8, by a calibration. docs/reference/int8.md describes the
@@ -27,7 +28,13 @@ uint64_t hash_of_weights(const Tensor& weights);
 /// calibration was made for other weights.
 Graph with_int8(Graph graph, std::span<const Int8Candidate> layers, const Calibration& calibration);
 
-/// Whether the layer ends in such a quantizer.
+/// The type of the origin of a layer that widens such weights as `with_half_weights` stores.
+inline constexpr const char* kWidenOrigin = "Widen";
+/// Beside int8, the weights of these fp32 layers could be a third of the file. This stores them as float16
+/// where they fit and are many. They are widened at load, and their layers stay fp32.
+Graph with_half_weights(Graph graph, const std::function<bool(const Layer&)>& may_round);
+
+/// Whether the layer ends in one of the quantizers of `with_int8`.
 bool quantizes_by_calibration(const Layer& layer);
 
 /// The same graph with each quantizer in a layer of its own, so that the tensor which it reads has its name

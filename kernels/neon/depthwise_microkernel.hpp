@@ -56,7 +56,15 @@ template <class S, int kTaps, int kStride, int kPixels>
           SAMEBIT_UNROLL
           for (int p = 0; p < kPixels; ++p) {
             const V value = x[p * kStride + kx];
-            tile.sums[p][0] = starts && kx == 0 ? value * weight : S::fma(value, weight, tile.sums[p][0]);
+            V& sum = tile.sums[p][0];
+if constexpr (HalfMath<S>) {
+sum = starts && kx == 0 ? value * weight : S::fma(value, weight, sum);
+} else if (starts && kx == 0) {
+// In assembly, since GCC would move the sums in every row to the registers that suit an epilogue.
+asm("fmul %0.4s, %1.4s, %2.4s" : "=w"(sum.data) : "w"(value.data), "w"(weight.data));
+} else {
+asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.data) : "w"(value.data), "w"(weight.data));
+}
           }
         }
       };

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "converter/precision/int8.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -49,6 +50,12 @@ bool is_choice(const onnx::Node& node) {
   const bool quantizes =
       node.type.starts_with("QLinear") || node.type == "QGemm" || node.type == "DynamicQuantizeMatMul";
   return quantizes || std::ranges::count(kChoices, node.type) > 0 || (target && !is_float(*target));
+}
+
+/// A calibration stores some weights in fp16, which is then the rounding that their layer is allowed.
+Precision rounding_in(const Layer& layer) {
+  return !layer.origins.empty() && layer.origins.back().type == precision::kWidenOrigin ? Precision::kFp16
+                                                                                        : layer.precision;
 }
 
 bool does_heavy_work(const Layer& layer) {
@@ -216,7 +223,7 @@ class Examiner {
         if (std::find(all.origins.begin(), all.origins.end(), origin) == all.origins.end())
           all.origins.push_back(origin);
       }
-      all.precision = narrowest(all.precision, graph_.layers[index].precision);
+      all.precision = narrowest(all.precision, rounding_in(graph_.layers[index]));
     }
     LayerFinding finding{layer_name(all), layer_operators(all), {},
                          names_[value],   fed_[value].shape,    all.precision};
@@ -269,7 +276,7 @@ class Examiner {
     }
     finding.precision = Precision::kFp32;
     for (const int index : layers) {
-      if (const Precision own = graph_.layers[index].precision; stores_halves(own))
+      if (const Precision own = rounding_in(graph_.layers[index]); stores_halves(own))
         finding.precision = narrowest(finding.precision, own);
     }
     std::vector<const onnx::Node*> nodes = check.judge(finding);
@@ -355,7 +362,9 @@ class Examiner {
     for (const int index : layers) {
       for (const Origin& origin : graph_.layers[index].origins) {
         for (const onnx::Node* node : nodes) {
-          if (node->label() != origin.node || node->type == origin.type || origin.type == "Cast") continue;
+          if (node->label() != origin.node || node->type == origin.type || origin.type == "Cast" ||
+              origin.type == precision::kWidenOrigin)
+            continue;
           finding.culprit = origin.node;
           finding.cause +=
               text(" The node is a ", node->type, " in the ONNX file, and was a ", origin.type, ".");

@@ -15,6 +15,10 @@ struct PackedTerm {
   int64_t place;   ///< Counting the zeros that fill up each run.
 };
 
+bool has_plain_weights(const Int8Filters& filters) {
+  return filters.weights.type == DataType::kInt8 && !filters.weight_zero;
+}
+
 int64_t terms_of_run(const Int8Filters& filters, const kernels::Int8Form& form) {
   return kernels::round_up(filters.layout.depth * (filters.joins_columns ? filters.columns : 1), form.turn);
 }
@@ -43,7 +47,7 @@ std::vector<int32_t> staged_zero_points(const Int8Filters& filters, const kernel
 }  // namespace
 
 const kernels::Int8Form& fastest_form(const Int8Filters& filters, const kernels::Int8Form& form) {
-  if (!form.for_small_pairs || filters.weights.type != DataType::kInt8 || filters.weight_zero) return form;
+  if (!form.for_small_pairs || !has_plain_weights(filters)) return form;
   const std::vector<PackedTerm> terms = packed_terms(filters, terms_of_run(filters, *form.for_small_pairs));
   for (int64_t channel = 0, outputs = filters.layout.outputs(); channel < outputs * filters.pixels;
        ++channel) {
@@ -71,7 +75,8 @@ Int8Weights::Int8Weights(const Int8Filters& filters, const kernels::Int8Form& wa
   kernels::PanelLayout arranged = kernels::lay_out_panels({lanes, form->panel_vectors}, layout.groups, 1,
                                                           runs * run_bytes, layout.filters * filters.pixels);
   panels = std::move(arranged.panels);
-  const int64_t ones_bytes = form->term_bytes == 1 && filters.weight_zero ? runs * run_bytes * lanes : 0;
+  const int64_t ones_bytes =
+      form->term_bytes == 1 && !has_plain_weights(filters) ? runs * run_bytes * lanes : 0;
   bytes = ones_bytes + arranged.floats;
   memory = allocate_aligned(bytes);
   std::memset(memory.get(), 0, bytes);
