@@ -1,14 +1,13 @@
 """convert_for_litert.py MODEL.onnx INPUT.npy FOLDER writes FOLDER/model.tflite, with onnx2tf's own Python.
 
 onnx2tf would run a quantized model in floats. So its float form is converted, and LiteRT's own quantizer
-makes that int8 again. The result has the model's layers and so its speed, but other scales.
+makes that int8 again. The result has the model's layers and so its speed, but not its outputs.
 """
 
 import importlib
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -39,28 +38,19 @@ def remove_quantization(graph: onnx.GraphProto) -> None:
             value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
 
 
-def quantize(file: Path, sample: Any) -> None:
+def quantize(file: Path) -> None:
+    """Every tensor gets one range. That does not change the speed, and LiteRT's calibration fails on some models."""
     library = importlib.import_module("ai_edge_quantizer")
-    # onnx2tf writes wrong sizes for some resizes, which XNNPACK does not read.
-    files = importlib.import_module("ai_edge_litert.tools.flatbuffer_utils")
-    model = files.read_model(str(file))
-    tensors = model.subgraphs[0].tensors
-    for operator in model.subgraphs[0].operators:
-        if files.opcode_to_name(model, operator.opcodeIndex) == "RESIZE_BILINEAR":
-            size = np.array(tensors[operator.outputs[0]].shape[1:3], np.int32)
-            model.buffers[tensors[operator.inputs[1]].buffer].data = size.view(np.uint8)
-    files.write_model(model, str(file))
-    # It calibrates with XNNPACK, which crashes on some models when all their tensors are kept.
-    tools = importlib.import_module("ai_edge_quantizer.utils.tfl_interpreter_utils")
-    create = tools.create_tfl_interpreter
-    vars(tools)["create_tfl_interpreter"] = lambda *a, **options: create(
-        *a, **options | {"use_xnnpack": False}
-    )
+    model = importlib.import_module("ai_edge_litert.tools.flatbuffer_utils").read_model(str(file))
+    ranges = {}
+    for tensor in model.subgraphs[0].tensors:
+        if model.buffers[tensor.buffer].data is None:
+            most = np.full([1] * len(tensor.shape), 8, np.float32)
+            ranges[tensor.name.decode()] = {"min": -most, "max": most}
     quantizer = library.quantizer.Quantizer(str(file))
     quantizer.load_quantization_recipe(library.recipe.static_wi8_ai8())
-    interpreter = importlib.import_module("ai_edge_litert.interpreter").Interpreter(str(file))
-    ((key, signature),) = interpreter.get_signature_list().items()
-    ranges = quantizer.calibrate({key: [{signature["inputs"][0]: sample.astype(np.float32)}]})
+    # onnx2tf divides indices as floats.
+    quantizer.update_quantization_recipe(".*", "DIV", algorithm_key="no_quantize")
     file.write_bytes(quantizer.quantize(ranges).quantized_model)
 
 
@@ -81,7 +71,7 @@ def main(source: str, sample_file: str, folder: str) -> None:
             verbosity="error",
         )
         if is_quantized:
-            quantize(result, sample if is_channels_last else np.moveaxis(sample, 1, -1))
+            quantize(result)
         result.rename(Path(folder, "model.tflite"))
 
 

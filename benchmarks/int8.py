@@ -31,7 +31,9 @@ def speed_up(model: Model, sbit: Path, options: argparse.Namespace) -> float:
     end = time.monotonic() + 2 * options.seconds
     while len(ratios) < 5 or time.monotonic() < end:
         # The first call of a turn refills the caches.
-        wide, narrow = (min(timeit.repeat(partial(each.run, None, feed), repeat=3, number=1)) for each in sessions)
+        wide, narrow = (
+            min(timeit.repeat(partial(each.run, None, feed), repeat=3, number=1)) for each in sessions
+        )
         ratios.append(wide / narrow)
     return statistics.median(ratios)
 

@@ -8,6 +8,7 @@ import builds  # noqa: E402
 import doctest_files  # noqa: E402
 import harness  # noqa: E402
 import machine  # noqa: E402
+import samples  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -70,3 +71,28 @@ def figure(tmp_path_factory):
     folder = tmp_path_factory.mktemp("figure")
     flags = ["--mean", "127.5,127.5,127.5", "--std", "127.5,127.5,127.5"]
     return harness.convert(harness.FIGURE / "figure.onnx", folder, *flags)
+
+
+@pytest.fixture(scope="session")
+def figure_samples(tmp_path_factory):
+    """A folder of inputs for the example model."""
+    return samples.write_figure_samples(tmp_path_factory.mktemp("figure") / "samples")
+
+
+@pytest.fixture(scope="session")
+def figure_int8(tmp_path_factory, figure_samples):
+    flags = ["--precision", "int8", "--calibrate", figure_samples]
+    return harness.convert(harness.FIGURE / "figure.onnx", tmp_path_factory.mktemp("int8"), *flags)
+
+
+@pytest.fixture(scope="session")
+def calibrated(tmp_path_factory):
+    """Gives the int8 file of a ModelFolder, which is calibrated once for all tests."""
+
+    @functools.cache
+    def convert(folder):
+        scratch = tmp_path_factory.mktemp(folder.name)
+        flags = ["--precision", "int8", "--calibrate", samples.write_samples(folder, scratch / "samples")]
+        return harness.convert(folder.onnx, scratch, *flags)
+
+    return convert

@@ -88,6 +88,11 @@ def run(sbit, inputs, *flags, prefix=()):
     return Run(outputs, report["digest"], report, done.stderr)
 
 
+def layers_of(sbit):
+    """What `inspect --json` says of each layer."""
+    return json.loads(samebit("inspect", sbit, "--json").stdout)["layers"]
+
+
 def bench_digest(sbit, *flags):
     """The digest for the fixed input that `bench` makes up."""
     return json.loads(samebit("bench", sbit, "--seconds", 0, "--json", *flags).stdout)["digest"]

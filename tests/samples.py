@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import harness
+
 # Left, top, right and bottom, as shares of the picture. Every second crop is mirrored.
 CROPS = [(0.15, 0, 1, 0.85), (0, 0.1, 0.8, 0.9), (0.1, 0.1, 0.9, 0.9), (0.2, 0.2, 1, 1), (0, 0, 0.9, 0.9)]
 
 
 def write_samples(folder, target):
-    """Ten .npy files for a ModelFolder: five crops of its picture, and five of the photos beside the models."""
+    """Writes .npy files for a ModelFolder: five crops of its picture, and five of the photos nearby."""
     photos = [
         path for path in sorted(folder.path.parent.with_name("photos").glob("*")) if path.suffix != ".json"
     ]
@@ -23,3 +25,25 @@ def write_samples(folder, target):
         image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if number % 2 else image
         np.save(Path(target, f"{number}.npy"), folder.tensor(image=image))
     return target
+
+
+def figure_tensor(seed=0):
+    """The example's picture, with noise, and moved."""
+    pixels = np.asarray(Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((64, 64)), np.float32)
+    random = np.random.default_rng(seed)
+    pixels = np.roll(pixels, random.integers(-8, 9, 2), (0, 1)) + random.normal(0, 4, pixels.shape)
+    return np.float32(pixels.clip(0, 255).transpose(2, 0, 1)[np.newaxis] / 127.5 - 1).copy()
+
+
+def write_figure_samples(target, count=6):
+    Path(target).mkdir()
+    for seed in range(1, count + 1):
+        np.save(Path(target, f"{seed:03}.npy"), figure_tensor(seed))
+    return target
+
+
+def relative_error(outputs, reference):
+    """The worst output's, as a ratio of norms."""
+    return max(
+        np.linalg.norm(outputs[name] - each) / np.linalg.norm(each) for name, each in reference.items()
+    )

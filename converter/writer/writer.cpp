@@ -57,7 +57,7 @@ class ConstantPool {
 uint32_t oldest_version_for(const Graph& graph) {
   const auto is_newer = [](const Layer& layer) {
     const auto* conv = layer.as<op::Conv>();
-    return layer.half_totals || computes_in_integers(layer.precision) ||
+    return layer.half_totals ||
            (computes_in_halves(layer.precision) && conv && conv->algorithm == op::Algorithm::Winograd);
   };
   return std::ranges::any_of(graph.layers, is_newer) ? 2 : 1;

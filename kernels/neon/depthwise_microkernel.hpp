@@ -7,6 +7,30 @@
 /// branches.
 namespace samebit::kernels {
 
+/// These two are in assembly, since GCC would move the sums in every row to the registers that suit an
+/// epilogue.
+template <class S, class V>
+SAMEBIT_INLINE V first_product(V value, V weight) {
+  if constexpr (HalfMath<S>) {
+    return value * weight;
+  } else {
+    decltype(value.data) product;
+    asm("fmul %0.4s, %1.4s, %2.4s" : "=w"(product) : "w"(value.data), "w"(weight.data));
+    return product;
+  }
+}
+
+template <class S, class V>
+SAMEBIT_INLINE V add_in_place(V sum, V value, V weight) {
+  if constexpr (HalfMath<S>) {
+    return S::fma(value, weight, sum);
+  } else {
+    auto result = sum.data;
+    asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(result) : "w"(value.data), "w"(weight.data));
+    return result;
+  }
+}
+
 template <class S, int kTaps, int kStride, int kPixels>
 [[gnu::noinline]] void window_tiles(const Depthwise& conv, const DepthwiseColumn& column) {
   using V = typename S::V;
@@ -56,15 +80,8 @@ template <class S, int kTaps, int kStride, int kPixels>
           SAMEBIT_UNROLL
           for (int p = 0; p < kPixels; ++p) {
             const V value = x[p * kStride + kx];
-            V& sum = tile.sums[p][0];
-if constexpr (HalfMath<S>) {
-sum = starts && kx == 0 ? value * weight : S::fma(value, weight, sum);
-} else if (starts && kx == 0) {
-// In assembly, since GCC would move the sums in every row to the registers that suit an epilogue.
-asm("fmul %0.4s, %1.4s, %2.4s" : "=w"(sum.data) : "w"(value.data), "w"(weight.data));
-} else {
-asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.data) : "w"(value.data), "w"(weight.data));
-}
+            tile.sums[p][0] = starts && kx == 0 ? first_product<S>(value, weight)
+                                                : add_in_place<S>(tile.sums[p][0], value, weight);
           }
         }
       };

@@ -17,6 +17,7 @@ from onnx.helper import make_node
 import builds
 import harness
 import samebit
+from samples import figure_tensor
 
 LAVAPIPE = Path(f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json")
 DEVICE = os.environ.get("SAMEBIT_DEVICE", "vulkan")
@@ -73,7 +74,7 @@ def run_unit_tests(program, stand_in, share, *flags):
     assert_validated(done.stdout, done.stderr)
 
 
-@pytest.mark.parametrize("source", ["copies", "expressions", "half", "products", "reductions", "resampling"])
+@pytest.mark.parametrize("source", ["copies", "expressions", "half", "int8", "products", "reductions", "resampling"])
 @pytest.mark.parametrize(
     ("stand_in", "share"), [(None, "0/13"), (EDGE_GPU, "6/13")], ids=["lavapipe", "edge"]
 )
@@ -151,6 +152,24 @@ def test_small_model_in_fp16_math(folder, others, tmp_path, request):
     rules = ["--layer", "op:Conv=fp16-math", "--layer", "*1*=fp16"] if others == "fp32" else []
     sbit = harness.convert(folder.onnx, tmp_path, "--precision", others, *rules)
     assert assert_cpu_digest(sbit, folder.tensor(), tmp_path) == []
+
+
+def test_example_in_int8(figure_int8, tmp_path):
+    assert assert_cpu_digest(figure_int8, figure_tensor(), tmp_path) == []
+
+
+@pytest.mark.parametrize("folder", harness.model_folders(lambda folder: folder.info["benchmark"]))
+def test_model_in_int8(folder, calibrated, tmp_path, request):
+    if folder.name != SMALL_MODELS[0] and not request.config.getoption("--thorough"):
+        pytest.skip("takes long on lavapipe; run ./dev test --thorough")
+    assert assert_cpu_digest(calibrated(folder), folder.tensor(), tmp_path) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("folder", harness.model_folders(beside="quantized"))
+def test_model_that_others_quantized(folder, tmp_path):
+    on_cpu = assert_cpu_digest(harness.convert(folder.onnx, tmp_path), folder.tensor(), tmp_path)
+    assert not any(layer.startswith("Conv") for layer in on_cpu)
 
 
 @pytest.mark.thorough

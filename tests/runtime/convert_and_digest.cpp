@@ -1,7 +1,7 @@
-// convert_and_digest [PATTERN=PRECISION...] IN.onnx OUT.sbit [ISA THREADS INPUT.pb...]
+// convert_and_digest [[PATTERN=PRECISION...] IN.onnx] MODEL.sbit [ISA THREADS INPUT.pb...]
 //
-// Converts a model and, given inputs, runs the written file and prints its digest. Unlike the samebit
-// command it links no other library, so a cross-build of it needs no packages for the target.
+// Given an ONNX file, it converts that. Given inputs, it runs the .sbit file and prints its digest. Unlike
+// the samebit command it links no other library, so a cross-build of it needs no packages for the target.
 #include <cstdio>
 #include <fstream>
 
@@ -24,27 +24,34 @@ Isa find_isa(const std::string& name) {
   fail(ErrorCode::kInvalidArgument, "unknown instruction set ", name);
 }
 
-void convert_and_digest(std::vector<std::string> arguments) {
+void convert_file(std::span<const std::string> rules, const std::string& source, const std::string& target) {
   ConvertOptions conversion;
-  for (; !arguments.at(0).ends_with(".onnx"); arguments.erase(arguments.begin())) {
-    const size_t split = arguments[0].rfind('=');
-    conversion.plan.rules.push_back(
-        {arguments[0].substr(0, split), precision_named(arguments[0].substr(split + 1)).value()});
+  for (const std::string& rule : rules) {
+    const size_t split = rule.rfind('=');
+    conversion.plan.rules.push_back({rule.substr(0, split), precision_named(rule.substr(split + 1)).value()});
   }
-  const std::vector<std::byte> bytes = write_graph(convert(arguments.at(0), conversion).graph);
-  std::ofstream file(arguments.at(1), std::ios::binary);
+  const std::vector<std::byte> bytes = write_graph(convert(source, conversion).graph);
+  std::ofstream file(target, std::ios::binary);
   file.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
-  require(file.flush().good(), arguments[1], " cannot be written");
-  if (arguments.size() == 2) return;
+  require(file.flush().good(), target, " cannot be written");
+}
 
-  const SessionOptions options{std::stoi(arguments.at(3)), find_isa(arguments.at(2))};
-  std::vector<Tensor> inputs(arguments.size() - 4);
+void convert_and_digest(std::vector<std::string> arguments) {
+  const auto sbit =
+      std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".sbit"); });
+  require(sbit != arguments.end(), "no .sbit file is named");
+  if (sbit != arguments.begin()) convert_file({arguments.begin(), sbit - 1}, sbit[-1], *sbit);
+  arguments.erase(arguments.begin(), sbit);
+  if (arguments.size() == 1) return;
+
+  const SessionOptions options{std::stoi(arguments.at(2)), find_isa(arguments.at(1))};
+  std::vector<Tensor> inputs(arguments.size() - 3);
   std::vector<TensorView> views;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i] = onnx::parse_tensor(map_file(arguments[i + 4]).bytes).value;
+    inputs[i] = onnx::parse_tensor(map_file(arguments[i + 3]).bytes).value;
     views.push_back(inputs[i].view());
   }
-  Session session = unwrap(Session::create(unwrap(Model::open(arguments[1])), options));
+  Session session = unwrap(Session::create(unwrap(Model::open(arguments[0])), options));
   std::puts(digest_of(unwrap(session.run(views))).c_str());
 }
 

@@ -51,10 +51,11 @@ Scorer::Case Scorer::case_of(size_t sample) const {
 }
 
 template <class Visit>
-void Scorer::compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice,
-                     Visit visit) const {
+void Scorer::compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice, Visit visit,
+                     const std::function<bool()>& is_decided) const {
   Session session = session_for(graph, options_);
   for (const size_t sample : samples) {
+    if (is_decided && is_decided()) break;
     const Case own = case_of(sample);
     const auto outputs = session.run(views_of(own.inputs));
     if (!outputs && outputs.error().code != ErrorCode::kInvalidArgument) throw Failure(outputs.error());
@@ -73,20 +74,24 @@ void Scorer::compare(const Graph& graph, std::span<const size_t> samples, bool e
   unwrap(session.save_pipeline_cache());
 }
 
-Score Scorer::score(const Graph& graph, std::span<const size_t> samples, double share) const {
+Score Scorer::score(const Graph& graph, std::span<const size_t> samples, double share,
+                    Thoroughness how) const {
   Score score{.worst = samples[0]};
-  compare(graph, samples, true, [&](size_t sample, size_t output, const Measures& measures) {
-    const Ruling ruling = gravest(hold_to(budgets_[output].times(share), measures));
-    const double load = ruling.load;
-    // Agreement and shifts move in jumps. The relative difference ranks the layers that cause none.
-    score.harm +=
-        load * load + (std::isfinite(measures.relative) ? measures.relative * measures.relative : 0);
-    score.error = std::max(score.error, measures.error);
-    if (load <= score.load) return;
-    score.load = load;
-    score.worst = sample;
-    if (ruling.fails()) score.excess = text(ruling.words, ", in \"", graph.outputs[output].name, "\"");
-  });
+  compare(
+      graph, samples, true,
+      [&](size_t sample, size_t output, const Measures& measures) {
+        const Ruling ruling = gravest(hold_to(budgets_[output].times(share), measures));
+        const double load = ruling.load;
+        // Agreement and shifts move in jumps. The relative difference ranks the layers that cause none.
+        score.harm +=
+            load * load + (std::isfinite(measures.relative) ? measures.relative * measures.relative : 0);
+        score.error = std::max(score.error, measures.error);
+        if (load <= score.load) return;
+        score.load = load;
+        score.worst = sample;
+        if (ruling.fails()) score.excess = text(ruling.words, ", in \"", graph.outputs[output].name, "\"");
+      },
+      [&] { return how == Thoroughness::kUntilOneFails && score.load > 1; });
   return score;
 }
 

@@ -12,6 +12,8 @@
 
 namespace samebit::tuning {
 
+enum class Thoroughness { kAllSamples, kUntilOneFails };
+
 /// How a graph does on some samples. Each must meet the budget by itself.
 struct Score {
   double load = 0;   ///< The largest share of any limit that is used: above 1, the budget is broken.
@@ -39,7 +41,8 @@ class Scorer {
         budgets_(std::move(budgets)) {}
 
   /// Against `share` of each limit.
-  Score score(const Graph& graph, std::span<const size_t> samples, double share) const;
+  Score score(const Graph& graph, std::span<const size_t> samples, double share,
+              Thoroughness how = Thoroughness::kAllSamples) const;
   /// For each output, over all of `samples`.
   std::vector<validation::Measures> measure(const Graph& graph, std::span<const size_t> samples) const;
 
@@ -57,7 +60,8 @@ class Scorer {
   Case case_of(size_t sample) const;
 
   template <class Visit>
-  void compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice, Visit visit) const;
+  void compare(const Graph& graph, std::span<const size_t> samples, bool errors_suffice, Visit visit,
+               const std::function<bool()>& is_decided = nullptr) const;
 
   std::function<Case(size_t)> make_case_;
   mutable std::list<Case> latest_;

@@ -12,7 +12,7 @@ namespace {
 /// A few layers do most of the harm, so this many halvings, of two runs each, single them out.
 constexpr size_t kMostHalvings = 48;
 /// Of the raised units, this many are tried at reduced precision again, one by one.
-constexpr size_t kMostRetries = 40;
+constexpr size_t kMostRetries = 40, kMostInt8Retries = 12;
 
 void set(std::span<Unit> units, std::span<const size_t> chosen, Precision precision) {
   for (const size_t index : chosen) units[index].precision = precision;
@@ -57,6 +57,13 @@ std::vector<double> Search::measure_harms(std::vector<Unit> units, std::span<con
   return harms;
 }
 
+Score Search::score(std::span<const Unit> units, Thoroughness how) {
+  Score found = scorer_.score(build_(units), samples_, share_, how);
+  if (observe_) observe_(units, found);
+  if (found.load > 1) std::iter_swap(samples_.begin(), std::ranges::find(samples_, found.worst));
+  return found;
+}
+
 void Search::step_down(std::vector<Unit>& units, Precision above, Precision target) {
   std::vector<size_t> order;
   std::vector<size_t> eligible;
@@ -68,11 +75,15 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
   }
   if (order.empty()) return;
   set(units, order, target);
-  const Score all = score(units);
+  const bool knows_harms = harms_.contains(has_int8_ ? Precision::kInt8 : target);
+  const Score all = score(units, knows_harms ? Thoroughness::kUntilOneFails : Thoroughness::kAllSamples);
   if (all.load <= 1) return;
 
-  if (!harms_.contains(target)) harms_[target] = measure_harms(units, eligible, target, all);
-  const std::vector<double>& harms = harms_[target];
+  // The layers that int8 harms most are taken to be those that fp16 does, which saves less and so earns less
+  // search.
+  std::vector<double>& harms = harms_[has_int8_ ? Precision::kInt8 : target];
+  if (!knows_harms) harms = measure_harms(units, eligible, target, all);
+  const size_t retries = !has_int8_ ? kMostRetries : computes_in_integers(target) ? kMostInt8Retries : 0;
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return harms[a] / units[a].gain > harms[b] / units[b].gain; });
 
@@ -86,7 +97,7 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
   };
   size_t enough = order.size();
   for (size_t too_few = 0; enough - too_few > 1;) {
-    progress_(stage, done++, probes + std::min(enough, kMostRetries));
+    progress_(stage, done++, probes + std::min(enough, retries));
     const size_t middle = (too_few + enough) / 2;
     raise_first(middle);
     (score(units).load <= 1 ? enough : too_few) = middle;
@@ -100,8 +111,8 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
     Unit& unit = units[order[i]];
     unit.why =
         text("in ", name_of(target), " it is among the layers that add the most error for what they save");
-    if (i >= kMostRetries) continue;
-    progress_(stage, probes + i, probes + std::min(enough, kMostRetries));
+    if (i >= retries) continue;
+    progress_(stage, probes + i, probes + std::min(enough, retries));
     unit.precision = target;
     const Score tried = score(units);
     if (tried.load <= 1) continue;
@@ -111,7 +122,8 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
 }
 
 void Search::choose(std::vector<Unit>& units, std::span<const size_t> samples, double share) {
-  samples_ = samples;
+  samples_.assign(samples.rbegin(), samples.rend());
+  has_int8_ = std::ranges::any_of(units, &Unit::may_be_int8);
   share_ = share;
   for (Unit& unit : units) unit.precision = Precision::kFp32;
   // int8 saves the most, so it has the first call on the budget.

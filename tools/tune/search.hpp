@@ -32,17 +32,14 @@ class Search {
   void step_down(std::vector<Unit>& units, Precision above, Precision target);
   std::vector<double> measure_harms(std::vector<Unit> units, std::span<const size_t> candidates,
                                     Precision target, const Score& all) const;
-  Score score(std::span<const Unit> units) const {
-    Score found = scorer_.score(build_(units), samples_, share_);
-    if (observe_) observe_(units, found);
-    return found;
-  }
+  Score score(std::span<const Unit> units, Thoroughness how = Thoroughness::kUntilOneFails);
 
   Builder build_;
   const Scorer& scorer_;
   Progress progress_;
   Observer observe_;
-  std::span<const size_t> samples_;
+  std::vector<size_t> samples_;  ///< The latest to break the budget comes first.
+  bool has_int8_ = false;
   double share_ = 1;
   std::map<Precision, std::vector<double>> harms_;  ///< By unit.
 };

@@ -88,6 +88,13 @@ class Tuner {
       tuned = fit(scorer, search);
     }
 
+    if (request_.budget.empty() && std::ranges::any_of(units_, [](const Unit& unit) {
+          return unit.may_be_int8 && !computes_in_integers(unit.precision);
+        })) {
+      outcome_.warnings.emplace_back(
+          "the default budget is strict for int8. Say what your use can bear, such as --min-agreement 0.99 "
+          "for a mask or --max-keypoint-shift 2 for a pose, and more layers may be int8");
+    }
     const auto has_reduced_precision = [](const Unit& unit) { return is_reduced(unit.precision); };
     if (std::none_of(units_.begin(), units_.end(), has_reduced_precision)) {
       // The search always measures the unit with the most gain, so its reason has figures.
@@ -164,8 +171,9 @@ class Tuner {
       if (score.load <= 1) return tuned;
       if (std::count(hardest.begin(), hardest.end(), score.worst) == 0) {
         hardest.push_back(score.worst);
-        // Far off the mark, this sample shows a harm that the others did not.
-        if (score.load > 2) search.forget();
+        // Far off the mark, this sample shows a harm that the others did not. In int8, samples always differ
+        // so much.
+        if (score.load > 2 && !int8_) search.forget();
       } else if ((aim *= aim) < 0.1) {
         for (Unit& unit : units_) {
           if (is_reduced(unit.precision))

@@ -179,7 +179,9 @@ ConvertOptions widened(ConvertOptions options) {
 Remedy find_remedy(const Request& request, const Subject& subject, const ConvertOptions& conversion,
                    const Findings& findings, const Trial& trial) {
   if (is_calibrated(subject.graph))
-    return {.obstacle = "`samebit tune --lowest int8` chooses the layers that a budget allows in int8"};
+    return {.obstacle =
+                "for int8, `samebit tune --lowest int8` chooses them. The default limits are strict for it, "
+                "and --min-agreement or --max-keypoint-shift may suit your use better"};
   return RemedySearch(request, subject, conversion).run(findings, trial);
 }
 

@@ -9,7 +9,7 @@ CASES = sorted(model.parent for model in (harness.ROOT / "tests/cases").glob("*/
 
 
 def test_every_case_is_found():
-    assert len(CASES) >= 39
+    assert len(CASES) >= 42
 
 
 def check_stored_outputs(case, sbit, tolerance):

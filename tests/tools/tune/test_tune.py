@@ -236,7 +236,7 @@ def test_a_budget_that_cannot_be_met_writes_nothing(tmp_path):
     with pytest.raises(samebit.BudgetError):
         samebit.tune(model, sbit, noise(6, 32), max_error=0, plan_out=plan)
     assert "applies to no output" in harness.refusal(*line, "--max-keypoint-shift", 1)
-    assert "fp16 or fp16-math" in harness.refusal(*line, "--lowest", "fp32")
+    assert "fp16, fp16-math or int8" in harness.refusal(*line, "--lowest", "fp32")
     assert sbit.read_text() == "older"
     assert not plan.exists()
 
