@@ -39,7 +39,7 @@ def remove_quantization(graph: onnx.GraphProto) -> None:
 
 
 def quantize(file: Path) -> None:
-    """Every tensor gets one range. That does not change the speed, and LiteRT's calibration fails on some models."""
+    """Every tensor gets one range, which changes no speed. LiteRT cannot calibrate some of the models."""
     library = importlib.import_module("ai_edge_quantizer")
     model = importlib.import_module("ai_edge_litert.tools.flatbuffer_utils").read_model(str(file))
     ranges = {}

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import samebit
 from precision import Model, print_head, print_row
 
 import harness
+import samebit
 from cases import choose_models
 from samples import write_samples
 
@@ -24,7 +24,7 @@ def timed(*arguments: object) -> tuple[str, float]:
 
 
 def speed_up(model: Model, sbit: Path, options: argparse.Namespace) -> float:
-    """The two files take short turns, so that a busy spell slows both. It is the median of the turns' ratios."""
+    """The median ratio over short turns of the two files, so that a busy spell slows both."""
     sessions = [samebit.InferenceSession(file, threads=1, isa=options.isa) for file in (model.fp32, sbit)]
     feed = {sessions[0].get_inputs()[0].name: np.load(model.input)}
     ratios: list[float] = []

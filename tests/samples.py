@@ -29,7 +29,9 @@ def write_samples(folder, target):
 
 def figure_tensor(seed=0):
     """The example's picture, with noise, and moved."""
-    pixels = np.asarray(Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((64, 64)), np.float32)
+    pixels = np.asarray(
+        Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((128, 128)), np.float32
+    )
     random = np.random.default_rng(seed)
     pixels = np.roll(pixels, random.integers(-8, 9, 2), (0, 1)) + random.normal(0, 4, pixels.shape)
     return np.float32(pixels.clip(0, 255).transpose(2, 0, 1)[np.newaxis] / 127.5 - 1).copy()

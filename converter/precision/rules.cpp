@@ -62,9 +62,7 @@ Precision NodePrecisions::of(const Layer& layer) const {
   std::optional<Precision> chosen;
   for (const Origin& origin : layer.origins) {
     const auto found = by_name_and_type_.find({origin.node, origin.type});
-    if (found == by_name_and_type_.end()) continue;
-    const Precision own = computes_in_integers(found->second) ? Precision::kFp32 : found->second;
-    chosen = widest(chosen.value_or(own), own);
+    if (found != by_name_and_type_.end() && !computes_in_integers(found->second)) chosen = widest(chosen.value_or(found->second), found->second);
   }
   return chosen.value_or(Precision::kFp32);
 }

@@ -20,7 +20,7 @@ class NodePrecisions {
   NodePrecisions(const ConversionPlan& plan, const onnx::Graph& source, const Graph& imported,
                  std::span<const Role> roles, std::vector<std::string>& warnings);
 
-  /// The widest among the layer's nodes. One that is to be int8 counts as fp32 here.
+  /// The widest among the layer's nodes that are not to be int8, or else fp32.
   Precision of(const Layer& layer) const;
 
   /// Whether the node that gave the layer its primitive is to be int8, and whether a rule says so.

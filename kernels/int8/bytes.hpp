@@ -32,6 +32,15 @@ void rescale(const Rescale& by, const Line& output, const Line& input, int64_t p
   sweep(output.floats().data, static_cast<uint8_t*>(input.data));
 }
 
+template <int kCount, class Table>
+SAMEBIT_INLINE void look_up_run(const Table& entries, const uint8_t* table, uint8_t* to, const uint8_t* from) {
+  if constexpr (kCount < 16) {
+    for (int i = 0; i < kCount; ++i) to[i] = table[from[i]];
+  } else {
+    entries.template look_up<kCount>(to, from);
+  }
+}
+
 template <class S>
 void look_up(const uint8_t* table, const Line& output, const Line& input, int64_t pixels, int64_t channels) {
   if (output.pixel_stride == channels && input.pixel_stride == channels) channels *= std::exchange(pixels, 1);
@@ -41,11 +50,7 @@ void look_up(const uint8_t* table, const Line& output, const Line& input, int64_
   const int64_t to_stride = output.pixel_stride, from_stride = input.pixel_stride;
   for (; pixels > 0; --pixels, to += to_stride, from += from_stride) {
     for_each_byte_run<kVectorBytes<S>>(channels, [&]<int kCount>(int64_t i) SAMEBIT_INLINE_LAMBDA {
-      if constexpr (kCount < 16) {
-        for (int64_t j = i; j < i + kCount; ++j) to[j] = table[from[j]];
-      } else {
-        entries.template look_up<kCount>(to + i, from + i);
-      }
+      look_up_run<kCount>(entries, table, to + i, from + i);
     });
   }
 }

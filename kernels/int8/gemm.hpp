@@ -7,6 +7,17 @@
 /// The int8 matrix product around its inner loops: it stages the input, and finds each pixel's terms there.
 namespace samebit::kernels {
 
+template <class S, int kCount>
+SAMEBIT_INLINE void widen_run(std::byte* to, const uint8_t* from, uint8_t flip) {
+  using Wide = Vector<int16_t, kCount>;
+  const auto bytes = Vector<uint8_t, kCount>::load(from) ^ flip;
+  if constexpr (kCount == 16) {
+    Wide::store(to, S::template widen_bytes<typename Wide::Type>(bytes));
+  } else {
+    Wide::store(to, __builtin_convertvector(bytes, typename Wide::Type));
+  }
+}
+
 /// Copies pixels without gaps, in the type that the dot products take. A stride of 0 repeats one.
 template <class S, int kTermBytes>
 [[gnu::noinline]] std::byte* stage_pixels(std::byte* to, const void* first, int64_t stride, int64_t pixels,
@@ -18,13 +29,7 @@ template <class S, int kTermBytes>
     } else {
       constexpr int kMost = std::min(kVectorBytes<S>, 16);
       for_each_byte_run<kMost>(channels, [&]<int kCount>(int64_t i) SAMEBIT_INLINE_LAMBDA {
-        using Wide = Vector<int16_t, kCount>;
-        const auto bytes = Vector<uint8_t, kCount>::load(from + i) ^ flip;
-        if constexpr (kCount == 16) {
-          Wide::store(to + 2 * i, S::template widen_bytes<typename Wide::Type>(bytes));
-        } else {
-          Wide::store(to + 2 * i, __builtin_convertvector(bytes, typename Wide::Type));
-        }
+        widen_run<S, kCount>(to + 2 * i, from + i, flip);
       });
     }
     to += channels * kTermBytes;

@@ -11,24 +11,26 @@ namespace samebit::kernels {
 /// epilogue.
 template <class S, class V>
 SAMEBIT_INLINE V first_product(V value, V weight) {
-  if constexpr (HalfMath<S>) {
-    return value * weight;
-  } else {
+#ifdef __aarch64__
+  if constexpr (!HalfMath<S>) {
     decltype(value.data) product;
     asm("fmul %0.4s, %1.4s, %2.4s" : "=w"(product) : "w"(value.data), "w"(weight.data));
     return product;
   }
+#endif
+  return value * weight;
 }
 
 template <class S, class V>
 SAMEBIT_INLINE V add_in_place(V sum, V value, V weight) {
-  if constexpr (HalfMath<S>) {
-    return S::fma(value, weight, sum);
-  } else {
+#ifdef __aarch64__
+  if constexpr (!HalfMath<S>) {
     auto result = sum.data;
     asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(result) : "w"(value.data), "w"(weight.data));
     return result;
   }
+#endif
+  return S::fma(value, weight, sum);
 }
 
 template <class S, int kTaps, int kStride, int kPixels>

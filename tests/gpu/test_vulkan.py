@@ -74,7 +74,9 @@ def run_unit_tests(program, stand_in, share, *flags):
     assert_validated(done.stdout, done.stderr)
 
 
-@pytest.mark.parametrize("source", ["copies", "expressions", "half", "int8", "products", "reductions", "resampling"])
+@pytest.mark.parametrize(
+    "source", ["copies", "expressions", "half", "int8", "products", "reductions", "resampling"]
+)
 @pytest.mark.parametrize(
     ("stand_in", "share"), [(None, "0/13"), (EDGE_GPU, "6/13")], ids=["lavapipe", "edge"]
 )

@@ -99,9 +99,9 @@ def test_bytes_pass_through_pools_resizes_and_concats(tmp_path):
     model = harness.make_model(nodes, {"x": (np.float32, [1, 8, 12, 12])}, ["y"], weights)
     arrays = [noise(1, 8, 12, 12, seed=seed) for seed in range(9)]
     assert calibrated_error(model, arrays[1:], arrays[0], tmp_path) < 0.03
-    assert [layer["outputs"][0]["dtype"] for layer in harness.layers_of(tmp_path / "model.sbit")] == ["int8"] * 6 + [
-        "float32"
-    ]
+    assert [layer["outputs"][0]["dtype"] for layer in harness.layers_of(tmp_path / "model.sbit")] == [
+        "int8"
+    ] * 6 + ["float32"]
 
 
 @pytest.mark.parametrize("kind", ["ConvTranspose", "MatMul", "Gemm"])

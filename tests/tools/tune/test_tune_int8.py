@@ -3,8 +3,8 @@
 import json
 import os
 import subprocess
+import warnings
 
-import numpy as np
 import onnx
 import pytest
 
@@ -86,8 +86,7 @@ def test_bad_targets_are_refused(figure_samples, tmp_path):
 
 def test_python_gives_the_same_file(tuned, tmp_path):
     samples = map(figure_tensor, range(1, 7))
-    with np.testing.suppress_warnings() as warnings:
-        warnings.filter(samebit.ConversionWarning)
+    with warnings.catch_warnings(action="ignore", category=samebit.ConversionWarning):
         samebit.tune(FIGURE, tmp_path / "out.sbit", samples, lowest="int8", target="armv8.2", max_error=0.015)
     assert (tmp_path / "out.sbit").read_bytes() == (tuned[0] / "tuned.sbit").read_bytes()
 
@@ -102,5 +101,5 @@ def test_memory_does_not_grow_with_the_samples(tmp_path):
         assert status == 0
         return usage.ru_maxrss * 1024
 
-    # The further inputs alone take 9 MB, and their outputs more.
-    assert peak_bytes(200) - peak_bytes(10) < 4e6
+    # The further inputs alone take 14 MB.
+    assert peak_bytes(80) - peak_bytes(10) < 4e6

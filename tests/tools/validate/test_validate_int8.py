@@ -20,7 +20,7 @@ def validate(model, sbit, x, folder, *flags, **options):
 def test_quantization_error_passes_or_fails_by_the_budget_and_blames_no_layer(figure_int8, tmp_path):
     for limit, status in (0.5, 0), (1e-4, 1):
         found = validate(FIGURE, figure_int8, figure_tensor(), tmp_path, "--max-error", limit, status=status)
-        assert found["verdict"] == "rounding"
+        assert found["verdict_kind"] == "rounding"
         int8 = [layer for layer in found["layers"] if layer["precision"] == "int8"]
         assert len(int8) == sum(
             layer["precision"] == "int8" and layer["primitive"] == "Conv"
@@ -31,7 +31,9 @@ def test_quantization_error_passes_or_fails_by_the_budget_and_blames_no_layer(fi
 
 def test_it_can_calibrate_by_itself(figure_samples, tmp_path):
     flags = ["--precision", "int8", "--calibrate", figure_samples, "--max-error", 0.5]
-    assert harness.validate(FIGURE, "--input", figure_samples / "001.npy", *flags)["verdict"] == "rounding"
+    assert (
+        harness.validate(FIGURE, "--input", figure_samples / "001.npy", *flags)["verdict_kind"] == "rounding"
+    )
 
 
 def test_inputs_beyond_the_calibration_are_named(figure_int8, tmp_path):
@@ -52,7 +54,7 @@ def test_other_weights_are_a_fault_whatever_the_budget(figure_int8, tmp_path):
         onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * np.float32(1.1), tensor.name)
     )
     found = validate(model, figure_int8, figure_tensor(), tmp_path, "--max-error", 10, status=1)
-    assert (found["verdict"], found["node"]) == ("fault", name)
+    assert (found["verdict_kind"], found["first_bad_layer"]) == ("other_weights", name)
 
 
 def test_a_reference_that_saturates_is_told_from_a_fault(tmp_path):
