@@ -88,7 +88,7 @@ struct Int8Form {
 
 extern const Int8Form kScalarInt8;
 #if defined(__x86_64__)
-extern const Int8Form kAvx2Int8, kAvx512Int8, kAvx512VnniInt8;
+extern const Int8Form kAvx2Int8, kAvxVnniInt8, kAvx512Int8, kAvx512VnniInt8;
 #elif defined(__aarch64__)
 extern const Int8Form kNeonInt8, kNeonDotInt8, kNeonI8mmInt8;
 #endif

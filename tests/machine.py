@@ -45,6 +45,8 @@ def not_tried():
     """Sentences on all that no test can try here."""
     lines = [f"Instruction set {isa}: this CPU lacks it." for isa in missing_instruction_sets()]
     if platform.machine() == "x86_64":
+        for flag in sorted({"avx_vnni", "avx512_vnni"} - cpu_flags()):
+            lines.append(f"The int8 kernel for {flag}: this CPU lacks it.")
         lines.append("Instruction set neon on a real CPU: its tests run under qemu.")
     else:
         lines.append("Instruction sets avx2 and avx512: they need an x86-64 machine.")

@@ -45,4 +45,15 @@ struct QuadDot {
   }
 };
 
+/// The same instruction in AVX-VNNI's encoding, for CPUs that lack AVX-512.
+struct VexQuadDot {
+  static constexpr int kTermBytes = 1;
+
+  template <class V>
+  [[gnu::always_inline]] static V dot(V sum, V inputs, V weights) {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.data) : "x"(inputs.data), "x"(weights.data));
+    return sum;
+  }
+};
+
 }  // namespace samebit::kernels

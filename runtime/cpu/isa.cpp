@@ -43,6 +43,7 @@ std::vector<const kernels::Int8Form*> int8_forms([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa == Isa::kAvx512 && cpu_has_avx512_vnni()) return {&kAvx512VnniInt8, &kAvx512Int8};
   if (isa == Isa::kAvx512) return {&kAvx512Int8};
+  if (isa == Isa::kAvx2 && cpu_has_avx_vnni()) return {&kAvxVnniInt8, &kAvx2Int8};
   if (isa == Isa::kAvx2) return {&kAvx2Int8};
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon && cpu_has_neon_i8mm() && cpu_has_neon_dotprod())

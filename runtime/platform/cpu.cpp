@@ -11,7 +11,9 @@
 #include "runtime/platform/system.hpp"
 #include "runtime/platform/threads.hpp"
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
@@ -33,6 +35,13 @@ int limit_cores(int cores, const std::string& quota_and_period) {
 // The built-in also checks that the operating system saves the wide registers. Every CPU with AVX2 has F16C.
 bool cpu_has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
+// Clang 14's built-in does not know this one.
+bool cpu_has_avx_vnni() {
+  unsigned features = 0, unused = 0;
+  return cpu_has_avx2() && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+         (features & bit_AVXVNNI) != 0;
+}
+
 bool cpu_has_avx512() {
   return cpu_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
@@ -42,6 +51,7 @@ bool cpu_has_avx512() {
 bool cpu_has_avx512_vnni() { return cpu_has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #else
 bool cpu_has_avx2() { return false; }
+bool cpu_has_avx_vnni() { return false; }
 bool cpu_has_avx512() { return false; }
 bool cpu_has_avx512_vnni() { return false; }
 #endif

@@ -6,6 +6,7 @@ namespace samebit {
 
 /// What both the processor and the operating system support.
 bool cpu_has_avx2();
+bool cpu_has_avx_vnni();
 bool cpu_has_avx512();
 bool cpu_has_avx512_vnni();
 /// The half-precision arithmetic of ARMv8.2.
