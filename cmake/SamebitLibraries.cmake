@@ -30,6 +30,13 @@ target_link_options(samebit_shared PRIVATE
   LINKER:-z,nodelete
   # With -Ofast or -ffast-math among the user's flags, loading the library would make the host flush subnormals.
   -O2 -fno-fast-math -fno-unsafe-math-optimizations)
+# gold keeps one copy of equal functions, and does not pad the file to the largest page size. On aarch64 that
+# saves a twelfth of it.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=all" SAMEBIT_HAS_GOLD)
+if(SAMEBIT_HAS_GOLD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_link_options(samebit_shared PRIVATE -fuse-ld=gold LINKER:--icf=all)
+endif()
 set_target_properties(samebit_shared PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT SAMEBIT_INSTALL)
   set_target_properties(samebit_shared PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -28,9 +28,9 @@ def write_samples(folder, target):
 
 
 def figure_tensor(seed=0):
-    """The example's picture, with noise, and moved."""
+    """The example's picture, with noise, and moved. At a size far from 256 the model magnifies any error."""
     pixels = np.asarray(
-        Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((128, 128)), np.float32
+        Image.open(harness.FIGURE / "figure.png").convert("RGB").resize((256, 256)), np.float32
     )
     random = np.random.default_rng(seed)
     pixels = np.roll(pixels, random.integers(-8, 9, 2), (0, 1)) + random.normal(0, 4, pixels.shape)

@@ -1,6 +1,7 @@
 // The operators that take and give bytes. Most are imported as what they stand for: DequantizeLinear, a
 // standard operator and QuantizeLinear. The graph passes then treat both ways to write a model alike.
 
+#include "converter/builder/window.hpp"
 #include "converter/importers/convolution.hpp"
 #include "converter/importers/quantization.hpp"
 #include "converter/importers/table.hpp"
@@ -36,6 +37,7 @@ Ref dequantized_bias(Ref bias, Ref input_scale, Ref weight_scale) {
 }
 
 void import_qlinear_conv(Node& node) {
+  read_auto_pad(node);  // So that a bad value is reported even if an input is missing.
   const Ref bias = dequantized_bias(node.optional_input(8), node.input(1), node.input(4));
   const Ref x = dequantized_input(node, 0);
   set_quantized_output(node, apply_standard(node, "Conv", {x, dequantized_input(node, 3, 0), bias}), 6,

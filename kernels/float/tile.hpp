@@ -370,12 +370,20 @@ struct Tile {
 
 template <class S, int kPixels>
 void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to, int64_t channels) {
+  // The sets that are slow anyway take a pixel at a time, which keeps the library small.
+  constexpr int kAtOnce = S::kLanes == 1 || kIsEmulated<S> ? 1 : kPixels;
   const Finish<S> finish(epilogue, to);
   for (; channels > 0; channels -= S::kLanes, sums += kPixels * S::kLanes, to.channel += S::kLanes) {
-    Tile<S, kPixels, 1> tile;
-    SAMEBIT_UNROLL
-    for (int p = 0; p < kPixels; ++p) tile.sums[p][0] = S::load(sums + p * S::kLanes);
-    tile.template apply<true>(finish, to, Partial<S>(channels), sums);
+    if constexpr (kAtOnce < kPixels) {
+      for (int64_t p = 0; p < kPixels; ++p)
+        finish_sums<S, 1>(sums + p * S::kLanes, epilogue, to.moved(p),
+                          std::min<int64_t>(channels, S::kLanes));
+    } else {
+      Tile<S, kPixels, 1> tile;
+      SAMEBIT_UNROLL
+      for (int p = 0; p < kPixels; ++p) tile.sums[p][0] = S::load(sums + p * S::kLanes);
+      tile.template apply<true>(finish, to, Partial<S>(channels), sums);
+    }
   }
 }
 

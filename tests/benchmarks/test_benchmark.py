@@ -14,6 +14,7 @@ from benchmarks.large_graphs import GRAPHS
 
 
 def bench(*arguments):
+    builds.build("release", "fma_peak")
     paths = [harness.ROOT / "tests", builds.build("release", "samebit_python") / "python"]
     return subprocess.run(
         [sys.executable, harness.ROOT / "benchmarks/compare.py", *arguments],

@@ -127,10 +127,11 @@ SessionOptions gpu_options(Numerics numerics) {
   return options;
 }
 
+/// Without the copies of outputs, which is how the host narrows one of bytes.
 std::string kernels_on_cpu(Session& session, const std::vector<Tensor>& inputs) {
   std::string kernels;
   for (const StepTime& step : Internals::profile(session, views_of(inputs)))
-    kernels += step.on_gpu ? "" : step.kernel + ";";
+    kernels += step.on_gpu || step.layer < 0 ? "" : step.kernel + ";";
   return kernels;
 }
 

@@ -31,6 +31,8 @@ AS_ONNXRUNTIME = {
 }
 # An input lies where the result jumps, so rounding can explain a large error.
 AT_A_JUMP = {"test_mod_float_edge_cases_fmod_0_float16"}
+# An input lies halfway between two steps, 25.5, so float64 and the stored float32 result differ by one.
+AT_A_TIE = {"test_dynamicquantizelinear"}
 
 
 def nodes_of(graph):
@@ -97,8 +99,9 @@ def check_evaluator(case):
     for layer in found["layers"]:
         assert layer["status"] in ("right", "reference departs"), layer
         # Some expected outputs are stored with few digits, so they are held to their case's tolerance.
-        assert (layer["reference_error"] or 0) <= case.rtol, layer
-        assert case.name in AT_A_JUMP or layer["explicable"] <= (2e-2 if has_halves else 2e-3), layer
+        step = 1 / 255 if case.name in AT_A_TIE else 0
+        assert (layer["reference_error"] or 0) <= case.rtol + step, layer
+        assert case.name in AT_A_JUMP or layer["explicable"] <= (2e-2 if has_halves else 2e-3) + step, layer
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,7 @@ def ints(*values):
     return np.int64(values)
 
 
-def case(operator, opset, *inputs, outputs=1, fed=1, domain="", reference=None, **attributes):
+def case(operator, opset, /, *inputs, outputs=1, fed=1, domain="", reference=None, **attributes):
     """The first `fed` inputs are the model's, the rest are constants, and None is an input left out."""
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
     node = make_node(operator, names, [f"y{i}" for i in range(outputs)], domain=domain, **attributes)

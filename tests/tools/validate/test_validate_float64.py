@@ -118,7 +118,32 @@ RARE_FORMS = [
         strides=[2, 1],
     ),
 ]
-FORMS = OLD_OPSETS + COMPOSITES + RARE_FORMS
+SCALE, ZERO = np.float32(0.0213), np.uint8(119)
+LEVELS = np.random.default_rng(1).integers(0, 256, (2, 4, 6, 5), np.uint8)
+QUANTIZED, MATRIX = (LEVELS, SCALE, ZERO), LEVELS[0, :, :5, 0].T.copy()
+
+
+def microsoft(operator, *inputs, **attributes):
+    return case(operator, 17, *inputs, domain="com.microsoft", **attributes)
+
+
+MICROSOFT_QUANTIZED = [
+    microsoft("DequantizeLinear", *QUANTIZED),
+    microsoft("DynamicQuantizeMatMul", X, MATRIX, SCALE, ZERO),
+    microsoft("MatMulIntegerToFloat", LEVELS, MATRIX, SCALE, SCALE, ZERO, ZERO),
+    microsoft("QGemm", LEVELS[0, 0], SCALE, ZERO, MATRIX, SCALE, ZERO),
+    microsoft("QLinearAdd", *QUANTIZED, LEVELS[0], SCALE / 3, ZERO, SCALE * 1.7, ZERO),
+    microsoft("QLinearAveragePool", *QUANTIZED, SCALE * 0.77, ZERO, kernel_shape=[3, 3]),
+    microsoft("QLinearConcat", SCALE * 1.3, ZERO, *QUANTIZED, *QUANTIZED, axis=1, fed=3),
+    microsoft("QLinearGlobalAveragePool", *QUANTIZED, SCALE * 0.77, ZERO, channels_last=0),
+    microsoft("QLinearLeakyRelu", *QUANTIZED, SCALE * 0.77, ZERO, alpha=0.13),
+    microsoft("QLinearMul", *QUANTIZED, LEVELS[0], SCALE, ZERO, SCALE * 3, ZERO),
+    microsoft("QLinearSigmoid", *QUANTIZED, np.float32(1 / 256), np.uint8(0)),
+    microsoft("QLinearSoftmax", *QUANTIZED, np.float32(1 / 256), np.uint8(0), axis=1, opset=13),
+    microsoft("QLinearWhere", X > 0, *QUANTIZED, LEVELS[0], SCALE / 3, ZERO, SCALE * 1.3, ZERO),
+    microsoft("QuantizeLinear", X, SCALE, ZERO),
+]
+FORMS = OLD_OPSETS + COMPOSITES + RARE_FORMS + MICROSOFT_QUANTIZED
 
 
 def test_every_operator_meets_the_evaluator():
