@@ -43,6 +43,7 @@ def measure(model: Model, options: argparse.Namespace) -> list[float]:
     sbit = model.scratch / "int8.sbit"
     if options.tune:
         flags = ["--lowest", "int8", "--target", options.tune, "--input", samples]
+        flags += ["--max-error", options.max_error]
         _, seconds = timed("tune", model.folder.onnx, "-o", sbit, *flags)
     else:
         _, seconds = timed(
@@ -64,7 +65,8 @@ def main() -> None:
     parser.add_argument("models", nargs="*", metavar="MODEL", help="as for ./dev bench")
     parser.add_argument("--isa", default="auto", help="the instruction set to time")
     parser.add_argument("--seconds", type=float, default=1, help="to time each file for")
-    parser.add_argument("--tune", metavar="TARGET", help="tune for this target within the default budget")
+    parser.add_argument("--tune", metavar="TARGET", help="tune for this target, in place of calibrating")
+    parser.add_argument("--max-error", type=float, default=0.05, help="the budget of --tune")
     options = parser.parse_args()
     try:
         folders = [harness.ModelFolder(model.onnx.parent) for model in choose_models(options.models)]
