@@ -10,7 +10,7 @@ samebit_folder(converter/importers USES converter/builder OPTIMIZE -O1)
 samebit_folder(converter/passes WITH editing USES converter/options converter/writer runtime/primitives
                OPTIMIZE -O1)
 samebit_folder(converter/precision USES converter/passes OPTIMIZE -O1)
-samebit_folder(converter USES converter/importers converter/precision runtime/vision OPTIMIZE -O1)
+samebit_folder(converter USES converter/importers converter/precision runtime/task OPTIMIZE -O1)
 
 samebit_library(samebit_converter_library converter)
 target_link_libraries(samebit_converter_library PUBLIC samebit_runtime)

@@ -44,7 +44,8 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
         text("opset ", opset->second, " is newer than samebit knows; its operators are read as in opset ",
              importers::kNewestOpset, ", so validate the result"));
   }
-  record_image_format(options, conversion);
+  for (const auto& [output, input] : options.states) record_state(output, input, conversion.graph);
+  options.task ? options.task(model, options, conversion) : record_image_format(options, conversion);
   const ExactProducts exact = find_exact_products(model, options.plan, conversion);
   optimize_with_precisions(
       model, options, {options.plan.converter, exact.unscaled, options.plan.keeps_integers()}, conversion);

@@ -6,10 +6,6 @@
 
 namespace samebit {
 
-namespace onnx {
-struct Model;
-}
-
 /// Reads, imports and optimises an ONNX file. Throws Failure.
 Conversion convert(const std::string& onnx_path, const ConvertOptions& options);
 /// The same, for a model that has been read already.

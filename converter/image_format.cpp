@@ -27,6 +27,7 @@ Channels channels_of(const GraphInput& input) {
 /// How much an input looks like a picture; 0 is not at all. A model's other inputs (boxes, recurrent states)
 /// may have the right rank too, so only those that look most like one count.
 int likeness(const GraphInput& input, std::optional<bool> channels_last) {
+  if (input.fill) return 0;
   const Channels channels = channels_of(input);
   const auto score = [](int64_t extent) {
     return extent == 3 ? 3 : is_channel_count(extent) ? 2 : extent == kDynamic;

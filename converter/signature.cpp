@@ -81,6 +81,35 @@ void check_freed_extents(const Graph& graph, const std::vector<GraphInput>& decl
   }
 }
 
+void record_state(const std::string& output, const std::string& input, Graph& graph) {
+  const std::string where = text("--state ", output, "=", input, ": ");
+  const auto find = [&](auto& tensors, const std::string& name, const char* kind) {
+    std::vector<std::string> names;
+    for (const auto& tensor : tensors) names.push_back(tensor.name);
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      fail(ErrorCode::kInvalidArgument, where, "the model has no ", kind, " \"", name, "\"",
+           did_you_mean(name, names), "\nA state is written OUTPUT=INPUT.");
+    }
+    return static_cast<int>(found - names.begin());
+  };
+  const int index = find(graph.outputs, output, "output");
+  GraphInput& state = graph.inputs[find(graph.inputs, input, "input")];
+  if (state.is_state()) fail(ErrorCode::kInvalidArgument, where, "that input is a state already");
+  if (!state.shape) {
+    fail(ErrorCode::kInvalidArgument, where,
+         "the input states no shape, so it has none to start from; give one with --input-shape");
+  }
+  const Fact fact = infer_graph(graph)[graph.outputs[index].value];
+  const auto agree = [](int64_t a, int64_t b) { return a == b || a == kDynamic || b == kDynamic; };
+  if (fact.type != state.type || (fact.ranked && !std::ranges::equal(fact.shape, *state.shape, agree))) {
+    fail(ErrorCode::kInvalidArgument, where, "the output is ", fact.type, " ", fact.shape, ", and the input ",
+         state.type, " ", *state.shape);
+  }
+  state.fed_by = index;
+  state.fill = 0;
+}
+
 std::vector<std::string> output_names(const onnx::Graph& graph, const ConvertOptions& options) {
   std::vector<std::string> names = options.outputs;
   if (names.empty()) {

@@ -1,6 +1,7 @@
 // What moves between the host and the device: a job's inputs and outputs, and the layers that run on the
 // CPU.
 
+#include <algorithm>
 #include <set>
 
 #include "gpu/lowering.hpp"
@@ -93,6 +94,27 @@ Plan::Endpoint Lowering::output_of(ValueId value) {
     storage = plan_.submissions.back().calls.back().outputs[0];
   }
   return {storage, Tensor{fact.type, fact.shape}.bytes()};
+}
+
+void Lowering::keep_states() {
+  // The host must never want them, and only shaders may have written them.
+  const auto has_calls = [](const Submission& submission) { return !submission.calls.empty(); };
+  const auto can_stay = [&](const Job::State& state) {
+    const int output = plan_.outputs[state.output].storage;
+    return plan_.outputs[state.output].bytes > 0 && plan_.inputs[state.input].bytes > 0 &&
+           std::ranges::count(plan_.outputs, output, &Plan::Endpoint::storage) == 1;
+  };
+  if (std::ranges::any_of(plan_.submissions, has_calls) || !std::ranges::all_of(job_.states, can_stay))
+    return;
+  for (const Job::State& state : job_.states) {
+    const Plan::State kept{plan_.inputs[state.input].storage, plan_.outputs[state.output].storage};
+    plan_.states.push_back(kept);
+    plan_.outputs[state.output].bytes = 0;
+    for (Submission& submission : plan_.submissions) {
+      std::erase(submission.uploads, kept.input);
+      std::erase(submission.downloads, kept.output);
+    }
+  }
 }
 
 }  // namespace samebit::gpu

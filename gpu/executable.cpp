@@ -63,10 +63,13 @@ class GpuExecutable final : public Executable {
     }
     const Recording& commands = recording(profile != nullptr);
 
+    bool has_states = false;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto& [storage, bytes] = plan_.inputs[i];
-      if (bytes > 0) std::memcpy(address_of(storage), inputs[i], bytes);
+      has_states = has_states || (bytes > 0 && inputs[i] == nullptr);
+      if (bytes > 0 && inputs[i] != nullptr) std::memcpy(address_of(storage), inputs[i], bytes);
     }
+    if (!has_states) commands.upload_states();
     for (size_t submission = 0; submission < plan_.submissions.size(); ++submission) {
       commands.run(submission, profile);
       for (const HostCall& call : plan_.submissions[submission].calls) {
@@ -84,6 +87,7 @@ class GpuExecutable final : public Executable {
   }
 
   size_t arena_bytes() const override { return plan_.arena_bytes; }
+  bool keeps_state() const override { return !plan_.states.empty(); }
   std::span<const int> layers_on_host() const override { return plan_.layers_on_host; }
 
  private:

@@ -77,6 +77,7 @@ Plan Lowering::run() && {
   }
   lower_layers();
   for (const ValueId value : job_.outputs) plan_.outputs.push_back(output_of(value));
+  keep_states();
   return std::move(plan_);
 }
 

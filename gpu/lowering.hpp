@@ -95,6 +95,7 @@ class Lowering final : public LoweringBase {
   /// `job` has only its layers and outputs, in the ids of the whole job.
   void call_host(Job job, std::span<const ValueId> reads);
   Plan::Endpoint output_of(ValueId value);
+  void keep_states();
 
   const Traits& traits_;
   const Arithmetic& arithmetic_;

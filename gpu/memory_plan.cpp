@@ -48,6 +48,7 @@ void plan_memory(Plan& plan, const Traits& traits) {
   };
 
   for (const Plan::Endpoint& input : plan.inputs) host_uses(input.storage);
+  for (const Plan::State& state : plan.states) device_uses(state.input);
   for (const Submission& submission : plan.submissions) {
     transfer(submission.uploads);
     for (const Dispatch& dispatch : submission.dispatches) {
@@ -61,6 +62,7 @@ void plan_memory(Plan& plan, const Traits& traits) {
       std::for_each(call.outputs.begin(), call.outputs.end(), host_uses);
     }
   }
+  for (const Plan::State& state : plan.states) transfer({state.input, state.output});
   for (const Plan::Endpoint& output : plan.outputs) host_uses(output.storage);
 
   plan.arena_bytes = place_storages(plan.storages, &Storage::arena_offset, on_device, traits.alignment);

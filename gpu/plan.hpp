@@ -126,6 +126,12 @@ struct Plan {
   std::vector<Storage> storages;
   std::vector<Submission> submissions;
   std::vector<Endpoint> inputs, outputs;
+  /// The storages of the states that stay on the device. Each run ends by copying the output to the input.
+  struct State {
+    int input;
+    int output;
+  };
+  std::vector<State> states;
   std::vector<int> layers_on_host;
   size_t arena_bytes = 0;
   size_t host_bytes = 0;

@@ -47,6 +47,14 @@ class Recording::Recorder {
               : commands_.copy(host, near.offset, arena, far.offset, near.range);
   }
 
+  void carry(const Plan::State& state) {
+    const VkDescriptorBufferInfo to = range_of(state.input), from = range_of(state.output);
+    const Workspace& workspace = recording_.workspace_;
+    const Buffer& buffer = vk_.traits().is_unified ? workspace.host : workspace.arena;
+    use(to, {from});
+    commands_.copy(buffer, to.offset, buffer, from.offset, to.range);
+  }
+
   void dispatch(const Dispatch& dispatch, const Pipelines& pipelines, VkPipeline pipeline,
                 const VkDescriptorBufferInfo& parameters) {
     const VkDescriptorSetAllocateInfo request{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
@@ -159,8 +167,19 @@ Recording::Recording(const Device& device, const Pipelines& pipelines, const Loa
       ++number;
     }
     for (const int storage : submission.downloads) recorder.transfer(storage, false);
+    if (number == loaded.pipelines.size()) {
+      for (const Plan::State& state : plan_.states) recorder.carry(state);
+    }
     commands.end();
   }
+  if (plan_.states.empty() || device.traits().is_unified) return;
+  Recorder recorder(*this, state_upload_.emplace(device, workspace.host));
+  for (const Plan::State& state : plan_.states) recorder.transfer(state.input, true);
+  state_upload_->end();
+}
+
+void Recording::upload_states() const {
+  if (state_upload_) state_upload_->run();
 }
 
 void Recording::run(size_t submission, std::vector<StepTime>* profile) const {

@@ -41,6 +41,8 @@ class Recording {
   int generation() const { return generation_; }
   /// Runs the device's part of a submission. A timed recording adds to the profile.
   void run(size_t submission, std::vector<StepTime>* profile) const;
+  /// For the first frame of a sequence, whose states come from the host.
+  void upload_states() const;
 
  private:
   class Recorder;
@@ -55,6 +57,7 @@ class Recording {
   int generation_;
   Owned<VkDescriptorPool> descriptors_;
   std::vector<Recorded> submissions_;
+  std::optional<Commands> state_upload_;
 };
 
 }  // namespace samebit::gpu

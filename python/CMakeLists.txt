@@ -3,7 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(samebit_python NB_SUPPRESS_WARNINGS NB_DOMAIN samebit bindings.cpp conversion.cpp frames.cpp)
+nanobind_add_module(samebit_python NB_SUPPRESS_WARNINGS NB_DOMAIN samebit bindings.cpp conversion.cpp frames.cpp
+                    predictor.cpp)
 samebit_configure(samebit_python)
 target_compile_definitions(samebit_python PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 samebit_unite(samebit_python)

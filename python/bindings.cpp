@@ -155,6 +155,7 @@ void define_module(nb::module_& module) {
 
   define_conversion(module);
   define_frames(module);
+  define_predictor(module);
   module.def("open_model", open_model_file);
   module.def("open_model_bytes", open_model_bytes);
   module.def("devices", list_devices);

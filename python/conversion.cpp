@@ -10,6 +10,7 @@
 #include "tools/calibrate/calibrate.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/options/values.hpp"
+#include "tools/task/make_task.hpp"
 #include "tools/tune/report.hpp"
 #include "tools/validate/report/reports.hpp"
 #include "tools/validate/validate.hpp"
@@ -70,6 +71,21 @@ ConvertOptions with_samples(ConvertOptions options, const std::vector<FileFields
   return options;
 }
 
+ConvertOptions with_task(ConvertOptions options, const FileFields& task, const Rules& states,
+                         const std::optional<FrameOptions>& fitting) {
+  options.states = states;
+  if (task.first.size() > 0) options.task = tasks::task_maker(file_of(task), fitting);
+  return options;
+}
+
+/// Converts in memory.
+nb::tuple open_with_options(const nb::bytes& onnx, const ConvertOptions& options) {
+  std::vector<std::string> warnings;
+  Model model =
+      without_gil([&, path = from_bytes(onnx)] { return model_of(convert(path, options), warnings); });
+  return nb::make_tuple(std::move(model), to_list(warnings));
+}
+
 nb::tuple validate_model(const nb::bytes& onnx, const nb::bytes& model, const ConvertOptions& conversion,
                          bool has_precisions, const std::vector<FileFields>& inputs,
                          const std::optional<FrameOptions>& images, const FileFields& reference,
@@ -124,10 +140,12 @@ void define_conversion(nb::module_& module) {
   using Bound = std::optional<double>;
   const nb::class_<ConvertOptions> options(module, "ConvertOptions");
   const nb::class_<KindOverride> kind(module, "KindOverride");
-  nb::class_<Budget>(module, "Budget").def(nb::init<Bound, Bound, Bound>());
+  nb::class_<Budget>(module, "Budget").def(nb::init<Bound, Bound, Bound, Bound, Bound>());
   module.def("kind_override", parse_kind);
   module.def("convert_options", make_convert_options);
   module.def("with_samples", with_samples);
+  module.def("with_task", with_task, "options"_a, "task"_a, "states"_a, "fitting"_a.none());
+  module.def("open_with_options", open_with_options);
   module.def("convert", convert_model);
   module.def("validate", validate_model, "onnx"_a, "model"_a, "conversion"_a, "has_precisions"_a, "inputs"_a,
              "images"_a.none(), "reference"_a, "save_reference"_a, "report"_a, "python"_a, "kinds"_a,

@@ -10,6 +10,7 @@
 
 #include "arrays.hpp"
 #include "converter/image_format.hpp"
+#include "frame_fields.hpp"
 #include "gil.hpp"
 #include "module.hpp"
 #include "runtime/vision/picture_input.hpp"
@@ -21,7 +22,6 @@
 namespace samebit::python {
 namespace {
 
-using Plane = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
 using MappingFields = std::array<int, 12>;
 /// The tensor, the layout, the alignment, the activation, and the first channel and their count.
 using MapsFields = std::tuple<InputArray, int, int, int, int, int>;
@@ -53,22 +53,9 @@ FrameInput make_frame_input(const Model& model, const std::string& name, const F
   return input;
 }
 
-std::span<const uint8_t> bytes_of(const Plane& plane) {
-  return {plane.data(), plane.size() == 0 ? 0 : (plane.shape(0) - 1) * plane.stride(0) + plane.shape(1)};
-}
-
-size_t stride_of(const Plane& plane) { return plane.shape(0) > 1 ? plane.stride(0) : plane.shape(1); }
-
-nb::tuple prepare(const FrameInput& input, int format, int encoding, int width, const Plane& pixels,
-                  const Plane& chroma, const std::optional<std::array<int, 4>>& region) {
-  const Frame frame{PixelFormat{format},
-                    width,
-                    static_cast<int>(pixels.shape(0)),
-                    bytes_of(pixels),
-                    stride_of(pixels),
-                    bytes_of(chroma),
-                    stride_of(chroma),
-                    YuvEncoding{encoding}};
+nb::tuple prepare(const FrameInput& input, const FrameFields& fields,
+                  const std::optional<std::array<int, 4>>& region) {
+  const Frame frame = frame_from(fields);
   const auto preprocessor =
       std::make_shared<Preprocessor>(unwrap(Preprocessor::create(input.info, input.options)));
   const Prepared prepared = without_gil([&] {

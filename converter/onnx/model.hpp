@@ -96,6 +96,7 @@ struct Model {
   int64_t ir_version = 0;
   std::string producer;  ///< Name and version.
   Opsets opsets;
+  std::map<std::string, std::string> metadata;
   Graph graph;
   std::vector<Function> functions;
 };

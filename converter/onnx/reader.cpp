@@ -98,6 +98,7 @@ class ModelReader {
           has_graph = true;
           break;
         case 8: read_opset(message.message(), result.opsets); break;
+        case 14: read_metadata(message.message(), result); break;
         case 25: result.functions.push_back(function(message.message())); break;
         default: message.skip();
       }
@@ -107,6 +108,19 @@ class ModelReader {
   }
 
  private:
+  void read_metadata(Message message, Model& model) {
+    std::pair<std::string, std::string> entry;
+    while (message.next()) {
+      switch (message.field()) {
+        case 1: entry.first = message.bytes(); break;
+        case 2: entry.second = message.bytes(); break;
+        default: message.skip();
+      }
+    }
+    size_.add(sizeof entry);
+    model.metadata.insert(std::move(entry));
+  }
+
   Attribute attribute(Message message, int depth) {
     size_.add(sizeof(Attribute));
     Attribute result;

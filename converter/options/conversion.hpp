@@ -16,6 +16,15 @@ namespace samebit {
 using Calibrator = std::function<Calibration(const Graph&, std::span<const Int8Candidate>,
                                              std::vector<std::string>& warnings)>;
 
+namespace onnx {
+struct Model;
+}
+struct ConvertOptions;
+struct Conversion;
+
+/// Gives a graph that has just been imported its task, and the format of its picture.
+using TaskMaker = std::function<void(const onnx::Model&, const ConvertOptions&, Conversion&)>;
+
 struct ConvertOptions {
   /// Fixes or overrides the extents of inputs; kDynamic frees one. An empty name means the only input.
   std::vector<std::pair<std::string, Shape>> input_shapes;
@@ -33,6 +42,10 @@ struct ConvertOptions {
 
   ConversionPlan plan;
   Calibrator calibrator;  ///< If it is set, it replaces the plan's calibration.
+
+  /// Each is an output, and the input that it becomes on a sequence's next frame.
+  std::vector<std::pair<std::string, std::string>> states;
+  TaskMaker task;
 };
 
 struct Conversion {

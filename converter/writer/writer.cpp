@@ -70,7 +70,8 @@ class Writer {
     const auto layers = write_tables(graph.layers);
     const auto inputs = write_tables(graph.inputs);
     const auto outputs = write_tables(graph.outputs);
-    builder_.Finish(fb::CreateModel(builder_, values, layers, inputs, outputs));
+    const auto task = graph.task ? fb::Task::Pack(builder_, graph.task.get()) : 0;
+    builder_.Finish(fb::CreateModel(builder_, values, layers, inputs, outputs, task));
 
     FileHeader header{.version = oldest_version_for(graph)};
     header.graph_bytes = builder_.GetSize();
@@ -160,7 +161,8 @@ class Writer {
     const auto shape = write(input.shape.value_or(Shape()));
     const auto image = write(input.image);
     return fb::CreateInput(builder_, name, input.value, static_cast<uint8_t>(input.type),
-                           input.shape.has_value(), shape, image);
+                           input.shape.has_value(), shape, image, input.fed_by, input.fill.has_value(),
+                           input.fill.value_or(0));
   }
 
   Offset<fb::Output> write(const GraphOutput& output) {

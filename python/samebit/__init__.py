@@ -36,6 +36,7 @@ from samebit._options import (
     get_device,
     set_default_logger_severity,
 )
+from samebit._predictor import Instance, Predictor
 from samebit._session import InferenceSession, NodeArg
 from samebit._tune import tune
 from samebit._validate import Validation, validate
@@ -52,6 +53,7 @@ __all__ = [
     "FileError",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "Instance",
     "InvalidArgumentError",
     "InvalidModelError",
     "LimitError",
@@ -60,6 +62,7 @@ __all__ = [
     "NodeArg",
     "NotFoundError",
     "OutOfMemoryError",
+    "Predictor",
     "Preprocessor",
     "RunOptions",
     "SessionOptions",

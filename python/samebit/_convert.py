@@ -1,8 +1,9 @@
+import json
 import logging
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,7 @@ Precision: TypeAlias = Literal["fp32", "fp16", "fp16-math", "int8"]
 Layers: TypeAlias = Mapping[str, Precision] | Sequence[tuple[str, Precision]]
 Algorithm: TypeAlias = Literal["auto", "direct"]
 Convolution: TypeAlias = Algorithm | Mapping[str, Algorithm] | None
+Task: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def convert(
@@ -30,6 +32,8 @@ def convert(
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
     convolution: Convolution = None,
+    task: Task = None,
+    state: Mapping[str, str] | None = None,
     precision: Precision | None = None,
     layers: Layers = (),
     plan: str | os.PathLike[str] | None = None,
@@ -53,20 +57,23 @@ def convert(
         layout: Where an image's channels go. By default the input's shape decides.
         optimize: False leaves out the graph passes.
         convolution: "direct" rules out Winograd, for the whole model or by the patterns that `layers` takes.
+        task: How frames are fitted and outputs decoded: "auto", a name, a JSON file, or its contents.
+        state: For each output that becomes an input on the next frame, that input.
         precision: Of every layer that no rule matches. By default the plan's, or else fp32.
         layers: Precisions by node-name glob, tensor name or "op:Type". The last rule that matches wins.
         plan: A JSON file of these choices, such as `tune` writes. The three arguments apply on top of it.
         calibrate: The samples that int8 needs: each a file, a folder of files, an array, or arrays by name.
-        fit: Like `filter` and `padding`, for sample images of another size; see `Preprocessor`.
+        fit: Like `filter` and `padding`, for a task or for sample images of another size; see `Preprocessor`.
         limits: What the file may ask for, by name, such as {"memory_bytes": "512M"}.
     """
     samples = as_files(calibrate)
-    if not samples and fit != "none":
-        raise InvalidArgumentError("fit is for the images of calibrate, and none is given")
+    if not samples and task is None and fit != "none":
+        raise InvalidArgumentError("fit is for the images of calibrate, or for a task, and neither is given")
     with within(limits):
         options = conversion_options(
             input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
         )
+        options = with_task(options, task, state, fit, filter, padding)
         options = _native.with_samples(options, samples, frame_options(fit, filter, padding))
         found, notes = _native.convert(os.fsencode(onnx), os.fsencode(output), options)
     for note in notes:
@@ -102,6 +109,19 @@ def conversion_options(
         _rules(layers),
         os.fsencode(plan or ""),
     )
+
+
+def with_task(
+    options: _native.ConvertOptions,
+    task: Task,
+    state: Mapping[str, str] | None,
+    fit: Fit = "none",
+    filter: Filter = "linear",
+    padding: int | Sequence[int] = 0,
+) -> _native.ConvertOptions:
+    source = (b"<dict>", json.dumps(dict(task)).encode()) if isinstance(task, Mapping) else (os.fsencode(task or ""), b"")
+    fitting = None if fit == "none" else frame_options(fit, filter, padding)
+    return _native.with_task(options, source, _rules(state or {}), fitting)
 
 
 def _rules(given: Mapping[str, str] | Sequence[tuple[str, str]]) -> list[tuple[str, str]]:

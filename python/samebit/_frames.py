@@ -106,25 +106,27 @@ class Preprocessor:
             region: The (x, y, width, height) to fit, by default all. What lies outside the frame is padding.
             encoding: Of NV12 and NV21.
         """
-        number = number_of("format", format, PixelFormat)
-        pixels, chroma = _planes(frame, format)
         tensor, found = self._input.prepare(
-            number,
-            number_of("encoding", encoding, Encoding),
-            pixels.shape[1],
-            _rows(pixels),
-            _rows(chroma),
+            frame_fields(frame, format, encoding),
             None if region is None else integers("a region is (x, y, width, height)", region, 4),
         )
         return tensor, Mapping(*(tuple(part) for part in (found[:2], found[2:4], found[4:8], found[8:])))  # type: ignore[arg-type]
 
 
 def read_image(path: str | os.PathLike[str]) -> Pixels:
-    """Reads a PNG, JPEG or PPM file as the command does: upright, as RGB of the shape (height, width, 3)."""
+    """Reads a PNG, JPEG, WebP or PPM file as the command does: upright, as RGB of (height, width, 3)."""
     pixels, had_transparency = _native.read_image(os.fsencode(path))
     if had_transparency:
         warnings.warn(f"{os.fsdecode(path)}: the image's transparency is ignored", stacklevel=2)
     return pixels
+
+
+def frame_fields(
+    frame: ArrayLike | tuple[Pixels, Pixels], format: PixelFormat, encoding: Encoding
+) -> tuple[int, int, int, Pixels, Pixels]:
+    number = number_of("format", format, PixelFormat)
+    pixels, chroma = _planes(frame, format)
+    return number, number_of("encoding", encoding, Encoding), pixels.shape[1], _rows(pixels), _rows(chroma)
 
 
 def fields_of(mapping: Mapping) -> list[int]:

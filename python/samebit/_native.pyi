@@ -15,7 +15,7 @@ class SessionOptions: ...
 class KindOverride: ...
 
 class Budget:
-    def __init__(self, error: float | None, agreement: float | None, shift: float | None, /) -> None: ...
+    def __init__(self, error: float | None, agreement: float | None, shift: float | None, iou: float | None, score: float | None, /) -> None: ...
 
 class LimitScope:
     def set(self, name: str, amount: int | str, /) -> None: ...
@@ -56,6 +56,10 @@ def kind_override(output: str, kind: str, /) -> KindOverride: ...
 def with_samples(
     options: ConvertOptions, samples: list[tuple[bytes, bytes]], images: FrameOptions, /
 ) -> ConvertOptions: ...
+def with_task(
+    options: ConvertOptions, task: DataFile, states: Sequence[tuple[str, str]], fitting: FrameOptions | None, /
+) -> ConvertOptions: ...
+def open_with_options(onnx: bytes, options: ConvertOptions, /) -> tuple[Model, list[str]]: ...
 def convert(onnx: bytes, output: bytes, options: ConvertOptions, /) -> tuple[list[str], list[str]]: ...
 def validate(
     onnx: bytes,
@@ -90,6 +94,7 @@ def did_you_mean(name: str, candidates: Sequence[str], /) -> str: ...
 
 # Enumerations are their numbers, and a mapping its twelve integers.
 MapsFields: TypeAlias = tuple[NDArray[Any], int, int, int, int, int]
+FrameFields: TypeAlias = tuple[int, int, int, NDArray[Any], NDArray[Any]]
 
 class FrameOptions: ...
 
@@ -97,11 +102,7 @@ class FrameInput:
     warnings: list[str]
     def prepare(
         self,
-        format: int,
-        encoding: int,
-        width: int,
-        pixels: NDArray[Any],
-        chroma: NDArray[Any],
+        frame: FrameFields,
         region: Sequence[int] | None,
         /,
     ) -> tuple[NDArray[Any], list[int]]: ...
@@ -147,3 +148,29 @@ def decode_coordinates(
     activation: int,
     /,
 ) -> NDArray[Any]: ...
+
+# The box, score, label, class, id, keypoints, and the mask's region and levels.
+InstanceFields: TypeAlias = tuple[
+    tuple[float, float, float, float], float, str, int, int, NDArray[Any], tuple[int, int, int, int], NDArray[Any]
+]
+
+class FrameSequence:
+    def predict(self, frame: FrameFields, seconds: float | None, /) -> tuple[list[InstanceFields], tuple[int, int]]: ...
+    def draw(self, frame: FrameFields, instances: Sequence[tuple[Any, ...]], cutout: bool, /) -> NDArray[Any]: ...
+    def reset(self) -> None: ...
+    def names(self) -> tuple[list[str], list[str], list[list[int]]]: ...
+
+def sequence(
+    model: Model,
+    detector: Model | None,
+    min_score: float | None,
+    max_overlap: float | None,
+    max_instances: int,
+    labels: Sequence[str],
+    track: bool,
+    smooth: bool,
+    min_cutoff: float,
+    beta: float,
+    session: SessionOptions,
+    /,
+) -> FrameSequence: ...

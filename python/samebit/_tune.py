@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from samebit import _native
-from samebit._convert import Convolution, conversion_options
+from samebit._convert import Convolution, Task, conversion_options, with_task
 from samebit._errors import BudgetError, ConversionWarning
 from samebit._frame_options import Filter, Fit, frame_options
 from samebit._limits import Limits, within
@@ -21,6 +21,8 @@ def tune(
     max_error: float | None = None,
     min_agreement: float | None = None,
     max_keypoint_shift: float | None = None,
+    min_iou: float | None = None,
+    max_score_change: float | None = None,
     lowest: Literal["fp16", "fp16-math", "int8"] = "fp16",
     target: Literal["armv8.2", "armv8", "x86", "x86-vnni"] | None = None,
     kinds: Mapping[str, str] | None = None,
@@ -36,6 +38,8 @@ def tune(
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
     convolution: Convolution = None,
+    task: Task = None,
+    state: Mapping[str, str] | None = None,
     limits: Limits | None = None,
 ) -> dict[str, Any]:
     """Converts an ONNX file with as many layers below fp32 as the budget allows, as `samebit tune` does.
@@ -54,6 +58,7 @@ def tune(
         lowest: The lowest precision to use.
         target: The kind of CPU on which int8 is to save time. The default is "armv8.2".
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
+        min_iou: Like `max_score_change`, a limit on the instances of a model that has a task.
         fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.
         threads: By default, as many as the process may use.
 
@@ -64,15 +69,14 @@ def tune(
         BudgetError: The budget allows no layer below fp32. Nothing is written.
     """
     with within(limits):
+        conversion = conversion_options(input_shapes, outputs, mean, std, bgr, layout, optimize, convolution)
         unmet, found, report = _native.tune(
             onnx=os.fsencode(onnx),
-            conversion=conversion_options(
-                input_shapes, outputs, mean, std, bgr, layout, optimize, convolution
-            ),
+            conversion=with_task(conversion, task, state, fit, filter, padding),
             inputs=as_files(inputs),
             images=frame_options(fit, filter, padding),
             kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
-            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
+            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift, min_iou, max_score_change),
             lowest=lowest,
             target=target or "",
             threads=threads,

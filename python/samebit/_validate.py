@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebit import _native
-from samebit._convert import Convolution, Layers, Precision, conversion_options
+from samebit._convert import Convolution, Layers, Precision, Task, conversion_options, with_task
 from samebit._errors import InvalidArgumentError
 from samebit._frame_options import Filter, Fit, frame_options
 from samebit._limits import Limits, within
@@ -49,6 +49,8 @@ def validate(
     max_error: float | None = None,
     min_agreement: float | None = None,
     max_keypoint_shift: float | None = None,
+    min_iou: float | None = None,
+    max_score_change: float | None = None,
     fit: Fit | None = None,
     filter: Filter = "linear",
     padding: int | Sequence[int] = 0,
@@ -64,6 +66,8 @@ def validate(
     layout: Literal["nchw", "nhwc"] | None = None,
     optimize: bool = True,
     convolution: Convolution = None,
+    task: Task = None,
+    state: Mapping[str, str] | None = None,
     precision: Precision | None = None,
     layers: Layers = (),
     plan: FilePath | None = None,
@@ -84,6 +88,7 @@ def validate(
         report: An HTML file to write.
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
         max_error: Like the next two, a limit that every output with that measure must keep.
+        min_iou: Like `max_score_change`, a limit on the instances of a model that has a task.
         fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`. By
             default they are stretched, and other ways are tried if the outputs differ.
         threads: By default, as many as the process may use.
@@ -99,6 +104,7 @@ def validate(
         conversion = conversion_options(
             input_shapes, outputs, mean, std, bgr, layout, optimize, convolution, precision, layers, plan
         )
+        conversion = with_task(conversion, task, state, fit or "none", filter, padding)
         found, text = _native.validate(
             onnx=os.fsencode(onnx),
             model=os.fsencode(model or ""),
@@ -113,7 +119,7 @@ def validate(
             report=os.fsencode(report or ""),
             python=os.fsencode(sys.executable or ""),
             kinds=[_native.kind_override(name, kind) for name, kind in (kinds or {}).items()],
-            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift),
+            budget=_native.Budget(max_error, min_agreement, max_keypoint_shift, min_iou, max_score_change),
             session=_native.session_options(threads, isa, device, numerics, b"", "auto"),
         )
     result = json.loads(found)

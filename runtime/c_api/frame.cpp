@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/imports.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
 #include "runtime/vision/checks.hpp"
@@ -73,6 +74,19 @@ samebit_error* give_keypoints(samebit_decoder* decoder, const samebit_keypoint**
 
 }  // namespace
 
+Frame c_api::import_frame(const samebit_frame* frame) {
+  const samebit_frame given = read_required(frame, &samebit_frame::chroma_stride, "frame");
+  require_pointer(given.pixels, "frame.pixels");
+  return {PixelFormat{given.format},
+          given.width,
+          given.height,
+          {given.pixels, given.pixels_size},
+          given.stride,
+          {given.chroma, given.chroma ? given.chroma_size : 0},
+          given.chroma_stride,
+          YuvEncoding{given.encoding}};
+}
+
 samebit_point samebit_mapping_to_frame(const samebit_mapping* mapping, samebit_point in_input) {
   return map_point(mapping, &Mapping::to_frame, in_input);
 }
@@ -103,16 +117,7 @@ samebit_error* samebit_preprocessor_prepare(samebit_preprocessor* preprocessor, 
                                             samebit_mapping* mapping) {
   return guard([&] {
     required(tensor, "tensor") = {};
-    const samebit_frame given = read_required(frame, &samebit_frame::chroma_stride, "frame");
-    require_pointer(given.pixels, "frame.pixels");
-    const Frame imported{PixelFormat{given.format},
-                         given.width,
-                         given.height,
-                         {given.pixels, given.pixels_size},
-                         given.stride,
-                         {given.chroma, given.chroma ? given.chroma_size : 0},
-                         given.chroma_stride,
-                         YuvEncoding{given.encoding}};
+    const Frame imported = import_frame(frame);
     const Prepared prepared =
         unwrap(required(preprocessor, "preprocessor")
                    .prepare(imported, region ? std::optional(std::bit_cast<Rect>(*region)) : std::nullopt));

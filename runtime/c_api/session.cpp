@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/c_api/boundary.hpp"
+#include "runtime/c_api/imports.hpp"
 #include "runtime/c_api/model.hpp"
 #include "runtime/c_api/tensor.hpp"
 
@@ -32,7 +33,19 @@ struct DeviceDescription {
   samebit_device_info info;
 };
 
-SessionOptions import_options(const samebit_session_options* given) {
+samebit_session_options export_options(const SessionOptions& options, size_t size) {
+  return {size,
+          options.threads,
+          static_cast<samebit_isa>(options.isa),
+          options.device.c_str(),
+          static_cast<samebit_numerics>(options.numerics),
+          options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str(),
+          options.cores.c_str()};
+}
+
+}  // namespace
+
+SessionOptions c_api::import_options(const samebit_session_options* given) {
   const samebit_session_options options = read_sized(given, kFirstEnd, "options");
   if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_NEON) {
     fail(ErrorCode::kInvalidArgument, "options.isa: ", options.isa, " is not a samebit_isa");
@@ -49,18 +62,6 @@ SessionOptions import_options(const samebit_session_options* given) {
   if (options.cores) result.cores = options.cores;
   return result;
 }
-
-samebit_session_options export_options(const SessionOptions& options, size_t size) {
-  return {size,
-          options.threads,
-          static_cast<samebit_isa>(options.isa),
-          options.device.c_str(),
-          static_cast<samebit_numerics>(options.numerics),
-          options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str(),
-          options.cores.c_str()};
-}
-
-}  // namespace
 
 struct samebit_devices {
   std::vector<DeviceInfo> found = unwrap(devices());

@@ -179,6 +179,11 @@ class GraphReader {
     graph.outputs = read_tables(model.outputs(), [&](const fb::Output& stored) {
       return GraphOutput{read_string(stored.name()), stored.value()};
     });
+    for (const GraphInput& input : graph.inputs) {
+      if (input.fed_by >= std::ssize(graph.outputs) || (input.is_state() && !input.fill))
+        fail_damaged("a state has no output, or nothing to start from");
+    }
+    if (model.task()) graph.task = read_task(*model.task());
     return graph;
   }
 
@@ -233,7 +238,18 @@ class GraphReader {
                                 image->channels_last()};
       check_image(*input.image);
     }
+    input.fed_by = stored.fed_by();
+    if (stored.filled()) input.fill = stored.fill();
     return input;
+  }
+
+  /// Whoever uses a task checks it, so that one which this build cannot decode does not stop a session.
+  std::shared_ptr<const Task> read_task(const fb::Task& stored) {
+    for (const auto* names : {stored.class_names(), stored.keypoint_names()}) {
+      for (flatbuffers::uoffset_t i = 0; names && i < names->size(); ++i)
+        size_.add(sizeof(std::string) + names->Get(i)->size());
+    }
+    return std::shared_ptr<const Task>(stored.UnPack());
   }
 
   GraphSize size_;

@@ -19,6 +19,8 @@ std::vector<ValueId> Layer::reads() const {
 
 std::string Layer::label() const { return origins.empty() ? name_of(primitive) : origins.front().label(); }
 
+bool Graph::has_state() const { return std::ranges::any_of(inputs, &GraphInput::is_state); }
+
 ValueId Graph::add_value(Value value) {
   values.push_back(std::move(value));
   return static_cast<ValueId>(values.size() - 1);

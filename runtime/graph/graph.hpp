@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,12 @@
 #include "runtime/graph/primitive.hpp"
 
 namespace samebit {
+
+namespace fb {
+struct TaskT;
+}
+/// runtime/schema/task.fbs describes it.
+using Task = fb::TaskT;
 
 /// An index into Graph::values.
 using ValueId = int32_t;
@@ -73,6 +80,12 @@ struct GraphInput {
   DataType type = DataType::kFloat32;
   std::optional<Shape> shape;  ///< Absent where any rank is allowed; extents may be kDynamic.
   std::optional<ImageFormat> image;
+  /// For a state: the output that becomes this input on a sequence's next frame. Otherwise -1.
+  int fed_by = -1;
+  /// The number that the input holds if nobody gives it, as a state does on the first frame.
+  std::optional<float> fill;
+
+  bool is_state() const { return fed_by >= 0; }
 };
 
 struct GraphOutput {
@@ -86,7 +99,9 @@ struct Graph {
   std::vector<Layer> layers;  ///< Each reads only what earlier ones wrote.
   std::vector<GraphInput> inputs;
   std::vector<GraphOutput> outputs;
+  std::shared_ptr<const Task> task;  ///< May be null. No output bit depends on it.
 
+  bool has_state() const;
   ValueId add_value(Value value);
   /// Numbers the values in the order of their first use, and drops the rest.
   void compact_values();

@@ -22,6 +22,9 @@ class Executable {
   virtual void run(std::span<void* const> inputs, std::span<void* const> outputs,
                    std::vector<StepTime>* profile) = 0;
   virtual size_t arena_bytes() const = 0;
+  /// If so, it writes none of the outputs that are the job's states, and an input that is one may be null,
+  /// which stands for the output of its own run just before.
+  virtual bool keeps_state() const { return false; }
   /// The layers that a GPU has left to the CPU.
   virtual std::span<const int> layers_on_host() const { return {}; }
 };

@@ -16,6 +16,14 @@ struct Job {
   std::vector<Fact> facts;       ///< By ValueId.
   std::vector<bool> is_model_constant;  ///< By ValueId: whether no plan can change the value.
 
+  /// An output that the next run gets as an input of the same shape, by their places in the lists above.
+  struct State {
+    int input;
+    int output;
+  };
+  /// A back end may keep all of these on its device; see `Executable::keeps_state`.
+  std::vector<State> states;
+
   /// Numbers the values of the layers, inputs and outputs from 0, and returns the former id of each.
   std::vector<ValueId> renumber();
 };

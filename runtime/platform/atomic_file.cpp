@@ -55,29 +55,49 @@ void fail_to_write(const std::string& path, int cause) {
 // It delegates, so that the destructor cleans up after a failure.
 AtomicFile::AtomicFile(const std::string& path, std::initializer_list<std::span<const std::byte>> parts)
     : AtomicFile(path) {
+  create();
+  append(parts);
+  finish();
+}
+
+AtomicFile AtomicFile::begin(const std::string& path) {
+  AtomicFile file(path);
+  file.create();
+  return file;
+}
+
+void AtomicFile::create() {
+  const std::string path = path_;
   if (path.empty()) fail(ErrorCode::kInvalidArgument, "the output path is empty; name a file");
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && errno == ENAMETOOLONG) fail_to_write(path, errno);
   if (exists && S_ISDIR(old.st_mode)) fail(ErrorCode::kIo, path, ": this is a folder; name a file to write");
-  const bool is_stream = exists && !S_ISREG(old.st_mode);
+  is_stream_ = exists && !S_ISREG(old.st_mode);
   // A link keeps pointing where it did, at the new contents.
-  if (exists && !is_stream && fs::is_symlink(path)) path_ = fs::canonical(path);
+  if (exists && !is_stream_ && fs::is_symlink(path)) path_ = fs::canonical(path);
 
-  file_ = is_stream ? open(path.c_str(), O_WRONLY | O_CLOEXEC) : create_unnamed_beside(path_);
-  if (file_ < 0 && is_stream) fail_to_write(path, errno);
+  file_ = is_stream_ ? open(path.c_str(), O_WRONLY | O_CLOEXEC) : create_unnamed_beside(path_);
+  if (file_ < 0 && is_stream_) fail_to_write(path, errno);
   if (file_ < 0) take_hidden_name();
-  if (exists && !is_stream) fchmod(file_, old.st_mode & 0777);
-  if (const int cause = write_all(file_, parts)) fail_to_write(path, cause);
+  if (exists && !is_stream_) fchmod(file_, old.st_mode & 0777);
+}
+
+void AtomicFile::append(std::initializer_list<std::span<const std::byte>> parts) {
+  if (const int cause = write_all(file_, parts)) fail_to_write(path_, cause);
+}
+
+void AtomicFile::finish() {
   // Otherwise a power cut could leave the new name on an empty file.
-  if (!is_stream && fsync(file_) != 0) fail_to_write(path, errno);
-  const bool is_unnamed = !is_stream && hidden_.empty();
-  if (!is_unnamed && ::close(std::exchange(file_, -1)) != 0) fail_to_write(path, errno);
+  if (!is_stream_ && fsync(file_) != 0) fail_to_write(path_, errno);
+  const bool is_unnamed = !is_stream_ && hidden_.empty();
+  if (!is_unnamed && ::close(std::exchange(file_, -1)) != 0) fail_to_write(path_, errno);
 }
 
 AtomicFile::AtomicFile(AtomicFile&& other) noexcept
     : path_(std::move(other.path_)),
       file_(std::exchange(other.file_, -1)),
+      is_stream_(other.is_stream_),
       hidden_(std::exchange(other.hidden_, {})) {}
 
 AtomicFile::~AtomicFile() {

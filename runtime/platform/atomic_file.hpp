@@ -14,8 +14,13 @@ class AtomicFile {
  public:
   /// Writes `parts`, one after another. A path that is a device or a pipe is written directly.
   AtomicFile(const std::string& path, std::initializer_list<std::span<const std::byte>> parts);
+  /// For a file that is written bit by bit: `append` to it, and `finish` it before it is committed.
+  static AtomicFile begin(const std::string& path);
   AtomicFile(AtomicFile&& other) noexcept;
   ~AtomicFile();
+
+  void append(std::initializer_list<std::span<const std::byte>> parts);
+  void finish();
 
   /// Trades the file's descriptor for a hidden name, for a caller with more files than it may keep open.
   void close();
@@ -24,11 +29,13 @@ class AtomicFile {
  private:
   explicit AtomicFile(std::string path) : path_(std::move(path)) {}
 
+  void create();
   /// Creates the file under a hidden name, or gives the open one such a name.
   void take_hidden_name();
 
   std::string path_;
   int file_ = -1;
+  bool is_stream_ = false;
   std::string hidden_;
 };
 

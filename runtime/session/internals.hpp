@@ -23,6 +23,11 @@ struct Internals {
   /// Keeps an output of the latest run valid for as long as the result is held. The session takes other
   /// memory for that output meanwhile.
   static std::shared_ptr<const void> hold_output(const Session& session, size_t index);
+  /// Lets a GPU keep the outputs that are states, whose views then have shapes but no elements to read. Each
+  /// run must get either all of those views back, or none. Call it before the first run.
+  static void keep_state_on_device(Session& session);
+  /// Whether the latest run did so.
+  static bool has_state_on_device(const Session& session);
   /// The bytes that the latest run needed for tensors between layers.
   static size_t arena_bytes(const Session& session);
   /// For a session on a GPU: the layers that the latest run left to the CPU.

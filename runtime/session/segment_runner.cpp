@@ -85,8 +85,24 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
     planned.outputs.push_back(facts[value].dead ? Tensor{}
                                                 : Tensor::borrow({facts[value].type, facts[value].shape}));
   }
+  if (machine.keeps_state) planned.states = job.states = steady_states(model.graph, planned);
   planned.executable = machine.backend->plan(job);
   return planned;
+}
+
+/// None unless all keep their shapes, since only then does the next frame run the same plan.
+std::vector<Job::State> SegmentRunner::steady_states(const Graph& graph, const Planned& planned) const {
+  std::vector<Job::State> states;
+  for (int i = 0; i < std::ssize(segment_.inputs); ++i) {
+    const auto input = std::ranges::find(graph.inputs, segment_.inputs[i], &GraphInput::value);
+    if (input == graph.inputs.end() || !input->is_state()) continue;
+    const Tensor& output = planned.outputs[input->fed_by];
+    if (segment_.decides_shapes[i] || !output || output.type != input->type ||
+        output.shape != planned.inputs[i].shape)
+      return {};
+    states.push_back({i, input->fed_by});
+  }
+  return states;
 }
 
 void* SegmentRunner::output_memory(const Machine& machine, size_t index) {
@@ -121,6 +137,7 @@ void SegmentRunner::release_memory(const Machine& machine) {
 void SegmentRunner::run(Machine& machine, std::span<Tensor> values) {
   const auto found = std::find_if(plans_.begin(), plans_.end(),
                                   [&](const Planned& planned) { return fits(planned, values); });
+  const bool was_latest = found != plans_.end() && found == plans_.begin();
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
   } else {
@@ -130,6 +147,11 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values) {
   const Planned& planned = plans_.front();
 
   for (size_t i = 0; i < segment_.inputs.size(); ++i) input_addresses_[i] = values[segment_.inputs[i]].data;
+  for (const auto [input, output] : planned.states) {
+    if (was_latest && planned.executable->keeps_state() &&
+        input_addresses_[input] == output_addresses_[output])
+      input_addresses_[input] = nullptr;
+  }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     outputs_[i] = planned.outputs[i];
     if (outputs_[i]) outputs_[i].data = output_memory(machine, i);

@@ -15,6 +15,7 @@ struct Machine {
   std::unique_ptr<Backend> backend;
   std::vector<StepTime>* profile = nullptr;
   std::vector<uintptr_t> callers_inputs;  ///< The addresses of the present run's, in rising order.
+  bool keeps_state = false;               ///< Whether a back end may.
 };
 
 /// Runs one planned segment, and keeps its recent plans and the memory of its outputs.
@@ -32,6 +33,7 @@ class SegmentRunner {
   const std::vector<Tensor>& outputs() const { return outputs_; }
   std::shared_ptr<const void> hold_output(size_t index) const { return buffers_[index][0].memory(); }
   size_t arena_bytes() const { return plans_.empty() ? 0 : plans_.front().executable->arena_bytes(); }
+  bool has_state_on_device() const { return !plans_.empty() && plans_.front().executable->keeps_state(); }
   std::span<const int> layers_on_host() const {
     return plans_.empty() ? std::span<const int>() : plans_.front().executable->layers_on_host();
   }
@@ -41,10 +43,12 @@ class SegmentRunner {
     std::vector<Tensor> inputs;   ///< Those that decide shapes own a copy of their elements.
     std::vector<Tensor> outputs;  ///< Types and shapes; null if dead.
     std::unique_ptr<Executable> executable;
+    std::vector<Job::State> states;
   };
 
   bool fits(const Planned& planned, std::span<const Tensor> values) const;
   Planned plan(const Machine& machine, std::span<const Tensor> values) const;
+  std::vector<Job::State> steady_states(const Graph& graph, const Planned& planned) const;
   void* output_memory(const Machine& machine, size_t index);
 
   const Segment& segment_;

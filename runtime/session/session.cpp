@@ -9,6 +9,7 @@
 #include "runtime/primitives/canonical_nan.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/session/internals.hpp"
+#include "runtime/session/nearest_sizes.hpp"
 #include "runtime/session/segment_runner.hpp"
 
 namespace samebit {
@@ -84,7 +85,8 @@ struct Session::State {
       if (input.shape && std::ranges::equal(*input.shape, inputs[i].shape)) continue;
       shapes += text(shapes.empty() ? "with" : " and", " input \"", input.name, "\" as ", inputs[i].shape);
     }
-    fail(ErrorCode::kInvalidArgument, shapes, shapes.empty() ? "" : ": ", failure.what());
+    fail(ErrorCode::kInvalidArgument, shapes, shapes.empty() ? "" : ": ", failure.what(),
+         offer_nearest_sizes(model->graph, inputs));
   }
 
   const std::vector<Tensor>& run_references() {
@@ -194,6 +196,15 @@ std::vector<int> Internals::layers_on_host(const Session& session) {
       layers.push_back(layer);
   }
   return layers;
+}
+
+void Internals::keep_state_on_device(Session& session) {
+  // The outputs of a later segment could not be told from those of the first.
+  session.state_->machine.keeps_state = session.state_->runners.size() == 1;
+}
+
+bool Internals::has_state_on_device(const Session& session) {
+  return session.state_->runners.back().has_state_on_device();
 }
 
 size_t Internals::arena_bytes(const Session& session) {

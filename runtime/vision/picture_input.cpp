@@ -53,7 +53,8 @@ PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
     : label("input \"" + input.name + '"'),
       type(input.type),
       fit(options.fit),
-      has_batch(!input.shape || input.shape->size() == 4) {
+      has_batch(!input.shape || input.shape->size() == 4),
+      multiple(options.multiple) {
   check_choice("data type", type, DataType::kUint64);
   check_choice("fit", fit, Fit::kLetterboxTopLeft);
   const Shape extents = picture_extents(input);
@@ -89,11 +90,17 @@ PictureInput::PictureInput(const TensorInfo& input, const FrameOptions& options)
   };
   height = choose("height", extents[channels_last ? 0 : 1], options.height);
   width = choose("width", extents[channels_last ? 1 : 2], options.width);
+  is_height_dynamic = extents[channels_last ? 0 : 1] == kDynamic;
+  is_width_dynamic = extents[channels_last ? 1 : 2] == kDynamic;
+  expect(multiple >= 0 && multiple <= kMaxExtent && (multiple == 0 || fit != Fit::kNone),
+         "sizes cannot be rounded to a multiple of {}: that takes a positive number, and a fit", multiple);
   check_size(label.c_str(), width == kDynamic ? 1 : width, height == kDynamic ? 1 : height);
 }
 
 Mapping PictureInput::place(const Frame& frame, const Rect& region) const {
   check_size("the region", region.width, region.height);
+  if (multiple > 0 && (fit == Fit::kLetterbox || fit == Fit::kLetterboxTopLeft))
+    return letterbox_to_multiple(frame, region);
   int64_t w = width == kDynamic ? region.width : width;
   int64_t h = height == kDynamic ? region.height : height;
   if (fit == Fit::kNone) {
@@ -106,11 +113,14 @@ Mapping PictureInput::place(const Frame& frame, const Rect& region) const {
   } else if (height == kDynamic) {
     h = scaled(region.height, w, region.width);
   }
+  if (multiple > 0 && is_width_dynamic) w = scaled(w, 1, multiple) * multiple;
+  if (multiple > 0 && is_height_dynamic) h = scaled(h, 1, multiple) * multiple;
   check_size(label.c_str(), w, h);
 
   int64_t placed_width = w;
   int64_t placed_height = h;
-  if (fit != Fit::kNone && fit != Fit::kStretch && width != kDynamic && height != kDynamic) {
+  const bool has_own_proportions = multiple > 0 || (width != kDynamic && height != kDynamic);
+  if (fit != Fit::kNone && fit != Fit::kStretch && has_own_proportions) {
     const bool is_wider = region.width * h > region.height * w;
     if (is_wider == (fit == Fit::kCrop)) {
       placed_width = scaled(region.width, h, region.height);
@@ -120,6 +130,27 @@ Mapping PictureInput::place(const Frame& frame, const Rect& region) const {
     expect(std::max(placed_width, placed_height) <= std::numeric_limits<int>::max(),
            "the image is too long and thin to crop");
   }
+  return centred(frame, region, w, h, placed_width, placed_height);
+}
+
+/// The scale is a double and halves go to the even side, so that the sizes are those of Ultralytics.
+Mapping PictureInput::letterbox_to_multiple(const Frame& frame, const Rect& region) const {
+  const auto ratio = [](int64_t most, int length) {
+    return most == kDynamic ? std::numeric_limits<double>::infinity() : static_cast<double>(most) / length;
+  };
+  const double least = std::min(ratio(width, region.width), ratio(height, region.height));
+  const double scale = std::isinf(least) ? 1 : least;
+  const int64_t placed_width = std::max<int64_t>(std::llrint(region.width * scale), 1);
+  const int64_t placed_height = std::max<int64_t>(std::llrint(region.height * scale), 1);
+  const auto padded = [&](int64_t length) { return (length + multiple - 1) / multiple * multiple; };
+  const int64_t w = is_width_dynamic ? padded(placed_width) : width;
+  const int64_t h = is_height_dynamic ? padded(placed_height) : height;
+  check_size(label.c_str(), w, h);
+  return centred(frame, region, w, h, placed_width, placed_height);
+}
+
+Mapping PictureInput::centred(const Frame& frame, const Rect& region, int64_t w, int64_t h,
+                              int64_t placed_width, int64_t placed_height) const {
   const auto start = [&](int64_t spare) {
     return fit == Fit::kLetterboxTopLeft ? 0 : static_cast<int>(spare / 2);
   };

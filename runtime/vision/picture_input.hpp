@@ -39,8 +39,16 @@ struct PictureInput {
   int channels = 0;
   int64_t width = 0;  ///< Or kDynamic.
   int64_t height = 0;
+  int64_t multiple;
+  bool is_width_dynamic = false;  ///< In the model, whatever the options say.
+  bool is_height_dynamic = false;
   float mean[3] = {0, 0, 0};
   float deviation[3] = {1, 1, 1};
+
+ private:
+  Mapping letterbox_to_multiple(const Frame& frame, const Rect& region) const;
+  Mapping centred(const Frame& frame, const Rect& region, int64_t w, int64_t h, int64_t placed_width,
+                  int64_t placed_height) const;
 };
 
 }  // namespace samebit::frames

@@ -51,7 +51,7 @@ void add_input_shapes(CLI::App& command, std::vector<std::string>& shapes) {
 
 void add_model_and_inputs(CLI::App& command, std::string& model, std::vector<std::string>& inputs) {
   command.add_option("model", model, "The converted model")->type_name("MODEL.sbit");
-  command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG, JPEG or PPM image")
+  command.add_option("-i,--input", inputs, "A .npy, .npz or .pb tensor, or a PNG, JPEG, WebP or PPM image")
       ->type_name("[NAME=]FILE");
   // --input takes any number of files, so it also takes a model that follows it.
   command.parse_complete_callback([&model, &inputs] {
@@ -117,6 +117,13 @@ void add_conversion_flags(CLI::App& command, ConvertFlags& flags) {
                   "direct rules out Winograd, everywhere or by pattern; default: auto")
       ->type_name("[PATTERN=]direct|auto")
       ->allow_extra_args(false);
+  command
+      .add_option("--task", flags.task,
+                  "How frames are fitted and outputs decoded: auto, a name such as yolo-pose, or a JSON file")
+      ->type_name("TASK");
+  command.add_option("--state", flags.states, "An output that becomes an input on the next frame")
+      ->type_name("OUT=IN")
+      ->allow_extra_args(false);
   command.add_flag("--no-optimize", flags.no_optimize, "Leave out the graph passes, to isolate a fault");
 }
 
@@ -144,6 +151,9 @@ void add_budget_flags(CLI::App& command, BudgetFlags& flags, const char* about_e
       ->type_name("A");
   command.add_option("--max-keypoint-shift", flags.max_keypoint_shift, "In the input's pixels")
       ->type_name("PIXELS");
+  command.add_option("--min-iou", flags.min_iou, "Of a task's boxes and masks; default: 0.9")->type_name("A");
+  command.add_option("--max-score-change", flags.max_score_change, "Of a task's instances; default: 0.05")
+      ->type_name("S");
   command.add_option("--kind", flags.kinds, "Say what an output holds, where the guess is wrong")
       ->type_name("[OUTPUT=]KIND")
       ->allow_extra_args(false);
@@ -207,12 +217,34 @@ void add_inspect(CLI::App& app) {
   add_json(command, flags.json);
 }
 
+void add_result_flags(CLI::App& command, ResultFlags& flags) {
+  command.add_option("--results", flags.results, "Write each frame's instances")->type_name("OUT.json");
+  command.add_option("--draw", flags.draw, "Draw them in a picture, a folder or a video")->type_name("OUT");
+  command.add_option("--style", flags.style, "overlay (default), or cutout for the masks as alpha")
+      ->type_name("STYLE");
+  command.add_option("--detector", flags.detector, "Run the model on each person that this one finds")
+      ->type_name("MODEL.sbit");
+  command.add_option("--min-score", flags.min_score, "Of an instance; default: the task's")->type_name("S");
+  command
+      .add_option("--max-overlap", flags.max_overlap,
+                  "The IoU above which a box is suppressed; default: the task's")
+      ->type_name("IOU");
+  command.add_option("--max-instances", flags.max_instances, "In each frame; default: 300")->type_name("N");
+  command.add_option("--labels", flags.labels, "Keep only these classes")->type_name("A,B");
+  command.add_flag("--track", flags.track, "Follow instances through a folder, as is always done in a video");
+  command.add_flag("--smooth", flags.smooth, "Also steady boxes and keypoints with a One Euro filter");
+}
+
 void add_run(CLI::App& app) {
-  auto [command, flags] = add_command(app, "run", "Run a model and save its outputs", run_command);
+  auto [command, flags] =
+      add_command(app, "run", "Run a model on tensors, pictures, a video or a camera", run_command);
   add_model_and_inputs(command, flags.model, flags.inputs);
+  command.get_option("--input")->description(
+      "A tensor, an image, a folder of images, a video, or camera[:N]");
+  add_result_flags(command, flags.decoding);
+  command.add_option("--max-frames", flags.max_frames, "Stop after this many")->type_name("N");
   command.add_option("-o,--output", flags.folder, "The folder for one .npy file per output")
-      ->type_name("DIR")
-      ->required();
+      ->type_name("DIR");
   command.add_flag("--count-subnormals", flags.count_subnormals,
                    "Also count each layer's subnormal results, which slow some CPUs down");
   add_running_flags(command, flags);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,8 @@ struct ConvertFlags {
   std::vector<std::string> layers;
   std::string plan;
   std::vector<std::string> convolutions;
+  std::string task;
+  std::vector<std::string> states;
   std::vector<std::string> samples;  ///< Of --calibrate.
   ImageFlags images;  ///< Only for `convert`: the other commands have them for all their files.
 };
@@ -59,10 +62,28 @@ struct InspectFlags {
 };
 void inspect_command(const InspectFlags& flags);
 
+/// Those of `run` that need a model with a task.
+struct ResultFlags {
+  std::string results;
+  std::string draw;
+  std::string style;
+  std::string detector;
+  std::string min_score;
+  std::string max_overlap;
+  std::string max_instances;
+  std::string labels;
+  bool track = false;
+  bool smooth = false;
+
+  bool operator==(const ResultFlags&) const = default;
+};
+
 struct RunFlags : RunningFlags {
   std::string model;
-  std::string folder;
+  std::optional<std::string> folder;
   bool count_subnormals = false;
+  ResultFlags decoding;
+  std::string max_frames;
 };
 void run_command(const RunFlags& flags);
 
@@ -79,6 +100,8 @@ struct BudgetFlags {
   std::string max_error;
   std::string min_agreement;
   std::string max_keypoint_shift;
+  std::string min_iou;
+  std::string max_score_change;
   std::vector<std::string> kinds;
 };
 

@@ -10,16 +10,19 @@
 namespace samebit {
 
 void convert_command(const ConvertFlags& flags) {
-  ConvertOptions options = parse_convert_flags(flags);
+  ConvertOptions options = parse_convert_flags(flags, flags.images);
   const FrameOptions images = parse_image_flags(flags.images);
-  if (flags.samples.empty() && !flags.images.fit.empty())
-    fail(ErrorCode::kInvalidArgument, "--fit is for the images of --calibrate, and none is given");
+  if (flags.samples.empty() && flags.task.empty() && !flags.images.fit.empty())
+    fail(ErrorCode::kInvalidArgument,
+         "--fit is for the images of --calibrate, or for a --task, and neither is given");
   std::optional<ProgressLine> line(std::in_place, /*terminal_only=*/true);
   options.calibrator = parse_calibrator(
       flags, images,
       [&](std::string_view stage, size_t done, size_t total) { line->show(stage, done, total); });
   if (is_same_file(flags.plan, flags.output))
     fail(ErrorCode::kInvalidArgument, flags.output, ": this is the plan itself; name another file to write");
+  if (is_same_file(flags.task, flags.output))
+    fail(ErrorCode::kInvalidArgument, flags.output, ": this is the task itself; name another file to write");
   auto [conversion, bytes, file] = convert_to_file(flags.model, flags.output, options);
   line.reset();
   print_messages("note", conversion.notes);

@@ -1,5 +1,4 @@
 #include "tools/cli/flags.hpp"
-#include "tools/calibrate/calibrate.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,9 +6,13 @@
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/base/failure.hpp"
+#include "runtime/session/internals.hpp"
+#include "tools/calibrate/calibrate.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/options/values.hpp"
+#include "tools/runner/feed.hpp"
 #include "tools/runner/idle_options.hpp"
+#include "tools/task/make_task.hpp"
 
 namespace samebit {
 namespace {
@@ -42,12 +45,6 @@ InputFile parse_input(const std::string& argument, const std::vector<std::string
   const bool has_unknown_name = split != argument.npos && !std::filesystem::exists(argument, ignored) &&
                                 std::filesystem::exists(argument.substr(split + 1), ignored);
   return has_unknown_name ? split_at(split) : InputFile{{argument}};
-}
-
-InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
-  InputFiles files;
-  for (const std::string& argument : arguments) files.push_back(parse_input(argument, names));
-  return files;
 }
 
 /// `--plan`, then `--precision`, each `--layer` and each `--convolution` on top of it.
@@ -92,6 +89,12 @@ std::vector<std::pair<std::string, Shape>> parse_input_shapes(const std::vector<
   return shapes;
 }
 
+InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
+  InputFiles files;
+  for (const std::string& argument : arguments) files.push_back(parse_input(argument, names));
+  return files;
+}
+
 InputFiles parse_inputs_of_onnx(const std::vector<std::string>& arguments, const std::string& onnx_path) {
   return parse_inputs(arguments, names_of(onnx::read_model(onnx_path).graph.inputs));
 }
@@ -111,7 +114,8 @@ validation::Budget parse_budget(const BudgetFlags& flags) {
     return number.empty() ? std::nullopt : std::optional(parse_number(flag, number));
   };
   return {limit("--max-error", flags.max_error), limit("--min-agreement", flags.min_agreement),
-          limit("--max-keypoint-shift", flags.max_keypoint_shift)};
+          limit("--max-keypoint-shift", flags.max_keypoint_shift), limit("--min-iou", flags.min_iou),
+          limit("--max-score-change", flags.max_score_change)};
 }
 
 std::vector<validation::KindOverride> parse_kinds(const std::vector<std::string>& arguments) {
@@ -123,7 +127,7 @@ std::vector<validation::KindOverride> parse_kinds(const std::vector<std::string>
   return kinds;
 }
 
-ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
+ConvertOptions parse_convert_flags(const ConvertFlags& flags, const ImageFlags& images) {
   ConvertOptions options{.input_shapes = parse_input_shapes(flags.input_shapes),
                          .mean = parse_channels("--mean", flags.mean),
                          .std = parse_channels("--std", flags.std),
@@ -134,6 +138,15 @@ ConvertOptions parse_convert_flags(const ConvertFlags& flags) {
   for (const std::string& list : flags.outputs) {
     for (const std::string& name : split_list(list)) options.outputs.push_back(name);
   }
+  for (const std::string& list : flags.states) {
+    for (const std::string& state : split_list(list)) {
+      const auto [output, input] = split_setting(state);
+      if (!output)
+        fail(ErrorCode::kInvalidArgument, "--state ", state, ": write OUTPUT=INPUT, such as r1o=r1i");
+      options.states.emplace_back(*output, input);
+    }
+  }
+  if (!flags.task.empty()) options.task = tasks::task_maker({flags.task}, parse_fit(images));
   return options;
 }
 
@@ -160,13 +173,20 @@ FrameOptions parse_image_flags(const ImageFlags& flags) {
   return options;
 }
 
+std::optional<FrameOptions> parse_fit(const ImageFlags& flags) {
+  const FrameOptions options = parse_image_flags(flags);
+  return flags.fit.empty() ? std::nullopt : std::optional(options);
+}
+
+std::optional<int> parse_count(std::string_view flag, const std::string& number) {
+  const std::optional<int> count = parse_all<int>(number);
+  if (!number.empty() && count.value_or(0) < 1)
+    fail(ErrorCode::kInvalidArgument, flag, ": \"", number, "\" is not a whole number of at least 1");
+  return count;
+}
+
 SessionOptions parse_session_flags(const SessionFlags& flags) {
-  const int threads = parse_all<int>(flags.threads).value_or(0);
-  if (!flags.threads.empty() && threads < 1) {
-    fail(ErrorCode::kInvalidArgument, "--threads: \"", flags.threads,
-         "\" is not a whole number of at least 1");
-  }
-  return {threads,
+  return {parse_count("--threads", flags.threads).value_or(0),
           parse_isa(flags.isa),
           lower_case(flags.device),
           parse_numerics(flags.numerics),
@@ -177,9 +197,12 @@ SessionOptions parse_session_flags(const SessionFlags& flags) {
 std::vector<Tensor> load_given_inputs(const Model& model, const RunningFlags& flags,
                                       std::map<std::string, Mapping>& mappings) {
   const FrameOptions images = parse_image_flags(flags.images);
+  const Graph& graph = Internals::graph(model);
   const InputFiles files = parse_inputs(flags.inputs, names_of(model.inputs()));
   std::vector<std::string> warnings;
-  std::vector<Tensor> inputs = load_inputs(model.inputs(), files, warnings, images, &mappings);
+  std::vector<Tensor> inputs =
+      load_inputs(model.inputs(), files, warnings, fitting_for(graph, parse_fit(flags.images)), &mappings,
+                  default_inputs(graph));
   warn_of_idle_options(images, !mappings.empty(), parse_session_flags(flags.session), warnings);
   print_messages("warning", warnings);
   return inputs;

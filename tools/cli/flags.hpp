@@ -21,16 +21,22 @@ namespace samebit {
 /// Each is `[NAME=]1,3,H,W`, where "?", -1 or a word is kDynamic.
 std::vector<std::pair<std::string, Shape>> parse_input_shapes(const std::vector<std::string>& arguments);
 /// Each is `[NAME=]FILE`.
+InputFiles parse_inputs(const std::vector<std::string>& arguments, const std::vector<std::string>& names);
 InputFiles parse_inputs_of_onnx(const std::vector<std::string>& arguments, const std::string& onnx_path);
 /// Each is `NAME=AMOUNT`. The rest keep their defaults.
 ResourceLimits parse_limits(const std::vector<std::string>& settings);
 /// Each is `[OUTPUT=]KIND[:NUMBER]`.
 std::vector<validation::KindOverride> parse_kinds(const std::vector<std::string>& arguments);
 validation::Budget parse_budget(const BudgetFlags& flags);
-ConvertOptions parse_convert_flags(const ConvertFlags& flags);
+/// `images` are for its task, if it has one.
+ConvertOptions parse_convert_flags(const ConvertFlags& flags, const ImageFlags& images);
 /// Null without --calibrate.
 Calibrator parse_calibrator(const ConvertFlags& flags, const FrameOptions& images, const Progress& progress);
 FrameOptions parse_image_flags(const ImageFlags& flags);
+/// Nothing without --fit.
+std::optional<FrameOptions> parse_fit(const ImageFlags& flags);
+/// A whole number of at least 1, or nothing for empty text.
+std::optional<int> parse_count(std::string_view flag, const std::string& number);
 SessionOptions parse_session_flags(const SessionFlags& flags);
 
 /// `load_inputs` of the files that the flags name. Prints its warnings, and one for each idle flag.

@@ -2,11 +2,13 @@
 
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
+#include "runtime/task/task.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/flags.hpp"
 #include "tools/cli/terminal.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/runner/layer_summary.hpp"
+#include "tools/runner/task_summary.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
 
@@ -48,9 +50,15 @@ void report_inputs_and_outputs(const Graph& graph, std::span<const Fact> facts, 
                                        {"bgr", image->bgr},
                                        {"layout", image->channels_last ? "nhwc" : "nchw"}}));
     }
+    std::string remark = input.image  ? image_text(*input.image)
+                         : input.fill ? text("holds ", *input.fill)
+                                      : "";
+    if (input.is_state()) {
+      entry.set("state_of", graph.outputs[input.fed_by].name);
+      remark = text("state, from \"", graph.outputs[input.fed_by].name, "\"");
+    }
     inputs.push_back(entry);
-    rows.push_back(
-        {input.name, name_of(fact.type), shape_text(fact), input.image ? image_text(*input.image) : ""});
+    rows.push_back({input.name, name_of(fact.type), shape_text(fact), remark});
   }
   report.json.set("inputs", inputs);
   report.listing += "Inputs:\n" + format_table("<<<<", rows);
@@ -156,6 +164,11 @@ void inspect_command(const InspectFlags& flags) {
 
   Report report;
   report_inputs_and_outputs(graph, facts, report);
+  if (graph.task) {
+    report.json.set("task", tasks::task_json(graph));
+    report.listing += text("Task: ", tasks::checked_task(graph).name, "\n  ",
+                           join(tasks::describe_task(graph), "\n  "), "\n");
+  }
   report_layers(graph, facts, report);
   print_result(flags.json ? report.json.dump() : report.listing);
   if (!flags.json &&

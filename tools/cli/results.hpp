@@ -5,7 +5,7 @@
 #include "tools/cli/commands.hpp"
 #include "tools/text/json.hpp"
 
-/// What `bench` and `selftest` find, which `report` prints too.
+/// What a command finds, in both forms. `report` prints those of `bench` and `selftest` too.
 namespace samebit {
 
 struct Printout {

@@ -44,8 +44,19 @@ void print_notice(const Session& session) {
 ProgressLine::ProgressLine(bool terminal_only)
     : on_terminal_(is_stderr_a_terminal()), terminal_only_(terminal_only) {}
 
-ProgressLine::~ProgressLine() {
+ProgressLine::~ProgressLine() { clear(); }
+
+void ProgressLine::clear() {
   if (on_terminal_ && !stage_.empty()) std::fputs(kClearLine, stderr);
+  stage_.clear();
+}
+
+void ProgressLine::show_frames(size_t done, size_t total, double seconds) {
+  if (seconds - shown_at_ < (on_terminal_ ? 0.2 : 5)) return;
+  shown_at_ = seconds;
+  stage_ = text("Frame ", done, total > 0 ? text(" of ", total) : "");
+  std::fprintf(stderr, "%s%s, %.1f frames per second%s", on_terminal_ ? kClearLine : "", stage_.c_str(),
+               static_cast<double>(done) / seconds, on_terminal_ ? "" : "\n");
 }
 
 void ProgressLine::show(std::string_view stage, size_t done, size_t total) {

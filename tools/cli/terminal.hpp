@@ -31,11 +31,17 @@ class ProgressLine {
 
   /// `stage` is printed as it is, so it holds no name from a model.
   void show(std::string_view stage, size_t done, size_t total);
+  /// For frames: how many are done, of `total` if that is above 0, and how many go by in a second. Off a
+  /// terminal it is a line every few seconds.
+  void show_frames(size_t done, size_t total, double seconds);
+  /// Before something else is printed.
+  void clear();
 
  private:
   bool on_terminal_;
   bool terminal_only_;
   std::string stage_;
+  double shown_at_ = 0;
 };
 
 }  // namespace samebit

@@ -9,7 +9,7 @@ namespace samebit {
 
 void tune_command(const TuneFlags& flags) {
   tuning::Request request{.onnx = flags.conversion.model,
-                          .conversion = parse_convert_flags(flags.conversion),
+                          .conversion = parse_convert_flags(flags.conversion, flags.images),
                           .inputs = parse_inputs_of_onnx(flags.inputs, flags.conversion.model),
                           .images = parse_image_flags(flags.images),
                           .kinds = parse_kinds(flags.budget.kinds),

@@ -18,7 +18,7 @@ void validate_command(const ValidateFlags& flags) {
   const Progress progress = [&](std::string_view stage, size_t done, size_t total) {
     line->show(stage, done, total);
   };
-  ConvertOptions conversion = parse_convert_flags(flags.conversion);
+  ConvertOptions conversion = parse_convert_flags(flags.conversion, flags.images);
   conversion.calibrator = parse_calibrator(flags.conversion, images, progress);
   const validation::Findings findings = validation::validate(
       {.onnx = flags.conversion.model,
@@ -26,7 +26,7 @@ void validate_command(const ValidateFlags& flags) {
        .conversion = conversion,
        .has_precisions = !flags.conversion.precision.empty() || !flags.conversion.plan.empty(),
        .inputs = parse_inputs_of_onnx(flags.inputs, flags.conversion.model),
-       .images = flags.images.fit.empty() ? std::nullopt : std::optional(images),
+       .images = parse_fit(flags.images),
        .reference = {flags.reference},
        .save_reference = flags.save_reference,
        .report = flags.report,

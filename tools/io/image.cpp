@@ -32,6 +32,22 @@ void check_image_size(int64_t width, int64_t height) {
   require_within(Limit::kImagePixels, checked_multiply(width, height), "the image is ", width, "x", height);
 }
 
+std::vector<uint8_t> Image::interleaved() const {
+  if (alpha.empty()) return rgb;
+  std::vector<uint8_t> rgba(4 * alpha.size());
+  for (size_t i = 0; i < alpha.size(); ++i) *std::copy_n(&rgb[3 * i], 3, &rgba[4 * i]) = alpha[i];
+  return rgba;
+}
+
+void drop_alpha(Image& image) {
+  const int64_t count = image.width * image.height;
+  for (int64_t i = 0; i < count; ++i) {
+    image.had_transparency |= image.rgb[i * 4 + 3] != 0xFF;
+    for (int channel = 0; channel < 3; ++channel) image.rgb[i * 3 + channel] = image.rgb[i * 4 + channel];
+  }
+  image.rgb.resize(count * 3);
+}
+
 Image turn_upright(Image image, Bytes exif) {
   const uint64_t orientation = exif.empty() ? kUpright : read_orientation(exif);
   if (orientation < 2 || orientation > 8) return image;

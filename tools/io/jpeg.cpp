@@ -7,6 +7,8 @@
 
 #include <array>
 #include <csetjmp>
+#include <cstdlib>
+#include <memory>
 
 #include "tools/io/image.hpp"
 
@@ -105,5 +107,35 @@ class JpegReader {
 }  // namespace
 
 Image decode_jpeg(Bytes bytes) { return JpegReader().read(bytes); }
+
+std::vector<uint8_t> encode_jpeg(const Image& image) {
+  constexpr int kQuality = 90;
+  if (std::max(image.width, image.height) > JPEG_MAX_DIMENSION)
+    fail(ErrorCode::kInvalidArgument, "a JPEG image has at most ", JPEG_MAX_DIMENSION, " pixels a side");
+  jpeg_compress_struct jpeg{};
+  jpeg_error_mgr errors{};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg_create_compress(&jpeg);
+  unsigned char* memory = nullptr;
+  unsigned long size = 0;
+  jpeg_mem_dest(&jpeg, &memory, &size);
+  jpeg.image_width = static_cast<JDIMENSION>(image.width);
+  jpeg.image_height = static_cast<JDIMENSION>(image.height);
+  jpeg.input_components = 3;
+  jpeg.in_color_space = JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, kQuality, TRUE);
+  // Thin coloured lines need their colour at full resolution.
+  jpeg.comp_info[0].h_samp_factor = jpeg.comp_info[0].v_samp_factor = 1;
+  jpeg_start_compress(&jpeg, TRUE);
+  for (int64_t y = 0; y < image.height; ++y) {
+    auto* row = const_cast<uint8_t*>(&image.rgb[y * image.width * 3]);
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  const std::unique_ptr<unsigned char, void (*)(void*)> owner(memory, std::free);
+  return {memory, memory + size};
+}
 
 }  // namespace samebit

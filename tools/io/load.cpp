@@ -1,5 +1,6 @@
 #include "tools/io/load.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "converter/onnx/foreign_file.hpp"
@@ -25,6 +26,9 @@ std::optional<Image> parse_image(Bytes bytes) {
   if (as_text(bytes).starts_with("\x89PNG")) return decode_png(bytes);
   if (as_text(bytes).starts_with("\xFF\xD8")) return decode_jpeg(bytes);
   if (is_ppm(bytes)) return decode_ppm(bytes);
+  if (as_text(bytes).starts_with("RIFF") &&
+      as_text(bytes).substr(std::min<size_t>(bytes.size(), 8)).starts_with("WEBP"))
+    return decode_webp(bytes);
   return std::nullopt;
 }
 
@@ -44,7 +48,7 @@ std::vector<Item> parse_file(const MappedFile& file) {
     return {{named.name, named.value}};
   } catch (const Failure& failure) {
     fail(failure.error().code, foreign ? "this is " + *foreign : failure.what(),
-         "\nAn input is a .npy, .npz or .pb tensor, or a PNG, JPEG or PPM image.");
+         "\nAn input is a .npy, .npz or .pb tensor, or a PNG, JPEG, WebP or PPM image.");
   }
 }
 
@@ -93,9 +97,10 @@ Tensor fit_tensor(Tensor tensor, const TensorInfo& input, std::vector<std::strin
 
 std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const InputFiles& files,
                                 std::vector<std::string>& warnings, const FrameOptions& images,
-                                std::map<std::string, Mapping>* mappings) {
+                                std::map<std::string, Mapping>* mappings, std::span<const Tensor> defaults) {
   std::vector<Item> items;
   for (const InputFile& file : files) {
+    if (!file.caveat.empty()) warnings.push_back(file.caveat);
     for (Item& item : read_items(inputs, file)) items.push_back(std::move(item));
   }
 
@@ -112,10 +117,15 @@ std::vector<Tensor> load_inputs(std::span<const TensorInfo> inputs, const InputF
   for (const bool named : {true, false}) {
     for (const Item& item : items) {
       if (item.input.has_value() != named) continue;
+      // Inputs that have defaults are the last to be filled.
       size_t free = 0;
-      while (free < tensors.size() && tensors[free]) ++free;
+      while (free < tensors.size() && (tensors[free] || (!defaults.empty() && defaults[free]))) ++free;
+      if (free == tensors.size()) free = std::ranges::find(tensors, nullptr, &Tensor::data) - tensors.begin();
       naming_file(item.path, [&] { place(item, item.input.value_or(free)); });
     }
+  }
+  for (size_t i = 0; i < defaults.size(); ++i) {
+    if (!tensors[i]) tensors[i] = defaults[i];
   }
   return tensors;
 }
@@ -126,8 +136,13 @@ Image load_image(const DataFile& data) {
     if (image) return *std::move(image);
     fail(ErrorCode::kInvalidModel, "this is ",
          describe_foreign_file(file.bytes).value_or("a file of an unknown kind"),
-         "\nAn image is a PNG, JPEG or PPM file.");
+         "\nAn image is a PNG, JPEG, WebP or PPM file.");
   });
+}
+
+std::string raw_pixels_warning(const TensorInfo& input) {
+  return text("input \"", input.name, "\" gets pixels in 0..255, as the model records no ",
+              "normalisation; if it expects one, convert with --mean and --std");
 }
 
 Tensor image_to_tensor(const Image& image, const TensorInfo& input, std::vector<std::string>& warnings,
@@ -136,12 +151,8 @@ Tensor image_to_tensor(const Image& image, const TensorInfo& input, std::vector<
   const bool is_raw = frames::lacks_normalisation(input);
   const TensorInfo described = is_raw ? frames::with_format(input, {.std = kUnscaled}) : input;
   Preprocessor preprocessor = unwrap(Preprocessor::create(described, options));
-  const Prepared prepared = unwrap(preprocessor.prepare(
-      {PixelFormat::kRgb, static_cast<int>(image.width), static_cast<int>(image.height), image.rgb}));
-  if (is_raw) {
-    warnings.push_back(text("input \"", input.name, "\" gets pixels in 0..255, as the model records no ",
-                            "normalisation; if it expects one, convert with --mean and --std"));
-  }
+  const Prepared prepared = unwrap(preprocessor.prepare(image.frame()));
+  if (is_raw) warnings.push_back(raw_pixels_warning(input));
   if (image.had_transparency) warnings.emplace_back("the image's transparency is ignored");
   if (mapping) *mapping = prepared.mapping;
   return Tensor::borrow(prepared.tensor).clone();

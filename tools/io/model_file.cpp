@@ -39,6 +39,8 @@ MappedFile copy_as_file(Bytes bytes, const std::string& label) {
   return {{static_cast<const std::byte*>(copy), bytes.size()}, std::shared_ptr<void>(copy, std::free)};
 }
 
+}  // namespace
+
 Model model_of(Conversion conversion, std::vector<std::string>& warnings) {
   warnings.insert(warnings.end(), conversion.warnings.begin(), conversion.warnings.end());
   // Constants may still lie in the ONNX file, which the next export will overwrite.
@@ -47,8 +49,6 @@ Model model_of(Conversion conversion, std::vector<std::string>& warnings) {
   }
   return Internals::make_model(std::move(conversion.graph));
 }
-
-}  // namespace
 
 void check_output_path(const std::string& onnx_path, const std::string& output_path) {
   if (is_same_file(onnx_path, output_path)) {

@@ -25,6 +25,9 @@ ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& o
 /// Opens a .sbit file within the current limits. If it is a file of another kind, the failure says which.
 Model open_model(const std::string& path);
 
+/// A conversion as a model in memory, which no longer needs the ONNX file.
+Model model_of(Conversion conversion, std::vector<std::string>& warnings);
+
 /// Opens a .sbit file, or converts an ONNX file in memory with the default options.
 Model open_or_convert(const std::string& path, std::vector<std::string>& warnings);
 /// The same for the contents of either, which are copied.

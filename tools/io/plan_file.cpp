@@ -1,12 +1,9 @@
 #include "tools/io/plan_file.hpp"
 
-#include <nlohmann/json.hpp>
-#include <set>
-
 #include "runtime/base/near_name.hpp"
 #include "runtime/primitives/precision.hpp"
-#include "tools/io/bytes.hpp"
 #include "tools/io/data_file.hpp"
+#include "tools/io/json_file.hpp"
 #include "tools/text/json.hpp"
 #include "tools/text/table.hpp"
 #include "tools/text/words.hpp"
@@ -22,44 +19,6 @@ constexpr const char* kExample =
 template <class... Parts>
 void expect(bool condition, const Parts&... parts) {
   if (!condition) fail(ErrorCode::kInvalidArgument, parts...);
-}
-
-/// Windows PowerShell writes UTF-16. JSON's own escapes stand for its units, so they need no decoding.
-std::string as_narrow_text(Bytes bytes) {
-  const std::string_view start = as_text(bytes).substr(0, 2);
-  const bool has_mark = start == "\xFF\xFE" || start == "\xFE\xFF";
-  if (!has_mark && (start.size() < 2 || (start[0] == 0) == (start[1] == 0)))
-    return std::string(as_text(bytes));
-  std::string narrow;
-  for (size_t at = has_mark ? 2 : 0; at + 1 < bytes.size(); at += 2) {
-    const uint64_t unit = read_unsigned(bytes, at, 2, start[0] == '\xFE' || start[0] == 0);
-    char escape[8];
-    std::snprintf(escape, sizeof escape, "\\u%04x", static_cast<unsigned>(unit));
-    narrow += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : escape;
-  }
-  return narrow;
-}
-
-json parse(const std::string& source) {
-  // Of two equal keys the parser would keep the last, without a word.
-  std::vector<std::set<std::string>> keys;
-  const auto check = [&](int depth, json::parse_event_t event, json& parsed) {
-    expect(depth < 16, "it is nested too deeply to be a plan");
-    if (event == json::parse_event_t::object_start) keys.emplace_back();
-    if (event == json::parse_event_t::object_end) keys.pop_back();
-    if (event == json::parse_event_t::key) {
-      expect(keys.back().insert(lower_case(parsed.get<std::string>())).second, "the key ", parsed.dump(),
-             " is there twice");
-    }
-    return true;
-  };
-  try {
-    return json::parse(source, check, true, true);
-  } catch (const json::exception& error) {
-    const std::string_view message = error.what();
-    fail(ErrorCode::kInvalidArgument, message.substr(message.find("] ") + 2), "\nA plan is JSON, such as ",
-         kExample);
-  }
 }
 
 /// The members, under keys in lower case.
@@ -212,8 +171,8 @@ bool parse_is_direct(std::string_view where, const std::string& word) {
 }
 
 ConversionPlan read_plan(const std::string& path) {
-  return read_data_file({path},
-                        [](const MappedFile& file) { return plan_of(parse(as_narrow_text(file.bytes))); });
+  return read_data_file(
+      {path}, [](const MappedFile& file) { return plan_of(parse_json(file.bytes, "plan", kExample)); });
 }
 
 std::string plan_text(Precision fallback, const std::vector<PlanEntry>& entries,

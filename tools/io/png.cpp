@@ -61,11 +61,7 @@ class PngReader {
       png_read_image(png_, rows.data());
       png_read_end(png_, info_);
     });
-    for (int64_t i = 0; i < count; ++i) {
-      image.had_transparency |= pixels[i * 4 + 3] != 0xFF;
-      for (int channel = 0; channel < 3; ++channel) pixels[i * 3 + channel] = pixels[i * 4 + channel];
-    }
-    pixels.resize(count * 3);
+    drop_alpha(image);
 
     png_uint_32 exif_size = 0;
     png_bytep exif = nullptr;
@@ -107,10 +103,10 @@ std::vector<uint8_t> encode_png(const Image& image) {
   png_image png{.version = PNG_IMAGE_VERSION,
                 .width = static_cast<png_uint_32>(image.width),
                 .height = static_cast<png_uint_32>(image.height),
-                .format = PNG_FORMAT_RGB};
+                .format = image.alpha.empty() ? PNG_FORMAT_RGB : PNG_FORMAT_RGBA};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::vector<uint8_t> bytes(size);
-  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.rgb.data(), 0, nullptr) == 0) {
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.interleaved().data(), 0, nullptr) == 0) {
     fail(ErrorCode::kInternal, "a PNG image cannot be encoded: ", std::string(png.message));
   }
   bytes.resize(size);

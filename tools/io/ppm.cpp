@@ -51,4 +51,11 @@ Image decode_ppm(Bytes bytes) {
   return image;
 }
 
+std::vector<uint8_t> encode_ppm(const Image& image) {
+  const std::string header = text("P6\n", image.width, " ", image.height, "\n255\n");
+  std::vector<uint8_t> bytes(header.size() + image.rgb.size());
+  std::ranges::copy(image.rgb, std::ranges::copy(header, bytes.begin()).out);
+  return bytes;
+}
+
 }  // namespace samebit

@@ -46,6 +46,8 @@ Budget Budget::times(double share) const {
   if (max_error) budget.max_error = *max_error * share;
   if (min_agreement) budget.min_agreement = 1 - (1 - *min_agreement) * share;
   if (max_keypoint_shift) budget.max_keypoint_shift = *max_keypoint_shift * share;
+  if (min_iou) budget.min_iou = 1 - (1 - *min_iou) * share;
+  if (max_score_change) budget.max_score_change = *max_score_change * share;
   return budget;
 }
 
@@ -53,13 +55,15 @@ void check_budget(const Budget& budget) {
   check_limit("--max-error", budget.max_error);
   check_limit("--min-agreement", budget.min_agreement, /*is_share=*/true);
   check_limit("--max-keypoint-shift", budget.max_keypoint_shift);
+  check_limit("--min-iou", budget.min_iou, /*is_share=*/true);
+  check_limit("--max-score-change", budget.max_score_change);
 }
 
 Budget limits_that_apply(Budget budget, const Reading& reading, const Measures& measures) {
   if (reading.kind == Kind::kLabels) budget.max_error.reset();
   if (measures.choices == 0) budget.min_agreement.reset();
   if (measures.keypoints == 0) budget.max_keypoint_shift.reset();
-  return budget;
+  return {budget.max_error, budget.min_agreement, budget.max_keypoint_shift};
 }
 
 Budget limits_at_reduced_precision(const Budget& budget, const Reading& reading, const Measures& measures) {
@@ -88,6 +92,19 @@ void check_budget_applies(const Budget& budget, const std::vector<Budget>& limit
          "--max-keypoint-shift applies to no output; if one holds heatmaps, simcc or coordinates, say so "
          "with --kind");
   }
+  if (is_idle(&Budget::min_iou) || is_idle(&Budget::max_score_change)) {
+    fail(ErrorCode::kInvalidArgument, is_idle(&Budget::min_iou) ? "--min-iou" : "--max-score-change",
+         " applies to nothing; it needs a model whose --task gives ",
+         is_idle(&Budget::min_iou) ? "boxes or masks" : "scores");
+  }
+}
+
+Ruling hold_to_most(Measure measure, const char* subject, double value, const char* unit, double limit) {
+  return {measure, load_of(value, limit), subject + against_most(value, unit, limit)};
+}
+
+Ruling hold_to_least(Measure measure, const char* subject, double share, double limit) {
+  return {measure, load_of(1 - share, 1 - limit), subject + against_least(share, limit)};
 }
 
 std::vector<Ruling> hold_to(const Budget& limits, const Measures& measures) {
@@ -100,14 +117,11 @@ std::vector<Ruling> hold_to(const Budget& limits, const Measures& measures) {
                        text("an error of ", against_most(measures.error, "", *limit),
                             measures.part ? text(" (", describe(*measures.part), ")") : "")});
   }
-  if (const std::optional<double> limit = limits.min_agreement) {
-    rulings.push_back({Measure::kAgreement, load_of(1 - measures.agreement(), 1 - *limit),
-                       "an agreement of " + against_least(measures.agreement(), *limit)});
-  }
-  if (const std::optional<double> limit = limits.max_keypoint_shift) {
-    rulings.push_back({Measure::kShift, load_of(measures.shift, *limit),
-                       "a keypoint shift of " + against_most(measures.shift, " pixels", *limit)});
-  }
+  if (const std::optional<double> limit = limits.min_agreement)
+    rulings.push_back(hold_to_least(Measure::kAgreement, "an agreement of ", measures.agreement(), *limit));
+  if (const std::optional<double> limit = limits.max_keypoint_shift)
+    rulings.push_back(
+        hold_to_most(Measure::kShift, "a keypoint shift of ", measures.shift, " pixels", *limit));
   return rulings;
 }
 

@@ -14,8 +14,13 @@ struct Budget {
   std::optional<double> max_error;  ///< Labels have none: their agreement stands for it.
   std::optional<double> min_agreement;
   std::optional<double> max_keypoint_shift;
+  // These bind only the results of a model that has a task.
+  std::optional<double> min_iou;
+  std::optional<double> max_score_change;
 
-  bool empty() const { return !max_error && !min_agreement && !max_keypoint_shift; }
+  bool empty() const {
+    return !max_error && !min_agreement && !max_keypoint_shift && !min_iou && !max_score_change;
+  }
   /// Allows only `share` of each difference.
   Budget times(double share) const;
 };
@@ -32,7 +37,7 @@ Budget limits_at_reduced_precision(const Budget& budget, const Reading& reading,
 /// Refuses a limit of `budget` that is among no output's `limits`.
 void check_budget_applies(const Budget& budget, const std::vector<Budget>& limits);
 
-enum class Measure { kError, kRelative, kAgreement, kShift };
+enum class Measure { kError, kRelative, kAgreement, kShift, kMatching, kBoxIou, kMaskIou, kScore };
 
 /// One measure of an output, held against its limit.
 struct Ruling {
@@ -42,6 +47,10 @@ struct Ruling {
 
   bool fails() const { return load > 1; }
 };
+
+/// `subject` is such as "an error of ", and `unit` such as " pixels".
+Ruling hold_to_most(Measure measure, const char* subject, double value, const char* unit, double limit);
+Ruling hold_to_least(Measure measure, const char* subject, double share, double limit);
 
 /// One for each of `limits`. New infinities, NaNs or extents break any limits.
 std::vector<Ruling> hold_to(const Budget& limits, const Measures& measures);

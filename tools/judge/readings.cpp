@@ -5,6 +5,7 @@
 
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
+#include "runtime/task/task.hpp"
 #include "tools/judge/widen.hpp"
 #include "tools/text/words.hpp"
 
@@ -193,6 +194,12 @@ std::vector<Reading> guess_readings(const Graph& graph, std::span<const Tensor> 
     clues.push_back({lower_case(names[i]), outputs[i], picture_size(inputs)});
     find_last_operator(graph, graph.outputs[i].value, clues[i]);
     auto [kind, reason] = guess_kind(clues[i]);
+    // A task has said what its outputs mean. Only a label map or a mask is worth a look of its own.
+    const tasks::MaskHead* mask = graph.task ? graph.task->mask.get() : nullptr;
+    const bool is_map =
+        mask && mask->output == static_cast<int>(i) && mask->decoder != tasks::MaskDecoder::Prototypes;
+    if (graph.task && !is_map)
+      std::tie(kind, reason) = std::pair(Kind::kTensor, "the model is judged by its results");
     readings.push_back(complete(kind, std::move(reason), std::nullopt, clues[i], graph));
   }
 

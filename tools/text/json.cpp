@@ -1,5 +1,6 @@
 #include "tools/text/json.hpp"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 namespace samebit {
@@ -12,6 +13,12 @@ Json::Json() : node_(std::make_unique<Node>()) {}
 Json::Json(bool value) : Json() { node_->value = value; }
 Json::Json(int64_t value) : Json() { node_->value = value; }
 Json::Json(double value) : Json() { node_->value = value; }
+Json::Json(float value) : Json() {
+  char digits[32];
+  double shortest = value;
+  std::from_chars(digits, std::to_chars(digits, std::end(digits), value).ptr, shortest);
+  node_->value = shortest;
+}
 Json::Json(const std::string& value) : Json() { node_->value = value; }
 Json::Json(const Shape& shape) : Json(array()) {
   for (const int64_t extent : shape) push_back(extent == kDynamic ? Json() : Json(extent));
@@ -43,6 +50,10 @@ void Json::set(const std::string& key, const Json& value) { node_->value[key] = 
 
 std::string Json::dump() const {
   return node_->value.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+}
+
+std::string Json::dump_line() const {
+  return node_->value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 }  // namespace samebit

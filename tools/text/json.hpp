@@ -20,6 +20,7 @@ class Json {
   Json(bool value);
   Json(int64_t value);
   Json(double value);  ///< NaN and the infinities print as null.
+  Json(float value);   ///< With the fewest digits that give the same float back.
   Json(const std::string& value);
   Json(const char* value) : Json(std::string(value)) {}
   Json(const Shape& shape);  ///< kDynamic prints as null.
@@ -44,6 +45,8 @@ class Json {
 
   /// Indented, with a final newline. Bytes that are not UTF-8 become U+FFFD.
   std::string dump() const;
+  /// The same on one line, with no newline.
+  std::string dump_line() const;
 
  private:
   struct Node;

@@ -48,6 +48,7 @@ std::string report_text(const Request& request, const Outcome& outcome) {
   report += text("Against fp32 on ", count_of(static_cast<int64_t>(outcome.samples), "sample"), " (",
                  outcome.held_back == 0 ? "none" : text(outcome.held_back),
                  " held back), with the limits in brackets:\n", format_table("<<<<<", rows));
+  if (outcome.results) report += "Results:\n" + outcome.results->table();
 
   std::vector<std::string> counts;
   for (const auto& [precision, count] : outcome.layers)
@@ -87,6 +88,7 @@ Json report_json(const Outcome& outcome) {
                               {"layer_counts", layers},
                               {"kept", kept},
                               {"outputs", outputs}});
+  if (outcome.results) report.set("results", outcome.results->json());
   if (outcome.tried.empty()) return report;
   Json tried = Json::array();
   for (const TriedPlan& plan : outcome.tried)

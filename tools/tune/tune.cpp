@@ -88,7 +88,7 @@ class Tuner {
       tuned = fit(scorer, search);
     }
 
-    if (request_.budget.empty() && std::ranges::any_of(units_, [](const Unit& unit) {
+    if (request_.budget.empty() && !graph_.task && std::ranges::any_of(units_, [](const Unit& unit) {
           return unit.may_be_int8 && !computes_in_integers(unit.precision);
         })) {
       outcome_.warnings.emplace_back(
@@ -200,7 +200,8 @@ class Tuner {
     }
     std::vector<size_t> all = seen_;
     all.insert(all.end(), held_back_.begin(), held_back_.end());
-    const std::vector<validation::Measures> measures = scorer.measure(tuned, all);
+    const auto [measures, results] = scorer.measure(tuned, all);
+    outcome_.results = results;
     note_trial(units_, {.error = std::ranges::max(measures, {}, &validation::Measures::error).error});
     for (size_t i = 0; i < measures.size(); ++i) {
       outcome_.outputs.push_back(

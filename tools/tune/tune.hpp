@@ -59,9 +59,10 @@ struct Outcome {
   std::map<Precision, size_t> layers;  ///< How many of those with float32 data have each precision.
   std::vector<KeptLayer> kept;
   std::vector<OutputResult> outputs;
-  std::string target;             ///< Empty unless the tuning went down to int8,
-  std::vector<TriedPlan> tried;   ///< as is this. The last is the one that was written.
-  std::vector<AtomicFile> files;  ///< The plan, if asked for, and the model.
+  std::optional<validation::ResultFinding> results;  ///< Of a model that has a task.
+  std::string target;                                ///< Empty unless the tuning went down to int8,
+  std::vector<TriedPlan> tried;                      ///< as is this. The last is the one that was written.
+  std::vector<AtomicFile> files;                     ///< The plan, if asked for, and the model.
 
   /// Puts the files in their places, once nothing else can fail.
   void commit();

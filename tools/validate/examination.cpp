@@ -74,6 +74,7 @@ class Examiner {
         fed_(own_),
         names_(own_.size()),
         is_settled_(own_.size()),
+        varies_(own_.size()),
         drift_(own_.size()),
         overflow_(own_.size(), kNoLayer),
         readers_(graph_.count_uses()) {
@@ -85,7 +86,7 @@ class Examiner {
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       names_[graph_.inputs[i].value] = graph_.inputs[i].name;
-      is_settled_[graph_.inputs[i].value] = true;
+      is_settled_[graph_.inputs[i].value] = varies_[graph_.inputs[i].value] = true;
       known_[graph_.inputs[i].name] = {inputs[i], kNoLayer, true};
     }
   }
@@ -181,6 +182,7 @@ class Examiner {
   void trace(int index, const std::vector<ValueId>& reads) {
     for (const ValueId output : graph_.layers[index].outputs) {
       for (const ValueId id : reads) drift_[output] = std::max(drift_[output], drift_[id]);
+      varies_[output] = std::ranges::any_of(reads, [&](ValueId id) -> bool { return varies_[id]; });
       if (!own_[output] || is_finite(own_[output])) continue;
       const auto source = std::find_if(reads.begin(), reads.end(),
                                        [&](ValueId id) { return own_[id] && !is_finite(own_[id]); });
@@ -256,7 +258,9 @@ class Examiner {
     const auto choice =
         std::find_if(nodes.begin(), nodes.end(), [](const onnx::Node* node) { return is_choice(*node); });
     if (choice != nodes.end()) note_choice(**choice, starts, finding, drift_before);
-    result_.layers.push_back(std::move(finding));
+    // A layer that reads only constants, such as one that dequantizes weights, is listed only for a fault.
+    if (varies_[named[0]] || finding.status > Status::kUnchecked)
+      result_.layers.push_back(std::move(finding));
   }
 
   std::vector<const onnx::Node*> judge_int8(LayerFinding& finding, const std::vector<int>& layers,
@@ -411,6 +415,7 @@ class Examiner {
   std::vector<Tensor> fed_;  ///< With the reference's tensors wherever it has them.
   std::vector<std::string> names_;
   std::vector<bool> is_settled_;
+  std::vector<bool> varies_;  ///< Whether it depends on an input.
   std::vector<double> drift_;
   std::vector<int> overflow_;
   std::vector<int> readers_;

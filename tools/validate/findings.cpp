@@ -7,10 +7,11 @@
 namespace samebit::validation {
 namespace {
 
-/// Every output's, each worded with the output's name, from the gravest on.
-std::vector<Ruling> all_rulings(const std::vector<OutputFinding>& outputs) {
-  std::vector<Ruling> rulings;
-  for (const OutputFinding& output : outputs) {
+/// Those of the results and of every output, each worded with its subject, from the gravest on.
+std::vector<Ruling> all_rulings(const Findings& findings) {
+  std::vector<Ruling> rulings = findings.results ? findings.results->rulings() : std::vector<Ruling>();
+  for (Ruling& ruling : rulings) ruling.words.insert(0, "the results have ");
+  for (const OutputFinding& output : findings.outputs) {
     for (const Ruling& ruling : output.rulings)
       rulings.push_back(
           {ruling.measure, ruling.load, text("output \"", output.name, "\" has ", ruling.words)});
@@ -41,13 +42,13 @@ bool OutputFinding::fails(Measure measure) const {
 
 std::vector<std::string> Findings::unmet() const {
   std::vector<std::string> lines;
-  for (const Ruling& ruling : all_rulings(outputs)) {
+  for (const Ruling& ruling : all_rulings(*this)) {
     if (ruling.fails()) lines.push_back(ruling.words);
   }
   return lines;
 }
 
-std::string Findings::nearest_limit() const { return gravest(all_rulings(outputs)).words; }
+std::string Findings::nearest_limit() const { return gravest(all_rulings(*this)).words; }
 
 std::string Findings::headline() const {
   if (passed() || verdict.is_fault()) return verdict.words;

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/judge/budget.hpp"
+#include "tools/io/image.hpp"
+#include "tools/judge/results.hpp"
 #include "tools/validate/device_check.hpp"
 
 /// What a validation finds. The reports show nothing else.
@@ -82,6 +83,13 @@ struct Verdict {
   bool is_fault() const { return kind > VerdictKind::kNearTie; }
 };
 
+/// Both sides' instances in one frame, which has the size that the report draws it at.
+struct ShownResults {
+  std::shared_ptr<const ResultJudge> judge;
+  Image frame;
+  tasks::InstanceList ours, theirs;
+};
+
 /// The one input whose layers and pictures are shown: the first with a fault, or else the one furthest
 /// over a limit, or else the first with the gravest verdict.
 struct Exhibit {
@@ -92,6 +100,7 @@ struct Exhibit {
   size_t picture_input = 0;
   std::optional<ImageFormat> format;
   std::vector<LayerFinding> layers;
+  std::shared_ptr<const ShownResults> results;  ///< Of a model that has a task.
 };
 
 /// How to mend a reduced-precision model that failed. All is empty where precision is not the cause.
@@ -113,6 +122,7 @@ struct Findings {
   Verdict verdict;
   Remedy remedy;
   std::vector<OutputFinding> outputs;
+  std::optional<ResultFinding> results;  ///< Of a model that has a task, over all samples.
   Exhibit exhibit;
   std::vector<std::string> warnings;
   /// For a GPU with exact numerics: the first input that gave other bits than the CPU, or else the last.

@@ -8,8 +8,8 @@
 namespace samebit::validation {
 
 Budget OutputCheck::limits_of(const Measures& measures) const {
-  return has_reduced_precision_ ? limits_at_reduced_precision(budget_, finding_.reading, measures)
-                                : limits_that_apply(budget_, finding_.reading, measures);
+  return otherwise_ == Default::kLimits ? limits_at_reduced_precision(budget_, finding_.reading, measures)
+                                        : limits_that_apply(budget_, finding_.reading, measures);
 }
 
 void OutputCheck::read(const Reading& reading, const Shape& shape) {
@@ -21,7 +21,7 @@ double OutputCheck::add(const Tensor& actual, const Tensor& reference, const Mea
   finding_.measures.add(measures);
   const Budget limits = limits_of(measures);
   double load = gravest(hold_to(limits, measures)).load;
-  if (has_reduced_precision_ || measures.error <= kMatchingError) return load;
+  if (otherwise_ != Default::kNotRuined || measures.error <= kMatchingError) return load;
   const auto keep_graver = [&](std::optional<Ruling>& kept, const Ruling& ruling) {
     load = std::max(load, ruling.load);
     if (!kept || ruling.load > kept->load) kept = ruling;

@@ -5,11 +5,14 @@
 namespace samebit::validation {
 
 /// Holds one output to its limits, sample after sample. In fp32, a measure on which the user sets no limit
-/// must still not be ruined.
+/// must still not be ruined, unless the model is judged by its results.
 class OutputCheck {
  public:
-  OutputCheck(OutputFinding finding, const Budget& budget, bool has_reduced_precision)
-      : finding_(std::move(finding)), budget_(budget), has_reduced_precision_(has_reduced_precision) {}
+  /// What holds an output where the user gives no limit.
+  enum class Default { kNotRuined, kLimits, kNothing };
+
+  OutputCheck(OutputFinding finding, const Budget& budget, Default otherwise)
+      : finding_(std::move(finding)), budget_(budget), otherwise_(otherwise) {}
 
   /// Takes the reading, and the shape too unless an earlier sample has settled the reading.
   void read(const Reading& reading, const Shape& shape);
@@ -23,7 +26,7 @@ class OutputCheck {
 
   OutputFinding finding_;
   Budget budget_;
-  bool has_reduced_precision_;
+  Default otherwise_;
   // Whether it is ruined: the gravest of any sample.
   std::optional<Ruling> choices_;
   std::optional<Ruling> numbers_;

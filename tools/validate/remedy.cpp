@@ -44,12 +44,12 @@ class RemedySearch {
     if (!request.model.empty()) recover_plan();
   }
 
-  Remedy run(const Findings& findings, const Trial& trial) {
+  Remedy run(const Findings& findings, const std::shared_ptr<const ResultJudge>& judge, const Trial& trial) {
     if (!request_.model.empty() && !gives_the_files_bits(findings))
       return {.obstacle = "the flags that made this file are not known, so no change to them could be tried"};
     learn_from(findings);
     for (const double aim : kAims) {
-      const tuning::Scorer scorer(samples_, references_, readings_, limits_, subject_.options);
+      const tuning::Scorer scorer(samples_, references_, readings_, limits_, judge, subject_.options);
       std::vector<size_t> all(samples_.size());
       std::iota(all.begin(), all.end(), 0);
       if (const tuning::Score best = scorer.score(wide_, all, 1); best.load > 1)
@@ -129,7 +129,9 @@ class RemedySearch {
           std::ranges::find(wide_.outputs, output.name, &GraphOutput::name) - wide_.outputs.begin();
       references[place] = findings.exhibit.references[i];
       readings_[place] = output.reading;
-      limits_[place] = limits_at_reduced_precision(request_.budget, output.reading, output.measures);
+      limits_[place] = findings.results
+                           ? output.limits
+                           : limits_at_reduced_precision(request_.budget, output.reading, output.measures);
     }
   }
 
@@ -177,12 +179,13 @@ ConvertOptions widened(ConvertOptions options) {
 }
 
 Remedy find_remedy(const Request& request, const Subject& subject, const ConvertOptions& conversion,
-                   const Findings& findings, const Trial& trial) {
+                   const Findings& findings, const std::shared_ptr<const ResultJudge>& judge,
+                   const Trial& trial) {
   if (is_calibrated(subject.graph))
     return {.obstacle =
                 "for int8, `samebit tune --lowest int8` chooses them. The default limits are strict for it, "
                 "and --min-agreement or --max-keypoint-shift may suit your use better"};
-  return RemedySearch(request, subject, conversion).run(findings, trial);
+  return RemedySearch(request, subject, conversion).run(findings, judge, trial);
 }
 
 }  // namespace samebit::validation

@@ -17,6 +17,7 @@ using Trial = std::function<Findings(const ConvertOptions& options)>;
 /// For a reduced-precision model that overflows or breaks a limit by rounding. `conversion` gives the
 /// subject's inputs and outputs.
 Remedy find_remedy(const Request& request, const Subject& subject, const ConvertOptions& conversion,
-                   const Findings& findings, const Trial& trial);
+                   const Findings& findings, const std::shared_ptr<const ResultJudge>& judge,
+                   const Trial& trial);
 
 }  // namespace samebit::validation

@@ -21,8 +21,8 @@ void check_request(const Request& request) {
   }
   const ConvertOptions& c = request.conversion;
   const bool converts = !c.outputs.empty() || sets_colours(c) || c.channels_last || !c.optimize ||
-                        request.has_precisions || c.calibrator || !c.plan.rules.empty() ||
-                        !c.plan.convolutions.empty();
+                        request.has_precisions || c.calibrator || c.task || !c.states.empty() ||
+                        !c.plan.rules.empty() || !c.plan.convolutions.empty();
   if (converts && !request.model.empty()) {
     fail(ErrorCode::kInvalidArgument,
          "--model is converted already; give flags such as --mean and --precision to "

@@ -54,24 +54,33 @@ Tensor noise_for(const TensorInfo& input, uint32_t seed) {
 
 }  // namespace
 
+std::optional<Image> first_image(const InputFiles& files) {
+  for (const InputFile& file : files) {
+    if (std::optional<Image> image = read_image(file)) return image;
+  }
+  return std::nullopt;
+}
+
 Sample read_sample(std::span<const TensorInfo> inputs, const InputFiles& files,
-                   const std::optional<FrameOptions>& images, std::vector<std::string>& warnings) {
+                   const std::optional<FrameOptions>& images, std::span<const Tensor> defaults,
+                   std::vector<std::string>& warnings) {
   Sample sample{files.empty() ? "seeded noise" : label_of(files)};
   if (files.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      sample.inputs.push_back(noise_for(inputs[i], static_cast<uint32_t>(i)));
+      sample.inputs.push_back(defaults[i] ? defaults[i] : noise_for(inputs[i], static_cast<uint32_t>(i)));
+      if (defaults[i]) continue;
       warnings.push_back(text("no --input was given, so \"", inputs[i].name,
                               "\" is seeded noise of the shape ", sample.inputs[i].shape,
                               "; a real input proves more"));
     }
     return sample;
   }
-  std::map<std::string, Mapping> mappings;
   if (images) {
-    sample.inputs = load_sample(inputs, files, warnings, *images, &mappings);
-    sample.has_image = !mappings.empty();
+    sample.inputs = load_sample(inputs, files, warnings, *images, &sample.mappings, defaults);
+    sample.has_image = !sample.mappings.empty();
     return sample;
   }
+  std::map<std::string, Mapping> mappings;
   InputFiles others;
   Tensor from_image;
   for (const InputFile& file : files) {
@@ -81,6 +90,7 @@ Sample read_sample(std::span<const TensorInfo> inputs, const InputFiles& files,
       others.push_back(file);
       continue;
     }
+    if (!file.caveat.empty()) warnings.push_back(file.caveat);
     sample.picture = Picture::of(*image);
     sample.picture_input = find_input(inputs, file.input);
     from_image = fit_image(*image, inputs[sample.picture_input], warnings);

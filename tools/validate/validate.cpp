@@ -14,6 +14,7 @@
 #include "tools/io/model_file.hpp"
 #include "tools/io/samples.hpp"
 #include "tools/judge/widen.hpp"
+#include "tools/runner/feed.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/text/table.hpp"
 #include "tools/validate/float64/evaluator.hpp"
@@ -23,6 +24,7 @@
 #include "tools/validate/reference/onnxruntime.hpp"
 #include "tools/validate/remedy.hpp"
 #include "tools/validate/report/reports.hpp"
+#include "tools/validate/result_check.hpp"
 #include "tools/validate/verdict.hpp"
 
 namespace samebit::validation {
@@ -91,14 +93,17 @@ class Validator {
         subject_{onnx_, graph_, fresh_, session_.options()},
         // The reference has the same rounding as a model that others quantized.
         has_reduced_precision_(is_calibrated_ ||
-                               std::ranges::any_of(graph_.layers, stores_halves, &Layer::precision)) {}
+                               std::ranges::any_of(graph_.layers, stores_halves, &Layer::precision)),
+        defaults_(default_inputs(graph_)),
+        own_state_(graph_),
+        their_state_(graph_) {}
 
   Findings run() {
     findings_.onnx_path = request_.onnx;
     findings_.model_path = request_.model;
     findings_.device = describe_place(session_);
     findings_.options = session_.options();
-    std::vector<InputFiles> samples = split_into_samples(model_.inputs(), request_.inputs);
+    std::vector<InputFiles> samples = split_into_samples(model_.inputs(), request_.inputs, defaults_);
     const std::vector<std::string> runs = open_reference(samples.size());
     samples.resize(std::max({samples.size(), runs.size(), size_t{1}}));
     findings_.samples = std::ssize(samples);
@@ -129,10 +134,16 @@ class Validator {
     if (!has_reduced_precision_ || !(overflows || is_over_budget)) return {};
     Request again = request_;
     if (!std::exchange(again.save_reference, "").empty()) again.reference = {onnxruntime_->folder()};
-    return find_remedy(request_, subject_, conversion(), findings, [&](const ConvertOptions& options) {
+    const auto judge = results_ ? results_->judge() : nullptr;
+    return find_remedy(request_, subject_, conversion(), findings, judge, [&](const ConvertOptions& options) {
       Graph graph = convert(onnx_, options).graph;
-      // Pictures are to become the same tensors.
-      for (size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].image = graph_.inputs[i].image;
+      // Pictures are to become the same tensors, and outputs the same results.
+      for (size_t i = 0; i < graph.inputs.size(); ++i) {
+        graph.inputs[i].image = graph_.inputs[i].image;
+        graph.inputs[i].fed_by = graph_.inputs[i].fed_by;
+        graph.inputs[i].fill = graph_.inputs[i].fill;
+      }
+      graph.task = graph_.task;
       return Validator(again, onnx_, Internals::make_model(std::move(graph)), overflows).run();
     });
   }
@@ -169,7 +180,14 @@ class Validator {
 
   Sample load(const InputFiles& files) {
     std::vector<std::string> warnings;
-    Sample sample = read_sample(inputs_, files, request_.images, warnings);
+    std::optional<FrameOptions> images = request_.images;
+    if (graph_.task) images = fitting_for(graph_, images);
+    if (!images && graph_.has_state()) images = FrameOptions{samebit::Fit::kStretch};
+    Sample sample = read_sample(inputs_, files, images, defaults_, warnings);
+    const auto is_picture = [](const Tensor& input) { return !input; };
+    if (graph_.task || graph_.has_state())
+      sample.picture_input = std::min<size_t>(std::ranges::find_if(defaults_, is_picture) - defaults_.begin(),
+                                              defaults_.size() - 1);
     for (const std::string& warning : warnings) warn(warning);
     has_image_ = has_image_ || sample.has_image;
     is_noise_ = files.empty() && !inputs_.empty();
@@ -260,8 +278,8 @@ class Validator {
     return references;
   }
 
-  std::vector<Tensor> run_model(const Sample& sample) {
-    const Result<std::span<const TensorView>> views = session_.run(views_of(sample.inputs));
+  std::vector<Tensor> run_model(const std::vector<Tensor>& inputs) {
+    const Result<std::span<const TensorView>> views = session_.run(views_of(inputs));
     if (!views) fail(views.error().code, views.error().message, is_noise_ ? text("\n", kNoiseAdvice) : "");
     return copies_of(*views);
   }
@@ -271,20 +289,27 @@ class Validator {
     ReferenceRun reference =
         stored.empty() ? ReferenceRun()
                        : ReferenceRun({stored, request_.reference.contents}, names_of(onnx_.graph.outputs));
-    const Sample sample = stored.empty() ? load(files) : load_with(reference, files, stored);
-    const std::vector<Tensor> outputs = run_model(sample);
-    read_outputs(sample, outputs);
+    // Each side carries its own states along a sequence. The layers are examined on the reference's.
+    Sample sample = stored.empty() ? load(files) : load_with(reference, files, stored);
+    const std::vector<Tensor> own_inputs = own_state_.into(sample.inputs);
+    sample.inputs = their_state_.into(sample.inputs);
+    const std::vector<Tensor> outputs = run_model(own_inputs);
+    own_state_.take(own_inputs, outputs);
+    readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds, std::move(readings_));
     if (subject_.options.device != "cpu" && subject_.options.numerics == Numerics::kExact &&
         findings_.has_cpu_bits())
-      findings_.device_check = compare_with_cpu(model_, session_, sample.inputs, outputs);
+      findings_.device_check = compare_with_cpu(model_, session_, own_inputs, outputs);
     if (stored.empty()) reference = ask_onnxruntime(number, sample, number == 0 && examines_);
 
     const std::vector<Tensor> references = outputs_in(reference, outputs);
+    their_state_.take(sample.inputs, references);
+    if (number == 0) choose_checks(sample, outputs, references);
     std::vector<Measures> measures(outputs.size());
     double error = 0;
-    double load = 0;
+    double load = results_ ? results_->add(sample, outputs, references) : 0;
     bool is_finite_output = true;
     for (size_t i = 0; i < outputs.size(); ++i) {
+      checks_[i].read(readings_[i], outputs[i].shape);
       if (!references[i]) continue;
       measures[i] = measure(outputs[i], references[i], readings_[i], picture_size(sample.inputs),
                             reference.find(readings_[i].scores));
@@ -298,12 +323,16 @@ class Validator {
     if (number > 0 && (matches || findings_.verdict.is_fault())) return;
     Exhibit exhibit{sample.label, sample.inputs, outputs, references, sample.picture_input};
     if (!sample.inputs.empty()) exhibit.format = inputs_[sample.picture_input].image;
+    if (results_ && examines_ && !request_.report.empty())
+      exhibit.results = results_->show(sample, files, outputs, references);
     if (!examines_) return show_if_graver(number, {}, load, std::move(exhibit));
     if (number > 0 && stored.empty()) reference = ask_onnxruntime(number, sample, true);
     const auto progress = [&](std::string_view stage, size_t done, size_t total) {
       request_.progress(text("input ", number + 1, " of ", findings_.samples, ", ", stage), done, total);
     };
-    Examination examination = examine(subject_, sample.inputs, outputs, reference, progress);
+    Examination examination =
+        examine(subject_, sample.inputs, graph_.has_state() ? run_model(sample.inputs) : outputs, reference,
+                progress);
     ++findings_.examined;
 
     std::optional<Verdict> verdict = find_fault(examination, has_other_model_, error <= kMatchingError);
@@ -335,14 +364,21 @@ class Validator {
     findings_.exhibit = std::move(exhibit);
   }
 
-  void read_outputs(const Sample& sample, const std::vector<Tensor>& outputs) {
-    readings_ = guess_readings(graph_, sample.inputs, outputs, request_.kinds, std::move(readings_));
+  void choose_checks(const Sample& first, const std::vector<Tensor>& outputs,
+                     const std::vector<Tensor>& references) {
+    if (graph_.task && !results_.emplace(graph_, request_.budget, first).judge()->can_decode(references)) {
+      warn(
+          "the reference lacks an output that the task decodes, so the outputs are judged in place of the "
+          "results");
+      results_.reset();
+    }
+    using enum OutputCheck::Default;
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (i == checks_.size()) {
-        checks_.emplace_back(OutputFinding{graph_.outputs[i].name, outputs[i].type, outputs[i].shape},
-                             request_.budget, has_reduced_precision_);
-      }
-      checks_[i].read(readings_[i], outputs[i].shape);
+      checks_.emplace_back(OutputFinding{graph_.outputs[i].name, outputs[i].type, outputs[i].shape},
+                           request_.budget,
+                           results_                 ? kNothing
+                           : has_reduced_precision_ ? kLimits
+                                                    : kNotRuined);
     }
   }
 
@@ -411,6 +447,14 @@ class Validator {
     std::erase_if(exhibit.references, [](const Tensor& reference) { return !reference; });
     std::vector<Budget> limits;
     for (const OutputFinding& output : findings_.outputs) limits.push_back(output.limits);
+    if (results_) {
+      const ResultMeasures& found = findings_.results.emplace(results_->conclude()).measures;
+      limits.push_back(findings_.results->limits);
+      if (found.matched + found.missed + found.extra == 0 && !found.has_new_nans)
+        warn(
+            "neither side finds anything, so the results prove nothing; give pictures of what the model is "
+            "for");
+    }
     // A fault is the greater news, and may have left an output with nothing to measure.
     if (!findings_.verdict.is_fault()) check_budget_applies(request_.budget, limits);
     if (is_noise_ && findings_.verdict.kind == VerdictKind::kOverflow)
@@ -435,6 +479,9 @@ class Validator {
   Session session_;
   Subject subject_;
   bool has_reduced_precision_;
+  std::vector<Tensor> defaults_;
+  CarriedState own_state_, their_state_;
+  std::optional<ResultCheck> results_;
   std::optional<OnnxRuntime> onnxruntime_;
   bool has_other_model_ = false;
   std::vector<Reading> readings_;

@@ -91,6 +91,9 @@ struct FrameOptions {
   int width = 0;
   int height = 0;
   Isa isa = Isa::kAuto;
+  /// Above 0, each dynamic extent becomes a multiple of this. A letterbox then takes `width` and `height` as
+  /// the most, and pads only up to the next multiple.
+  int multiple = 0;
 };
 
 struct Prepared {

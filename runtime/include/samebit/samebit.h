@@ -28,7 +28,7 @@ extern "C" {
 // Versions
 
 /// Rises with each release that adds to the C API.
-#define SAMEBIT_ABI_VERSION 1
+#define SAMEBIT_ABI_VERSION 2
 
 /// The SAMEBIT_ABI_VERSION of the library in use. If it is at least the header's, the library has all of it.
 SAMEBIT_API int32_t samebit_abi_version(void);

@@ -1,5 +1,6 @@
 #include "runtime/platform/process/child_process.hpp"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -9,13 +10,14 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "runtime/base/failure.hpp"
 #include "runtime/platform/temporaries.hpp"
 
 namespace samebit {
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command, const std::string& log) {
   // A socket, since writing to a pipe whose reader has ended would raise a signal.
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -29,6 +31,9 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  if (!log.empty())
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
+                                     0600);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t held;
@@ -48,30 +53,45 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command) {
   fail(ErrorCode::kIo, command[0], " cannot be started: there is no room for another process");
 }
 
-ChildProcess::~ChildProcess() {
-  shutdown(socket_, SHUT_RDWR);
-  close(socket_);
-  while (process_ > 0 && waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
+ChildProcess::~ChildProcess() { finish(); }
+
+bool ChildProcess::finish() {
+  if (socket_ >= 0) {
+    shutdown(socket_, SHUT_RDWR);
+    close(std::exchange(socket_, -1));
   }
+  int status = -1;
+  while (process_ > 0 && waitpid(process_, &status, 0) < 0 && errno == EINTR) {
+  }
+  process_ = -1;
+  return status == 0;
 }
 
-void ChildProcess::send(const std::string& message) const {
-  for (size_t sent = 0; sent < message.size();) {
-    const ssize_t count = ::send(socket_, message.data() + sent, message.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    sent += count < 0 ? 0 : count;
+bool ChildProcess::send(std::string_view message) const {
+  while (!message.empty()) {
+    const ssize_t count = ::send(socket_, message.data(), message.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return false;
+    message.remove_prefix(count < 0 ? 0 : count);
   }
+  return true;
+}
+
+bool ChildProcess::read(std::span<uint8_t> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::read(socket_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    bytes = bytes.subspan(count);
+  }
+  return true;
 }
 
 std::optional<std::string> ChildProcess::read_line() const {
-  for (std::string line;;) {
-    char c = 0;
-    const ssize_t count = read(socket_, &c, 1);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return std::nullopt;
+  std::string line;
+  for (uint8_t c = 0; read({&c, 1}); line += static_cast<char>(c)) {
     if (c == '\n') return line;
-    line += c;
   }
+  return std::nullopt;
 }
 
 std::string make_unique_folder(const std::string& prefix) {

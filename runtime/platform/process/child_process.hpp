@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace samebit {
@@ -10,17 +13,23 @@ namespace samebit {
 class ChildProcess {
  public:
   /// Looks for the program on the PATH. One that is not there says nothing. It starts with SIGHUP, SIGINT and
-  /// SIGTERM blocked, so that it can clean up however early they come.
-  explicit ChildProcess(const std::vector<std::string>& command);
+  /// SIGTERM blocked, so that it can clean up however early they come. Its standard error is ours, or else
+  /// the file `log`.
+  explicit ChildProcess(const std::vector<std::string>& command, const std::string& log = "");
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   /// Waits for it to end.
   ~ChildProcess();
 
-  /// Does nothing if it has ended.
-  void send(const std::string& message) const;
+  bool has_started() const { return process_ > 0; }
+  /// Returns false if it has ended.
+  bool send(std::string_view message) const;
+  /// Returns false if it ends before the bytes are filled.
+  bool read(std::span<uint8_t> bytes) const;
   /// Nothing once it has ended.
   std::optional<std::string> read_line() const;
+  /// Ends its input and output, and waits for it. Returns whether it succeeded.
+  bool finish();
 
  private:
   int process_ = -1;

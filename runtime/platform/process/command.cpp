@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <string_view>
 
 #include "runtime/platform/made_once.hpp"
@@ -14,6 +15,8 @@ namespace samebit {
 namespace {
 
 pthread_t command_thread;
+enum class Stop { kNotAwaited, kAwaited, kRequested };
+std::atomic<Stop> stop = Stop::kNotAwaited;
 
 /// Like `rm -r`, with only the calls that a handler may make.
 void remove_tree(int parent, const char* name) {
@@ -39,6 +42,10 @@ void clean_up_and_end(int number) {
     pthread_kill(command_thread, number);
     return;
   }
+  if ((number == SIGINT || number == SIGTERM) && stop == Stop::kAwaited) {
+    stop = Stop::kRequested;
+    return;
+  }
   for (const std::string& path : *temporaries) remove_tree(AT_FDCWD, path.c_str());
   std::signal(number, SIG_DFL);
   std::raise(number);
@@ -62,6 +69,10 @@ void clean_up_on_signals() {
     if (inherited.sa_handler == SIG_DFL) sigaction(number, &action, nullptr);
   }
 }
+
+StopRequest::StopRequest() { stop = Stop::kAwaited; }
+StopRequest::~StopRequest() { stop = Stop::kNotAwaited; }
+bool StopRequest::is_made() { return stop == Stop::kRequested; }
 
 void reserve_standard_streams() {
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {

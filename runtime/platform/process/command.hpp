@@ -7,6 +7,18 @@ namespace samebit {
 /// since a library's signals are its host's; and only on the thread that will make the files.
 void clean_up_on_signals();
 
+/// While one lives, the first SIGINT or SIGTERM only asks the command to stop, so that it can keep what it
+/// has.
+class StopRequest {
+ public:
+  StopRequest();
+  ~StopRequest();
+  StopRequest(const StopRequest&) = delete;
+  StopRequest& operator=(const StopRequest&) = delete;
+
+  static bool is_made();
+};
+
 /// Keeps a closed standard stream from giving its number to a file, which would then get what is printed.
 void reserve_standard_streams();
 

@@ -47,8 +47,9 @@ std::string output_table(const Findings& findings) {
   for (const OutputFinding& output : findings.outputs) {
     const Measures& m = output.measures;
     const bool is_labels = output.reading.kind == Kind::kLabels;
-    html += text("<tr>", cell(output.name, "name"), cell(text(output.shape), "tight"), "<td>",
-                 name_of(output.reading.kind), "<small>", escaped(output.reading.reason), "</small></td>");
+    html += text("<tr>", "<td class=name>", breakable(output.name), "</td>",
+                 cell(text(output.shape), "tight"), "<td>", name_of(output.reading.kind), "<small>",
+                 escaped(output.reading.reason), "</small></td>");
     for (const auto& [figure, fails] :
          {std::pair(m.error, output.fails(Measure::kError)), std::pair(m.absolute, false),
           std::pair(m.relative, output.fails(Measure::kRelative))})
@@ -81,15 +82,15 @@ std::string layer_table(const std::vector<LayerFinding>& layers) {
   for (size_t i = 0; i < layers.size(); ++i) {
     const LayerFinding& layer = layers[i];
     const char* style = layer.status > Status::kBothDepart ? "fault" : layer.note.empty() ? "" : "noted";
-    html += text("<tr id=layer", i, " class='", style, "'><td class=number data-key=", i, ">", i + 1,
-                 "</td><td class=name title='", escaped(join(layer.nodes, "\n")), "'>", escaped(layer.name),
-                 "</td>", cell(layer.operators, "operators"), cell(text(layer.shape), "tight"),
-                 cell(name_of(layer.precision), "tight"), figure_cell(layer.drift),
-                 figure_cell(layer.own_error, layer.status > Status::kReferenceDeparts),
-                 figure_cell(layer.explicable),
-                 figure_cell(layer.reference_error, layer.status == Status::kReferenceDeparts),
-                 "<td data-key=", static_cast<int>(layer.status), ">", name_of(layer.status), "<small>",
-                 escaped(layer.note), "</small></td></tr>\n");
+    html += text(
+        "<tr id=layer", i, " class='", style, "'><td class=number data-key=", i, ">", i + 1,
+        "</td><td class=name title='", escaped(join(layer.nodes, "\n")), "'>", breakable(layer.name),
+        "</td><td class=operators>", breakable(layer.operators), "</td>", cell(text(layer.shape), "tight"),
+        cell(name_of(layer.precision), "tight"), figure_cell(layer.drift),
+        figure_cell(layer.own_error, layer.status > Status::kReferenceDeparts), figure_cell(layer.explicable),
+        figure_cell(layer.reference_error, layer.status == Status::kReferenceDeparts),
+        "<td data-key=", static_cast<int>(layer.status), ">", name_of(layer.status), "<small>",
+        escaped(layer.note), "</small></td></tr>\n");
   }
   return html + "</tbody></table></div>";
 }
@@ -103,6 +104,24 @@ std::string escaped(std::string_view words) {
     html += is_special ? text("&#", int{c}, ";") : std::string(1, c == 0 ? '?' : c);
   }
   return html;
+}
+
+std::string breakable(std::string_view name) {
+  std::string html;
+  for (const char c : name)
+    html += escaped({&c, 1}) + (std::string_view("/.;+_").find(c) != std::string_view::npos ? "<wbr>" : "");
+  return html;
+}
+
+std::string data_uri(std::string_view type, const std::vector<uint8_t>& bytes) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string uri = text("data:", type, ";base64,");
+  for (size_t i = 0; i < bytes.size(); i += 3) {
+    uint32_t bits = 0;
+    for (size_t j = i; j < i + 3; ++j) bits = bits << 8 | (j < bytes.size() ? bytes[j] : 0);
+    for (size_t j = 0; j < 4; ++j) uri += i + j <= bytes.size() ? kDigits[bits >> (18 - 6 * j) & 63] : '=';
+  }
+  return uri;
 }
 
 std::string report_html(const Findings& findings) {
@@ -122,9 +141,9 @@ std::string report_html(const Findings& findings) {
       escaped(headline), "</h1>", list(details(findings), "detail"), "</header>",
       list(findings.warnings, "warning"), "<dl>", fact("ONNX model", findings.onnx_path),
       fact("Converted model", findings.model_path), fact("Input", findings.exhibit.label + others),
-      fact("Reference", findings.reference), fact("Run on", findings.device), "</dl><h2>Outputs</h2>",
-      output_table(findings), draw_outputs(findings), "<h2>Layers</h2><p>",
-      escaped(summarize_layers(findings)),
+      fact("Reference", findings.reference), fact("Run on", findings.device), "</dl>",
+      results_section(findings), "<h2>Outputs</h2>", output_table(findings), draw_outputs(findings),
+      "<h2>Layers</h2><p>", escaped(summarize_layers(findings)),
       ". <em>Drift</em> is the difference from the reference so far. A layer's <em>own error</em> is against "
       "float64, from the same inputs. All are relative to the tensor's largest value.</p>",
       plot_errors(findings), layer_table(findings.exhibit.layers), "<script>", kScript,

@@ -85,6 +85,7 @@ Json report_json(const Findings& findings) {
                        {"samples", findings.samples},
                        {"samples_examined", findings.examined},
                        {"sample_shown", findings.exhibit.label},
+                       {"results", findings.results ? findings.results->json() : Json()},
                        {"outputs", to_json(findings.outputs)},
                        {"layers", to_json(findings.exhibit.layers)}});
 }

@@ -13,18 +13,6 @@ namespace {
 constexpr int64_t kLongestSide = 512;
 constexpr size_t kMostPoints = 2000;
 
-std::string data_uri(const Image& image) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const std::vector<uint8_t> png = encode_png(image);
-  std::string uri = "data:image/png;base64,";
-  for (size_t i = 0; i < png.size(); i += 3) {
-    uint32_t bits = 0;
-    for (size_t j = i; j < i + 3; ++j) bits = bits << 8 | (j < png.size() ? png[j] : 0);
-    for (size_t j = 0; j < 4; ++j) uri += i + j <= png.size() ? kDigits[bits >> (18 - 6 * j) & 63] : '=';
-  }
-  return uri;
-}
-
 struct Map {
   Size size;
   std::vector<int64_t> labels;  ///< Of the first picture of the batch. 0 is the background.
@@ -65,7 +53,8 @@ std::string panel(const std::string& content, const std::string& caption) {
 }
 
 std::string image_panel(const Picture& picture, const std::string& caption) {
-  return panel(text("<img alt='' src='", data_uri(picture.rounded()), "'>"), caption);
+  return panel(text("<img alt='' src='", data_uri("image/png", encode_png(picture.rounded())), "'>"),
+               caption);
 }
 
 Picture tinted(Picture picture, const Map& map) {
@@ -117,7 +106,7 @@ std::string draw_points(const Picture& picture, Size size, const std::vector<Poi
   };
   std::string svg = text("<svg viewBox='0 0 ", size.width, " ", size.height, "' stroke-width=", unit / 2.5,
                          "><image width=", size.width, " height=", size.height, " href='",
-                         data_uri(picture.rounded()), "'/>");
+                         data_uri("image/png", encode_png(picture.rounded())), "'/>");
   int64_t moved = 0;
   for (size_t i = 0; i < std::min({ours.size(), theirs.size(), kMostPoints}); ++i) {
     if (!std::isfinite(ours[i].x + ours[i].y + theirs[i].x + theirs[i].y)) continue;
@@ -159,7 +148,7 @@ std::string draw_outputs(const Findings& findings) {
   const std::optional<ImageFormat> format =
       exhibit.inputs.empty() ? std::nullopt
                              : format_of(exhibit.inputs[exhibit.picture_input], exhibit.format);
-  if (!format) return "";
+  if (!format || exhibit.results) return "";
   const Picture whole = picture_in(exhibit.inputs[exhibit.picture_input], *format);
   const Size size = whole.size;
   const int64_t longest = std::max({size.height, size.width, kLongestSide});

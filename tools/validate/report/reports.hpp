@@ -31,6 +31,11 @@ std::string format_figure(const std::optional<double>& figure);
 
 /// Makes any text safe in an element or a quoted attribute.
 std::string escaped(std::string_view words);
+/// The same for a name, which may then break after its separators and nowhere else.
+std::string breakable(std::string_view name);
+std::string data_uri(std::string_view type, const std::vector<uint8_t>& bytes);
+/// A section with the measures of a task's results, and with both sides' instances.
+std::string results_section(const Findings& findings);
 /// The errors along the layers.
 std::string plot_errors(const Findings& findings);
 /// Both sides' masks or keypoints over the picture, with the differences marked.

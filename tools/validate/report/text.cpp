@@ -82,7 +82,7 @@ std::vector<std::string> details(const Findings& findings) {
   for (const std::string& limit : unmet) {
     if (limit != findings.headline()) limits.push_back(text("Over budget: ", limit, "."));
   }
-  if (unmet.empty() && !verdict.is_fault())
+  if (unmet.empty() && !verdict.is_fault() && !findings.nearest_limit().empty())
     limits.push_back(text("Nearest to its limit: ", findings.nearest_limit(), "."));
   lines.insert(verdict.is_fault() ? lines.end() : lines.begin(), limits.begin(), limits.end());
   const auto is_ruined = [](const OutputFinding& output) {
@@ -155,7 +155,7 @@ std::string report_text(const Findings& findings, bool all_layers) {
                  findings.samples == 1
                      ? findings.exhibit.label
                      : text(findings.samples, ", of which ", findings.examined, " followed layer by layer"),
-                 "\nOutputs:\n");
+                 "\n", findings.results ? "Results:\n" + findings.results->table() : "", "Outputs:\n");
   std::vector<Row> rows{{"Name", "Read as", "Error", "Absolute", "Relative", "Cosine", ""}};
   for (const OutputFinding& output : findings.outputs) {
     const Measures& m = output.measures;

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/platform/process/child_process.hpp"
+#include "tools/io/image.hpp"
+
+/// Videos and cameras, through the ffmpeg program.
+namespace samebit {
+
+/// By its extension.
+bool is_video(const std::string& path);
+/// The device of "camera", "camera:N" or "/dev/videoN", unless a file has such a name. Otherwise empty.
+std::string camera_device(const std::string& name);
+
+/// Frames a second, as ffmpeg writes them.
+struct FrameRate {
+  int64_t frames = 30;
+  int64_t seconds = 1;
+};
+
+/// One run of ffmpeg, with a temporary folder for its messages and its output.
+class Ffmpeg {
+ public:
+  /// The folder's name begins with `prefix`.
+  explicit Ffmpeg(const std::string& prefix);
+  Ffmpeg(const Ffmpeg&) = delete;
+  Ffmpeg& operator=(const Ffmpeg&) = delete;
+  ~Ffmpeg();
+
+  /// Fails if it is not installed.
+  void start(std::vector<std::string> arguments);
+  const ChildProcess& process() const { return *process_; }
+  const std::string& folder() const { return folder_; }
+
+  struct Ending {
+    bool succeeded;
+    std::string message;  ///< The first error that it reported, if any.
+  };
+  Ending finish();
+
+ private:
+  std::string folder_;
+  std::optional<ChildProcess> process_;
+};
+
+/// Gives a video's frames upright, at a steady rate, or a camera's as they come.
+class VideoReader {
+ public:
+  explicit VideoReader(const std::string& name);
+
+  /// Returns false at the end. Fails if not even the first frame can be read.
+  bool read(Image& image);
+  /// After the end: why it came early, or why frames may be wrong. Empty if all was well.
+  const std::string& fault() const { return fault_; }
+  /// Of a camera, it is only nominal.
+  FrameRate rate() const { return rate_; }
+
+ private:
+  std::string name_;
+  FrameRate rate_;
+  Ffmpeg ffmpeg_;
+  int64_t count_ = 0;
+  std::string fault_;
+};
+
+/// Writes a video, which appears when it is committed. The extension chooses the format.
+class VideoWriter {
+ public:
+  /// Fails if the format cannot have the alpha that the frames will.
+  VideoWriter(const std::string& path, FrameRate rate, bool has_alpha);
+
+  /// Fails on a frame of another size than the first.
+  void write(const Image& image);
+  void finish();
+  void commit();
+
+ private:
+  std::string unfinished() const;
+
+  std::string path_;
+  FrameRate rate_;
+  std::vector<std::string> encoding_;
+  Ffmpeg ffmpeg_;
+  int64_t width_ = 0;
+  int64_t height_ = 0;
+};
+
+}  // namespace samebit

@@ -1,0 +1,72 @@
+#include "tools/results/drawings.hpp"
+
+#include <filesystem>
+#include <map>
+
+#include "tools/io/paths.hpp"
+#include "tools/text/words.hpp"
+
+namespace samebit {
+
+std::string FrameNames::next(const SourceFrame& frame) {
+  constexpr size_t kDigits = 6;
+  const std::string number = text(frame.index);
+  if (frame.path.empty()) return std::string(kDigits - std::min(number.size(), kDigits), '0') + number;
+  const std::string stem = std::filesystem::path(frame.path).stem();
+  std::string unique = stem;
+  for (int repeat = 2; !taken_.insert(lower_case(unique)).second; ++repeat) unique = text(stem, "_", repeat);
+  return unique;
+}
+
+Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_alpha) : path_(path) {
+  const std::map<std::string, decltype(encode_)> encoders = {{".png", encode_png},
+                                                             {".jpg", encode_jpeg},
+                                                             {".jpeg", encode_jpeg},
+                                                             {".webp", encode_webp},
+                                                             {".ppm", encode_ppm}};
+  const std::string extension = is_folder(path) ? "" : extension_of(path);
+  if (is_video(path)) {
+    video_.emplace(path, source.rate(), has_alpha);
+  } else if (encoders.contains(extension)) {
+    encode_ = encoders.at(extension);
+    if (!source.is_one_picture()) {
+      fail(ErrorCode::kInvalidArgument, "--draw ", path,
+           " is one picture, and the input has many frames; name a folder or a video, such as out.mp4");
+    }
+    if (has_alpha && encode_ != encode_png && encode_ != encode_webp)
+      fail(ErrorCode::kInvalidArgument, path, ": a ", extension,
+           " picture has no alpha; write a cut-out as .png or .webp");
+    picture_.emplace(AtomicFile::begin(path));
+  } else if (!extension.empty()) {
+    fail(
+        ErrorCode::kInvalidArgument, "--draw ", path, ": samebit writes no ", extension,
+        " files. Name a .png, .jpg, .webp or .ppm picture, a video such as .mp4, or a folder that ends in /");
+  } else {
+    for (const std::string& picture : source.pictures()) {
+      if (!is_same_file(std::filesystem::path(picture).replace_filename("."), path)) continue;
+      fail(ErrorCode::kInvalidArgument, "--draw ", path,
+           " holds the input's pictures, which drawings could replace; name another folder");
+    }
+    make_folder(path);
+  }
+}
+
+void Drawings::add(const SourceFrame& frame) {
+  if (video_) return video_->write(frame.image);
+  const std::vector<uint8_t> bytes = (picture_ ? encode_ : encode_png)(frame.image);
+  if (picture_) return picture_->append({std::as_bytes(std::span(bytes))});
+  AtomicFile(std::filesystem::path(path_) / (names_.next(frame) + ".png"), {std::as_bytes(std::span(bytes))})
+      .commit();
+}
+
+void Drawings::finish() {
+  if (video_) video_->finish();
+  if (picture_) picture_->finish();
+}
+
+void Drawings::commit() {
+  if (video_) video_->commit();
+  if (picture_) picture_->commit();
+}
+
+}  // namespace samebit
