@@ -5,8 +5,10 @@ project(samebit_examples LANGUAGES C CXX)
 
 find_package(samebit REQUIRED)
 
-add_executable(minimal minimal.c)
-target_link_libraries(minimal PRIVATE samebit::shared)
+foreach(example minimal people)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE samebit::shared)
+endforeach()
 
 foreach(example overlay skeleton)
   add_executable(${example} ${example}.cpp)

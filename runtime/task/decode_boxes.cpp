@@ -1,7 +1,5 @@
 // Instances from a detector: each kept box, with its keypoints and its mask.
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 
 #include "runtime/primitives/double_math.hpp"
 #include "runtime/task/task_decoder.hpp"
@@ -11,7 +9,6 @@ namespace samebit::tasks {
 namespace {
 
 using frames::Axis;
-using frames::Range;
 
 /// An output with a row for each of `rows` candidates, or for -1 with as many as its shape says.
 Table table_of(const TensorView& output, bool transposed, int64_t rows = -1) {
@@ -32,16 +29,6 @@ Table table_of(const TensorView& output, bool transposed, int64_t rows = -1) {
 
 float within_frame(const Axis& axis, double in_input) {
   return narrowed(std::clamp<double>(axis.to_frame.at(in_input), 0, axis.frame_extent));
-}
-
-/// The cells that these pixels of the frame are interpolated from.
-Range cells_under(const frames::Line& to_frame, int begin, int length, int64_t cells) {
-  const auto bounded = [&](double cell) {
-    return static_cast<int64_t>(std::clamp(cell, 0.0, static_cast<double>(cells)));
-  };
-  const frames::Line to_cells = to_frame.inverse();
-  return {std::min(bounded(to_cells.at(begin) - 1), cells - 1),
-          std::max<int64_t>(bounded(to_cells.at(begin + length) + 2), 1)};
 }
 
 }  // namespace
@@ -70,16 +57,12 @@ void TaskDecoder::decode_boxes(const Mapping& mapping, std::span<const TensorVie
   }
   std::optional<frames::Stack> prototypes;
   if (task_.mask) {
-    const Maps maps = mask_maps(numbers_of(outputs, task_.mask->output));
-    prototypes.emplace(mapping, maps, logits_);
+    frames::Buffer unused;
+    prototypes.emplace(mapping, mask_maps(numbers_of(outputs, task_.mask->output)), unused);
     frames::expect(rows.columns - candidates.first_extra() >= prototypes->channels,
                    "each box has {} numbers after its scores, and there are {} mask prototypes",
                    rows.columns - candidates.first_extra(), prototypes->channels);
-    // After a mask of the whole frame, the decoder has memory for that of any box.
-    const std::array size{mapping.frame_width, mapping.frame_height};
-    if (std::exchange(frame_size_, size) != size) unwrap(decoder_.mask(mapping, maps, 0, 0.0F));
-    logits_.take<float>(prototypes->rows * prototypes->columns);
-    weights_.take<float>(prototypes->channels);
+    masks_->start_frame(mapping, *prototypes, Alignment{task_.mask->alignment});
   }
 
   const Axis x = Axis::across(mapping), y = Axis::down(mapping);
@@ -90,7 +73,7 @@ void TaskDecoder::decode_boxes(const Mapping& mapping, std::span<const TensorVie
     instance.box = {within_frame(x, box.x0), within_frame(y, box.y0), within_frame(x, box.x1),
                     within_frame(y, box.y1)};
     if (keypoints) place_keypoints(mapping, index, points, found_.keypoints_of(instance));
-    if (prototypes && !add_mask(mapping, *prototypes, rows, candidate.row)) found_.drop_last();
+    if (prototypes && !masks_->add(found_, rows, candidate.row)) found_.drop_last();
   }
 }
 
@@ -113,41 +96,6 @@ void TaskDecoder::place_keypoints(const Mapping& mapping, int32_t candidate, con
     point = {place[0], place[1], narrowed(score)};
     column += head.point_size;
   }
-}
-
-/// Only the cells under the box are combined, and only its pixels interpolated. Returns whether any is
-/// inside.
-bool TaskDecoder::add_mask(const Mapping& mapping, const frames::Stack& prototypes, const Table& rows,
-                           int32_t row) {
-  const Box& box = found_.all().back().box;
-  if (!(box.x1 > box.x0 && box.y1 > box.y0)) return false;
-  const auto whole = [](float side) { return static_cast<int>(std::ceil(side)); };
-  const Rect region{whole(box.x0), whole(box.y0), whole(box.x1) - whole(box.x0),
-                    whole(box.y1) - whole(box.y0)};
-  if (region.width == 0 || region.height == 0) return false;
-
-  float* const weights = weights_.take<float>(prototypes.channels);
-  for (int64_t i = 0; i < prototypes.channels; ++i)
-    weights[i] = rows.at(row, rows.columns - prototypes.channels + i);
-  float* const logits = logits_.take<float>(prototypes.rows * prototypes.columns);
-  combine_channels(prototypes, weights,
-                   cells_under(prototypes.y_to_input.then(Axis::down(mapping).to_frame), region.y,
-                               region.height, prototypes.rows),
-                   cells_under(prototypes.x_to_input.then(Axis::across(mapping).to_frame), region.x,
-                               region.width, prototypes.columns),
-                   logits);
-
-  Mapping of_box = mapping;
-  of_box.frame_width = region.width;
-  of_box.frame_height = region.height;
-  of_box.region.x -= region.x;
-  of_box.region.y -= region.y;
-  const int64_t shape[] = {prototypes.rows, prototypes.columns};
-  const std::span<const uint8_t> levels = unwrap(decoder_.mask(
-      of_box, {{DataType::kFloat32, shape, logits}, Layout::kChannelsFirst, Alignment{task_.mask->alignment}},
-      0, 0.0F));
-  std::memcpy(found_.add_mask(region), levels.data(), levels.size());
-  return std::memchr(levels.data(), 255, levels.size()) != nullptr;
 }
 
 }  // namespace samebit::tasks

@@ -8,26 +8,18 @@
 namespace samebit {
 namespace tasks {
 
-InstanceList::InstanceList(std::span<const Instance> others) : instances_(others.begin(), others.end()) {
-  for (const Instance& other : others) {
-    keypoints_.resize(keypoints_.size() + other.keypoints.size());
-    std::copy_backward(other.keypoints.begin(), other.keypoints.end(), keypoints_.end());
-    levels_.resize(levels_.size() + other.mask.size());
-    std::copy_backward(other.mask.begin(), other.mask.end(), levels_.end());
-  }
-  point_at_own_memory();
+InstanceList::InstanceList(std::span<const Instance> others) {
+  for (const Instance& other : others) append(other);
 }
 
-void InstanceList::clear() {
+void InstanceList::start_frame(const Task& task, size_t most, int width, int height) {
   instances_.clear();
   keypoints_.clear();
   levels_.clear();
-}
-
-void InstanceList::reserve(size_t instances, size_t keypoints, size_t levels) {
-  instances_.reserve(instances);
-  keypoints_.reserve(keypoints);
-  levels_.reserve(levels);
+  // Pages that are never written cost nothing.
+  instances_.reserve(most);
+  if (task.keypoints) keypoints_.reserve(most * task.keypoints->count);
+  if (task.mask) levels_.reserve(size_t{2} * width * height);
 }
 
 Instance& InstanceList::add(size_t keypoints) {
@@ -51,6 +43,21 @@ void InstanceList::drop_last() {
   keypoints_.resize(keypoints_.size() - instances_.back().keypoints.size());
   levels_.resize(levels_.size() - instances_.back().mask.size());
   instances_.pop_back();
+}
+
+void InstanceList::append(const Instance& other) {
+  Instance& copy = add(other.keypoints.size());
+  const std::span<Keypoint> keypoints = keypoints_of(copy);
+  std::ranges::copy(other.keypoints, keypoints.begin());
+  copy = {other.box, other.score, other.class_id, other.label, other.id, keypoints};
+  std::ranges::copy(other.mask, add_mask(other.mask_region));
+}
+
+bool InstanceList::repeats_last(float max_overlap) const {
+  const Instance& last = instances_.back();
+  return std::any_of(instances_.begin(), instances_.end() - 1, [&](const Instance& earlier) {
+    return earlier.class_id == last.class_id && overlap_of(earlier.box, last.box) > max_overlap;
+  });
 }
 
 std::span<Keypoint> InstanceList::keypoints_of(const Instance& instance) {

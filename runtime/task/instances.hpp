@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "samebit/predictor.hpp"
+#include "runtime/task/task.hpp"
 
 namespace samebit::tasks {
 
@@ -17,15 +17,18 @@ class InstanceList {
   InstanceList(InstanceList&&) = default;
   InstanceList& operator=(InstanceList&&) = default;
 
-  void clear();
-  /// For an empty list.
-  void reserve(size_t instances, size_t keypoints, size_t levels);
+  /// Empties it, with room for this many of the task's instances, and for masks that cover the frame twice.
+  void start_frame(const Task& task, size_t most, int width, int height);
 
   /// Adds one with room for its keypoints, and no mask. References to earlier ones do not outlive this.
   Instance& add(size_t keypoints);
   /// Gives the last one a mask of zeros.
   uint8_t* add_mask(const Rect& region);
   void drop_last();
+  /// Adds a copy of one of another list's.
+  void append(const Instance& other);
+  /// Whether any but the last is of that one's class, and overlaps it by more than this.
+  bool repeats_last(float max_overlap) const;
 
   std::span<Instance> all() { return instances_; }
   std::span<const Instance> all() const { return instances_; }

@@ -43,9 +43,10 @@ std::span<const Instance> Sequence::predict(const Frame& frame, std::optional<do
   const double now = seconds ? *seconds : seconds_ ? *seconds_ + kFrameSeconds : 0;
   frames::expect(!tracker_ || (std::isfinite(now) && (!seconds_ || now > *seconds_)),
                  "each frame's time must be later than the last one's; reset to start another sequence");
-  const std::span<const TensorView> outputs = stage_.run(frame);
+  if (!stage_.task().tiles) stage_.run(frame);
+  InstanceList* found = stage_.task().tiles ? &tiles_.run(frame, stage_, decoder_)
+                                            : &decoder_.decode(stage_.mapping(), stage_.outputs());
   seconds_ = now;
-  InstanceList* found = &decoder_.decode(stage_.mapping(), outputs);
   if (top_down_) found = &top_down_->run(frame, found->all(), decoder_.selection().max_instances);
   if (tracker_) tracker_->update(*found, now);
   return found->all();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/task/tiles.hpp"
 #include "runtime/task/top_down.hpp"
 #include "runtime/task/tracker.hpp"
 
@@ -26,6 +27,7 @@ class Sequence {
   const Task& task_;
   Stage stage_;
   TaskDecoder decoder_;
+  Tiles tiles_;
   std::unique_ptr<TopDown> top_down_;
   std::optional<Tracker> tracker_;
   Skeleton skeleton_;

@@ -33,8 +33,8 @@ Stage::Stage(const Model& model, const SessionOptions& options, std::span<const 
   if (!shows_state) Internals::keep_state_on_device(session_);
 }
 
-std::span<const TensorView> Stage::run(const Frame& frame) {
-  const Prepared prepared = unwrap(preprocessor_.prepare(frame));
+std::span<const TensorView> Stage::run(const Frame& frame, const std::optional<Rect>& region) {
+  const Prepared prepared = unwrap(preprocessor_.prepare(frame, region));
   if (frame.width != mapping_.frame_width || frame.height != mapping_.frame_height) reset();
   mapping_ = prepared.mapping;
   for (int i = 0; i < std::ssize(inputs_); ++i) {

@@ -15,7 +15,7 @@ class Stage {
         bool shows_state = false);
 
   /// The outputs are valid until the next run.
-  std::span<const TensorView> run(const Frame& frame);
+  std::span<const TensorView> run(const Frame& frame, const std::optional<Rect>& region = std::nullopt);
   void reset() { outputs_ = {}; }
 
   const Task& task() const { return task_; }

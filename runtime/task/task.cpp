@@ -48,6 +48,7 @@ const Task& checked_task(const Graph& graph) {
                 (head->decoder == MaskDecoder::Prototypes) == (task.boxes != nullptr) &&
                 (head->decoder != MaskDecoder::Labels || !task.keypoints));
   }
+  check_sound(!task.tiles || (task.boxes && task.width > 0 && task.height > 0 && !graph.has_state()));
   check_sound(!task.score || is_output(task.score->output));
   const int count = task.keypoints ? task.keypoints->count : 0;
   check_sound(task.limbs.size() % 2 == 0 &&

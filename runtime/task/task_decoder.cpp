@@ -32,6 +32,7 @@ Box box_around(std::span<const Keypoint> keypoints, float min_score, int frame_w
 TaskDecoder::TaskDecoder(const Task& task, Selection selection, Isa isa)
     : task_(task), selection_(std::move(selection)), decoder_(unwrap(Decoder::create(isa))) {
   if (task.boxes) candidates_.emplace(*task.boxes);
+  if (task.boxes && task.mask) masks_.emplace(isa);
 }
 
 TensorView TaskDecoder::numbers_of(std::span<const TensorView> outputs, int index) {
@@ -66,11 +67,7 @@ Instance& TaskDecoder::add_instance(int class_id, float score, size_t keypoints)
 
 InstanceList& TaskDecoder::decode(const Mapping& mapping, std::span<const TensorView> outputs) {
   frames::check_mapping(mapping);
-  found_.clear();
-  // Pages that are never written cost nothing.
-  const size_t most = selection_.max_instances;
-  found_.reserve(most, most * (task_.keypoints ? task_.keypoints->count : 0),
-                 task_.mask ? size_t{2} * mapping.frame_width * mapping.frame_height : 0);
+  found_.start_frame(task_, selection_.max_instances, mapping.frame_width, mapping.frame_height);
   if (task_.boxes) {
     decode_boxes(mapping, outputs);
   } else if (task_.mask && task_.mask->decoder == MaskDecoder::Labels) {

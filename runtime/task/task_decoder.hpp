@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/task/candidates.hpp"
-#include "runtime/task/instances.hpp"
+#include "runtime/task/prototype_masks.hpp"
 
 namespace samebit::tasks {
 
@@ -22,7 +22,6 @@ class TaskDecoder {
   void decode_boxes(const Mapping& mapping, std::span<const TensorView> outputs);
   void place_keypoints(const Mapping& mapping, int32_t candidate, const Table& table,
                        std::span<Keypoint> points);
-  bool add_mask(const Mapping& mapping, const frames::Stack& prototypes, const Table& rows, int32_t row);
 
   std::span<const Keypoint> decode_keypoints(const Mapping& mapping, std::span<const TensorView> outputs);
   void decode_single(const Mapping& mapping, std::span<const TensorView> outputs);
@@ -35,10 +34,9 @@ class TaskDecoder {
   Selection selection_;
   Decoder decoder_;
   std::optional<Candidates> candidates_;
+  std::optional<PrototypeMasks> masks_;
   InstanceList found_;
   std::vector<frames::Buffer> widened_;  ///< By output.
-  frames::Buffer logits_, weights_;
-  std::array<int, 2> frame_size_{};  ///< That the decoder has memory for.
   LevelBounds bounds_;
 };
 

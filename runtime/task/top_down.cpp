@@ -103,15 +103,16 @@ InstanceList& TopDown::run(const Frame& frame, std::span<const Instance> detecte
     std::fill_n(pixels, bytes, 0);
     run_on_pixels();
   }
-  found_.clear();
-  found_.reserve(max_instances,
-                 static_cast<size_t>(max_instances) * (task.keypoints ? task.keypoints->count : 0),
-                 task.mask ? size_t{2} * frame.width * frame.height : 0);
+  found_.start_frame(task, max_instances, frame.width, frame.height);
   for (const Instance& person : detected) {
     const std::optional<Affine> to_frame = region_of(person);
     if (!to_frame) continue;
     warp(source, *to_frame, width_, height_, pixels);
+    const size_t before = found_.all().size();
     for (const Instance& found : run_on_pixels()) add_in_frame(found, person, *to_frame, frame);
+    // The regions of two faces may lead the model to one body.
+    constexpr float kSameBody = 0.8F;
+    if (centre_ >= 0 && found_.all().size() > before && found_.repeats_last(kSameBody)) found_.drop_last();
   }
   return found_;
 }

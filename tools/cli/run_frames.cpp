@@ -44,12 +44,16 @@ int find_picture_input(const Model& model, const InputFiles& sources, const std:
 }
 
 /// The model with the user's fit. One without a task gets one that decodes nothing.
-Model with_task(const Model& model, const std::optional<FrameOptions>& fit, int picture,
-                std::vector<std::string>& warnings) {
+Model with_task(const Model& model, const RunFlags& flags, int picture, std::vector<std::string>& warnings) {
   Graph graph = Internals::graph(model);
-  if (graph.task && !fit) return model;
+  const std::optional<FrameOptions> fit = parse_fit(flags.images);
+  refuse_if(
+      graph.task && graph.task->tiles && !fit && flags.folder && flags.decoding != ResultFlags(),
+      "-o saves the outputs of one run, and this task has one for each tile; with --fit it has no tiles");
+  if (graph.task && !fit && !flags.folder) return model;
   const auto task = graph.task ? std::make_shared<Task>(*graph.task) : std::make_shared<Task>();
   tasks::set_frame_options(*task, fitting_for(graph, fit));
+  task->tiles = false;
   if (!graph.task) {
     constexpr float kUnscaled[] = {1};
     const TensorInfo& input = model.inputs()[task->input = picture];
@@ -272,7 +276,7 @@ void run_frames(const RunFlags& flags, const Model& model, const InputFiles& fil
     }
     names.push_back(source.path);
   }
-  const Model fitted = with_task(seeing, parse_fit(flags.images), picture, warnings);
+  const Model fitted = with_task(seeing, flags, picture, warnings);
   if (options.detector) options.detector = fitted;
 
   FrameSource source(names, warnings);

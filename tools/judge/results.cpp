@@ -10,11 +10,17 @@
 namespace samebit::validation {
 namespace {
 
+struct DefaultLimits {
+  double min_iou;
+  double shift_share;  ///< Of the input's longer side.
+  double score_change;
+};
 /// Rounding often makes suppression keep a neighbouring anchor, whose box and keypoints differ by about this
 /// much.
-constexpr double kDefaultMinIou = 0.9;
-constexpr double kDefaultShiftShare = 0.02;  ///< Of the input's longer side.
-constexpr double kDefaultScoreChange = 0.05;
+constexpr DefaultLimits kUsualLimits{0.9, 0.02, 0.05};
+/// In a model that others quantized, a number near a half that goes the other way grows into noise of a few
+/// steps in every output. Any two runtimes differ by that.
+constexpr DefaultLimits kQuantizedLimits{0.7, 0.06, 0.15};
 /// Two boxes of one class are the same instance from this IoU on, as in COCO's evaluation.
 constexpr float kMatchingIou = 0.5F;
 /// A mask's IoU is not held to a limit for fewer pixels, of which a handful would break it.
@@ -131,18 +137,20 @@ Json ResultFinding::json() const {
                        {"passed", !gravest(rulings()).fails()}});
 }
 
-ResultJudge::ResultJudge(const Graph& graph, const Budget& budget, std::span<const Tensor> inputs)
+ResultJudge::ResultJudge(const Graph& graph, const Budget& budget, std::span<const Tensor> inputs,
+                         bool came_quantized)
     : task_(graph.task),
       has_channels_last_(graph.inputs[tasks::checked_task(graph).input].image->channels_last),
       decoder_(*task_, {*task_, {}}, Isa::kAuto) {
   const Mapping size = mapping_of(inputs);
-  if (task_->boxes || task_->mask) limits_.min_iou = budget.min_iou.value_or(kDefaultMinIou);
+  const DefaultLimits defaults = came_quantized ? kQuantizedLimits : kUsualLimits;
+  if (task_->boxes || task_->mask) limits_.min_iou = budget.min_iou.value_or(defaults.min_iou);
   if (task_->keypoints) {
     limits_.max_keypoint_shift = budget.max_keypoint_shift.value_or(
-        kDefaultShiftShare * std::max(size.input_width, size.input_height));
+        defaults.shift_share * std::max(size.input_width, size.input_height));
   }
   if (task_->boxes || task_->keypoints || task_->score)
-    limits_.max_score_change = budget.max_score_change.value_or(kDefaultScoreChange);
+    limits_.max_score_change = budget.max_score_change.value_or(defaults.score_change);
 }
 
 bool ResultJudge::can_decode(std::span<const Tensor> outputs) const {

@@ -45,7 +45,8 @@ struct ResultFinding {
 class ResultJudge {
  public:
   /// The graph has a task. Each limit that `budget` lacks gets its default, for the size of these inputs.
-  ResultJudge(const Graph& graph, const Budget& budget, std::span<const Tensor> inputs);
+  ResultJudge(const Graph& graph, const Budget& budget, std::span<const Tensor> inputs,
+              bool came_quantized = false);
 
   const Budget& limits() const { return limits_; }
   const std::shared_ptr<const Task>& task() const { return task_; }

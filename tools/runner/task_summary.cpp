@@ -38,7 +38,7 @@ std::string describe_picture(const Graph& graph, const Task& task) {
   const auto side = [](int pixels) { return pixels > 0 ? text(pixels) : "?"; };
   const bool is_dynamic = !graph.inputs[task.input].shape || !graph.inputs[task.input].shape->is_fixed();
   return text(
-      "A frame is fitted by ", fit_name(task),
+      task.tiles ? "A frame is cut into tiles, and each" : "A frame", " is fitted by ", fit_name(task),
       pads ? text(" with the padding ", list_of(options.padding)) : "",
       task.width + task.height > 0 ? text(" to ", side(task.width), "x", side(task.height)) : "",
       is_dynamic && task.multiple > 0 ? text(" in multiples of ", task.multiple) : "", ", as ",
@@ -99,6 +99,7 @@ Json task_json(const Graph& graph) {
                        {"padding", std::vector(padding.begin(), padding.end())},
                        {"size", std::vector{task.width, task.height}},
                        {"multiple", task.multiple},
+                       {"tiles", task.tiles},
                        {"min_score", task.min_score},
                        {"has_masks", task.mask != nullptr},
                        {"keypoint_count", task.keypoints ? task.keypoints->count : 0},

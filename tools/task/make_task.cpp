@@ -55,7 +55,7 @@ class Maker {
                                                           : score ? 0.5
                                                                   : 0.2,
                                                           0, 1));
-    if (!boxes) read_region(fields);
+    boxes ? read_tiles(fields, trial) : read_region(fields);
     for (const std::optional<Fields>* head : {&mask, &boxes, &keypoints, &score}) {
       if (*head) (*head)->finish();
     }
@@ -211,6 +211,14 @@ class Maker {
       task_->scales.push_back(scale);
       task_->zero_points.push_back(zero_point);
     }
+  }
+
+  void read_tiles(Fields& fields, const Trial& trial) {
+    task_->tiles = fields.flag("tiles") && !fitting_;
+    if (!task_->tiles) return;
+    fields.expect(!graph_.has_state(), "tiles", "cannot go with a state, which belongs to whole frames");
+    task_->width = trial.mapping().input_width;
+    task_->height = trial.mapping().input_height;
   }
 
   void read_region(Fields& fields) {

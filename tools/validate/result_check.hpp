@@ -8,8 +8,8 @@ namespace samebit::validation {
 /// Holds the results of a model that has a task to their limits, sample after sample.
 class ResultCheck {
  public:
-  ResultCheck(const Graph& graph, const Budget& budget, const Sample& first)
-      : judge_(std::make_shared<ResultJudge>(graph, budget, first.inputs)),
+  ResultCheck(const Graph& graph, const Budget& budget, const Sample& first, bool came_quantized)
+      : judge_(std::make_shared<ResultJudge>(graph, budget, first.inputs, came_quantized)),
         picture_(graph.inputs[graph.task->input]) {}
 
   const std::shared_ptr<const ResultJudge>& judge() const { return judge_; }

@@ -366,7 +366,10 @@ class Validator {
 
   void choose_checks(const Sample& first, const std::vector<Tensor>& outputs,
                      const std::vector<Tensor>& references) {
-    if (graph_.task && !results_.emplace(graph_, request_.budget, first).judge()->can_decode(references)) {
+    const bool came_quantized =
+        !is_calibrated_ && std::ranges::any_of(graph_.layers, computes_in_integers, &Layer::precision);
+    if (graph_.task &&
+        !results_.emplace(graph_, request_.budget, first, came_quantized).judge()->can_decode(references)) {
       warn(
           "the reference lacks an output that the task decodes, so the outputs are judged in place of the "
           "results");
