@@ -26,7 +26,7 @@ std::string figure_cell(const std::optional<double>& figure, bool fails = false)
 
 std::string list(const std::vector<std::string>& lines, const char* style) {
   std::string html;
-  for (const std::string& line : lines) html += text("<p class=", style, ">", escaped(line), "</p>");
+  for (const std::string& line : lines) html += text("<p class=", style, ">", breakable(line), "</p>");
   return html;
 }
 
@@ -108,8 +108,13 @@ std::string escaped(std::string_view words) {
 
 std::string breakable(std::string_view name) {
   std::string html;
-  for (const char c : name)
-    html += escaped({&c, 1}) + (std::string_view("/.;+_").find(c) != std::string_view::npos ? "<wbr>" : "");
+  for (size_t i = 0; i < name.size(); ++i) {
+    const bool is_decimal_point = name[i] == '.' && name.find_first_of("0123456789", i) == i + 1;
+    const bool is_separator =
+        std::string_view("/.;+_").find(name[i]) != std::string_view::npos && !is_decimal_point;
+    html += escaped(name.substr(i, 1)) +
+            (is_separator && i + 1 < name.size() && name[i + 1] != ' ' ? "<wbr>" : "");
+  }
   return html;
 }
 
@@ -138,7 +143,7 @@ std::string report_html(const Findings& findings) {
       escaped(findings.onnx_path), ": ", escaped(findings.headline()), "</title><style>", kStyle,
       "</style></head><body><header class=", findings.passed() ? "passed" : "failed",
       "><p class=result>samebit validate: ", findings.passed() ? "passed" : "failed", "</p><h1>",
-      escaped(headline), "</h1>", list(details(findings), "detail"), "</header>",
+      breakable(headline), "</h1>", list(details(findings), "detail"), "</header>",
       list(findings.warnings, "warning"), "<dl>", fact("ONNX model", findings.onnx_path),
       fact("Converted model", findings.model_path), fact("Input", findings.exhibit.label + others),
       fact("Reference", findings.reference), fact("Run on", findings.device), "</dl>",
