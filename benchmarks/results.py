@@ -53,10 +53,18 @@ def with_opencv(head: Head, outputs: list[Array]) -> list[Any]:
     rows, corners = rows[kept], np.hstack([boxes[kept, :2], boxes[kept, :2] + boxes[kept, 2:]])
     in_frame = ((corners - (0, TOP, 0, TOP)) * SCALE).clip(0, (1920, 1080) * 2)
     if head.kind == "pose":
-        return list(zip(in_frame, (rows[:, 5:].reshape(len(rows), -1, 3) - (0, TOP, 0)) * (SCALE, SCALE, 1), strict=True))
+        return list(
+            zip(
+                in_frame,
+                (rows[:, 5:].reshape(len(rows), -1, 3) - (0, TOP, 0)) * (SCALE, SCALE, 1),
+                strict=True,
+            )
+        )
     logits = (rows[:, -32:] @ outputs[1][0].reshape(32, -1)).reshape(len(rows), HEIGHT // 4, WIDTH // 4)
     masks = []
-    for cells, (x0, y0, x1, y1), box in zip(logits, (corners / 4).astype(int), in_frame.astype(int), strict=True):
+    for cells, (x0, y0, x1, y1), box in zip(
+        logits, (corners / 4).astype(int), in_frame.astype(int), strict=True
+    ):
         masks.append(cv2.resize(cells[y0 : y1 + 1, x0 : x1 + 1], box[2:] - box[:2]) > 0)
     return list(zip(in_frame, masks, strict=True))
 

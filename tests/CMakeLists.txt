@@ -43,6 +43,7 @@ function(samebit_unit_test path library)
   add_executable(test_${folder} ${sources})
   samebit_configure_test(test_${folder})
   target_compile_options(test_${folder} PRIVATE -O0)
+  target_compile_definitions(test_${folder} PRIVATE SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
   target_link_libraries(test_${folder} PRIVATE samebit_test_main ${library})
   add_test(NAME ${folder} COMMAND test_${folder})
   # Tests run side by side, where threads that spin between runs would only take each other's time.
@@ -60,7 +61,6 @@ samebit_unit_test(tools samebit_tools_library)
 # The golden files' inputs and the self-tests are of the tools, which some builds leave out.
 if(TARGET test_session)
   target_sources(test_session PRIVATE ../tools/io/noise.cpp ../tools/runner/selftest_graphs.cpp)
-  target_compile_definitions(test_session PRIVATE SAMEBIT_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 endif()
 
 if(TARGET samebit_tools_library)

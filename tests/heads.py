@@ -1,8 +1,12 @@
 """Small models with known outputs, for the tests of tasks."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx.helper import make_node
+from PIL import Image
 
 import harness
 
@@ -78,7 +82,9 @@ def bright_finder(size=32):
         make_node("Conv", ["image", "colours"], ["heatmaps"]),
     ]
     colours = np.float32([[1, -1, -1], [-1, -1, 1]])[..., np.newaxis, np.newaxis]
-    return harness.make_model(nodes, {"image": (np.float32, [1, 3, size, size])}, ["mask", "heatmaps"], {"colours": colours})
+    return harness.make_model(
+        nodes, {"image": (np.float32, [1, 3, size, size])}, ["mask", "heatmaps"], {"colours": colours}
+    )
 
 
 def recurrent(size=None):
@@ -106,3 +112,59 @@ def decode_runs(mask):
             runs.append(value + (runs[-2] if len(runs) > 2 else 0))
             value = shift = 0
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(mask["size"], order="F")
+
+
+def with_task(model, task, folder, *flags, name="model"):
+    """Converts a model with a task that is a name, or the contents of a JSON file."""
+    folder = Path(folder) / name
+    folder.mkdir(exist_ok=True)
+    if not isinstance(task, str):
+        (folder / "task.json").write_text(json.dumps(task))
+        task = folder / "task.json"
+    return harness.convert(model, folder, "--task", task, *flags)
+
+
+def quantized(model, scale, zero_point):
+    """The same model with int8 outputs."""
+    for output in model.graph.output:
+        next(node for node in model.graph.node if node.output[0] == output.name).output[0] += "_float"
+        model.graph.node.append(
+            make_node("QuantizeLinear", [f"{output.name}_float", "scale", "zero"], [output.name])
+        )
+    for name, value in ("scale", np.float32(scale)), ("zero", np.int8(zero_point)):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    return model
+
+
+def blank(width, height):
+    return np.zeros((height, width, 3), np.uint8)
+
+
+def square_at(x, y, side=12, size=(96, 64)):
+    """A black frame with a white square, whose top left corner is given."""
+    frame = blank(*size)
+    frame[y : y + side, x : x + side] = 255
+    return frame
+
+
+def save_frames(frames, folder):
+    Path(folder).mkdir()
+    for number, frame in enumerate(frames):
+        Image.fromarray(frame).save(Path(folder) / f"{number}.png")
+    return folder
+
+
+FINDER_TASK = {
+    "mean": 0,
+    "std": 255,
+    "min_score": 0,
+    "mask": {"decoder": "mask", "output": "mask"},
+    "keypoints": {
+        "decoder": "heatmaps",
+        "output": "heatmaps",
+        "names": ["red", "blue"],
+        "limbs": [["red", "blue"]],
+    },
+}
+MASK_TASK = {"mean": 0, "std": 255, "mask": {"decoder": "mask", "output": "mask"}}
+RECURRENT_TASK = MASK_TASK | {"state": {"after": "before"}}

@@ -76,7 +76,13 @@ def their_results(onnx: Path, kind: str, picture: Path, outputs: list[Any]) -> A
 
 
 def compare(ours: list[Any], theirs: Any) -> dict[str, Any]:
-    found: dict[str, Any] = {"ours": len(ours), "theirs": len(theirs), "distances": [], "ious": [], "labels": True}
+    found: dict[str, Any] = {
+        "ours": len(ours),
+        "theirs": len(theirs),
+        "distances": [],
+        "ious": [],
+        "labels": True,
+    }
     for index, instance in enumerate(ours if len(ours) == len(theirs) else []):
         found["labels"] &= instance["label"] == theirs.names[int(theirs.boxes.cls[index])]
         differences = [np.subtract(instance["box"], theirs.boxes.xyxy[index].numpy())]

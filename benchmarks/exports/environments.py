@@ -7,7 +7,13 @@ from pathlib import Path
 
 REQUIREMENTS = Path(__file__).with_name("requirements")
 # The requirement files are locked for these versions. Paddle2ONNX 1.0.6 has no wheel beyond 3.10.
-PYTHON_VERSIONS = {"onnx2tf": "3.12", "paddle2": "3.10", "paddle3": "3.11", "torch": "3.11", "ultralytics": "3.11"}
+PYTHON_VERSIONS = {
+    "onnx2tf": "3.12",
+    "paddle2": "3.10",
+    "paddle3": "3.11",
+    "torch": "3.11",
+    "ultralytics": "3.11",
+}
 
 
 class SetupError(Exception):

@@ -119,7 +119,11 @@ def with_task(
     filter: Filter = "linear",
     padding: int | Sequence[int] = 0,
 ) -> _native.ConvertOptions:
-    source = (b"<dict>", json.dumps(dict(task)).encode()) if isinstance(task, Mapping) else (os.fsencode(task or ""), b"")
+    source = (
+        (b"<dict>", json.dumps(dict(task)).encode())
+        if isinstance(task, Mapping)
+        else (os.fsencode(task or ""), b"")
+    )
     fitting = None if fit == "none" else frame_options(fit, filter, padding)
     return _native.with_task(options, source, _rules(state or {}), fitting)
 

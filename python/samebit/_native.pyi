@@ -15,7 +15,15 @@ class SessionOptions: ...
 class KindOverride: ...
 
 class Budget:
-    def __init__(self, error: float | None, agreement: float | None, shift: float | None, iou: float | None, score: float | None, /) -> None: ...
+    def __init__(
+        self,
+        error: float | None,
+        agreement: float | None,
+        shift: float | None,
+        iou: float | None,
+        score: float | None,
+        /,
+    ) -> None: ...
 
 class LimitScope:
     def set(self, name: str, amount: int | str, /) -> None: ...
@@ -57,7 +65,11 @@ def with_samples(
     options: ConvertOptions, samples: list[tuple[bytes, bytes]], images: FrameOptions, /
 ) -> ConvertOptions: ...
 def with_task(
-    options: ConvertOptions, task: DataFile, states: Sequence[tuple[str, str]], fitting: FrameOptions | None, /
+    options: ConvertOptions,
+    task: DataFile,
+    states: Sequence[tuple[str, str]],
+    fitting: FrameOptions | None,
+    /,
 ) -> ConvertOptions: ...
 def open_with_options(onnx: bytes, options: ConvertOptions, /) -> tuple[Model, list[str]]: ...
 def convert(onnx: bytes, output: bytes, options: ConvertOptions, /) -> tuple[list[str], list[str]]: ...
@@ -151,12 +163,23 @@ def decode_coordinates(
 
 # The box, score, label, class, id, keypoints, and the mask's region and levels.
 InstanceFields: TypeAlias = tuple[
-    tuple[float, float, float, float], float, str, int, int, NDArray[Any], tuple[int, int, int, int], NDArray[Any]
+    tuple[float, float, float, float],
+    float,
+    str,
+    int,
+    int,
+    NDArray[Any],
+    tuple[int, int, int, int],
+    NDArray[Any],
 ]
 
 class FrameSequence:
-    def predict(self, frame: FrameFields, seconds: float | None, /) -> tuple[list[InstanceFields], tuple[int, int]]: ...
-    def draw(self, frame: FrameFields, instances: Sequence[tuple[Any, ...]], cutout: bool, /) -> NDArray[Any]: ...
+    def predict(
+        self, frame: FrameFields, seconds: float | None, /
+    ) -> tuple[list[InstanceFields], tuple[int, int]]: ...
+    def draw(
+        self, frame: FrameFields, instances: Sequence[tuple[Any, ...]], cutout: bool, /
+    ) -> NDArray[Any]: ...
     def reset(self) -> None: ...
     def names(self) -> tuple[list[str], list[str], list[list[int]]]: ...
 

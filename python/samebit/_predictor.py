@@ -146,10 +146,20 @@ class Predictor:
     ) -> Pixels:
         """Returns a new picture, as `samebit run --draw` makes it: RGB for an overlay, and RGBA for a cut-out."""
         given = [
-            (each.box, each.score, each.label, each.id, each.keypoints, each.mask_region[:2], each.mask_levels)
+            (
+                each.box,
+                each.score,
+                each.label,
+                each.id,
+                each.keypoints,
+                each.mask_region[:2],
+                each.mask_levels,
+            )
             for each in instances
         ]
-        return self._sequence.draw(_fields(frame, format, encoding), given, number_of("style", style, Style) == 1)
+        return self._sequence.draw(
+            _fields(frame, format, encoding), given, number_of("style", style, Style) == 1
+        )
 
     def reset(self) -> None:
         """Starts a new sequence: the state and the tracks are forgotten."""
@@ -168,11 +178,15 @@ def _open(path: FilePath, task: Task) -> _native.Model:
     return model
 
 
-def _fields(frame: Frame, format: PixelFormat | None, encoding: Encoding) -> tuple[int, int, int, Pixels, Pixels]:
+def _fields(
+    frame: Frame, format: PixelFormat | None, encoding: Encoding
+) -> tuple[int, int, int, Pixels, Pixels]:
     if isinstance(frame, str | os.PathLike):
         if format is not None:
             raise InvalidArgumentError("a format is for an array; an image file says its own")
         return frame_fields(read_image(frame), "rgb", encoding)
     if format is None:
-        raise InvalidArgumentError('an array needs its format: "bgr" from OpenCV, or "rgb" from Pillow and read_image')
+        raise InvalidArgumentError(
+            'an array needs its format: "bgr" from OpenCV, or "rgb" from Pillow and read_image'
+        )
     return frame_fields(frame, format, encoding)

@@ -14,7 +14,8 @@
 #include "runtime/format/reader.hpp"
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/infer.hpp"
-#include "samebit/session.hpp"
+#include "runtime/task/task.hpp"
+#include "samebit/predictor.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/trials/random.hpp"
 
@@ -83,19 +84,40 @@ void compare(const std::optional<Tensors>& a, const std::optional<Tensors>& b, c
   }
 }
 
+/// Runs the model's task on a few frames.
+void predict(const Model& model, test::Random& random) {
+  const Tensor pixels = random.tensor({random.between(1, 40), random.between(1, 40), 3},
+                                      test::Numbers::kPlain, DataType::kUint8);
+  const Frame frame{PixelFormat::kRgb,
+                    static_cast<int>(pixels.shape[1]),
+                    static_cast<int>(pixels.shape[0]),
+                    {pixels.as<uint8_t>(), pixels.bytes()}};
+  unless_refused([&] {
+    Predictor predictor =
+        unwrap(Predictor::create(model, {.max_instances = 8, .smooth = true, .session = {1}}));
+    std::string digests;
+    for (int i = 0; i < 3; ++i) digests += digest_of_instances(unwrap(predictor.predict(frame)));
+    return digests;
+  });
+}
+
 void load_and_run(const Tensor& file, uint64_t choices) {
   test::Random random(choices);
   Tensors inputs;
+  bool has_small_task = false;
   const std::optional<double> work = unless_refused([&] {
     const ResourceLimits resource_limits(kLimits);
     const LimitScope scope(resource_limits);
     const Graph graph = read_graph(bytes_of(file), file.owner);
     inputs = make_inputs(graph, random);
+    has_small_task =
+        graph.task && std::max({graph.task->width, graph.task->height, graph.task->multiple}) <= 64;
     return work_of(graph, inputs);
   });
   if (!work || *work > kMostWork) return;
   const auto model = unless_refused([&] { return unwrap(Model::from_buffer(bytes_of(file), kLimits)); });
   if (!model) return;
+  if (has_small_task) predict(*model, random);
 
   const Isa wanted = random.among({Isa::kScalar, Isa::kAvx2, Isa::kAuto});
   const SessionOptions options{random.among({1, 1, 2, 3, 7}), is_available(wanted) ? wanted : Isa::kAuto};

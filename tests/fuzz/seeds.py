@@ -66,7 +66,7 @@ def onnx_files() -> Iterator[bytes]:
 
 
 def sbit_files() -> Iterator[bytes]:
-    yield from (path.read_bytes() for path in sorted(TESTS.glob("golden/*.sbit")))
+    yield from (path.read_bytes() for path in sorted(TESTS.glob("golden/**/*.sbit")))
     options = [(), ("--no-optimize",), ("--precision", "fp16"), (), ("--precision", "fp16-math")]
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "model.onnx"), Path(folder, "model.sbit")
@@ -102,6 +102,8 @@ def tensors_files() -> Iterator[bytes]:
         image = (picture.convert("L") if mode == "I;16" else picture).convert(mode)
         if mode != "CMYK":
             yield _saved(image.save, "PNG", exif=exif)
+        if mode in ("RGB", "RGBA"):
+            yield _saved(image.save, "WEBP", exif=exif, lossless=mode == "RGB")
         if mode in ("L", "RGB", "I;16"):
             yield _saved(image.save, "PPM")
         for progressive in (False, True) if mode in ("L", "RGB", "CMYK") else ():

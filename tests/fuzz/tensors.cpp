@@ -1,4 +1,4 @@
-// Reads a file that is given as an input: a .npy, .npz or .pb tensor, or a PNG, JPEG or PPM image.
+// Reads a file that is given as an input: a .npy, .npz or .pb tensor, or a PNG, JPEG, WebP or PPM image.
 
 #include <zlib.h>
 
@@ -48,6 +48,7 @@ int read(Bytes bytes) {
   if (is_npy(bytes)) return checked(parse_npy(bytes));
   if (as_text(bytes).starts_with("\x89PNG")) return checked(decode_png(with_sound_checksums(bytes)));
   if (as_text(bytes).starts_with("\xFF\xD8")) return checked(decode_jpeg(bytes));
+  if (as_text(bytes).starts_with("RIFF")) return checked(decode_webp(bytes));
   if (is_ppm(bytes)) return checked(decode_ppm(bytes));
   if (kind != kNpzPhrase) return checked(onnx::parse_tensor(bytes, std::make_shared<int>()).value);
   for (const NamedArray& array : parse_npz(bytes)) checked(array.tensor);

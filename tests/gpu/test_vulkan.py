@@ -16,6 +16,7 @@ from onnx.helper import make_node
 
 import builds
 import harness
+import heads
 import samebit
 from samples import figure_tensor
 
@@ -401,3 +402,20 @@ else:
     os._exit(0)
 """
     in_python("", tiny, script)
+
+
+@pytest.mark.parametrize("size", [None, 16], ids=["dynamic", "static"])
+@pytest.mark.parametrize("stand_in", [None, EDGE_GPU], ids=["lavapipe", "edge"])
+def test_a_state_stays_on_the_device_and_gives_the_cpus_results(stand_in, size, tmp_path):
+    sbit = heads.with_task(heads.recurrent(size), heads.RECURRENT_TASK, tmp_path)
+    # The size changes twice, which starts the state again.
+    frames = [heads.square_at(x, 2, 12, (width, 16)) for width in (24, 28, 24) for x in range(4)]
+    flags = ["run", sbit, "--input", heads.save_frames(frames, tmp_path / "frames"), "--json", "--results"]
+    harness.samebit(*flags, tmp_path / "cpu.json")
+    device = DEVICE if stand_in is None else "vulkan"
+    done = harness.samebit(
+        *flags, tmp_path / "gpu.json", "--device", device, prefix=on(stand_in, validated=True)
+    )
+    assert_validated(done.stdout, done.stderr)
+    assert json.loads(done.stdout)["state_on_device"] and json.loads(done.stdout)["instance_count"] == 9
+    assert (tmp_path / "gpu.json").read_text() == (tmp_path / "cpu.json").read_text()

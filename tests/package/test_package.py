@@ -32,11 +32,17 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-compil
 both_builds = pytest.mark.parametrize("preset", ["release", pytest.param("aarch64", marks=on_x86)])
 
 
-def call(*line, cwd=None, **environment):
+def call(*line, cwd=None, stdin=None, **environment):
     environment = os.environ | {name: str(value) for name, value in environment.items()}
     line = list(map(str, line))
     done = subprocess.run(
-        line, cwd=cwd, env=environment, capture_output=True, text=True, timeout=harness.TIMEOUT_SECONDS
+        line,
+        cwd=cwd,
+        stdin=stdin,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=harness.TIMEOUT_SECONDS,
     )
     assert done.returncode == 0, f"{shlex.join(line)} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     return done.stdout
@@ -67,9 +73,9 @@ class Installation:
         call(self.tool(compiler), *STRICT, source, "-o", program, *found, *flags)
         return program
 
-    def run(self, *line, cwd=None):
+    def run(self, *line, **options):
         emulator = builds.QEMU_AARCH64 if self.preset == "aarch64" else []
-        return call(*emulator, *line, cwd=cwd, LD_LIBRARY_PATH=self.library.parent)
+        return call(*emulator, *line, **options, LD_LIBRARY_PATH=self.library.parent)
 
 
 @pytest.fixture(scope="session")
@@ -360,3 +366,20 @@ def test_examples_build_against_the_installed_package(sources, install, frame, t
     np.testing.assert_allclose(np.loadtxt(printed.splitlines()), points, rtol=1e-5)
     x, y, _ = np.vstack([points, points[[2, 3]].mean(0)]).astype(int).T  # With the middle of a forearm.
     assert changed[y, x].all() and changed.mean() < 0.1
+
+
+@both_builds
+def test_a_picture_becomes_keypoints_in_thirty_lines_of_c(preset, install, tmp_path):
+    assert len((EXAMPLES / "people.c").read_text().splitlines()) <= 30
+    sbit = harness.convert(harness.FIGURE / "figure.onnx", tmp_path, "--task", harness.FIGURE / "task.json")
+    Image.open(harness.FIGURE / "figure.png").save(tmp_path / "figure.ppm")
+    installed = install(preset)
+    line = [installed.compile("gcc", EXAMPLES / "people.c", tmp_path / "people", "-std=c99"), sbit]
+    with (tmp_path / "figure.ppm").open() as picture:
+        printed = installed.run(*line, stdin=picture)
+    (found,) = samebit.Predictor(sbit).predict(tmp_path / "figure.ppm")
+    assert printed.split() == [
+        "figure",
+        f"{found.score:.2f}:",
+        *(f"{x:.1f},{y:.1f}" for x, y, _ in found.keypoints),
+    ]

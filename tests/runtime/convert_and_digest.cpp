@@ -1,6 +1,8 @@
 // convert_and_digest [[PATTERN=PRECISION...] IN.onnx] MODEL.sbit [ISA THREADS INPUT.pb...]
+// convert_and_digest MODEL.sbit ISA THREADS --frame RGB.pb [DETECTOR.sbit]
 //
-// Given an ONNX file, it converts that. Given inputs, it runs the .sbit file and prints its digest. Unlike
+// Given an ONNX file, it converts that. Given inputs, it runs the .sbit file and prints its digest, and given
+// a frame, that of its instances. Unlike
 // the samebit command it links no other library, so a cross-build of it needs no packages for the target.
 #include <cstdio>
 #include <fstream>
@@ -12,7 +14,7 @@
 #include "runtime/platform/mapped_file.hpp"
 #include "runtime/primitives/precision.hpp"
 #include "samebit/digest.hpp"
-#include "samebit/session.hpp"
+#include "samebit/predictor.hpp"
 
 namespace samebit {
 namespace {
@@ -36,6 +38,17 @@ void convert_file(std::span<const std::string> rules, const std::string& source,
   require(file.flush().good(), target, " cannot be written");
 }
 
+void digest_frame(const std::vector<std::string>& arguments, PredictorOptions options) {
+  if (arguments.size() > 5) options.detector = unwrap(Model::open(arguments[5]));
+  Predictor predictor = unwrap(Predictor::create(unwrap(Model::open(arguments[0])), options));
+  const Tensor rgb = onnx::parse_tensor(map_file(arguments.at(4)).bytes).value;
+  const Frame frame{PixelFormat::kRgb,
+                    static_cast<int>(rgb.shape[1]),
+                    static_cast<int>(rgb.shape[0]),
+                    {rgb.as<uint8_t>(), rgb.bytes()}};
+  std::puts(digest_of_instances(unwrap(predictor.predict(frame))).c_str());
+}
+
 void convert_and_digest(std::vector<std::string> arguments) {
   const auto sbit =
       std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".sbit"); });
@@ -45,6 +58,7 @@ void convert_and_digest(std::vector<std::string> arguments) {
   if (arguments.size() == 1) return;
 
   const SessionOptions options{std::stoi(arguments.at(2)), find_isa(arguments.at(1))};
+  if (arguments.size() > 3 && arguments[3] == "--frame") return digest_frame(arguments, {.session = options});
   std::vector<Tensor> inputs(arguments.size() - 3);
   std::vector<TensorView> views;
   for (size_t i = 0; i < inputs.size(); ++i) {

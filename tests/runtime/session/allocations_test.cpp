@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "samebit/decoder.hpp"
+#include "tests/runtime/session/golden_tasks.hpp"
 #include "tests/runtime/session/sample_network.hpp"
 
 namespace {
@@ -94,6 +95,22 @@ void add_references(Trial& trial, ValueId x) {
   const ValueId best = trial.layer(op::ArgMax{{}, 1, true, true}, {small});
   trial.output(trial.layer(op::Gather{{}, op::Indexing::Elements, 1}, {small, best}));
   trial.output(trial.layer(op::TopK{{}, 3}, {small, trial.list({3})}));
+}
+
+TEST_CASE("a prediction at a steady size allocates nothing, whoever comes and goes") {
+  GoldenVideo video;
+  for (const GoldenTask& golden : kGoldenTasks) {
+    INFO(std::string(golden.model));
+    Predictor predictor = golden.predictor({1});
+    for (int number = 0; number < GoldenVideo::kFrames; ++number) {
+      const int64_t before = allocations;
+      const bool succeeded(predictor.predict(video.frame(number)));
+      const int64_t count = allocations - before;
+      REQUIRE(succeeded);
+      // A state gets its real size on the second frame, and a second buffer.
+      if (number > (std::string_view(golden.model) == "recurrent" ? 1 : 0)) CHECK(count == 0);
+    }
+  }
 }
 
 TEST_CASE("a run at a planned shape allocates nothing") {
