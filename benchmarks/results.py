@@ -1,7 +1,7 @@
 """Times fitting and decoding a 1080p frame with ten people, in samebit and in OpenCV with NumPy.
 
-The model is a stand-in that only hands out stored outputs, of the shapes of YOLO's at 640x384. samebit's time includes
-that copy, and OpenCV's does not. Run it as ./dev bench results.
+The model is a stand-in that only hands out stored outputs, of the shapes of YOLO's at 640x384. samebit's
+time includes that copy, and OpenCV's does not. Run it as ./dev bench results.
 """
 
 import argparse

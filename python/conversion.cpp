@@ -9,6 +9,7 @@
 #include "strings.hpp"
 #include "tools/calibrate/calibrate.hpp"
 #include "tools/io/model_file.hpp"
+#include "tools/io/samples.hpp"
 #include "tools/options/values.hpp"
 #include "tools/task/make_task.hpp"
 #include "tools/tune/report.hpp"
@@ -144,6 +145,9 @@ void define_conversion(nb::module_& module) {
   module.def("kind_override", parse_kind);
   module.def("convert_options", make_convert_options);
   module.def("with_samples", with_samples);
+  module.def("check_is_no_sample", [](const std::vector<FileFields>& samples, const nb::bytes& target) {
+    check_is_no_sample(files_of(samples), from_bytes(target));
+  });
   module.def("with_task", with_task, "options"_a, "task"_a, "states"_a, "fitting"_a.none());
   module.def("open_with_options", open_with_options);
   module.def("convert", convert_model);

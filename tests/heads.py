@@ -23,7 +23,7 @@ def stand_in(outputs, shape=(1, 3, 64, 64), dtype=np.float32, metadata=None):
 
 
 class Head:
-    """The outputs of a YOLO model of Ultralytics' kind, to which detections are added. Positions are in pixels."""
+    """The outputs of a YOLO model of Ultralytics' kind, to which detections are added, in pixels."""
 
     def __init__(self, kind, width=64, height=64, classes=1, keypoints=17, coefficients=4):
         self.kind, self.width, self.height, self.classes = kind, width, height, classes
@@ -88,7 +88,7 @@ def bright_finder(size=32):
 
 
 def recurrent(size=None):
-    """A model whose mask is a moving average of the pictures' brightness, with a state that starts as one number."""
+    """A model whose mask is a moving average of brightness, with a state that starts as one number."""
     nodes = [
         make_node("Conv", ["image", "grey"], ["now"]),
         make_node("Mul", ["before", "keep"], ["kept"]),

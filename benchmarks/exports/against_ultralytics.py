@@ -1,7 +1,7 @@
 """Holds samebit's decoders to Ultralytics' own. Usage: against_ultralytics.py SAMEBIT FOLDER PICTURE...
 
-It exports stock models with seeded weights into FOLDER, runs each with samebit, and gives the very same outputs to
-Ultralytics' post-processing. It writes how far the instances are apart to FOLDER/found.json.
+It exports stock models with seeded weights into FOLDER, runs each with samebit, and gives the very same
+outputs to Ultralytics' post-processing. It writes how far the instances are apart to FOLDER/found.json.
 """
 
 import json

@@ -75,6 +75,7 @@ def convert(
         )
         options = with_task(options, task, state, fit, filter, padding)
         options = _native.with_samples(options, samples, frame_options(fit, filter, padding))
+        _native.check_is_no_sample(samples, os.fsencode(output))
         found, notes = _native.convert(os.fsencode(onnx), os.fsencode(output), options)
     for note in notes:
         logging.getLogger("samebit").info(note)

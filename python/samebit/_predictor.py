@@ -50,13 +50,13 @@ class Instance:
 class Predictor:
     """Fits a frame, runs a model and decodes its outputs, with the same bits on every device.
 
-    It carries a model's state and the tracks from each frame to the next, so use one for each video. Calls from
-    several threads take turns.
+    It carries a model's state and the tracks from each frame to the next, so use one for each video. Calls
+    from several threads take turns.
 
     Args:
         model: A .sbit file that has a task. With `task`, it is an ONNX file to convert in memory.
-        detector: A .sbit file. The model then runs on each person that this one finds, and the four options from
-            `min_score` on are the detector's.
+        detector: A .sbit file. The model then runs on each person that this one finds, and the four options
+            from `min_score` on are the detector's.
         task: As for `convert`, such as "auto".
         min_score: An instance's score must be above it. By default, the task's.
         max_overlap: Of two boxes whose IoU is above it, the better stays. By default, the task's.
@@ -64,8 +64,8 @@ class Predictor:
         labels: The classes to keep, by name. By default, all.
         track: Gives each instance an `id`.
         smooth: Tracks, and passes boxes and keypoints through a One Euro filter.
-        min_cutoff: That filter's cutoff at rest, in hertz. Less gives less jitter.
-        beta: The hertz that a speed of one box a second adds. More gives less lag.
+        min_cutoff: That filter's cutoff at rest, in hertz, by default 0.5. Less gives less jitter.
+        beta: The hertz that a speed of one box a second adds, by default 40. More gives less lag.
         threads: Like the arguments after it, as for `InferenceSession`.
 
     Attributes:
@@ -86,8 +86,8 @@ class Predictor:
         labels: Sequence[str] = (),
         track: bool = False,
         smooth: bool = False,
-        min_cutoff: float = 0.5,
-        beta: float = 40,
+        min_cutoff: float | None = None,
+        beta: float | None = None,
         threads: int = 0,
         cores: str = "auto",
         isa: str = "auto",
@@ -95,6 +95,11 @@ class Predictor:
         numerics: Literal["exact", "relaxed"] = "exact",
         limits: Limits | None = None,
     ) -> None:
+        if not smooth and (min_cutoff, beta) != (None, None):
+            raise InvalidArgumentError("min_cutoff and beta adjust the filter, so they need smooth=True")
+        if task is None and os.fspath(model).lower().endswith(".onnx"):
+            raise InvalidArgumentError('an ONNX model has no task; give it one, as in task="auto"')
+        self._limits = limits
         with within(limits):
             self._sequence = _native.sequence(
                 _open(model, task),
@@ -105,8 +110,8 @@ class Predictor:
                 [labels] if isinstance(labels, str) else list(labels),
                 track,
                 smooth,
-                min_cutoff,
-                beta,
+                0.5 if min_cutoff is None else min_cutoff,
+                40 if beta is None else beta,
                 _native.session_options(threads, isa, device, numerics, b"", cores),
             )
         self.classes, self.keypoint_names, limbs = self._sequence.names()
@@ -130,7 +135,8 @@ class Predictor:
             seconds: The frame's time, for tracking and smoothing. By default frames are 1/30 s apart.
             encoding: Of NV12 and NV21.
         """
-        fields = _fields(frame, format, encoding)
+        with within(self._limits):
+            fields = _fields(frame, format, encoding)
         with self._turn:
             found, size = self._sequence.predict(fields, seconds)
         return [Instance(*instance, size) for instance in found]
@@ -144,7 +150,7 @@ class Predictor:
         style: Style = "overlay",
         encoding: Encoding = "bt601",
     ) -> Pixels:
-        """Returns a new picture, as `samebit run --draw` makes it: RGB for an overlay, and RGBA for a cut-out."""
+        """Returns a new picture as `samebit run --draw` makes it, in RGB, or in RGBA for a cut-out."""
         given = [
             (
                 each.box,
@@ -157,9 +163,9 @@ class Predictor:
             )
             for each in instances
         ]
-        return self._sequence.draw(
-            _fields(frame, format, encoding), given, number_of("style", style, Style) == 1
-        )
+        with within(self._limits):
+            fields = _fields(frame, format, encoding)
+        return self._sequence.draw(fields, given, number_of("style", style, Style) == 1)
 
     def reset(self) -> None:
         """Starts a new sequence: the state and the tracks are forgotten."""
@@ -185,6 +191,8 @@ def _fields(
         if format is not None:
             raise InvalidArgumentError("a format is for an array; an image file says its own")
         return frame_fields(read_image(frame), "rgb", encoding)
+    if frame is None:
+        raise InvalidArgumentError("the frame is None, as OpenCV gives when it cannot read one")
     if format is None:
         raise InvalidArgumentError(
             'an array needs its format: "bgr" from OpenCV, or "rgb" from Pillow and read_image'

@@ -26,6 +26,8 @@ Selection::Selection(const Task& task, const PredictorOptions& options)
          "this model's task suppresses no boxes, so it has no use for a largest overlap");
   expect(!options.min_score || task.boxes || task.keypoints || task.score,
          "this model's task gives no scores, so it has no use for a least score");
+  expect(options.labels.empty() || !task.class_names.empty(),
+         "the model's task names no classes to choose from");
   if (!options.labels.empty()) classes.resize(task.class_names.size());
   for (const std::string& label : options.labels) {
     bool is_known = false;

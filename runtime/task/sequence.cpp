@@ -24,12 +24,19 @@ Selection selection_for(const Task& task, const PredictorOptions& options) {
   return selection;
 }
 
+const Model& checked_detector(const Model& detector) {
+  frames::expect(Internals::graph(detector).task != nullptr,
+                 "the detector has no task; convert it with --task");
+  return detector;
+}
+
 }  // namespace
 
 Sequence::Sequence(const Model& model, const PredictorOptions& options, std::span<const Tensor> given,
                    bool shows_state)
     : task_(checked_task(Internals::graph(model))),
-      stage_(options.detector ? *options.detector : model, options.session, given, shows_state),
+      stage_(options.detector ? checked_detector(*options.detector) : model, options.session, given,
+             shows_state),
       decoder_(stage_.task(), selection_for(stage_.task(), options), options.session.isa),
       skeleton_(skeleton_of(task_)) {
   if (options.detector) top_down_ = std::make_unique<TopDown>(model, stage_.task(), options.session);

@@ -13,7 +13,14 @@ class Tiles {
   InstanceList& run(const Frame& frame, Stage& stage, TaskDecoder& decoder);
 
  private:
+  struct Origin {
+    Box tile;
+    bool is_cut;  ///< It reaches an edge of its tile that is none of the frame's.
+  };
+  void join_pieces();
+
   InstanceList all_, kept_;
+  std::vector<Origin> origins_;  ///< Of `all_`.
 };
 
 }  // namespace samebit::tasks

@@ -33,9 +33,9 @@ TopDown::TopDown(const Model& model, const Task& detector, const SessionOptions&
                  "a model that runs on regions needs a size; give its task one");
   width_ = static_cast<int>(input.width);
   height_ = static_cast<int>(input.height);
-  for (int i = 0; task.region && i < std::ssize(detector.keypoint_names); ++i) {
-    if (detector.keypoint_names[i] == task.region->centre) centre_ = i;
-    if (detector.keypoint_names[i] == task.region->top) top_ = i;
+  for (int i = 0; detector.region && i < std::ssize(detector.keypoint_names); ++i) {
+    if (detector.keypoint_names[i] == detector.region->centre) centre_ = i;
+    if (detector.keypoint_names[i] == detector.region->top) top_ = i;
   }
   if (centre_ < 0 || top_ < 0) centre_ = top_ = -1;
 }

@@ -40,11 +40,12 @@ def models():
         "segment": (heads.quantized(crowd("segment"), 1 / 64, -3), "auto"),
         "anchors": (
             heads.stand_in(anchored),
-            {"std": 255, "min_score": 0.5, "tiles": True, "boxes": boxes, "keypoints": keypoints},
+            {"std": 255, "min_score": 0.5, "tiles": True, "boxes": boxes, "keypoints": keypoints}
+            | {"region": {"centre": "hips", "top": "above"}},
         ),
         "finder": (
             heads.bright_finder(),
-            heads.FINDER_TASK | {"region": {"centre": "hips", "top": "above", "scale": 1.25}},
+            heads.FINDER_TASK | {"region": {"scale": 1.25}},
         ),
         "labels": (heads.stand_in(scores), {"extends": "labels", "std": 255, "fit": "letterbox"}),
         "recurrent": (

@@ -5,6 +5,7 @@
 #include "tools/cli/terminal.hpp"
 #include "tools/io/model_file.hpp"
 #include "tools/io/paths.hpp"
+#include "tools/io/samples.hpp"
 #include "tools/text/table.hpp"
 
 namespace samebit {
@@ -23,6 +24,7 @@ void convert_command(const ConvertFlags& flags) {
     fail(ErrorCode::kInvalidArgument, flags.output, ": this is the plan itself; name another file to write");
   if (is_same_file(flags.task, flags.output))
     fail(ErrorCode::kInvalidArgument, flags.output, ": this is the task itself; name another file to write");
+  check_is_no_sample(parse_inputs_of_onnx(flags.samples, flags.model), flags.output);
   auto [conversion, bytes, file] = convert_to_file(flags.model, flags.output, options);
   line.reset();
   print_messages("note", conversion.notes);

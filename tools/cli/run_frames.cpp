@@ -88,6 +88,7 @@ PredictorOptions parse_result_flags(const RunFlags& flags) {
   refuse_if(options.detector && flags.folder,
             "-o saves the outputs of one run, and with --detector there is one for each person");
   refuse_if(!own.style.empty() && own.draw.empty(), "--style says how to draw, so it needs --draw");
+  refuse_if(own.results == "-", "--results names a file; for one picture, --json prints the instances");
   refuse_if(flags.count_subnormals, "--count-subnormals is for one run that only saves its outputs with -o");
   return options;
 }
@@ -180,7 +181,8 @@ class FrameRun {
                format_fixed(static_cast<double>(frames_) / seconds_, 1), " frames per second",
                decodes() ? text(", and found ", count_of(instances_, "instance")) : "", ".\n");
     }
-    for (const std::string& path : {flags_.decoding.results, flags_.decoding.draw})
+    for (const std::string& path : {flags_.decoding.results, flags_.decoding.draw,
+                                    source_.is_one_picture() ? "" : flags_.folder.value_or("")})
       printout_.listing += path.empty() ? "" : text("Wrote ", path, "\n");
     print_result(flags_.json ? json.dump() : printout_.listing);
     const SignalsHeld held;

@@ -56,9 +56,7 @@ bool FrameSource::read(SourceFrame& frame, const std::function<void(const std::s
     const auto now = std::chrono::steady_clock::now();
     if (next_ == 0) start_ = now;
     frame.index = next_++;
-    frame.seconds =
-        is_camera_ ? std::chrono::duration<double>(now - start_).count()
-                   : static_cast<double>(frame.index * rate().seconds) / static_cast<double>(rate().frames);
+    frame.seconds = is_camera_ ? std::chrono::duration<double>(now - start_).count() : video_->seconds();
     return true;
   }
   while (next_ < std::ssize(pictures_)) {

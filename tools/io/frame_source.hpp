@@ -32,7 +32,7 @@ class FrameSource {
   bool is_moving() const { return video_.has_value(); }
   /// Empty for a video or a camera.
   const std::vector<std::string>& pictures() const { return pictures_; }
-  FrameRate rate() const { return video_ ? video_->rate() : FrameRate(); }
+  VideoFormat format() const { return video_ ? video_->format() : VideoFormat(); }
 
  private:
   std::vector<std::string> pictures_;

@@ -136,7 +136,7 @@ Image load_image(const DataFile& data) {
     if (image) return *std::move(image);
     fail(ErrorCode::kInvalidModel, "this is ",
          describe_foreign_file(file.bytes).value_or("a file of an unknown kind"),
-         "\nAn image is a PNG, JPEG, WebP or PPM file.");
+         "\nAn image is a PNG, JPEG, WebP or PPM file. A video is known by its extension, such as .mp4.");
   });
 }
 

@@ -83,6 +83,17 @@ std::vector<InputFiles> split_into_samples(std::span<const TensorInfo> inputs, c
   return samples;
 }
 
+void check_is_no_sample(const InputFiles& all, const std::string& target) {
+  if (target.empty()) return;
+  for (const InputFile& given : all) {
+    if (!given.contents.empty()) continue;
+    for (const InputFile& file : is_folder(given.path) ? files_at(given) : InputFiles{given}) {
+      if (is_same_file(file.path, target))
+        fail(ErrorCode::kInvalidArgument, target, ": this is one of the inputs; name another file to write");
+    }
+  }
+}
+
 std::string label_of(const InputFiles& sample) {
   std::vector<std::string> labels;
   for (const InputFile& file : sample)

@@ -18,6 +18,9 @@ namespace samebit {
 std::vector<InputFiles> split_into_samples(std::span<const TensorInfo> inputs, const InputFiles& all,
                                            std::span<const Tensor> defaults = {});
 
+/// Fails if writing `target` would replace one of the files, or one in a folder among them.
+void check_is_no_sample(const InputFiles& all, const std::string& target);
+
 /// Such as "left=a.png, right=b.png".
 std::string label_of(const InputFiles& sample);
 

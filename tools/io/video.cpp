@@ -1,8 +1,8 @@
 #include "tools/io/video.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 
 #include "runtime/platform/atomic_file.hpp"
@@ -30,21 +30,34 @@ Arguments input_arguments(const std::string& name) {
   return {"-nostdin", "-protocol_whitelist", "file", "-i", "file:" + name, "-map", "0:v:0"};
 }
 
-/// From the header of a YUV4MPEG stream, such as "YUV4MPEG2 W640 H480 F30000:1001 Ip".
-FrameRate find_rate(const std::string& name) {
+/// From the header of a YUV4MPEG stream, such as "YUV4MPEG2 W640 H480 F30000:1001 Ip A1:1".
+VideoFormat find_format(const std::string& name) {
   Ffmpeg ffmpeg(temporary_prefix());
   ffmpeg.start(input_arguments(name) +
                Arguments{"-frames:v", "1", "-pix_fmt", "gray", "-f", "yuv4mpegpipe", "-"});
   const std::string header = ffmpeg.process().read_line().value_or("");
   std::istringstream fields(header.substr(std::min(header.find(" F"), header.size())));
-  FrameRate rate;
+  VideoFormat format;
   char mark = 0;
-  if (fields >> mark >> rate.frames >> mark >> rate.seconds && rate.frames > 0 && rate.seconds > 0)
-    return rate;
+  std::string interlacing;
+  fields >> mark >> format.frames >> mark >> format.seconds >> interlacing >> mark >> format.pixel_width >>
+      mark >> format.pixel_height;
+  if (format.pixel_width <= 0 || format.pixel_height <= 0) format.pixel_width = format.pixel_height = 1;
+  if (fields && format.frames > 0 && format.seconds > 0) return format;
   const std::string message = ffmpeg.finish().message;
   fail(ErrorCode::kInvalidArgument, name, ": ffmpeg can read no frame from it", message.empty() ? "" : ": ",
        message);
 }
+
+/// These filters put two lines in ffmpeg's log for each frame, of which one has its time in microseconds.
+/// They then space the frames evenly, since ffmpeg would otherwise drop and repeat some to get a steady rate.
+std::string timing_filters(const VideoFormat& format) {
+  return text(
+      "settb=AVTB,metadata=add:key=frame:value=1,metadata=print:key=frame:file='pipe\\:2':direct=1,setpts=N*",
+      format.seconds, "/", format.frames, "/TB");
+}
+
+bool is_timing(const std::string& line) { return line.starts_with("frame:") || line.starts_with("frame="); }
 
 /// The start of a hidden name beside a file, once it is known that the file can be written.
 std::string prefix_beside(const std::string& path) {
@@ -106,19 +119,31 @@ void Ffmpeg::start(std::vector<std::string> arguments) {
 Ffmpeg::Ending Ffmpeg::finish() {
   Ending ending{process_->finish()};
   std::ifstream log(folder_ + "/log");
-  std::getline(log, ending.message);
+  while (std::getline(log, ending.message) && is_timing(ending.message)) ending.message.clear();
   // Without the decoder's address, as in "[h264 @ 0x55d0] ".
   if (ending.message.starts_with('[')) ending.message.erase(0, ending.message.find(']') + 2);
   return ending;
 }
 
 VideoReader::VideoReader(const std::string& name) : name_(name), ffmpeg_(temporary_prefix()) {
+  Arguments filters;
   if (camera_device(name).empty()) {
     map_file(name);  // It says best why a file cannot be read.
-    rate_ = find_rate(name);
+    format_ = find_format(name);
+    filters = {"-vf", timing_filters(format_)};
   }
-  ffmpeg_.start(input_arguments(name) +
+  ffmpeg_.start(input_arguments(name) + filters +
                 Arguments{"-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-"});
+}
+
+/// From a line such as "frame:2 pts:80000 pts_time:0.08".
+void VideoReader::read_time() {
+  if (!times_.is_open()) times_.open(ffmpeg_.folder() + "/log");
+  times_.clear();
+  std::string word;
+  while (times_ >> word && !word.starts_with("pts:")) word.clear();
+  microseconds_ =
+      std::max(microseconds_ + 1, word.empty() ? 0 : parse_all<int64_t>(word.substr(4)).value_or(0));
 }
 
 bool VideoReader::read(Image& image) {
@@ -129,6 +154,7 @@ bool VideoReader::read(Image& image) {
     image.rgb.resize(image.width * image.height * 3);
     if (process.read_line() && process.read(image.rgb)) {
       ++count_;
+      read_time();
       return true;
     }
   }
@@ -140,30 +166,44 @@ bool VideoReader::read(Image& image) {
   return false;
 }
 
-VideoWriter::VideoWriter(const std::string& path, FrameRate rate, bool has_alpha)
-    : path_(path), rate_(rate), encoding_(encoding_for(path, has_alpha)), ffmpeg_(prefix_beside(path)) {}
+VideoWriter::VideoWriter(const std::string& path, const VideoFormat& format, bool has_alpha)
+    : path_(path), format_(format), encoding_(encoding_for(path, has_alpha)), ffmpeg_(prefix_beside(path)) {}
 
 std::string VideoWriter::unfinished() const { return ffmpeg_.folder() + "/video" + extension_of(path_); }
 
-void VideoWriter::write(const Image& image) {
+void VideoWriter::send_pixels() {
+  if (!ffmpeg_.process().send(as_text(std::as_bytes(std::span(pixels_)))))
+    fail(ErrorCode::kIo, path_, ": ffmpeg cannot write it: ", ffmpeg_.finish().message);
+  ++count_;
+}
+
+void VideoWriter::write(const Image& image, std::optional<double> seconds) {
   if (width_ == 0) {
     width_ = image.width;
     height_ = image.height;
     // Most players want colour at half the resolution, which only even sizes can have.
     if (encoding_.empty() && extension_of(path_) != ".gif")
       encoding_ = {"-pix_fmt", width_ % 2 == 0 && height_ % 2 == 0 ? "yuv420p" : "yuv444p"};
+    // A player guesses the colour matrix from the size, unless it is named.
+    if (!encoding_.empty() && encoding_.back().starts_with("yuv"))
+      encoding_ = encoding_ + Arguments{"-colorspace", "smpte170m"};
+    if (format_.pixel_width != format_.pixel_height)
+      encoding_ =
+          encoding_ + Arguments{"-vf", text("setsar=", format_.pixel_width, "/", format_.pixel_height)};
     ffmpeg_.start(Arguments{"-f", "rawvideo", "-pix_fmt", image.alpha.empty() ? "rgb24" : "rgba",
                             "-video_size", text(width_, "x", height_), "-framerate",
-                            text(rate_.frames, "/", rate_.seconds), "-i", "-"} +
+                            text(format_.frames, "/", format_.seconds), "-i", "-"} +
                   encoding_ + Arguments{"file:" + unfinished()});
   }
   if (image.width != width_ || image.height != height_) {
     fail(ErrorCode::kInvalidArgument, path_, ": a video's frames have one size, and these are ", width_, "x",
          height_, " and ", image.width, "x", image.height, "; draw to a folder");
   }
-  const std::vector<uint8_t> pixels = image.interleaved();
-  if (!ffmpeg_.process().send(as_text(std::as_bytes(std::span(pixels)))))
-    fail(ErrorCode::kIo, path_, ": ffmpeg cannot write it: ", ffmpeg_.finish().message);
+  const double place =
+      seconds.value_or(0) * static_cast<double>(format_.frames) / static_cast<double>(format_.seconds);
+  while (count_ > 0 && count_ < std::llround(place)) send_pixels();
+  pixels_ = image.interleaved();
+  send_pixels();
 }
 
 void VideoWriter::finish() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fstream>
 #include <optional>
 #include <string>
 
@@ -14,10 +15,12 @@ bool is_video(const std::string& path);
 /// The device of "camera", "camera:N" or "/dev/videoN", unless a file has such a name. Otherwise empty.
 std::string camera_device(const std::string& name);
 
-/// Frames a second, as ffmpeg writes them.
-struct FrameRate {
-  int64_t frames = 30;
+/// What a drawn video takes over from its source. Both are ratios, as ffmpeg writes them.
+struct VideoFormat {
+  int64_t frames = 30;  ///< In so many `seconds`, at the nominal rate.
   int64_t seconds = 1;
+  int64_t pixel_width = 1;
+  int64_t pixel_height = 1;
 };
 
 /// One run of ffmpeg, with a temporary folder for its messages and its output.
@@ -45,7 +48,7 @@ class Ffmpeg {
   std::optional<ChildProcess> process_;
 };
 
-/// Gives a video's frames upright, at a steady rate, or a camera's as they come.
+/// Gives a video's frames upright and once each, or a camera's as they come.
 class VideoReader {
  public:
   explicit VideoReader(const std::string& name);
@@ -54,13 +57,18 @@ class VideoReader {
   bool read(Image& image);
   /// After the end: why it came early, or why frames may be wrong. Empty if all was well.
   const std::string& fault() const { return fault_; }
-  /// Of a camera, it is only nominal.
-  FrameRate rate() const { return rate_; }
+  const VideoFormat& format() const { return format_; }
+  /// The time of the frame that was read last. It grows from frame to frame. A camera's frames have none.
+  double seconds() const { return static_cast<double>(microseconds_) / 1e6; }
 
  private:
+  void read_time();
+
   std::string name_;
-  FrameRate rate_;
+  VideoFormat format_;
   Ffmpeg ffmpeg_;
+  std::ifstream times_;
+  int64_t microseconds_ = -1;
   int64_t count_ = 0;
   std::string fault_;
 };
@@ -69,22 +77,25 @@ class VideoReader {
 class VideoWriter {
  public:
   /// Fails if the format cannot have the alpha that the frames will.
-  VideoWriter(const std::string& path, FrameRate rate, bool has_alpha);
+  VideoWriter(const std::string& path, const VideoFormat& format, bool has_alpha);
 
-  /// Fails on a frame of another size than the first.
-  void write(const Image& image);
+  /// Fails on a frame of another size than the first. The frame before is repeated until this one's time.
+  void write(const Image& image, std::optional<double> seconds);
   void finish();
   void commit();
 
  private:
   std::string unfinished() const;
+  void send_pixels();
 
   std::string path_;
-  FrameRate rate_;
+  VideoFormat format_;
   std::vector<std::string> encoding_;
   Ffmpeg ffmpeg_;
   int64_t width_ = 0;
   int64_t height_ = 0;
+  std::vector<uint8_t> pixels_;  ///< Of the latest frame.
+  int64_t count_ = 0;
 };
 
 }  // namespace samebit

@@ -26,7 +26,7 @@ Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_
                                                              {".ppm", encode_ppm}};
   const std::string extension = is_folder(path) ? "" : extension_of(path);
   if (is_video(path)) {
-    video_.emplace(path, source.rate(), has_alpha);
+    video_.emplace(path, source.format(), has_alpha);
   } else if (encoders.contains(extension)) {
     encode_ = encoders.at(extension);
     if (!source.is_one_picture()) {
@@ -43,7 +43,13 @@ Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_
         " files. Name a .png, .jpg, .webp or .ppm picture, a video such as .mp4, or a folder that ends in /");
   } else {
     for (const std::string& picture : source.pictures()) {
-      if (!is_same_file(std::filesystem::path(picture).replace_filename("."), path)) continue;
+      const auto holds = [&](std::filesystem::path file) {
+        return is_same_file(file.replace_filename("."), path);
+      };
+      std::error_code unreadable;
+      if (!holds(picture) && !(std::filesystem::is_symlink(picture, unreadable) &&
+                               holds(std::filesystem::weakly_canonical(picture, unreadable))))
+        continue;
       fail(ErrorCode::kInvalidArgument, "--draw ", path,
            " holds the input's pictures, which drawings could replace; name another folder");
     }
@@ -52,7 +58,7 @@ Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_
 }
 
 void Drawings::add(const SourceFrame& frame) {
-  if (video_) return video_->write(frame.image);
+  if (video_) return video_->write(frame.image, frame.seconds);
   const std::vector<uint8_t> bytes = (picture_ ? encode_ : encode_png)(frame.image);
   if (picture_) return picture_->append({std::as_bytes(std::span(bytes))});
   AtomicFile(std::filesystem::path(path_) / (names_.next(frame) + ".png"), {std::as_bytes(std::span(bytes))})

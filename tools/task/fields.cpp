@@ -76,7 +76,11 @@ std::vector<std::string> Fields::words(const std::string& key) {
   if (!value) return {};
   expect(value->is_array() && std::ranges::all_of(*value, &Description::is_string), key,
          "is a list of names in quotes");
-  return value->get<std::vector<std::string>>();
+  const std::vector<std::string> names = *value;
+  expect(std::ranges::none_of(names,
+                              [](const std::string& name) { return name.find('\n') != std::string::npos; }),
+         key, "has a name with a line break");
+  return names;
 }
 
 void Fields::finish() const {

@@ -20,6 +20,10 @@ void read_point_form(Fields& fields, KeypointHead& head, int point_size, int sco
 }
 
 int read_count(Fields& fields, int64_t found) {
+  if (!fields.find("count") && (found < 1 || found > kMostKeypoints)) {
+    fail(ErrorCode::kInvalidArgument, "read as keypoints, the output has ", std::max<int64_t>(found, 0),
+         " of them, and a task has from 1 to ", kMostKeypoints, "; is this the model's task?");
+  }
   const int count = fields.whole("count", static_cast<int>(std::min<int64_t>(found, INT32_MAX)), 1);
   fields.expect(count >= 1 && count <= found && count <= kMostKeypoints, "count", "is ", count,
                 ", but the output has ", std::max<int64_t>(found, 0), " keypoints, and a task can have ",

@@ -55,7 +55,8 @@ class Maker {
                                                           : score ? 0.5
                                                                   : 0.2,
                                                           0, 1));
-    boxes ? read_tiles(fields, trial) : read_region(fields);
+    if (boxes) read_tiles(fields, trial);
+    read_region(fields);
     for (const std::optional<Fields>* head : {&mask, &boxes, &keypoints, &score}) {
       if (*head) (*head)->finish();
     }
@@ -225,10 +226,16 @@ class Maker {
     std::optional<Fields> region = fields.object("region");
     if (!region) return;
     RegionRule& rule = *(task_->region = std::make_unique<RegionRule>());
-    rule.centre = region->word("centre");
-    rule.top = region->word("top");
-    region->expect(rule.centre.empty() == rule.top.empty(), "centre", "and \"top\" go together");
-    rule.scale = static_cast<float>(region->number("scale", 1, 0.01, 100));
+    if (task_->boxes) {
+      const std::vector<std::string>& names = task_->keypoint_names;
+      for (const auto& [key, name] : {std::pair("centre", &rule.centre), std::pair("top", &rule.top)}) {
+        *name = region->word(key);
+        region->expect(std::ranges::count(names, *name) > 0, key, "must name one of the task's keypoints",
+                       did_you_mean(*name, names));
+      }
+    } else {
+      rule.scale = static_cast<float>(region->number("scale", 1, 0.01, 100));
+    }
     region->finish();
   }
 
@@ -280,6 +287,18 @@ std::string conclude_task(const onnx::Model& source, const ConvertOptions& optio
   return *found;
 }
 
+/// A built-in task may have such keys, since it serves many models.
+void refuse_idle_keys(const Description& own, const Graph& graph) {
+  Fields fields(own, "");
+  const FrameOptions options = frame_options_of(*graph.task);
+  const std::optional<Shape>& shape = graph.inputs[graph.task->input].shape;
+  fields.expect(!fields.find("multiple") || !shape || std::ranges::count(*shape, kDynamic) > 0, "multiple",
+                "has no effect, since the input's size is fixed");
+  const bool pads = options.fit == Fit::kLetterbox || options.fit == Fit::kLetterboxTopLeft;
+  fields.expect(!fields.find("padding") || pads || graph.task->region, "padding",
+                "has no effect without a letterbox or a \"region\"");
+}
+
 }  // namespace
 
 TaskMaker task_maker(const DataFile& source, const std::optional<FrameOptions>& fitting) {
@@ -293,6 +312,7 @@ TaskMaker task_maker(const DataFile& source, const std::optional<FrameOptions>& 
       whole.merge_patch(own);
       whole.erase("extends");
       Maker(model, options, fitting, conversion).make(whole);
+      if (!fitting) refuse_idle_keys(own, conversion.graph);
     } catch (const Failure& failure) {
       fail(failure.error().code, "--task ", label, ": ", failure.what());
     }

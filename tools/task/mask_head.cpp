@@ -60,7 +60,8 @@ void HeadReader::read_mask(Fields& fields) {
                                                      : Activation::kSigmoid;
   head.activation = read_activation(fields).value_or(static_cast<uint8_t>(found));
   head.has_threshold = fields.find("threshold") != nullptr;
-  head.threshold = static_cast<float>(fields.number("threshold", 0, -1e30, 1e30));
+  const bool is_raw = fields.find("activation") && Activation{head.activation} == Activation::kNone;
+  head.threshold = static_cast<float>(fields.number("threshold", 0, is_raw ? -1e30 : 0, is_raw ? 1e30 : 1));
 }
 
 void HeadReader::read_score(Fields& fields) {

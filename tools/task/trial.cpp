@@ -30,8 +30,11 @@ Trial::Trial(const onnx::Model& source, const Graph& graph) : source_(source), g
   const Model model = Internals::make_model(graph);
   Stage stage(model, {}, {}, true);
   const frames::PictureInput input(model.inputs()[stage.task().input], frame_options_of(stage.task()));
-  const auto width = static_cast<int>(input.width == kDynamic ? kFreeWidth : input.width);
-  const auto height = static_cast<int>(input.height == kDynamic ? kFreeHeight : input.height);
+  // Where the task fits frames, an open side follows the frame's proportions, which must be ordinary.
+  const bool is_open =
+      (input.width == kDynamic || input.height == kDynamic) && Fit{stage.task().fit} != Fit::kNone;
+  const auto width = static_cast<int>(is_open || input.width == kDynamic ? kFreeWidth : input.width);
+  const auto height = static_cast<int>(is_open || input.height == kDynamic ? kFreeHeight : input.height);
   const std::vector<uint8_t> pixels(static_cast<size_t>(width) * height, kGrey);
   const std::span<const TensorView> views = stage.run({PixelFormat::kGrey, width, height, pixels});
   mapping_ = stage.mapping();
@@ -48,8 +51,14 @@ int Trial::find(Fields& fields, const std::string& key, const char* wanted,
   for (const Output& output : outputs_) all.push_back(text("\"", output.name, "\" ", output.shape()));
   const Description* given = fields.find(key);
   if (!given) {
-    const auto count = std::ranges::count_if(outputs_, suits);
-    if (count == 1) return static_cast<int>(std::ranges::find_if(outputs_, suits) - outputs_.begin());
+    std::vector<int> suitable, stateless;
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      if (!suits(outputs_[i])) continue;
+      suitable.push_back(i);
+      if (std::ranges::count(graph_.inputs, i, &GraphInput::fed_by) == 0) stateless.push_back(i);
+    }
+    const size_t count = suitable.size();
+    if (count == 1 || stateless.size() == 1) return (count == 1 ? suitable : stateless)[0];
     fail(ErrorCode::kInvalidArgument, count == 0 ? "no output is" : "several outputs are", " shaped like ",
          wanted, count == 0 ? "" : text(", so a JSON task must name one as \"", key, "\""),
          ". The model has ", join(all, ", "));

@@ -32,7 +32,10 @@ constexpr double kAccepted = 0.95;
 
 void check_paths(const Request& request) {
   const std::string& plan = request.plan_output;
-  for (const std::string& path : {request.output, plan}) check_output_path(request.onnx, path);
+  for (const std::string& path : {request.output, plan}) {
+    check_output_path(request.onnx, path);
+    check_is_no_sample(request.inputs, path);
+  }
   if (is_same_file(plan, request.output)) {
     fail(ErrorCode::kInvalidArgument, plan, ": the model and the plan need a file each");
   }

@@ -2,6 +2,7 @@
 
 #include "runtime/base/failure.hpp"
 #include "tools/io/paths.hpp"
+#include "tools/io/samples.hpp"
 #include "tools/runner/idle_options.hpp"
 
 namespace samebit::validation {
@@ -28,6 +29,7 @@ void check_request(const Request& request) {
          "--model is converted already; give flags such as --mean and --precision to "
          "`samebit convert`, or leave --model out");
   }
+  check_is_no_sample(request.inputs, request.report);
   for (const std::string& model : {request.onnx, request.model}) {
     if (is_same_file(model, request.report)) {
       fail(ErrorCode::kInvalidArgument, request.report,

@@ -25,9 +25,14 @@ struct GoldenTask {
 };
 
 inline constexpr GoldenTask kGoldenTasks[] = {
-    {"pose", nullptr, "@0"},   {"segment", nullptr, "@1"},  {"anchors", nullptr, "@2"},
-    {"finder", nullptr, "@3"}, {"labels", nullptr, "@4"},   {"recurrent", nullptr, "@5"},
-    {"finder", "pose", "@6"},  {"finder", "anchors", "@7"},
+    {"pose", nullptr, "10aacc3ff21f833ffbea367c472fec40"},
+    {"segment", nullptr, "d843708ef5069e9ef82f34ae8520f215"},
+    {"anchors", nullptr, "0e99b135911e8115162060fe35cdcb38"},
+    {"finder", nullptr, "af5d97b17526e2979d210f84a9595feb"},
+    {"labels", nullptr, "74cd4074527ee10ec3e5d7d787562851"},
+    {"recurrent", nullptr, "42fe1d50f49ed51460cb73d79432a40e"},
+    {"finder", "pose", "aaf6ae3b80c10f4e35da748cbc9160ab"},
+    {"finder", "anchors", "cdf0dcd95d8724391cb5da95e0324787"},
 };
 
 /// NV12 frames of a bright disc that moves and grows, over colours that change across the frame.

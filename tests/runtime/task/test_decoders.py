@@ -180,6 +180,21 @@ def test_tiles_cover_a_long_frame_and_give_each_instance_once(tmp_path):
     assert len(predict(stand_in({"rows": rows}), task, tmp_path, blank(66, 64))) == 2
 
 
+@pytest.mark.parametrize(
+    ("boxes", "width", "expected"),
+    [
+        ([(0, 8, 64, 56)], 192, [(0, 8, 192, 56)]),
+        ([(0, 8, 14, 56), (20, 8, 46, 56)], 96, [(0, 8, 14, 56), (20, 8, 46, 56), (52, 8, 78, 56)]),
+    ],
+    ids=["in every tile", "whole in one"],
+)
+def test_an_instance_that_tiles_cut_is_given_once(boxes, width, expected, tmp_path):
+    rows = np.float32([[[*box, 0.9, 0] for box in boxes]])
+    task = PLAIN | {"tiles": True, "boxes": {"decoder": "list"}}
+    found = predict(stand_in({"rows": rows}), task, tmp_path, blank(width, 64))
+    assert sorted(each.box for each in found) == expected
+
+
 def test_a_mask_and_heatmaps_are_one_instance_or_none(tmp_path):
     frame = square_at(20, 10, 30, (64, 64))
     frame[12:14, 22:24], frame[36:38, 44:46] = (255, 0, 0), (0, 0, 255)
@@ -219,52 +234,59 @@ def test_offsets_move_the_peaks_of_heatmaps(tmp_path):
     np.testing.assert_allclose(found.keypoints, [[40 - 5, 24 + 3, 0.7]], atol=1e-6)
 
 
-def detector(folder, names):
+def detector(folder, turns):
     """It finds one person, who leans to the right, and a dog."""
     rows = np.float32([[[30, 30, 70, 70, 0.9, 0, 50, 50, 68, 26], [5, 5, 25, 25, 0.8, 1, 15, 15, 15, 5]]])
-    keypoints = {"decoder": "rows", "point_size": 2, "names": names}
+    keypoints = {"decoder": "rows", "point_size": 2, "names": ["hips", "above"]}
     task = PLAIN | {"classes": ["person", "dog"], "boxes": {"decoder": "list"}, "keypoints": keypoints}
+    task["region"] = {"centre": "hips", "top": "above"} if turns else None
     return with_task(stand_in({"rows": rows}, (1, 3, 100, 100)), task, folder, name="detector")
 
 
-@pytest.mark.parametrize("names", [["hips", "above"], ["other", "names"]], ids=["turned", "upright"])
-def test_top_down_finds_points_and_masks_where_they_are_in_the_frame(names, tmp_path):
+@pytest.mark.parametrize("turns", [True, False], ids=["turned", "upright"])
+def test_top_down_finds_points_and_masks_where_they_are_in_the_frame(turns, tmp_path):
     frame = square_at(70, 80, 50, (200, 200))
     frame[88:92, 78:82], frame[118:122, 108:112] = (255, 0, 0), (0, 0, 255)
-    task = FINDER_TASK | {"region": {"centre": "hips", "top": "above", "scale": 1.1}}
+    task = FINDER_TASK | {"region": {"scale": 1.1}}
     predictor = samebit.Predictor(
-        with_task(bright_finder(64), task, tmp_path), detector=detector(tmp_path, names)
+        with_task(bright_finder(64), task, tmp_path), detector=detector(tmp_path, turns)
     )
     (found,) = predictor.predict(frame, "rgb")
     assert (found.label, found.score) == ("person", np.float32(0.9))
     np.testing.assert_allclose(found.keypoints[:, :2], [[80, 90], [110, 120]], atol=1)
     square = frame.max(2) > 0
     assert (found.mask & square).sum() / (found.mask | square).sum() > 0.95
-    assert_boxes([found], [(70, 80, 120, 130) if names[0] == "hips" else (60, 60, 140, 140)], tolerance=1)
+    assert_boxes([found], [(70, 80, 120, 130) if turns else (60, 60, 140, 140)], tolerance=1)
     with_alpha = np.dstack([frame[..., ::-1], np.zeros((200, 200), np.uint8)])
     np.testing.assert_array_equal(predictor.predict(with_alpha, "bgra")[0].keypoints, found.keypoints)
 
 
 def test_a_turned_region_has_its_top_keypoint_straight_above_the_centre(tmp_path):
     straight_up = {"points": np.float32([[[32, 0], [64, 32]]])}
-    task = PLAIN | {"region": {"centre": "hips", "top": "above"}, "keypoints": {"decoder": "coordinates"}}
+    task = PLAIN | {"keypoints": {"decoder": "coordinates"}}
     sbit = with_task(stand_in(straight_up), task, tmp_path)
-    (found,) = samebit.Predictor(sbit, detector=detector(tmp_path, ["hips", "above"])).predict(
-        blank(100, 100), "rgb"
-    )
+    (found,) = samebit.Predictor(sbit, detector=detector(tmp_path, True)).predict(blank(100, 100), "rgb")
     np.testing.assert_allclose(found.keypoints[:, :2], [[68, 26], [74, 68]], atol=1e-3)
 
 
 def test_models_that_do_not_go_together_are_refused(figure, tmp_path):
-    finder, boxes = with_task(bright_finder(), FINDER_TASK, tmp_path), detector(tmp_path, ["a", "b"])
+    finder, boxes = with_task(bright_finder(), FINDER_TASK, tmp_path), detector(tmp_path, False)
     for model, options, words in [
         (boxes, {"detector": finder}, "swapped"),
         (boxes, {"detector": boxes}, "finds its instances itself"),
         (figure, {}, "has no task"),
         (finder, {"max_overlap": 0.5}, "suppresses no boxes"),
         (finder, {"min_score": 2}, "from 0 to 1"),
+        (finder, {"detector": figure}, "the detector has no task"),
+        (finder, {"labels": "person"}, "names no classes"),
+        (finder, {"beta": 1}, "need smooth"),
     ]:
         with pytest.raises(samebit.InvalidArgumentError, match=words):
             samebit.Predictor(model, **options)
     with pytest.raises(samebit.InvalidArgumentError, match="needs its format"):
         samebit.Predictor(finder).predict(FRAME)
+    with pytest.raises(samebit.InvalidArgumentError, match="frame is None"):
+        samebit.Predictor(finder).predict(None, "bgr")
+    (tmp_path / "frame.ppm").write_bytes(b"P6 40 40 255 " + bytes(4800))
+    with pytest.raises(samebit.Error, match="image_pixels"):
+        samebit.Predictor(finder, limits={"image_pixels": 1000}).predict(tmp_path / "frame.ppm")

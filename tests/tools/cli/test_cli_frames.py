@@ -242,3 +242,34 @@ def test_results_need_a_task(figure, photo, tmp_path):
     assert "Convert it with --task" in harness.refusal(
         "run", figure, "--input", photo, "--results", tmp_path / "r.json"
     )
+
+
+def test_a_video_of_a_varying_rate_gives_each_frame_once_at_its_time(finder, tmp_path):
+    some = ["-vf", "select='lt(n,3)+gt(n,7)'", "-vsync", "vfr", "-c:v", "ffv1"]
+    ffmpeg("-i", make_video(tmp_path / "all.mkv"), *some, tmp_path / "some.mkv")
+    results, _ = run(finder, tmp_path / "some.mkv", tmp_path, "--draw", tmp_path / "out.mp4")
+    assert [frame["seconds"] for frame in results["frames"]] == [0, 0.04, 0.08, 0.32, 0.36]
+    assert len(frames_of(tmp_path / "out.mp4", (64, 96, 3))) == 10
+
+
+def test_a_drawn_video_names_its_colours_and_keeps_the_shape_of_its_pixels(finder, tmp_path):
+    video, out = tmp_path / "wide.mkv", tmp_path / "out.mp4"
+    ffmpeg("-i", make_video(tmp_path / "in.mkv"), "-vf", "setsar=2", "-c:v", "ffv1", video)
+    run(finder, video, tmp_path, "--draw", out)
+    said = subprocess.check_output(["ffprobe", "-v", "error", "-show_streams", out], text=True)
+    assert "sample_aspect_ratio=2:1" in said and "color_space=smpte170m" in said
+
+
+def test_no_command_writes_over_a_picture_that_it_reads(finder, photo, tmp_path):
+    before, onnx = photo.read_bytes(), harness.save_model(bright_finder(), tmp_path)
+    (tmp_path / "chosen").mkdir()
+    (tmp_path / "chosen/photo.png").symlink_to(photo)
+    for line in [
+        ["run", finder, "--input", tmp_path / "chosen", "--draw", tmp_path],
+        ["tune", onnx, "--input", photo, "-o", photo],
+        ["validate", onnx, "--input", tmp_path / "chosen", "--report", photo],
+        ["convert", onnx, "--precision", "int8", "--calibrate", tmp_path / "chosen", "-o", photo],
+    ]:
+        assert "input" in harness.refusal(*line) and photo.read_bytes() == before
+    with pytest.raises(samebit.InvalidArgumentError, match="one of the inputs"):
+        samebit.convert(onnx, photo, precision="int8", calibrate=photo)

@@ -173,3 +173,28 @@ def test_dynamic_sizes_are_rounded_to_the_multiple(fitting, size, placed, tmp_pa
     sbit = with_task(halves_and_doubles(), MASK_TASK | fitting | {"multiple": 8}, tmp_path)
     (image,) = harness.run(sbit, [tmp_path / "photo.png"]).report["images"]
     assert (image["input_size"], image["placed"]) == (size, placed)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"mask": {"decoder": "mask", "threshold": 128}}, '"threshold"'),
+        ({"multiple": 16}, "size is fixed"),
+        ({"fit": "stretch", "padding": 114}, "without a letterbox"),
+        ({"region": {"centre": "hips"}}, "has no meaning here"),
+        ({"classes": ["two\nlines"]}, "line break"),
+    ],
+)
+def test_keys_that_cannot_do_what_they_say_are_refused(keys, words, tmp_path):
+    model = stand_in({"mask": np.full((1, 1, 16, 16), 0.5, np.float32)})
+    assert words in refusal(model, {"extends": "mask", "std": 255} | keys, tmp_path)
+
+
+def test_a_detectors_region_names_its_own_keypoints(tmp_path):
+    task = {"extends": "auto", "region": {"centre": "nose", "top": "left_eyes"}}
+    assert "left_eye" in refusal(Head("pose").model(), task, tmp_path)
+
+
+def test_an_output_that_is_a_state_is_not_taken_for_the_mask(tmp_path):
+    flags = ["--task", "mask", "--std", 255, "--state", "after=before", "-o", tmp_path / "m.sbit"]
+    assert '"mask"' in harness.samebit("convert", harness.save_model(recurrent(), tmp_path), *flags).stderr

@@ -152,9 +152,9 @@ std::string report_text(const Findings& findings, bool all_layers) {
   std::string report = text(findings.passed() ? "Verdict: " : "FAILED: ", findings.headline(), "\n");
   for (const std::string& line : details(findings)) report += text("  ", line, "\n");
   report += text("Reference: ", findings.reference, "\nInput: ",
-                 findings.samples == 1
-                     ? findings.exhibit.label
-                     : text(findings.samples, ", of which ", findings.examined, " followed layer by layer"),
+                 findings.samples == 1 ? findings.exhibit.label
+                                       : text(findings.samples, " samples, of which ", findings.examined,
+                                              " followed layer by layer"),
                  "\n", findings.results ? "Results:\n" + findings.results->table() : "", "Outputs:\n");
   std::vector<Row> rows{{"Name", "Read as", "Error", "Absolute", "Relative", "Cosine", ""}};
   for (const OutputFinding& output : findings.outputs) {
