@@ -21,6 +21,10 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 # The library has to be small. Only the files that loop over tensors or weights are optimised for speed; the rest
 # checks, plans and calls kernels.
 set(small -Os)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # As on x86-64, the unwind tables give the backtraces. No block is copied to straighten a path.
+  add_compile_options(-fomit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple>)
+endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
 set(other_pools threads_openmp.cpp threads_none.cpp)
@@ -33,11 +37,11 @@ add_dependencies(samebit_runtime_graph samebit_schema)
 samebit_folder(runtime/format USES runtime/graph runtime/platform OPTIMIZE ${small} APART -O2 header.cpp)
 target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
-               APART ${small} branch.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp
-               known_values.cpp reshape.cpp window.cpp)
+               APART ${small} branch.cpp enumerate.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp
+               known_values.cpp reshape.cpp window.cpp winograd.cpp)
 target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
-samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp 
+samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp
                lower/int8_weights.cpp lower/int8_winograd.cpp)
 samebit_folder(runtime/session USES runtime/cpu runtime/format OPTIMIZE ${small})
 if(SAMEBIT_VISION)
