@@ -25,7 +25,7 @@ target_include_directories(samebit_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_
 target_link_libraries(samebit_shared PRIVATE samebit_runtime)
 set(exports ${PROJECT_SOURCE_DIR}/runtime/c_api/exports.map)
 target_link_options(samebit_shared PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,--as-needed
+  LINKER:--version-script=${exports},--gc-sections,--as-needed,-O2
   # dlclose would also unload OpenMP's runtime, under threads that still wait in it.
   LINKER:-z,nodelete
   # With -Ofast or -ffast-math among the user's flags, loading the library would make the host flush subnormals.

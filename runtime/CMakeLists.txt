@@ -23,7 +23,8 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 set(small -Os)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # As on x86-64, the unwind tables give the backtraces. No block is copied to straighten a path.
-  add_compile_options(-fomit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple>)
+  add_compile_options(-fomit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple>
+                      -falign-functions=4 -falign-jumps=4)
 endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
