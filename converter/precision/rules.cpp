@@ -62,7 +62,8 @@ Precision NodePrecisions::of(const Layer& layer) const {
   std::optional<Precision> chosen;
   for (const Origin& origin : layer.origins) {
     const auto found = by_name_and_type_.find({origin.node, origin.type});
-    if (found != by_name_and_type_.end() && !computes_in_integers(found->second)) chosen = widest(chosen.value_or(found->second), found->second);
+    if (found != by_name_and_type_.end() && !computes_in_integers(found->second))
+      chosen = widest(chosen.value_or(found->second), found->second);
   }
   return chosen.value_or(Precision::kFp32);
 }

@@ -33,7 +33,8 @@ void rescale(const Rescale& by, const Line& output, const Line& input, int64_t p
 }
 
 template <int kCount, class Table>
-SAMEBIT_INLINE void look_up_run(const Table& entries, const uint8_t* table, uint8_t* to, const uint8_t* from) {
+SAMEBIT_INLINE void look_up_run(const Table& entries, const uint8_t* table, uint8_t* to,
+                                const uint8_t* from) {
   if constexpr (kCount < 16) {
     for (int i = 0; i < kCount; ++i) to[i] = table[from[i]];
   } else {

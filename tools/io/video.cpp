@@ -106,9 +106,8 @@ Ffmpeg::~Ffmpeg() {
   forget_temporary(folder_);
 }
 
-void Ffmpeg::start(std::vector<std::string> arguments) {
-  if (process_.emplace(Arguments{"ffmpeg", "-v", "error"} + std::move(arguments), folder_ + "/log")
-          .has_started())
+void Ffmpeg::start(const std::vector<std::string>& arguments) {
+  if (process_.emplace(Arguments{"ffmpeg", "-v", "error"} + arguments, folder_ + "/log").has_started())
     return;
   fail(ErrorCode::kNotFound,
        "videos and cameras need the program ffmpeg, which is not on the PATH. On Debian and Ubuntu, install "

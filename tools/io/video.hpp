@@ -33,7 +33,7 @@ class Ffmpeg {
   ~Ffmpeg();
 
   /// Fails if it is not installed.
-  void start(std::vector<std::string> arguments);
+  void start(const std::vector<std::string>& arguments);
   const ChildProcess& process() const { return *process_; }
   const std::string& folder() const { return folder_; }
 
