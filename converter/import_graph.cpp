@@ -77,7 +77,8 @@ class GraphImporter {
     const Origin own = {name, "Cast"};
     builder_.set_origin(own);
     require(scope.has(name), "no node gives it");
-    const auto [value, declared] = scope.find(name);
+    const auto [value, declared, items] = scope.find(name);
+    if (items) fail(ErrorCode::kUnsupported, "it is a sequence, and a model's outputs must be tensors");
     require(static_cast<bool>(value), "no node gives it");
     if (value.id == kLost || declared == value.type()) return value;
     builder_.set_origin(builder_.origin_of(value).value_or(own));
@@ -203,7 +204,11 @@ class GraphImporter {
     ++frame.depth;
     import_nodes(graph.nodes, outputs, scope, frame);
     builder_.set_origin(origin);
-    return find_all(scope, outputs);
+    std::vector<Operand> results = find_all(scope, outputs);
+    for (const Operand& result : results) {
+      if (result.items) fail(ErrorCode::kUnsupported, "a branch gives a sequence, but must give tensors");
+    }
+    return results;
   }
 
   const onnx::Model& model_;

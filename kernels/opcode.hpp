@@ -47,7 +47,7 @@ enum class Opcode : uint8_t {
   kLess,
   kLessEqual,
   kIsNan,
-  kAnd,
+  kAnd,  ///< This and the next two also take integers, bit by bit.
   kOr,
   kXor,
   kNot,

@@ -9,9 +9,9 @@ namespace {
 using onnx::AttributeType;
 
 const char* describe(AttributeType type) {
-  static constexpr std::array kNames = {"of another type",  "a float",           "an integer",
-                                        "a string",         "a tensor",          "a graph",
-                                        "a list of floats", "a list of integers"};
+  static constexpr std::array kNames = {
+      "of another type", "a float",          "an integer",         "a string",         "a tensor",
+      "a graph",         "a list of floats", "a list of integers", "a list of strings"};
   return kNames.at(static_cast<size_t>(type));
 }
 
@@ -40,8 +40,17 @@ Node::Node(const onnx::Node& source, int64_t opset, Builder& builder, std::vecto
 
 Ref Node::optional_input(int index) {
   if (index >= input_count()) return {&builder_};
+  if (inputs_[index].items)
+    fail(ErrorCode::kUnsupported, "input ", index, " is a sequence, but must be a tensor");
   inputs_read_[index] = true;
   return inputs_[index].value;
+}
+
+std::vector<Operand> Node::sequence(int index) {
+  if (index < input_count() && inputs_[index].value.id == kLost) throw LostInput();
+  require(index < input_count() && inputs_[index].items, "input ", index, " must be a sequence");
+  inputs_read_[index] = true;
+  return *inputs_[index].items;
 }
 
 Ref Node::input(int index) {
@@ -120,6 +129,10 @@ std::vector<float> Node::numbers(std::string_view name) {
 
 std::string Node::string(std::string_view name) { return read(name, AttributeType::kString, true)->string; }
 
+std::vector<std::string> Node::strings(std::string_view name) {
+  return read(name, AttributeType::kStrings, true)->strings;
+}
+
 Tensor Node::tensor(std::string_view name) {
   const onnx::NamedTensor& stored = read(name, AttributeType::kTensor, true)->tensor;
   if (!stored.value) {
@@ -173,6 +186,10 @@ void Node::set_output(int index, Ref value, std::optional<DataType> declared) {
   outcome_.outputs[index] = {value, *declared};
 }
 
+void Node::set_sequence(std::vector<Operand> items) {
+  if (wants(0)) outcome_.outputs[0].items = std::make_shared<std::vector<Operand>>(std::move(items));
+}
+
 Ref Node::import_as(void (*import)(Node&), const std::vector<Ref>& inputs) {
   std::vector<Operand> operands;
   operands.reserve(inputs.size());
@@ -206,7 +223,8 @@ void Node::check_complete() {
       unsupported(text("input ", i, " has no meaning here, at opset ", opset_));
   }
   for (int i = 0; i < output_count(); ++i) {
-    if (wanted_[i] && !outcome_.outputs[i].value) unsupported(text("output ", i, " is not supported"));
+    if (wanted_[i] && !outcome_.outputs[i].value && !outcome_.outputs[i].items)
+      unsupported(text("output ", i, " is not supported"));
   }
 }
 

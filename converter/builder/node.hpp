@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,8 @@ namespace samebit::building {
 struct Operand {
   Ref value;
   DataType declared = DataType::kFloat32;
+  /// Set for a sequence, which has no value. It exists only while the graph is built.
+  std::shared_ptr<const std::vector<Operand>> items;
 };
 
 /// The type that tensors of an ONNX type are computed in.
@@ -51,6 +54,8 @@ class Node {
   Ref input(int index);
   Ref optional_input(int index);
   std::vector<Ref> inputs();
+  /// The tensors of an input that is a sequence.
+  std::vector<Operand> sequence(int index);
   /// An optional input of any integer type, as int64.
   Ref index_input(int index);
   /// The input's type in the ONNX model.
@@ -68,6 +73,7 @@ class Node {
   float number(std::string_view name, std::optional<float> otherwise = std::nullopt);
   std::vector<float> numbers(std::string_view name);
   std::string string(std::string_view name);
+  std::vector<std::string> strings(std::string_view name);
   Tensor tensor(std::string_view name);
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
   /// For an attribute that cannot change the result.
@@ -93,6 +99,7 @@ class Node {
   /// Unless `declared` says otherwise, a float32 value stands for float16 if the first float input does.
   void set_output(int index, Ref value, std::optional<DataType> declared = std::nullopt);
   void set_output(Ref value) { set_output(0, value); }
+  void set_sequence(std::vector<Operand> items);
 
   /// The result of another operator's importer, which sees these inputs and this node's attributes.
   Ref import_as(void (*import)(Node&), const std::vector<Ref>& inputs);

@@ -40,8 +40,15 @@ Operand Scope::find(const std::string& name) {
   require(parent_ != nullptr, "it reads \"", name, "\", which is no input, initializer or output of a node");
   Operand operand = parent_->find(name);
   // Constants stay constants inside a branch, since weights and axes must.
-  if (condition_.id >= 0 && operand.value.id >= 0 && !builder_.is_static(operand.value)) {
-    operand.value = add_layer(op::Switch{.when = when_}, {operand.value, condition_});
+  const auto let_in = [&](Ref& value) {
+    if (condition_.id >= 0 && value.id >= 0 && !builder_.is_static(value))
+      value = add_layer(op::Switch{.when = when_}, {value, condition_});
+  };
+  let_in(operand.value);
+  if (operand.items) {
+    const auto items = std::make_shared<std::vector<Operand>>(*operand.items);
+    for (Operand& item : *items) let_in(item.value);
+    operand.items = items;
   }
   return operands_[name] = operand;
 }

@@ -1,7 +1,8 @@
+#include "converter/importers/activations.hpp"
+
 #include <numbers>
 
 #include "converter/builder/activations.hpp"
-#include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
 
 namespace samebit::importers {
@@ -19,6 +20,28 @@ Formula softplus(const Formula& x) {
 }
 
 Formula elu(const Formula& x, float alpha) { return select(x < 0, alpha * expm1(x), x); }
+
+Formula gelu(const Formula& x) {
+  return x * fma(unary(Opcode::kErf, x * (std::numbers::sqrt2 / 2)), 0.5, 0.5);
+}
+
+constexpr float kSeluAlpha = 1.67326319F, kSeluGamma = 1.05070102F;
+
+constexpr NamedActivation kNamedActivations[] = {
+    {"Relu", [](const Formula& x, float, float) { return relu(x); }},
+    {"Sigmoid", [](const Formula& x, float, float) { return sigmoid(x); }},
+    {"Tanh", [](const Formula& x, float, float) { return unary(Opcode::kTanh, x); }},
+    {"Softplus", [](const Formula& x, float, float) { return softplus(x); }},
+    {"Softsign", [](const Formula& x, float, float) { return x / (1 + abs(x)); }},
+    {"Elu", [](const Formula& x, float alpha, float) { return elu(x, alpha); }, 1, 1},
+    {"LeakyRelu", [](const Formula& x, float alpha, float) { return prelu(x, alpha); }, 1, 0.01F},
+    {"ThresholdedRelu", [](const Formula& x, float alpha, float) { return select(alpha < x, x, 0); }, 1, 1},
+    {"HardSigmoid", hard_sigmoid, 2, 0.2F, 0.5F},
+    {"Selu", [](const Formula& x, float alpha, float gamma) { return gamma * elu(x, alpha); }, 2, kSeluAlpha,
+     kSeluGamma},
+};
+
+void import_bias_gelu(Node& node) { node.set_output(gelu(node.input(0) + node.input(1))); }
 
 void import_celu(Node& node) {
   const float alpha = node.number("alpha", 1);
@@ -45,7 +68,7 @@ void import_gelu(Node& node) {
     constexpr double kGain = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     node.set_output(x * sigmoid(x * fma(x * x, kGain * 0.044715, kGain)));
   } else {
-    node.set_output(x * fma(unary(Opcode::kErf, x * (std::numbers::sqrt2 / 2)), 0.5, 0.5));
+    node.set_output(gelu(x));
   }
 }
 
@@ -70,7 +93,13 @@ void import_prelu(Node& node) {
 void import_relu(Node& node) { node.set_output(relu(node.input(0))); }
 
 void import_selu(Node& node) {
-  node.set_output(node.number("gamma", 1.05070102F) * elu(node.input(0), node.number("alpha", 1.67326319F)));
+  node.set_output(node.number("gamma", kSeluGamma) * elu(node.input(0), node.number("alpha", kSeluAlpha)));
+}
+
+void import_shrink(Node& node) {
+  const float bias = node.number("bias", 0), limit = node.number("lambd", 0.5F);
+  const Formula x = as_float(node.input(0));
+  node.set_output(cast(select(x < -limit, x + bias, select(limit < x, x - bias, 0)), node.input(0).type()));
 }
 
 void import_sigmoid(Node& node) { node.set_output(sigmoid(node.input(0))); }
@@ -79,11 +108,11 @@ void import_softplus(Node& node) { node.set_output(softplus(node.input(0))); }
 
 void import_softsign(Node& node) { node.set_output(node.input(0) / (1 + abs(node.input(0)))); }
 
-void import_swish(Node& node) {
-  const float alpha = node.number("alpha", 1);
-  const Formula x = node.input(0);
-  node.set_output(x * sigmoid(alpha == 1 ? x : alpha * x));
-}
+Formula swish(const Formula& x, float alpha) { return x * sigmoid(alpha == 1 ? x : alpha * x); }
+
+void import_swish(Node& node) { node.set_output(swish(node.input(0), node.number("alpha", 1))); }
+
+void import_quick_gelu(Node& node) { node.set_output(swish(node.input(0), node.number("alpha", 1.702F))); }
 
 void import_thresholded_relu(Node& node) {
   const Ref x = node.input(0);
@@ -102,14 +131,28 @@ constexpr Importer kActivationsImporters[] = {
     {"PRelu", 7, "", import_prelu},
     {"Relu", 1, "", import_relu},
     {"Selu", 6, "alpha gamma", import_selu},
+    {"Shrink", 9, "bias lambd", import_shrink},
     {"Sigmoid", 1, "", import_sigmoid},
     {"Softplus", 1, "", import_softplus},
     {"Softsign", 1, "", import_softsign},
     {"Swish", 24, "alpha", import_swish},
     {"ThresholdedRelu", 1, "alpha", import_thresholded_relu},
+    {"BiasGelu", 1, "", import_bias_gelu, "", "com.microsoft"},
+    {"Gelu", 1, "", import_gelu, "", "com.microsoft"},
+    {"QuickGelu", 1, "alpha", import_quick_gelu, "", "com.microsoft"},
 };
 
 }  // namespace
+
+NamedActivation activation_named(Node& node, std::string_view attribute, const std::string& name) {
+  std::string known;
+  for (const NamedActivation& activation : kNamedActivations) {
+    if (activation.name == name) return activation;
+    known += text(known.empty() ? "" : ", ", activation.name);
+  }
+  node.unsupported(text(attribute, " \"", name, "\" is not supported (", known, ")"));
+  return kNamedActivations[0];
+}
 
 Family activations() { return kActivationsImporters; }
 

@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "converter/builder/node.hpp"
 #include "converter/importers/table.hpp"
 
@@ -73,15 +75,78 @@ void import_pow(Node& node) {
 
 void import_reciprocal(Node& node) { node.set_output(1 / node.input(0)); }
 
+Ref integer_input(Node& node, int index) {
+  require(is_integer(node.input(index).type()), "input ", index, " is ", node.declared_type(index),
+          ", but must hold integers");
+  return node.input(index);
+}
+
+Formula flip_bits(const Formula& x) { return (is_signed(x.type()) ? -1 : kInfinity) - x; }
+
+void import_bitwise_not(Node& node) { node.set_output(flip_bits(integer_input(node, 0))); }
+
+/// The power is 0 for a shift that is negative or too long, and so are its product and its quotient.
+void import_bit_shift(Node& node) {
+  const bool is_left = node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}});
+  require(node.has("direction"), "the attribute direction is missing");
+  const Ref x = integer_input(node, 0);
+  const Formula factor(Opcode::kPow, {2, node.input(1)});
+  node.set_output(is_left ? x * factor : select(x < 0, flip_bits(flip_bits(x) / factor), x / factor));
+}
+
+// The hyperbolic functions and their inverses, in forms that do not cancel near 0.
+
+void import_sinh(Node& node) {
+  const Ref x = node.input(0);
+  node.set_output((unary(Opcode::kExpm1, x) - unary(Opcode::kExpm1, unary(Opcode::kNegate, x))) * 0.5);
+}
+
+void import_cosh(Node& node) {
+  const Ref x = node.input(0);
+  node.set_output((unary(Opcode::kExp, x) + unary(Opcode::kExp, unary(Opcode::kNegate, x))) * 0.5);
+}
+
+/// Beyond 2^28, 1 is nothing beside a square, which may overflow.
+Formula unless_huge(const Formula& x, const Formula& usual) {
+  return select(0x1p28 < x, unary(Opcode::kLog, x) + std::numbers::ln2, usual);
+}
+
+void import_asinh(Node& node) {
+  const Ref x = node.input(0);
+  const Formula size = abs(x), square = x * x;
+  const Formula y = unless_huge(size, unary(Opcode::kLog1p, size + square / (1 + sqrt(1 + square))));
+  node.set_output(select(x < 0, unary(Opcode::kNegate, y), y));
+}
+
+void import_acosh(Node& node) {
+  const Ref x = node.input(0);
+  const Formula excess = x - 1;
+  node.set_output(unless_huge(x, unary(Opcode::kLog1p, fma(sqrt(excess), sqrt(x + 1), excess))));
+}
+
+void import_atanh(Node& node) {
+  const Ref x = node.input(0);
+  node.set_output((unary(Opcode::kLog1p, x) - unary(Opcode::kLog1p, unary(Opcode::kNegate, x))) * 0.5);
+}
+
 constexpr Importer kArithmeticImporters[] = {
     {"Abs", 1, "", import_instruction<Opcode::kAbs>},
     {"Acos", 7, "", import_instruction<Opcode::kAcos>},
+    {"Acosh", 9, "", import_acosh},
     {"Add", 1, "", import_instruction<Opcode::kAdd>},
     {"And", 1, "", import_instruction<Opcode::kAnd>},
     {"Asin", 7, "", import_instruction<Opcode::kAsin>},
+    {"Asinh", 9, "", import_asinh},
     {"Atan", 7, "", import_instruction<Opcode::kAtan>},
+    {"Atanh", 9, "", import_atanh},
+    {"BitShift", 11, "direction", import_bit_shift},
+    {"BitwiseAnd", 18, "", import_instruction<Opcode::kAnd>},
+    {"BitwiseNot", 18, "", import_bitwise_not},
+    {"BitwiseOr", 18, "", import_instruction<Opcode::kOr>},
+    {"BitwiseXor", 18, "", import_instruction<Opcode::kXor>},
     {"Ceil", 1, "", import_instruction<Opcode::kCeil>},
     {"Cos", 7, "", import_instruction<Opcode::kCos>},
+    {"Cosh", 9, "", import_cosh},
     {"Div", 1, "", import_instruction<Opcode::kDivide>},
     {"Equal", 1, "", import_instruction<Opcode::kEqual>},
     {"Erf", 9, "", import_erf},
@@ -108,6 +173,7 @@ constexpr Importer kArithmeticImporters[] = {
     {"Round", 11, "", import_instruction<Opcode::kRound>},
     {"Sign", 9, "", import_instruction<Opcode::kSign>},
     {"Sin", 7, "", import_instruction<Opcode::kSin>},
+    {"Sinh", 9, "", import_sinh},
     {"Sqrt", 1, "", import_instruction<Opcode::kSqrt>},
     {"Sub", 1, "", import_instruction<Opcode::kSubtract>},
     {"Sum", 1, "", import_variadic<Opcode::kAdd>},

@@ -53,6 +53,18 @@ void import_deform_conv(Node& node) {
                                           node.optional_input(4)}));
 }
 
+/// mmdeploy's, whose inputs are x, offsets, mask, weights and bias.
+void import_modulated_deform_conv(Node& node) {
+  const std::vector<int64_t> padding = window_list(node, "padding", 2, 0);
+  const op::DeformConv convolution{.strides = window_list(node, "stride", 2, 1),
+                                   .dilations = window_list(node, "dilation", 2, 1),
+                                   .pads = {padding[0], padding[1], padding[0], padding[1]},
+                                   .groups = node.integer("groups", 1),
+                                   .offset_groups = node.integer("deform_groups", 1)};
+  node.set_output(add_layer(
+      convolution, {node.input(0), node.input(3), node.input(1), node.optional_input(4), node.input(2)}));
+}
+
 void import_fused_conv(Node& node) {
   using Parameters = const std::vector<float>&;
   struct Activation {
@@ -121,6 +133,8 @@ constexpr Importer kConvolutionImporters[] = {
     {"FusedConv", 1, "activation activation_params auto_pad dilations group kernel_shape pads strides",
      import_fused_conv, "With Relu, LeakyRelu, Clip, Sigmoid, Tanh, HardSigmoid or HardSwish.",
      "com.microsoft"},
+    {"MMCVModulatedDeformConv2d", 1, "deform_groups dilation groups padding stride",
+     import_modulated_deform_conv, "", "mmdeploy"},
 };
 
 }  // namespace

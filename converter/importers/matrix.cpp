@@ -1,4 +1,6 @@
-#include "converter/builder/node.hpp"
+#include <algorithm>
+
+#include "converter/importers/activations.hpp"
 #include "converter/importers/table.hpp"
 
 namespace samebit::importers {
@@ -24,9 +26,7 @@ Ref swap_last_axes(Ref x) {
   return transpose(x, order);
 }
 
-void import_gemm(Node& node) {
-  // Before opset 7 it had to be asked for; now it always happens.
-  node.ignore("broadcast");
+Formula gemm(Node& node) {
   const float alpha = node.number("alpha", 1);
   const float beta = node.number("beta", 1);
   const Ref a = node.flag("transA") ? swap_last_axes(node.input(0)) : node.input(0);
@@ -38,7 +38,38 @@ void import_gemm(Node& node) {
   };
   Formula result = scaled(multiply(a, b), alpha);
   if (c && beta != 0) result = result + Ref(scaled(c, beta));
-  node.set_output(cast(result, a.type()));
+  return cast(result, a.type());
+}
+
+void import_gemm(Node& node) {
+  // Before opset 7 it had to be asked for; now it always happens.
+  node.ignore("broadcast");
+  node.set_output(gemm(node));
+}
+
+void import_fused_gemm(Node& node) {
+  NamedActivation activation = activation_named(node, "activation", node.string("activation"));
+  const char* second = activation.name == "Selu" ? "activation_gamma" : "activation_beta";
+  if (activation.parameters > 0) activation.alpha = node.number("activation_alpha", activation.alpha);
+  if (activation.parameters > 1) activation.beta = node.number(second, activation.beta);
+  node.set_output(activation(gemm(node)));
+}
+
+void import_fused_mat_mul(Node& node) {
+  const auto factor = [&](int index, const char* swaps, const char* moves_batch) {
+    Ref x = node.input(index);
+    if (node.flag(moves_batch)) {
+      require(x.rank() >= 3, moves_batch, " needs a rank of 3 or more");
+      Axes order = axis_range(0, x.rank());
+      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+      x = transpose(x, order);
+    }
+    return node.flag(swaps) ? swap_last_axes(x) : x;
+  };
+  const float alpha = node.number("alpha", 1);
+  const Ref left = factor(0, "transA", "transBatchA");
+  const Ref y = multiply(left, factor(1, "transB", "transBatchB"));
+  node.set_output(alpha == 1 ? y : Ref(y * alpha));
 }
 
 void import_mat_mul(Node& node) { node.set_output(multiply(node.input(0), node.input(1))); }
@@ -46,6 +77,10 @@ void import_mat_mul(Node& node) { node.set_output(multiply(node.input(0), node.i
 constexpr Importer kMatrixImporters[] = {
     {"Gemm", 1, "alpha beta broadcast transA transB", import_gemm},
     {"MatMul", 1, "", import_mat_mul},
+    {"FusedGemm", 1, "activation activation_alpha activation_beta activation_gamma alpha beta transA transB",
+     import_fused_gemm, "With the activations that LSTM has.", "com.microsoft"},
+    {"FusedMatMul", 1, "alpha transA transB transBatchA transBatchB", import_fused_mat_mul, "",
+     "com.microsoft"},
 };
 
 }  // namespace

@@ -25,19 +25,6 @@ Ref stashed_input(Node& node) {
   return wide ? Ref(cast(node.input(0), DataType::kFloat64)) : node.input(0);
 }
 
-void import_batch_normalization(Node& node) {
-  node.ignore("momentum");
-  // With spatial=0 the parameters have more axes, and broadcast as they should.
-  node.ignore("spatial");
-  if (node.opset() < 7 ? !node.flag("is_test") : node.flag("training_mode"))
-    node.unsupported("training mode is not supported");
-  const Ref x = node.input(0);
-  const auto parameter = [&](int index) { return cast(node.input(index), DataType::kFloat64); };
-  const Formula scale = parameter(1) / sqrt(parameter(4) + read_epsilon(node));
-  const Formula shift = parameter(2) - parameter(3) * scale;
-  node.set_output(fma(x, per_channel(cast(scale, x.type()), x), per_channel(cast(shift, x.type()), x)));
-}
-
 /// Normalises x [N, C, ...] by `mean`, which must give [N, C, 1, ...]. Centring before squaring keeps the
 /// variance from cancelling.
 template <class Mean>
@@ -46,6 +33,50 @@ Formula normalize_channels(Node& node, Ref x, Ref scale, Ref bias, Mean mean) {
   const Ref factor =
       cast(per_channel(scale, x), x.type()) / sqrt(mean(centred * centred) + read_epsilon(node));
   return fma(centred, factor, cast(per_channel(bias, x), x.type()));
+}
+
+/// Training mode, which a model keeps by design if it was built without running statistics.
+void normalize_by_batch(Node& node) {
+  node.warn(
+      "it normalises by the statistics of its batch, as in training; if that is not meant, export the model "
+      "in evaluation mode");
+  const Ref x = node.input(0);
+  Axes axes = axis_range(1, x.rank());
+  require(!axes.empty(), "its input has no channels");
+  axes[0] = 0;
+  std::vector<Ref> moments;
+  node.set_output(normalize_channels(node, x, node.input(1), node.input(2), [&](Ref values) {
+    return moments.emplace_back(mean_over(values, axes));
+  }));
+  const float momentum = node.number("momentum", 0.9F);
+  for (const int i : {0, 1}) {
+    const Ref running = node.input(3 + i);
+    const Formula latest = cast(reshape(moments[i], {-1}), running.type());
+    node.set_output(1 + i, fma(running, momentum, latest * (1 - double{momentum})),
+                    node.declared_type(3 + i));
+  }
+}
+
+void import_batch_normalization(Node& node) {
+  node.ignore("momentum");
+  // With spatial=0 the parameters have more axes, and broadcast as they should.
+  node.ignore("spatial");
+  if (node.opset() < 7 && !node.flag("is_test"))
+    node.unsupported("training mode is not supported before opset 14");
+  if (node.opset() >= 7 && node.flag("training_mode")) return normalize_by_batch(node);
+  const Ref x = node.input(0);
+  const auto parameter = [&](int index) { return cast(node.input(index), DataType::kFloat64); };
+  const Formula scale = parameter(1) / sqrt(parameter(4) + read_epsilon(node));
+  const Formula shift = parameter(2) - parameter(3) * scale;
+  node.set_output(fma(x, per_channel(cast(scale, x.type()), x), per_channel(cast(shift, x.type()), x)));
+}
+
+void import_image_scaler(Node& node) {
+  const Ref x = node.input(0);
+  const float scale = node.number("scale", 1);
+  if (!node.has("bias")) return node.set_output(x * scale);
+  const Ref bias = node.builder().constant(Tensor::list(node.numbers("bias")));
+  node.set_output(fma(x, scale, per_channel(cast(bias, x.type()), x)));
 }
 
 void import_instance_normalization(Node& node) {
@@ -86,6 +117,16 @@ void import_layer_normalization(Node& node) {
   const DataType stash = node.element_type("stash_type").value_or(DataType::kFloat32);
   node.set_output(1, cast(mean, computed_type(stash)), stash);
   node.set_output(2, cast(inverse, computed_type(stash)), stash);
+}
+
+void import_skip_layer_normalization(Node& node) {
+  const Ref shift = node.optional_input(3), bias = node.optional_input(4);
+  const Formula joined = node.input(0) + node.input(1);
+  const Ref x = bias ? joined + bias : joined;
+  const Ref centred = x - mean_over(x, {-1});
+  const Ref inverse = 1 / sqrt(mean_over(centred * centred, {-1}) + node.number("epsilon", 1e-12F));
+  node.set_output(shift ? fma(centred * inverse, node.input(2), shift) : centred * inverse * node.input(2));
+  node.set_output(3, x);
 }
 
 void import_rms_normalization(Node& node) {
@@ -155,9 +196,10 @@ void import_hardmax(Node& node) {
 
 constexpr Importer kNormalizationImporters[] = {
     {"BatchNormalization", 6, "epsilon is_test momentum spatial training_mode", import_batch_normalization,
-     "Not in training mode."},
+     "In training mode it uses the batch's own statistics, with a warning."},
     {"GroupNormalization", 18, "epsilon num_groups stash_type", import_group_normalization},
     {"Hardmax", 1, "axis", import_hardmax},
+    {"ImageScaler", 1, "bias scale", import_image_scaler, "ONNX has retired it."},
     {"InstanceNormalization", 1, "epsilon", import_instance_normalization},
     {"LRN", 1, "alpha beta bias size", import_lrn},
     {"LayerNormalization", 1, "axis epsilon stash_type", import_layer_normalization,
@@ -167,6 +209,8 @@ constexpr Importer kNormalizationImporters[] = {
     {"MeanVarianceNormalization", 9, "axes epsilon", import_mean_variance_normalization},
     {"RMSNormalization", 23, "axis epsilon stash_type", import_rms_normalization},
     {"Softmax", 1, "axis", import_softmax<false>},
+    {"SkipLayerNormalization", 1, "epsilon", import_skip_layer_normalization,
+     "Without the two outputs for training.", "com.microsoft"},
 };
 
 }  // namespace

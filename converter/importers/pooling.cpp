@@ -26,10 +26,22 @@ void import_global_pool(Node& node) {
   node.set_output(x.rank() <= 2 ? x : reduce(kKind, x, axis_range(2, x.rank()), true));
 }
 
-void import_lp_pool(Node& node) {
-  const op::Pool pool = read_pool(node, op::PoolKind::Sum);
+double read_order(Node& node) {
   const auto p = static_cast<double>(node.integer("p", 2));
   require(p > 0, "p is ", p, ", but must be positive");
+  return p;
+}
+
+void import_global_lp_pool(Node& node) {
+  const double p = read_order(node);
+  const Ref x = node.input(0);
+  require(x.rank() > 2, "its input has no spatial axes");
+  node.set_output(power(reduce(op::ReduceKind::Sum, power(abs(x), p), axis_range(2, x.rank()), true), 1 / p));
+}
+
+void import_lp_pool(Node& node) {
+  const op::Pool pool = read_pool(node, op::PoolKind::Sum);
+  const double p = read_order(node);
   node.set_output(power(add_layer(pool, {power(abs(node.input(0)), p)}), 1 / p));
 }
 
@@ -66,6 +78,7 @@ constexpr Importer kPoolingImporters[] = {
      "What `ceil_mode` adds beyond the pads is never counted in the divisor, as in ONNX Runtime and "
      "PyTorch."},
     {"GlobalAveragePool", 1, "", import_global_pool<op::ReduceKind::Mean>},
+    {"GlobalLpPool", 2, "p", import_global_lp_pool},
     {"GlobalMaxPool", 1, "", import_global_pool<op::ReduceKind::Max>},
     {"LpPool", 2, "auto_pad ceil_mode dilations kernel_shape p pads strides", import_lp_pool},
     {"MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", import_max_pool},

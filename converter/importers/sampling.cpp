@@ -91,6 +91,18 @@ void import_grid_sample(Node& node) {
   node.set_output(cast(add_layer(sample, {as_float(x), node.input(1)}), x.type()));
 }
 
+/// mmdeploy's, which numbers the choices as PyTorch does.
+void import_grid_sampler(Node& node) {
+  constexpr Interpolation kInterpolations[] = {Interpolation::Linear, Interpolation::Nearest,
+                                               Interpolation::Cubic};
+  constexpr op::Border kBorders[] = {op::Border::Zeros, op::Border::Edge, op::Border::Reflect};
+  const op::GridSample sample{
+      .interpolation = kInterpolations[node.integer_among("interpolation_mode", {0, 1, 2})],
+      .border = kBorders[node.integer_among("padding_mode", {0, 1, 2})],
+      .align_corners = node.flag("align_corners")};
+  node.set_output(add_layer(sample, {node.input(0), node.input(1)}));
+}
+
 void import_affine_grid(Node& node) {
   const bool align_corners = node.flag("align_corners");
   const Ref theta = node.input(0);
@@ -142,6 +154,8 @@ constexpr Importer kSamplingImporters[] = {
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
      import_roi_align},
     {"Upsample", 7, "mode scales", import_upsample},
+    {"GridSample", 1, "align_corners mode padding_mode", import_grid_sample, "", "com.microsoft"},
+    {"grid_sampler", 1, "align_corners interpolation_mode padding_mode", import_grid_sampler, "", "mmdeploy"},
 };
 
 }  // namespace

@@ -38,6 +38,7 @@ using Family = std::span<const Importer>;
 
 Family activations();
 Family arithmetic();
+Family attention();
 Family casts();
 Family control_flow();
 Family convolution();
@@ -49,10 +50,12 @@ Family normalization();
 Family pooling();
 Family quantization();
 Family quantized_operators();
+Family recurrent();
 Family reduction();
 Family reshaping();
 Family sampling();
 Family selection();
+Family sequences();
 Family slicing();
 
 }  // namespace samebit::importers

@@ -31,7 +31,7 @@ inline constexpr int32_t kUint4 = 21, kInt4 = 22;
 constexpr bool has_four_bits(int32_t element_type) { return element_type == kUint4 || element_type == kInt4; }
 
 /// The numbers are AttributeProto.AttributeType's. A sparse tensor is read as kTensor.
-enum class AttributeType { kOther, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts };
+enum class AttributeType { kOther, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings };
 
 struct Graph;
 
@@ -44,6 +44,7 @@ struct Attribute {
   std::string string;
   std::vector<float> numbers;
   std::vector<int64_t> integers;
+  std::vector<std::string> strings;
   NamedTensor tensor;
   std::shared_ptr<const Graph> graph;  ///< Set if the type is kGraph and there is no reference.
 };

@@ -76,7 +76,7 @@ ValueInfo read_value_info(Message message) {
 AttributeType attribute_type(int64_t number) {
   constexpr int64_t kSparseTensor = 11;
   if (number == kSparseTensor) return AttributeType::kTensor;
-  const bool known = number > 0 && number <= static_cast<int64_t>(AttributeType::kInts);
+  const bool known = number > 0 && number <= static_cast<int64_t>(AttributeType::kStrings);
   return known ? static_cast<AttributeType>(number) : AttributeType::kOther;
 }
 
@@ -125,10 +125,10 @@ class ModelReader {
     size_.add(sizeof(Attribute));
     Attribute result;
     int64_t stated = 0;
-    // Early writers state no type. Fields 2 to 8 hold the types 1 to 7.
+    // Early writers state no type. Fields 2 to 9 hold the types 1 to 8.
     int64_t implied = 0;
     while (message.next()) {
-      if (message.field() >= 2 && message.field() <= 8) implied = message.field() - 1;
+      if (message.field() >= 2 && message.field() <= 9) implied = message.field() - 1;
       switch (message.field()) {
         case 1: result.name = message.string(); break;
         case 2: result.number = message.number(); break;
@@ -138,6 +138,10 @@ class ModelReader {
         case 6: result.graph = std::make_shared<Graph>(graph(message.message(), depth + 1)); break;
         case 7: message.append_to(result.numbers); break;
         case 8: message.append_to(result.integers); break;
+        case 9:
+          size_.add(sizeof(std::string));
+          result.strings.push_back(message.string());
+          break;
         case 20: stated = message.integer(); break;
         case 21: result.reference = message.string(); break;
         case 22: result.tensor = tensors_.sparse(message.message()); break;

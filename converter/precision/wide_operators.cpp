@@ -8,9 +8,16 @@
 namespace samebit::precision {
 namespace {
 
-constexpr std::string_view kWideOperators[] = {"GroupNormalization",
+constexpr std::string_view kWideOperators[] = {"Acosh",
+                                               "Asinh",
+                                               "Attention",
+                                               "Cosh",
+                                               "GRU",
+                                               "GlobalLpPool",
+                                               "GroupNormalization",
                                                "InstanceNormalization",
                                                "LRN",
+                                               "LSTM",
                                                "LayerNormalization",
                                                "LpNormalization",
                                                "LpPool",
@@ -18,16 +25,24 @@ constexpr std::string_view kWideOperators[] = {"GroupNormalization",
                                                "RMSNormalization",
                                                "ReduceL2",
                                                "ReduceLogSum",
-                                               "ReduceLogSumExp"};
+                                               "ReduceLogSumExp",
+                                               "Sinh",
+                                               "SkipLayerNormalization"};
 
 /// How many layers of arithmetic an operator may have before the tensors between them are partial results.
 /// Nothing for the operators that have no such results.
 std::optional<int> most_steps(const std::string& type, const ConvertOptions& options) {
   if (options.plan.converter < ConverterVersion::k2) return std::nullopt;
   // The passes make one layer of a Gemm's product and the step that scales it and adds the bias.
-  if (type == "Gemm") return options.optimize ? 2 : 1;
+  if (type == "Gemm" || type == "FusedGemm" || type == "FusedMatMul") return options.optimize ? 2 : 1;
   if (type == "Einsum" || type == "Mean" || type == "ReduceSumSquare" || type == "Sum") return 1;
-  return std::nullopt;
+  return type == "BatchNormalization" ? std::optional(0) : std::nullopt;
+}
+
+/// Of a batch normalisation, only the sums over its own batch count.
+bool is_step(const Layer& layer) {
+  if (layer.origins.front().type == "BatchNormalization") return is_one_of<op::Reduce>(layer.primitive);
+  return is_one_of<op::Elementwise, op::MatMul, op::Reduce>(layer.primitive);
 }
 
 }  // namespace
@@ -42,9 +57,7 @@ void mark_wide_operators(const Graph& imported, const ConvertOptions& options, s
   std::map<std::string, int> steps;  // By node.
   for (size_t index = 0; index < roles.size(); ++index) {
     const Layer& layer = imported.layers[index];
-    if (roles[index] == Role::kData)
-      steps[layer.origins.front().node] +=
-          is_one_of<op::Elementwise, op::MatMul, op::Reduce>(layer.primitive);
+    if (roles[index] == Role::kData) steps[layer.origins.front().node] += is_step(layer);
   }
   for (size_t index = 0; index < roles.size(); ++index) {
     const Layer& layer = imported.layers[index];

@@ -29,7 +29,7 @@ struct HalfLane : kernels::Scalar {
 bool accepts(Opcode opcode, DataType type) {
   if (opcode == kSelect) return true;
   if (type == DataType::kFloat16) return false;
-  if (opcode >= kAnd && opcode <= kNot) return type == DataType::kBool;
+  if (opcode >= kAnd && opcode <= kNot) return opcode == kNot ? type == DataType::kBool : !is_float(type);
   if ((opcode >= kSqrt && opcode <= kAtan) || opcode == kIsNan) return is_float(type);
   return type != DataType::kBool || opcode == kMin || opcode == kMax || opcode >= kEqual;
 }

@@ -444,7 +444,10 @@ std::vector<std::string> tensors_to_examine(const Subject& subject) {
     }
   }
   std::vector<std::string> names;
+  const std::set<std::string> giving_sequences = {"SequenceConstruct", "SequenceEmpty", "SequenceInsert",
+                                                  "SplitToSequence"};
   for (const onnx::Node& node : subject.onnx.graph.nodes) {
+    if (giving_sequences.contains(node.type)) continue;
     for (const std::string& name : node.outputs) {
       if (!name.empty() && (values.contains(name) || nodes.contains(node.label()))) names.push_back(name);
     }

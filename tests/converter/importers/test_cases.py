@@ -1,5 +1,8 @@
 """Small graphs that samebit or other runtimes once got wrong, in ONNX's test-data layout."""
 
+import os
+from pathlib import Path
+
 import onnx
 import pytest
 
@@ -35,3 +38,28 @@ def test_case_gives_its_stored_outputs_in_16_bits(case, precision, tmp_path):
     sbit = harness.convert(case / "model.onnx", tmp_path, "--precision", precision)
     check_stored_outputs(case, sbit, 1e-2)
     harness.validate(case / "model.onnx", "--model", sbit, "--reference", case / "test_data_set_0")
+
+
+def reported_graphs():
+    """Graphs modelled on public bug reports, which lie beside the trained models."""
+    found = sorted(
+        Path(os.environ.get("SAMEBIT_MODELS", os.devnull)).resolve().parent.glob("refused/*/model.onnx")
+    )
+    if not found:
+        return [
+            pytest.param(
+                None, marks=pytest.mark.skip(reason="there is no folder refused beside SAMEBIT_MODELS")
+            )
+        ]
+    loops = pytest.mark.skip(reason="Loop is not supported")
+    return [
+        pytest.param(
+            model.parent, id=model.parent.name, marks=[loops] * model.parent.name.startswith("loop_")
+        )
+        for model in found
+    ]
+
+
+@pytest.mark.parametrize("case", reported_graphs())
+def test_a_reported_graph_gives_its_stored_outputs(case, tmp_path):
+    check_stored_outputs(case, harness.convert(case / "model.onnx", tmp_path), 1e-5)

@@ -194,7 +194,7 @@ def test_everything_unsupported_is_listed_at_once(refusal):
         make_node("Relu", ["c"], ["d"], name="act", ceiling=6.0),
         make_node("Warp", ["d"], ["e"], domain="my.ops"),
         make_node("Cast", ["e"], ["f"], name="narrow", to=TensorProto.BFLOAT16),
-        make_node("BatchNormalization", ["f", "s", "s", "s", "s"], ["y"], name="norm", training_mode=1),
+        make_node("LpNormalization", ["f"], ["y"], name="norm", p=3),
     ]
     message = refusal(
         harness.make_model(nodes, {"x": (np.float32, [2, 2])}, ["y"], {"s": np.float32([1, 2])})
@@ -207,7 +207,7 @@ def test_everything_unsupported_is_listed_at_once(refusal):
         '  Relu "act": the attribute ceiling is not supported',
         '  Warp "e": the operator is not supported (domain my.ops)',
         '  Cast "narrow": to is the type bfloat16, which is not supported',
-        '  BatchNormalization "norm": training mode is not supported',
+        '  LpNormalization "norm": p 3 is not supported (2, 1)',
     ]
 
 

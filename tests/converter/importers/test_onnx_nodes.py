@@ -15,7 +15,14 @@ from onnx.backend.test.loader import load_model_tests
 import harness
 
 PAGE = harness.ROOT / "docs/reference/operators.md"
-OPERATORS = re.findall(r"^\| (\w+) \| \d", PAGE.read_text(), re.MULTILINE)
+# ONNX has no cases for these with tensors alone. See test_sequence_operators.py and test_operators.py.
+SEQUENCES = set(re.findall(r"^\| (\w*Sequence\w*) \| \d", PAGE.read_text(), re.MULTILINE))
+WITHOUT_CASES = SEQUENCES | {"GlobalLpPool", "ImageScaler"}
+OPERATORS = [
+    name
+    for name in re.findall(r"^\| (\w+) \| \d", PAGE.read_text(), re.MULTILINE)
+    if name not in WITHOUT_CASES
+]
 TYPES = {
     onnx.TensorProto.DataType.Value(name)
     for name in "FLOAT FLOAT16 DOUBLE BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()
@@ -46,7 +53,7 @@ def applies(case):
     graph = case.model.graph
     return (
         "_expanded" not in case.name
-        and "training" not in case.name
+        and "training_dropout" not in case.name
         and all(node.domain == "" and node.op_type in OPERATORS for node in nodes_of(graph))
         and all(value.type.tensor_type.elem_type in TYPES for value in [*graph.input, *graph.output])
     )

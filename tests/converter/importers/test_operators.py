@@ -51,6 +51,36 @@ def fused_conv(*more, **attributes):
     return case("FusedConv", 11, X, noise(4, 4, 1, 1), noise(4), *more, domain="com.microsoft", **attributes)
 
 
+def microsoft(operator, *inputs, **attributes):
+    return case(operator, 17, *inputs, domain="com.microsoft", **attributes)
+
+
+def as_standard(operator, order, **attributes):
+    """For an operator of mmdeploy: ONNX's own, which takes the inputs in this order."""
+
+    def reference(model, inputs):
+        twin = onnx.ModelProto()
+        twin.CopyFrom(model)
+        twin.graph.node[0].CopyFrom(make_node(operator, [f"x{i}" for i in order], ["y0"], **attributes))
+        return by_onnx(twin, inputs)
+
+    return reference
+
+
+def recurrent(operator, directions=1, lengths=None, peepholes=False, **attributes):
+    states = 2 if operator == "LSTM" else 1
+    rows = 4 * (states + 2)
+    inputs = [
+        noise(5, 3, 6),
+        noise(directions, rows, 6) / 2,
+        noise(directions, rows, 4) / 2,
+        noise(directions, 2 * rows),
+        lengths,
+    ]
+    inputs += [noise(directions, 3, 4) for _ in range(states)] + [noise(directions, 12)] * peepholes
+    return case(operator, 14, *inputs, outputs=1 + states, hidden_size=4, **attributes)
+
+
 X = noise(2, 4, 6, 5)
 ROIS = (np.float32([[0, 0, 3, 4], [1, 1.5, 4, 5]]), ints(1, 0))
 
@@ -158,6 +188,91 @@ COMPOSITES = [
     fused_conv(activation="LeakyRelu", activation_params=[0.1]),
     fused_conv(activation="Tanh"),
     fused_conv(noise(2, 4, 6, 5), activation="Sigmoid"),
+    case("Attention", 23, X, X[:, :2], X[:, 2:], fed=3, reference=by_onnx, is_causal=1),
+    case(
+        "Attention",
+        24,
+        X[0],
+        X[1],
+        X[1],
+        X[0, 0] > 0,
+        fed=4,
+        reference=by_onnx,
+        q_num_heads=1,
+        kv_num_heads=1,
+    ),
+    case("BatchNormalization", 15, X, *(np.abs(noise(4)) for _ in range(4)), outputs=3, training_mode=1),
+    case("GlobalLpPool", 17, X, p=3),
+    case("ImageScaler", 8, X, scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
+    case(
+        "RotaryEmbedding",
+        23,
+        X,
+        noise(9, 2),
+        noise(9, 2),
+        ints(*range(6), *range(3, 9)).reshape(2, 6),
+        reference=by_onnx,
+        rotary_embedding_dim=4,
+    ),
+    case("Shrink", 9, noise(20, dtype=np.int32), bias=3.0, lambd=7.5),
+    case("Unique", 11, noise(7, 9, dtype=np.int64) // 8, outputs=4, sorted=0),
+    case("Unique", 11, noise(0, 3), outputs=4),
+    microsoft("BiasGelu", X, noise(5)),
+    microsoft("FusedGemm", noise(3, 4), noise(5, 4), noise(5), transB=1, activation="Relu"),
+    microsoft("FusedGemm", noise(3, 4), noise(4, 5), alpha=0.5, activation="LeakyRelu", activation_alpha=0.3),
+    microsoft("FusedMatMul", X, noise(2, 4, 6, 3), transA=1, alpha=0.25),
+    microsoft("FusedMatMul", X, noise(3, 4, 6, 5), transB=1, transBatchA=1, transBatchB=1),
+    microsoft("Gelu", X),
+    microsoft("GridSample", X, noise(2, 3, 3, 2), padding_mode="border"),
+    microsoft("QuickGelu", X),
+    microsoft("SkipLayerNormalization", X[0], X[1], noise(5), noise(5), noise(5), fed=2),
+    case(
+        "grid_sampler",
+        20,
+        X,
+        noise(2, 3, 3, 2),
+        domain="mmdeploy",
+        interpolation_mode=1,
+        padding_mode=2,
+        align_corners=1,
+        reference=as_standard(
+            "GridSample", [0, 1], mode="nearest", padding_mode="reflection", align_corners=1
+        ),
+    ),
+    case(
+        "MMCVModulatedDeformConv2d",
+        19,
+        X,
+        noise(2, 16, 4, 4),
+        noise(2, 8, 4, 4),
+        noise(3, 4, 2, 2),
+        noise(3),
+        domain="mmdeploy",
+        stride=[2, 1],
+        padding=[1, 0],
+        dilation=[1, 1],
+        groups=1,
+        deform_groups=2,
+        reference=as_standard(
+            "DeformConv",
+            [0, 3, 1, 4, 2],
+            kernel_shape=[2, 2],
+            strides=[2, 1],
+            pads=[1, 0, 1, 0],
+            dilations=[1, 1],
+            offset_group=2,
+        ),
+    ),
+    recurrent("GRU", 2, np.int32([5, 2, 4]), direction="bidirectional", linear_before_reset=1),
+    recurrent("GRU", direction="reverse", clip=0.7),
+    recurrent("LSTM", 2, np.int32([5, 2, 4]), peepholes=True, direction="bidirectional"),
+    recurrent("LSTM", input_forget=1, clip=0.7),
+    recurrent(
+        "LSTM",
+        activations=["HardSigmoid", "LeakyRelu", "Softsign"],
+        activation_alpha=[0.3, 0.1],
+        activation_beta=[0.4],
+    ),
 ]
 
 
@@ -167,11 +282,30 @@ def test_operator(node, opset, inputs, constants, reference, dynamic):
     declared = {name: (x.dtype, [None] * x.ndim if dynamic else x.shape) for name, x in inputs.items()}
     if node.op_type == "AffineGrid":
         declared["x1"] = (np.int64, [4])
+    if dynamic and node.op_type in ("GRU", "LSTM"):
+        declared["x0"] = (np.float32, [5, None, None])
     model = harness.make_model([node], declared, node.output, constants, opset)
     if node.domain:
         model.opset_import.append(onnx.helper.make_opsetid(node.domain, 1))
     expected = (reference or harness.run_onnxruntime)(model, inputs)
     harness.assert_close(harness.convert_and_run(model, inputs).outputs, expected, tolerance=2e-5)
+
+
+@pytest.mark.parametrize("operator", ["Acosh", "Asinh", "Atanh", "Cosh", "Sinh"])
+def test_hyperbolic_functions_hold_from_tiny_to_huge(operator):
+    sizes = floats(0, 1e-30, 1e-6, 0.3, 0.999, 1, 1.0001, 7, 80, 1e10, 3e38, np.inf)
+    x = np.concatenate([sizes, -sizes])
+    model = harness.make_model([make_node(operator, ["x"], ["y"])], {"x": (x.dtype, x.shape)}, ["y"])
+    with np.errstate(all="ignore"):
+        expected = np.float32(getattr(np, operator.lower().replace("a", "arc", 1))(np.float64(x)))
+    np.testing.assert_allclose(harness.convert_and_run(model, [x]).outputs["y"], expected, rtol=1e-6)
+
+
+def test_a_sequence_of_any_length_is_refused_with_advice(tmp_path):
+    node, opset, _, constants, _ = recurrent("GRU").values
+    model = harness.make_model([node], {"x0": (np.float32, [None, 3, 6])}, node.output, constants, opset)
+    line = ["convert", harness.save_model(model, tmp_path), "-o", tmp_path / "m.sbit"]
+    assert "fixed length; give one with --input-shape" in harness.refusal(*line)
 
 
 def test_one_hot_wraps_negative_indices_only_from_opset_11():

@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import harness
 import test_onnx_nodes
-from test_operators import COMPOSITES, OLD_OPSETS, ROIS, X, case, floats, fused_conv, ints, noise
+from test_operators import COMPOSITES, OLD_OPSETS, ROIS, X, case, floats, fused_conv, ints, microsoft, noise
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (1, 3, 23, 37), np.uint8)
 
@@ -123,10 +123,6 @@ LEVELS = np.random.default_rng(1).integers(0, 256, (2, 4, 6, 5), np.uint8)
 QUANTIZED, MATRIX = (LEVELS, SCALE, ZERO), LEVELS[0, :, :5, 0].T.copy()
 
 
-def microsoft(operator, *inputs, **attributes):
-    return case(operator, 17, *inputs, domain="com.microsoft", **attributes)
-
-
 MICROSOFT_QUANTIZED = [
     microsoft("DequantizeLinear", *QUANTIZED),
     microsoft("DynamicQuantizeMatMul", X, MATRIX, SCALE, ZERO),
@@ -150,7 +146,10 @@ def test_every_operator_meets_the_evaluator():
     """An operator that has no evaluator fails in test_onnx_nodes.py, or in the test below."""
     supported = re.findall(r"^\| ([\w.]+) \| \d", harness.samebit("operators").stdout, re.MULTILINE)
     here = {f"{form.values[0].domain}.{form.values[0].op_type}".lstrip(".") for form in FORMS}
-    assert len(supported) >= 138 and set(supported) <= here | set(test_onnx_nodes.OPERATORS)
+    assert (
+        len(supported) >= 138
+        and set(supported) <= here | set(test_onnx_nodes.OPERATORS) | test_onnx_nodes.SEQUENCES
+    )
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,7 @@ struct Array {
   std::vector<Number> numbers;
   /// Whether rounding could have selected other elements, and so given another shape. No slack covers that.
   bool is_open = false;
+  std::vector<Array> items;  ///< Of a sequence, which has no numbers.
 
   Array() = default;
   Array(DataType array_type, const Shape& extents);

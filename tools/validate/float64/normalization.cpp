@@ -72,7 +72,27 @@ Array standardized(const Call& call, const Array& x, int axis, std::vector<Momen
   });
 }
 
+Arrays batch_norm_in_training(const Call& call) {
+  const Rounding& r = call.rounding;
+  require(call[0].rank() >= 2, "the input has no channels");
+  Shape order(axes_from(0, call[0].rank()));
+  std::swap(order[0], order[1]);
+  std::vector<Moments> moments;
+  const Array y = transposed(standardized(call, transposed(call[0], order), 1, &moments), order);
+  Arrays results{shifted(r, scaled(r, y, by_channel(call[1], y)), by_channel(call[2], y)), call[3], call[4]};
+  const double momentum = call.real("momentum", 0.9F);
+  for (size_t channel = 0; channel < moments.size(); ++channel) {
+    for (const auto& [output, latest] :
+         {std::pair(1, moments[channel].mean), std::pair(2, moments[channel].variance)}) {
+      Number& running = results[output].numbers.at(channel);
+      running = r.add(r.multiply(running, {momentum}), r.multiply(latest, r.round({1 - momentum})));
+    }
+  }
+  return results;
+}
+
 Arrays batch_norm(const Call& call) {
+  if (call.integer("training_mode", 0) != 0) return batch_norm_in_training(call);
   const Rounding& r = call.rounding;
   const Array& x = call[0];
   const Number epsilon = r.round(epsilon_of(call));

@@ -46,9 +46,10 @@ std::vector<int64_t> Call::list(std::string_view name, size_t input) const {
 const Operators& all_operators() {
   return made_once([] {
     Operators all;
-    for (const auto add : {add_casts, add_einsum, add_generators, add_indexing, add_moves, add_normalization,
-                           add_pointwise, add_pooling, add_products, add_quantization, add_reductions,
-                           add_resize, add_sampling, add_selection}) {
+    for (const auto add :
+         {add_attention, add_bits, add_casts, add_einsum, add_fusions, add_generators, add_indexing,
+          add_moves, add_normalization, add_pointwise, add_pooling, add_products, add_quantization,
+          add_recurrent, add_reductions, add_resize, add_sampling, add_selection, add_sequences}) {
       add(all);
     }
     return all;

@@ -59,8 +59,11 @@ const Operators& all_operators();
 
 // The table, in parts. Each is at the end of the file of its name.
 
+void add_attention(Operators& operators);
+void add_bits(Operators& operators);
 void add_casts(Operators& operators);
 void add_einsum(Operators& operators);
+void add_fusions(Operators& operators);
 void add_generators(Operators& operators);
 void add_indexing(Operators& operators);
 void add_moves(Operators& operators);
@@ -69,10 +72,12 @@ void add_pointwise(Operators& operators);
 void add_pooling(Operators& operators);
 void add_products(Operators& operators);
 void add_quantization(Operators& operators);
+void add_recurrent(Operators& operators);
 void add_reductions(Operators& operators);
 void add_resize(Operators& operators);
 void add_sampling(Operators& operators);
 void add_selection(Operators& operators);
+void add_sequences(Operators& operators);
 
 /// How a convolution's or a pool's window moves along one spatial axis.
 struct Window {

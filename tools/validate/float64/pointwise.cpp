@@ -31,12 +31,16 @@ std::map<std::string, Unary> make_unaries() {
   return {
       {"Abs", {[](double x, double, double) { return std::abs(x); }, kNone}},
       {"Acos", {[](double x, double, double) { return std::acos(x); }, kAbsolute}},
+      {"Acosh", {[](double x, double, double) { return std::acosh(x); }, kAbsolute}},
       {"Asin", {[](double x, double, double) { return std::asin(x); }}},
+      {"Asinh", {[](double x, double, double) { return std::asinh(x); }, kAbsolute}},
       {"Atan", {[](double x, double, double) { return std::atan(x); }}},
+      {"Atanh", {[](double x, double, double) { return std::atanh(x); }, kAbsolute}},
       {"Ceil", {[](double x, double, double) { return std::ceil(x); }, kNone}},
       {"Celu", {[](double x, double a, double) { return x < 0 ? a * std::expm1(x / a) : x; }, kAbsolute, 1}},
       {"Clip", {[](double x, double low, double high) { return std::min(std::max(x, low), high); }}},
       {"Cos", {[](double x, double, double) { return std::cos(x); }, kAbsolute}},
+      {"Cosh", {[](double x, double, double) { return std::cosh(x); }}},
       {"Elu", {[](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }, kAbsolute, 1}},
       {"Erf", {[](double x, double, double) { return std::erf(x); }, kAbsolute}},
       {"Exp", {[](double x, double, double) { return std::exp(x); }}},
@@ -58,6 +62,7 @@ std::map<std::string, Unary> make_unaries() {
                                                       : x < 0 ? -1
                                                               : x; }, kNone}},
       {"Sin", {[](double x, double, double) { return std::sin(x); }, kAbsolute}},
+      {"Sinh", {[](double x, double, double) { return std::sinh(x); }, kAbsolute}},
       {"Softplus", {[](double x, double, double) { return softplus(x); }, kAbsolute}},
       {"Softsign", {[](double x, double, double) { return x / (1 + std::abs(x)); }}},
       {"Sqrt", {[](double x, double, double) { return std::sqrt(x); }}},
@@ -94,6 +99,17 @@ Arrays tangent(const Call& call) {
     if (spans_pole) x.slack = kInfinity;
   }
   return only(std::move(y));
+}
+
+Arrays shrink(const Call& call) {
+  const double limit = call.real("lambd", 0.5), bias = call.real("bias", 0);
+  const Rounding rounding = call.rounding_for(call[0].type);
+  Array y = call[0];
+  for (Number& x : y.numbers)
+    x = rounding.round(through(x, [&](double v) {
+      return v < -limit ? v + bias : v > limit ? v - bias : 0;
+    }));
+  return only(truncated(std::move(y)));
 }
 
 /// IsInf and IsNaN.
@@ -236,6 +252,7 @@ void add_pointwise(Operators& operators) {
   };
   operators["Mean"] = average;
   operators["Pow"] = powers;
+  operators["Shrink"] = shrink;
   operators["Tan"] = tangent;
   operators["IsInf"] = operators["IsNaN"] = classify;
   operators["Mod"] = modulo;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tools/validate/float64/reductions.hpp"
+#include "tools/validate/float64/steps.hpp"
 
 namespace samebit::float64 {
 namespace {
@@ -121,6 +122,13 @@ Arrays global_pool(const Call& call) {
                                [&](Line line) { return is_max ? largest(line) : mean(rounding, line); })));
 }
 
+Arrays global_lp_pool(const Call& call) {
+  Attributes attributes = call.node.attributes;
+  const Shape kernel = call[0].shape.part(2, call[0].rank());
+  attributes.push_back({.name = "kernel_shape", .integers = {kernel.begin(), kernel.end()}});
+  return only(Steps(call)("LpPool", {call[0]}, attributes));
+}
+
 /// Adds each tap of each window to the pixel that it would have been read from.
 Arrays columns_to_image(const Call& call) {
   const Array& x = call[0];
@@ -155,6 +163,7 @@ void add_pooling(Operators& operators) {
   operators["AveragePool"] = average_pool;
   operators["Col2Im"] = columns_to_image;
   operators["GlobalAveragePool"] = operators["GlobalMaxPool"] = global_pool;
+  operators["GlobalLpPool"] = global_lp_pool;
   operators["LpPool"] = lp_pool;
   operators["MaxPool"] = max_pool;
 }

@@ -208,9 +208,40 @@ Arrays non_max_suppression(const Call& call) {
   return only(std::move(selected));
 }
 
+Arrays unique(const Call& call) {
+  const Array x = call.node.attribute("axis") ? call[0] : reshaped(call[0], {call[0].count()});
+  const int axis = call.node.attribute("axis") ? call.axis(0) : 0;
+  std::vector<std::vector<double>> slices(x.shape[axis]);
+  const int64_t inner = x.shape.part(axis + 1, x.rank()).count();
+  for (int64_t i = 0; i < x.count(); ++i) {
+    require(!std::isnan(x[i].value), "the order of NaNs is not specified");
+    slices[i / inner % x.shape[axis]].push_back(x[i].value);
+  }
+  std::map<std::vector<double>, std::vector<double>> places;
+  for (size_t i = 0; i < slices.size(); ++i) places[slices[i]].push_back(static_cast<double>(i));
+  std::vector<std::vector<double>> groups;
+  groups.reserve(places.size());
+  for (const auto& entry : places) groups.push_back(entry.second);
+  if (call.integer("sorted", 1) == 0) std::ranges::sort(groups);
+
+  std::vector<double> first, counts, inverse(slices.size());
+  for (const std::vector<double>& group : groups) {
+    for (const double place : group) inverse[static_cast<size_t>(place)] = static_cast<double>(first.size());
+    first.push_back(group[0]);
+    counts.push_back(static_cast<double>(group.size()));
+  }
+  Array y = along(x, axis, std::ssize(first), [&](Line line, Out out) {
+    for (size_t i = 0; i < out.size(); ++i) out[i] = line[static_cast<size_t>(first[i])];
+  });
+  y.is_open = std::ranges::any_of(x.numbers, [](Number each) { return each.slack > 0; });
+  return {y, Array::list(DataType::kInt64, first), Array::list(DataType::kInt64, inverse),
+          Array::list(DataType::kInt64, counts)};
+}
+
 }  // namespace
 
 void add_selection(Operators& operators) {
+  operators["Unique"] = unique;
   operators["ArgMax"] = operators["ArgMin"] = arg_max;
   operators["Compress"] = compress;
   operators["Hardmax"] = hardmax;
