@@ -22,4 +22,6 @@ if(NOT SAMEBIT_FUZZING)
 endif()
 
 # A checked loop cannot be vectorised, which Clang warns of where a pragma asks for it.
-target_compile_options(samebit_runtime_primitives PRIVATE -Wno-pass-failed)
+foreach(target IN ITEMS samebit_runtime_primitives samebit_runtime_task_apart)
+  target_compile_options(${target} PRIVATE -Wno-pass-failed)
+endforeach()

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "runtime/base/near_name.hpp"
+#include "runtime/platform/made_once.hpp"
 #include "tools/io/json_file.hpp"
 #include "tools/text/table.hpp"
 #include "tools/text/words.hpp"
@@ -39,7 +40,7 @@ Description with_lower_case_keys(const Description& value) {
 }  // namespace
 
 const Description& presets(const char* kind) {
-  static const Description all = Description::parse(kPresets);
+  const Description& all = made_once([] { return Description::parse(kPresets); });
   return all[kind];
 }
 

@@ -190,18 +190,15 @@ def test_without_ffmpeg_it_says_how_to_install_it(finder, photo, tmp_path):
 
 def test_ctrl_c_ends_a_camera_and_keeps_its_frames(finder, tmp_path):
     Image.fromarray(WALK[0]).save(tmp_path / "frame.ppm")
-    camera = 'echo "$@" > arguments; cat frame.ppm frame.ppm; echo > started; while cat frame.ppm; do :; done'
+    # No socket holds that many frames, so some have been run by the time that it says so.
+    first = " frame.ppm" * 300
+    camera = f'echo "$@" > arguments; cat{first}; echo > started; while cat frame.ppm; do :; done'
     (tmp_path / "ffmpeg").write_text(f"#!/bin/sh\n{camera}\n")
     (tmp_path / "ffmpeg").chmod(0o755)
     os.mkfifo(tmp_path / "started")
     line = [harness.COMMAND, "run", finder, "--input", "camera:2", "--results", "r.json"]
     with subprocess.Popen(line, cwd=tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as process:
         (tmp_path / "started").read_text()
-        while not any(
-            os.stat(f"/proc/{process.pid}/fd/{fd}").st_size > 300
-            for fd in os.listdir(f"/proc/{process.pid}/fd")
-        ):
-            pass  # Until the unnamed results file has a frame.
         process.send_signal(signal.SIGINT)
     assert process.returncode == 0 and "-f v4l2 -i /dev/video2" in (tmp_path / "arguments").read_text()
     assert json.loads((tmp_path / "r.json").read_text())["frames"][0]["instances"][0]["id"] == 1
