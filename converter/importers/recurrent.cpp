@@ -116,6 +116,16 @@ Ref unroll(const RecurrentKind& kind, const Cell& cell, Ref from_inputs, Ref len
   return stacked(all);
 }
 
+/// Slices of a parameter would hide that it has another size.
+void expect_shape(Node& node, int index, const Shape& expected) {
+  const Ref given = node.optional_input(index);
+  if (!given) return;
+  const auto agree = [](int64_t extent, int64_t wanted) { return extent == wanted || extent == kDynamic; };
+  const Shape shape = given.fact().shape;
+  require(!given.ranked() || std::ranges::equal(shape, expected, agree), "input ", index, " has the shape ",
+          shape, ", but needs ", expected);
+}
+
 void import_recurrent(Node& node, const RecurrentKind& kind) {
   const auto reversals = node.choice<std::vector<bool>>(
       "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
@@ -128,12 +138,11 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
     fail(ErrorCode::kUnsupported, "its sequence must have a fixed length; give one with --input-shape");
   const int64_t hidden = node.integer("hidden_size", node.input(2).extent(-1));
   require(x.extent(0) > 0 && hidden > 0 && hidden <= INT32_MAX, "it needs a step or more, and a hidden_size");
-  const Shape expected{std::ssize(reversals), kind.gates * hidden, hidden};
-  for (int axis = 0; axis < 3; ++axis) {
-    const int64_t extent = node.input(2).extent(axis);
-    require(extent == expected[axis] || extent == kDynamic, "its recurrent weights have ",
-            node.input(2).fact().shape, ", but need ", expected);
-  }
+  require_within(Limit::kNodes, x.extent(0), "its sequence has ", x.extent(0),
+                 " steps, each with nodes of its own");
+  expect_shape(node, 2, {std::ssize(reversals), kind.gates * hidden, hidden});
+  expect_shape(node, 3, {std::ssize(reversals), 2 * kind.gates * hidden});
+  if (kind.states == 2) expect_shape(node, 7, {std::ssize(reversals), 3 * hidden});
 
   const Ref zeros = expand(scalar(node.builder(), x.type(), 0), {extent_of(x, 1), hidden});
   std::vector<Ref> sequences;

@@ -49,6 +49,8 @@ Ref sorting_order(Ref list) {
 
 /// The rows of a matrix are sorted by one column after another, from the last.
 Ref order_of_rows(Ref rows, int64_t columns) {
+  require_within(Limit::kNodes, columns, "its slices have ", columns,
+                 " elements, each with nodes of its own");
   Ref order = count_to(extent_of(rows, 0));
   for (int64_t column = columns - 1; column >= 0; --column)
     order = gather(

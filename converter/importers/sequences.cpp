@@ -74,6 +74,7 @@ void import_split_to_sequence(Node& node) {
                         : x.extent(axis) == 0 ? 0
                                               : (x.extent(axis) - 1) / known[0] + 1;
 
+  require_within(Limit::kNodes, parts, "it has ", parts, " parts, each with nodes of its own");
   std::vector<Operand> items;
   Ref start = node.builder().list({0});
   for (int64_t part = 0; part < parts; ++part) {

@@ -308,6 +308,29 @@ def test_a_sequence_of_any_length_is_refused_with_advice(tmp_path):
     assert "fixed length; give one with --input-shape" in harness.refusal(*line)
 
 
+@pytest.mark.parametrize(
+    ("inputs", "body", "words"),
+    [
+        (
+            "float[2,1,4] x, float[1,20] b",
+            "y = LSTM(x, w, r, b)",
+            "input 3 has the shape [1, 20], but needs [1, 16]",
+        ),
+        ("float[1000000000,1,4] x", "y = LSTM(x, w, r)", "1000000000 steps"),
+        ("float[2,1000000000] x", "y = Unique<axis = 0>(x)", "1000000000 elements"),
+        (
+            "float[1000000000] x",
+            "s = SplitToSequence(x) y = ConcatFromSequence<axis = 0>(s)",
+            "1000000000 parts",
+        ),
+    ],
+)
+def test_what_cannot_be_unrolled_is_refused_at_once(inputs, body, words, tmp_path):
+    graph = f"g ({inputs}, float[1,8,4] w, float[1,8,2] r) => (float[?] y) {{ {body} }}"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    assert words in harness.refusal("convert", harness.save_model(model, tmp_path), "-o", tmp_path / "m.sbit")
+
+
 def test_one_hot_wraps_negative_indices_only_from_opset_11():
     node = make_node("OneHot", ["x", "depth", "values"], ["y"])
     constants = {"depth": ints(3), "values": floats(0, 1)}
