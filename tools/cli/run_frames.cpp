@@ -29,8 +29,7 @@ void refuse_if(bool condition, const char* message) {
 }
 
 bool is_tensor_file(const std::string& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".npy" || extension == ".npz" || extension == ".pb";
+  return std::ranges::count(kTensorExtensions, extension_of(path)) > 0;
 }
 
 /// The input that the frames are for, in a model that has no task to say so.

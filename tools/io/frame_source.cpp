@@ -12,7 +12,7 @@ namespace {
 bool is_moving_source(const std::string& name) { return is_video(name) || !camera_device(name).empty(); }
 
 std::vector<std::string> pictures_in(const std::string& folder, std::vector<std::string>& warnings) {
-  const std::vector<std::string> known = {".png", ".jpg", ".jpeg", ".webp", ".ppm", ".pgm"};
+  const std::vector<std::string> known(kImageExtensions.begin(), kImageExtensions.end());
   std::vector<std::string> pictures, others;
   for (const std::string& path : list_folder(folder))
     (std::ranges::count(known, extension_of(path)) > 0 && !is_folder(path) ? pictures : others)

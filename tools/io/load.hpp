@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 #include <string>
@@ -11,6 +12,10 @@
 #include "tools/io/model_inputs.hpp"
 
 namespace samebit {
+
+/// They tell which files of a folder to read, and how `run` takes a file.
+inline constexpr std::array kTensorExtensions = {".npy", ".npz", ".pb"};
+inline constexpr std::array kImageExtensions = {".png", ".jpg", ".jpeg", ".webp", ".ppm", ".pgm"};
 
 /// A tensor or image file, or for `split_into_samples` a folder of them.
 struct InputFile : DataFile {

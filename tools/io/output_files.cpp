@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tools/io/npy.hpp"
+#include "tools/io/paths.hpp"
 #include "tools/text/words.hpp"
 
 namespace samebit {
@@ -30,9 +31,7 @@ std::vector<std::string> output_paths(const std::string& folder, std::span<const
   std::set<std::string> taken;
   std::vector<std::string> paths;
   for (const TensorInfo& output : outputs) {
-    const std::string stem = file_stem(output.name);
-    std::string unique = stem;
-    for (int number = 2; !taken.insert(lower_case(unique)).second; ++number) unique = text(stem, "_", number);
+    const std::string unique = unique_name(file_stem(output.name), taken);
     paths.push_back(text(folder, folder.ends_with('/') ? "" : "/", unique, ".npy"));
   }
   return paths;

@@ -32,6 +32,12 @@ bool is_same_file(const std::string& a, const std::string& b) {
 
 std::string extension_of(const std::string& path) { return lower_case(fs::path(path).extension().string()); }
 
+std::string unique_name(const std::string& stem, std::set<std::string>& taken) {
+  std::string unique = stem;
+  for (int number = 2; !taken.insert(lower_case(unique)).second; ++number) unique = text(stem, "_", number);
+  return unique;
+}
+
 bool is_folder(const std::string& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

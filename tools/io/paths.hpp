@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ bool is_same_file(const std::string& a, const std::string& b);
 
 /// With its dot, and in lower case: cameras and memory cards write ".JPG".
 std::string extension_of(const std::string& path);
+
+/// The stem, with a number if need be. `taken` ignores case, as some file systems do, and gains the result.
+std::string unique_name(const std::string& stem, std::set<std::string>& taken);
 
 bool is_folder(const std::string& path);
 /// The visible entries of a folder, in the order of their names, with numbers in them taken by value.

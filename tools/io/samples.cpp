@@ -32,8 +32,8 @@ InputFiles first_frames(const InputFile& given) {
 InputFiles files_at(const InputFile& given) {
   if (given.contents.empty() && is_video(given.path)) return first_frames(given);
   if (!is_folder(given.path)) return {given};
-  const std::vector<std::string> known = {".npy",  ".npz", ".pb",  ".png", ".jpg",
-                                          ".jpeg", ".ppm", ".pgm", ".webp"};
+  std::vector<std::string> known(kTensorExtensions.begin(), kTensorExtensions.end());
+  known.insert(known.end(), kImageExtensions.begin(), kImageExtensions.end());
   InputFiles files;
   for (const std::string& path : list_folder(given.path)) {
     if (std::ranges::count(known, extension_of(path)) > 0) files.push_back({{path}, given.input});

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "tools/io/paths.hpp"
-#include "tools/text/words.hpp"
 
 namespace samebit {
 
@@ -12,10 +11,7 @@ std::string FrameNames::next(const SourceFrame& frame) {
   constexpr size_t kDigits = 6;
   const std::string number = text(frame.index);
   if (frame.path.empty()) return std::string(kDigits - std::min(number.size(), kDigits), '0') + number;
-  const std::string stem = std::filesystem::path(frame.path).stem();
-  std::string unique = stem;
-  for (int repeat = 2; !taken_.insert(lower_case(unique)).second; ++repeat) unique = text(stem, "_", repeat);
-  return unique;
+  return unique_name(std::filesystem::path(frame.path).stem(), taken_);
 }
 
 Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_alpha) : path_(path) {
