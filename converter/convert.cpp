@@ -4,6 +4,7 @@
 #include "converter/image_format.hpp"
 #include "converter/import_graph.hpp"
 #include "converter/importers/table.hpp"
+#include "converter/onnx/header.hpp"
 #include "converter/onnx/reader.hpp"
 #include "converter/precision/apply.hpp"
 #include "converter/signature.hpp"
@@ -32,6 +33,20 @@ Conversion import_with_options(const onnx::Model& model, const ConvertOptions& o
   }
 }
 
+/// Whether most of its float weights are float16.
+bool is_in_halves(const onnx::Graph& graph) {
+  int64_t lead = 0;
+  const auto count = [&](const Tensor& tensor) {
+    if (tensor && is_float(tensor.type))
+      lead += tensor.type == DataType::kFloat16 ? tensor.count() : -tensor.count();
+  };
+  for (const onnx::NamedTensor& tensor : graph.initializers) count(tensor.value);
+  for (const onnx::Node& node : graph.nodes) {
+    if (const onnx::Attribute* value = node.attribute("value")) count(value->tensor.value);
+  }
+  return lead > 0;
+}
+
 }  // namespace
 
 Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
@@ -50,6 +65,13 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
   optimize_with_precisions(
       model, options, {options.plan.converter, exact.unscaled, options.plan.keeps_integers()}, conversion);
   keep_direct(exact, options.plan, conversion);
+  conversion.graph.onnx_header = onnx::write_header(model, conversion.graph, !options.input_shapes.empty());
+  if (is_in_halves(model.graph) && !options.plan.names_fallback && options.plan.rules.empty()) {
+    conversion.notes.emplace_back(
+        "the model is in float16, and will run in fp32, which is more exact; --precision fp16 halves its "
+        "file, and "
+        "fp16-math computes in float16 too");
+  }
   // A node may become several layers, and the file must open under the limits that it was made under.
   const size_t layers = conversion.graph.layers.size();
   require_within(Limit::kNodes, layers, "the model has ", layers, " layers");

@@ -1,6 +1,7 @@
 #include "converter/import_graph.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "converter/builder/node_order.hpp"
@@ -77,8 +78,8 @@ class GraphImporter {
     const Origin own = {name, "Cast"};
     builder_.set_origin(own);
     require(scope.has(name), "no node gives it");
-    const auto [value, declared, items] = scope.find(name);
-    if (items) fail(ErrorCode::kUnsupported, "it is a sequence, and a model's outputs must be tensors");
+    const auto [value, declared, sequence] = scope.find(name);
+    if (sequence) fail(ErrorCode::kUnsupported, "it is a sequence, and a model's outputs must be tensors");
     require(static_cast<bool>(value), "no node gives it");
     if (value.id == kLost || declared == value.type()) return value;
     builder_.set_origin(builder_.origin_of(value).value_or(own));
@@ -89,7 +90,8 @@ class GraphImporter {
 
   void import_nodes(const std::vector<onnx::Node>& nodes, const std::vector<std::string>& outputs,
                     Scope& scope, const Frame& frame) {
-    require_within(Limit::kNesting, frame.depth, "functions and branches are nested ", frame.depth, " deep");
+    require_within(Limit::kNesting, frame.depth, "functions, branches and loops are nested ", frame.depth,
+                   " deep");
     const NodeOrder order = order_nodes(nodes, outputs);
     for (const onnx::Node* node : order.nodes) {
       // Functions that each call the next twice make a small file into a graph of any size.
@@ -110,7 +112,8 @@ class GraphImporter {
   std::vector<Operand> import_node(const onnx::Node& node, const std::vector<bool>& wanted, Scope& scope,
                                    const Frame& frame) {
     const Origin origin = {frame.prefix + node.label(), node.type};
-    builder_.set_origin(origin);
+    Builder& builder = scope.builder();
+    builder.set_origin(origin);
     Node::Outcome outcome;
     bool finished = false;
     try {
@@ -118,11 +121,11 @@ class GraphImporter {
       if (const onnx::Function* function = importer ? nullptr : find_function(node)) {
         outcome.outputs = call(*function, node, scope, frame);
       } else if (check_listed(importer, node, frame.opsets, outcome)) {
-        const auto import_branch = [&](const onnx::Graph& graph, Ref condition, bool when) {
-          return branch(graph, Scope(scope, condition, when), frame, origin);
+        const auto import_graph = [&](const onnx::Graph& graph, const Node::Entry& entry) {
+          return subgraph(graph, scope, entry, frame, origin);
         };
-        Node view(node, frame.opsets.at(node.domain), builder_, find_all(scope, node.inputs), wanted,
-                  import_branch, outcome);
+        Node view(node, frame.opsets.at(node.domain), builder, find_all(scope, node.inputs), wanted,
+                  import_graph, outcome);
         importer->import(view);
         if (outcome.unsupported.empty()) view.check_complete();
       }
@@ -138,9 +141,12 @@ class GraphImporter {
       finished = false;
     }
     for (const std::string& message : outcome.unsupported) problems_.add_unsupported(origin, message);
-    for (const std::string& message : outcome.warnings)
-      warnings_.push_back(text(origin.label(), ": ", message));
-    return finished ? outcome.outputs : std::vector<Operand>(wanted.size(), {{&builder_, kLost}});
+    for (const std::string& message : outcome.warnings) {
+      // A loop's body may be imported more than once.
+      const std::string warning = text(origin.label(), ": ", message);
+      if (given_warnings_.insert(warning).second) warnings_.push_back(warning);
+    }
+    return finished ? outcome.outputs : std::vector<Operand>(wanted.size(), {{&builder, kLost}});
   }
 
   /// Holds the node against the importer table. Returns whether its importer can run.
@@ -181,7 +187,7 @@ class GraphImporter {
             "it has more inputs or outputs than its function");
     require(std::find(frame.calls.begin(), frame.calls.end(), &function) == frame.calls.end(),
             "its function calls itself");
-    Scope scope(builder_, false);
+    Scope scope(caller.builder(), false);
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       scope.bind(function.inputs[i], caller.find(i < node.inputs.size() ? node.inputs[i] : ""));
     }
@@ -197,24 +203,24 @@ class GraphImporter {
     return find_all(scope, outputs);
   }
 
-  std::vector<Operand> branch(const onnx::Graph& graph, Scope scope, Frame frame, const Origin& origin) {
+  std::vector<Operand> subgraph(const onnx::Graph& graph, Scope& parent, const Node::Entry& entry,
+                                Frame frame, const Origin& origin) {
     std::vector<std::string> outputs;
     for (const onnx::ValueInfo& output : graph.outputs) outputs.push_back(output.name);
+    Scope scope(parent, entry);
     scope.bind(graph.initializers);
+    for (size_t i = 0; i < entry.inputs.size(); ++i) scope.bind(graph.inputs[i].name, entry.inputs[i]);
     ++frame.depth;
     import_nodes(graph.nodes, outputs, scope, frame);
-    builder_.set_origin(origin);
-    std::vector<Operand> results = find_all(scope, outputs);
-    for (const Operand& result : results) {
-      if (result.items) fail(ErrorCode::kUnsupported, "a branch gives a sequence, but must give tensors");
-    }
-    return results;
+    scope.builder().set_origin(origin);
+    return find_all(scope, outputs);
   }
 
   const onnx::Model& model_;
   Builder builder_;
   Problems problems_;
   std::vector<std::string> warnings_;
+  std::set<std::string> given_warnings_;
   uint64_t node_count_ = 0;
   bool is_beyond_limit_ = false;
 };

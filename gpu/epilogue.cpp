@@ -68,7 +68,9 @@ bool has_shader(const Expression& expression) {
       return opcode == Opcode::kInput ||
              (opcode == Opcode::kCast && !is_byte(expression[instruction.a].type));
     if (instruction.type != DataType::kFloat32 && instruction.type != DataType::kBool) return false;
-    return opcode <= Opcode::kCast || kernels::has_kernel(opcode);
+    // These need wide integers or doubles.
+    const bool is_wide = opcode == Opcode::kSinF32 || opcode == Opcode::kCosF32 || opcode == Opcode::kPowF32;
+    return opcode <= Opcode::kCast || (kernels::has_kernel(opcode) && !is_wide);
   };
   return expression.empty() || (expression.back().type != DataType::kBool &&
                                 std::all_of(expression.begin(), expression.end(), fits));
@@ -77,7 +79,7 @@ bool has_shader(const Expression& expression) {
 bool is_light(const Expression& expression) {
   const auto is_long = [](const Instruction& instruction) {
     const Opcode opcode = instruction.opcode;
-    return opcode == Opcode::kDivide || (opcode >= Opcode::kSqrt && opcode <= Opcode::kSigmoid);
+    return opcode == Opcode::kDivide || is_function(opcode);
   };
   return expression.size() <= 24 && std::count_if(expression.begin(), expression.end(), is_long) <= 1;
 }

@@ -93,6 +93,7 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   swap(relaxed, "half_fma", "driver_fma", 3);
   swap(relaxed, "op_exp", "driver_exp");
   swap(relaxed, "softmax_exp", "driver_exp");
+  swap(relaxed, "op_expm1_f32", "driver_expm1");
   swap(relaxed, "op_log", "driver_log");
   swap(relaxed, "op_tanh", "driver_tanh");
   swap(relaxed, "op_sigmoid", "driver_sigmoid");

@@ -1,14 +1,15 @@
 # The headers at the top are what other folders use, and list.hpp names the kernels. Their templates are in
-# float/ (fp32 and fp16 alike), int8/, copy/ and frames/, and neon/ has the microkernels for NEON. simd/ has the
-# operations that templates are written in, and isa/ compiles the templates for each instruction set.
+# float/ (fp32 and fp16 alike), int8/, typed/ (other types), copy/ and frames/, and neon/ has the microkernels for
+# NEON. simd/ has the operations that templates are written in, and isa/ compiles them for each instruction set.
 
 # xsimd is header-only, so a cross-build needs no target package.
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
 
 file(GLOB units RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} isa/*.cpp)
-samebit_folder(kernels WITH copy float frames int8 isa neon simd EXCEPT ${units})
+samebit_folder(kernels WITH copy float frames int8 isa neon simd typed EXCEPT ${units})
 target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp)
 set_target_properties(samebit_kernels PROPERTIES UNITY_BUILD OFF)
+target_compile_options(samebit_kernels PRIVATE -fopenmp-simd)
 target_include_directories(samebit_kernels SYSTEM PUBLIC ${XSIMD_INCLUDE_DIR})
 
 # The translation units of each instruction set. They are optimised in every build type: otherwise inline

@@ -115,6 +115,9 @@ struct Conv {
   Blocks blocks = {};
   /// Whether a panel of halves is widened into the scratch before it serves more than a few pixels.
   bool widens_panels = false;
+  /// Null, or how many rows each tap of `y` lies below the first. A 3-D window is thus one over the rows of
+  /// several planes.
+  const int64_t* tap_rows = nullptr;
 
   /// The scratch starts with the indirection buffer, which has an entry for each tap, or one if there is
   /// none.
@@ -256,6 +259,42 @@ struct Program {
   int count;
   ExpressionMath math =
       ExpressionMath::kFloat32;  ///< If it rounds, the inputs and constants are fp16 numbers.
+};
+
+/// The element types that have kernels beside float32's. A bool is a kUint8, but as the result of a cast.
+enum class Lane : uint8_t { kUint8, kInt32, kInt64, kFloat, kBool };
+
+/// One instruction of an expression on those types, over dense arrays.
+struct TypedOperation {
+  static constexpr int64_t kUnit = 64;  ///< The bytes of the widest vector.
+
+  Opcode opcode;
+  Lane input;  ///< For kSelect, that of what it selects.
+  Lane output;
+
+  [[gnu::always_inline]] bool has_kernel() const {
+    using enum Opcode;
+    if (opcode == kCast || opcode == kSelect || (opcode >= kEqual && opcode <= kLessEqual)) return true;
+    const bool is_plain = (opcode >= kAdd && opcode <= kMultiply) || opcode == kMin || opcode == kMax;
+    return input != Lane::kFloat && (is_plain || (opcode >= kAnd && opcode <= kNot));
+  }
+};
+
+/// Makes each pixel of the output from some pixels of the input, as sampling and resizing do.
+struct Mix {
+  enum class Kind : uint8_t {
+    kFused,     ///< The first tap times its weight, and then a multiply-add for each other.
+    kProducts,  ///< The same, with each product rounded.
+    kSum,       ///< From +0, with no weights.
+    kMax,
+  };
+  static constexpr int64_t kZeros = -1;  ///< The offset of a pixel that is +0 throughout.
+
+  Kind kind;
+  int64_t taps;
+  const int64_t* offsets;           ///< [pixel][tap], into the input.
+  const float* weights = nullptr;   ///< Likewise.
+  const float* divisors = nullptr;  ///< Null, or one for each pixel.
 };
 
 /// The length of the blocks, and the number of lanes, in the definition of a sum.

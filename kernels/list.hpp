@@ -64,6 +64,16 @@ SAMEBIT_KERNEL(resize, !HalfMath<S>,
 SAMEBIT_KERNEL(elementwise, !kIsEmulated<S>,
                (const Program&, const Line& output, const Line* inputs, int64_t pixels, int64_t channels,
                 float* scratch))
+/// `count` is a multiple of TypedOperation::kUnit, and the output is none of the inputs.
+SAMEBIT_KERNEL(typed_operation, !HalfMath<S>,
+               (const TypedOperation&, void* output, const void* const inputs[3], int64_t count))
+/// One row of a product of dense int32 or int64 matrices.
+SAMEBIT_KERNEL(integer_gemm, !HalfMath<S>,
+               (Lane, void* output, const void* row, const void* matrix, int64_t depth, int64_t columns))
+/// Channels are contiguous, and the output's pixels are `stride` apart.
+SAMEBIT_KERNEL(mix, !HalfMath<S>,
+               (const Mix&, float* output, int64_t stride, const float* input, int64_t pixels,
+                int64_t channels))
 /// Moves any four-byte elements, between any strides.
 SAMEBIT_KERNEL(copy, !HalfMath<S>, (Pixels output, Pixels input, int64_t pixels, int64_t channels))
 /// Copies between any strides and formats, but bytes only to and from 32 bits or their own format. The output

@@ -86,6 +86,17 @@ template <class S>
          S::from_bits((twice_biased - half) << 23);
 }
 
+template <class S>
+[[gnu::always_inline]] inline typename S::V expm1(typename S::V x) {
+  using V = typename S::V;
+  const V bounded = bounded_above<S>(bounded_below<S>(x, V(-18.0F)), V(89.0F));
+  const V exponent = detail::nearest_exponent<S>(bounded);
+  // Half of the result comes first, since 2^n itself may overflow.
+  const V scale = detail::power_of_two<S>(exponent - V(1.0F));
+  const V half = S::fma(detail::reduced_expm1<S>(bounded, exponent), scale, scale - V(0.5F));
+  return S::select(S::abs(x) < V(0x1p-24F), x, half + half);
+}
+
 /// A cheaper e^x for x <= 0 or NaN: exactly 1 at 0, and 0 below about 2^-100. It leaves out ln 2's low bits,
 /// which costs far less accuracy than the subtraction that made x did.
 template <class S>
@@ -115,6 +126,16 @@ template <class S>
   const V positive = S::select(x < V(detail::kInfinity), y, x);
   return S::select(x < V(0.0F), V(__builtin_nanf("")),
                    S::select(x == V(0.0F), V(-detail::kInfinity), positive));
+}
+
+/// log(1 + x), corrected for the rounding of that sum.
+template <class S>
+[[gnu::always_inline]] inline typename S::V log1p(typename S::V x) {
+  using V = typename S::V;
+  const V sum = x + V(1.0F);
+  const V y = log<S>(sum);
+  const V corrected = S::select(S::abs(y) < V(16.0F), y + (x - (sum - V(1.0F))) / sum, y);
+  return S::select(S::abs(x) < V(0x1p-24F), x, corrected);
 }
 
 /// The logarithm of a softmax's sum. `rest` is that sum without the terms that are exactly 1. Below 2 there

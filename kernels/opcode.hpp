@@ -51,10 +51,26 @@ enum class Opcode : uint8_t {
   kOr,
   kXor,
   kNot,
-  kSelect,  ///< a ? b : c.
+  kSelect,    ///< a ? b : c.
+  kExpm1F32,  ///< This and the rest take only float32, and have vector forms. Their namesakes work in double.
+  kLog1pF32,
+  kSinF32,
+  kCosF32,
+  kAtanF32,
+  kPowF32,
 };
 
-inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kSelect) + 1;
+inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kPowF32) + 1;
+
+[[gnu::always_inline]] constexpr bool is_comparison(Opcode opcode) {
+  return opcode >= Opcode::kEqual && opcode <= Opcode::kIsNan;
+}
+
+/// Whether it takes many instructions, as a root or an exponential does.
+[[gnu::always_inline]] constexpr bool is_function(Opcode opcode) {
+  return (opcode >= Opcode::kSqrt && opcode <= Opcode::kAtan && opcode != Opcode::kHardSwish) ||
+         opcode >= Opcode::kExpm1F32;
+}
 
 /// What the float32 instructions of an expression compute in.
 enum class ExpressionMath : uint8_t {

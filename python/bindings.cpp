@@ -6,7 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
-#include "gil.hpp"
+#include "converter/onnx/header.hpp"
+#include "interruption.hpp"
 #include "module.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/base/near_name.hpp"
@@ -33,6 +34,7 @@ const char* exception_name(ErrorCode code) {
     case ErrorCode::kOutOfMemory: return "OutOfMemoryError";
     case ErrorCode::kDevice: return "DeviceError";
     case ErrorCode::kLimit: return "LimitError";
+    case ErrorCode::kCancelled: return "CancelledError";
     default: return "Error";
   }
 }
@@ -57,6 +59,25 @@ nb::list describe_tensors(std::span<const TensorInfo> tensors) {
   for (const TensorInfo& info : tensors)
     list.append(nb::make_tuple(to_str(info.name), name_of(info.type), info.shape));
   return list;
+}
+
+/// By name: each extent's number or -1, and its name or "".
+nb::dict describe_stated_shapes(const std::vector<onnx::ValueInfo>& tensors) {
+  nb::dict shapes;
+  for (const onnx::ValueInfo& info : tensors)
+    shapes[to_str(info.name)] =
+        nb::make_tuple(info.shape.value_or(std::vector<int64_t>()), to_list(info.extent_names));
+  return shapes;
+}
+
+nb::tuple describe_header(const Model& model) {
+  const onnx::Model header = onnx::read_header(Internals::graph(model));
+  nb::dict entries;
+  for (const auto& [key, value] : header.metadata) entries[to_str(key)] = to_str(value);
+  return nb::make_tuple(
+      nb::make_tuple(to_str(header.producer), to_str(header.graph.name), to_str(header.domain),
+                     to_str(header.description), to_str(header.graph.description), header.version, entries),
+      describe_stated_shapes(header.graph.inputs), describe_stated_shapes(header.graph.outputs));
 }
 
 nb::tuple open_model_file(const nb::bytes& path) {
@@ -94,11 +115,13 @@ SessionOptions make_session_options(int threads, const std::string& isa, const s
           lower_case(cores)};
 }
 
-nb::list run_session(Session& session, const std::vector<InputArray>& arrays) {
+nb::list run_session(Session& session, const std::vector<InputArray>& arrays,
+                     const nb::bytearray& terminate) {
   std::vector<TensorView> inputs;
   inputs.reserve(arrays.size());
   for (const InputArray& array : arrays) inputs.push_back(view_of(array));
-  const std::span<const TensorView> outputs = without_gil([&] { return unwrap(session.run(inputs)); });
+  const std::span<const TensorView> outputs =
+      interruptibly([&] { return unwrap(session.run(inputs)); }, terminate.c_str());
   nb::list list;
   for (size_t i = 0; i < outputs.size(); ++i) {
     Tensor output = Tensor::borrow(outputs[i]);
@@ -138,6 +161,7 @@ void define_module(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("inputs", [](const Model& model) { return describe_tensors(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe_tensors(model.outputs()); })
+      .def("header", describe_header)
       .def("create_session", [](const Model& model, const SessionOptions& options) {
         return without_gil([&] { return unwrap(Session::create(model, options)); });
       });

@@ -7,7 +7,7 @@
 
 #include "arrays.hpp"
 #include "frame_fields.hpp"
-#include "gil.hpp"
+#include "interruption.hpp"
 #include "module.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/task/sequence.hpp"
@@ -42,7 +42,7 @@ OutputArray copy_of(DataType type, const Shape& shape, const void* elements) {
 
 nb::tuple predict(Sequence& sequence, const FrameFields& fields, std::optional<double> seconds) {
   const Frame frame = frame_from(fields);
-  const std::span<const Instance> instances = without_gil([&] { return sequence.predict(frame, seconds); });
+  const std::span<const Instance> instances = interruptibly([&] { return sequence.predict(frame, seconds); });
   nb::list list;
   for (const Instance& own : instances) {
     const Rect& region = own.mask_region;

@@ -38,12 +38,12 @@ add_dependencies(samebit_runtime_graph samebit_schema)
 samebit_folder(runtime/format USES runtime/graph runtime/platform OPTIMIZE ${small} APART -O2 header.cpp)
 target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
-               APART ${small} branch.cpp enumerate.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp
-               known_values.cpp reshape.cpp window.cpp winograd.cpp)
+               APART ${small} branch.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp
+               known_values.cpp loop.cpp reshape.cpp window.cpp winograd.cpp)
 target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
 samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp
-               lower/int8_weights.cpp lower/int8_winograd.cpp)
+               lower/int8_weights.cpp lower/int8_winograd.cpp lower/sampling.cpp)
 samebit_folder(runtime/session USES runtime/cpu runtime/format OPTIMIZE ${small})
 if(SAMEBIT_VISION)
   samebit_folder(runtime/vision USES runtime/session OPTIMIZE ${small})

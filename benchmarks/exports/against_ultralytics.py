@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 import torch
 from pycocotools import mask as coco_masks
-from seeded_weights import batch_norm_statistics, seeded
 from ultralytics import YOLO
+from with_ultralytics import seed
 
 SIZE = 320
 KINDS = {"pose": "pose", "seg": "segment"}
@@ -25,44 +25,13 @@ FORMS: dict[str, tuple[str, dict[str, Any]]] = {
     "suppression": ("yolo11n", {"nms": True}),
     "end_to_end": ("yolo26n", {"nms": False}),
 }
-FOUND_SHARE = 0.02  # Of the anchors, on the first picture.
-
-
-def seed(model: Any, picture: Path) -> None:
-    """Gives it weights that keep every layer alive, and scores of which a few are high."""
-    pixels = cv2.resize(cv2.imread(str(picture)), (SIZE, SIZE))[..., ::-1].transpose(2, 0, 1)
-    image = torch.tensor(pixels[np.newaxis] / 255, dtype=torch.float32)
-    model.eval().requires_grad_(False)
-    for name, parameter in model.named_parameters():
-        if "dfl" not in name:
-            parameter.copy_(torch.tensor(seeded(name, tuple(parameter.shape))))
-
-    def calibrate(layer: Any, inputs: tuple[torch.Tensor]) -> None:
-        layer.running_mean, layer.running_var = map(torch.tensor, batch_norm_statistics(inputs[0].numpy()))
-
-    def lower_scores(layer: Any, inputs: tuple[torch.Tensor]) -> None:
-        layer.weight *= 3
-        best = torch.nn.functional.conv2d(inputs[0], layer.weight, layer.bias).amax(1)
-        layer.bias -= torch.quantile(best, 1 - FOUND_SHARE) + 1.1  # A score of 0.25 has the logit -1.1.
-
-    hooks = []
-    for name, layer in model.named_modules():
-        is_last = isinstance(layer, torch.nn.Conv2d) and layer.bias is not None and name.endswith(".2")
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            hooks.append(layer.register_forward_pre_hook(calibrate))
-        elif is_last and "cv3" in name:
-            hooks.append(layer.register_forward_pre_hook(lower_scores))
-        elif is_last and "cv2" in name and layer.out_channels == 4:
-            layer.bias += 3  # Without bins, a box's sides are these numbers themselves.
-    model(image)
-    for hook in hooks:
-        hook.remove()
 
 
 def export(kind: str, form: str, folder: Path, picture: Path) -> Path:
     architecture, options = FORMS[form]
     model = YOLO(f"{architecture}-{kind}.yaml")
-    seed(model.model, picture)
+    pixels = cv2.resize(cv2.imread(str(picture)), (SIZE, SIZE))[..., ::-1].transpose(2, 0, 1)
+    seed(model.model, torch.tensor(pixels[np.newaxis] / 255, dtype=torch.float32))
     model.model.pt_path = str(folder / f"{kind}_{form}.pt")
     return Path(model.export(format="onnx", imgsz=SIZE, **options))
 

@@ -4,16 +4,24 @@ from dataclasses import dataclass, replace
 
 Shape = tuple[int, int, int, int]
 
+YOLO_SHAPE = (1, 3, 640, 640)
 SEGMENTER_SHAPES = ((1, 3, 225, 321), (2, 3, 192, 256))
-# Models on the Hugging Face hub, by architecture. The U-Net takes only its encoder from there.
-TRAINED_WEIGHTS = {"resnet50": "timm/resnet50.a1_in1k", "unet": "timm/resnet18.a1_in1k"}
+# Models on the Hugging Face hub, by architecture. Those in PARTLY_TRAINED take only an encoder.
+TRAINED_WEIGHTS = {
+    "resnet50": "timm/resnet50.a1_in1k",
+    "unet": "timm/resnet18.a1_in1k",
+    "dinov2": "facebook/dinov2-small",
+    "sam_encoder": "facebook/sam-vit-base",
+    "sam_decoder": "facebook/sam-vit-base",
+}
+PARTLY_TRAINED = ("unet", "dinov2")
 
 
 @dataclass(frozen=True)
 class Export:
     name: str
     architecture: str
-    exporter: str  # "paddle2onnx", "torchscript" or "dynamo"
+    exporter: str  # "paddle2onnx", "torchscript", "dynamo" or "ultralytics"
     environment: str
     shape: Shape
     # The input dimensions in which these differ from `shape` are exported as dynamic.
@@ -21,6 +29,7 @@ class Export:
     opset: int | None = None  # None leaves the choice to the exporter.
     argmax: bool = False
     onnxsim: bool = False
+    detects: bool = False  # It finds something in the picture, and nothing in a blank one.
 
     @property
     def dynamic_axes(self) -> list[int]:
@@ -74,5 +83,16 @@ EXPORTS = {
         *torch_variants("segformer_b0", (1, 3, 512, 512), (2, 3, 192, 288)),
         *torch_variants("resnet50", (1, 3, 224, 224), (2, 3, 160, 200)),
         *torch_variants("rtmpose", (1, 3, 256, 192), (3, 3, 256, 192)),
+        *(
+            Export(name, name, "torchscript", "torch", (1, 3, 480, 640), ((1, 3, 400, 320),), 17, detects=True)
+            for name in ("mask_rcnn", "keypoint_rcnn")
+        ),
+        *(
+            Export(f"{name}_nms".replace("-", "_"), name, "ultralytics", "ultralytics", YOLO_SHAPE, detects=True)
+            for name in ("yolo11n-pose", "yolov8n-seg")
+        ),
+        Export("dinov2_segmenter", "dinov2", "dynamo", "torch", (1, 3, 448, 448), ((2, 3, 448, 448),), 23),
+        Export("sam_encoder", "sam_encoder", "torchscript", "torch", (1, 3, 1024, 1024), opset=17),
+        Export("sam_decoder", "sam_decoder", "torchscript", "torch", (1, 3, 1024, 1024), opset=17),
     )
 }

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 LARGEST_VALUE = 1e3
 SMALLEST_SPREAD = 1e-2
 LARGEST_LABEL_SHARE = 0.9
+FEWEST_DETECTIONS = 3
+
+Inputs = dict[str, NDArray[np.float32]]
 
 
 class UnsoundExportError(Exception):
@@ -27,17 +30,33 @@ def find_fault(output: NDArray[np.float32 | np.int64]) -> str | None:
     return f"is all but constant (standard deviation {spread:g})" if spread < SMALLEST_SPREAD else None
 
 
-def check(model: Path, inputs: list[NDArray[np.float32]]) -> None:
-    """Raises unless the model runs on each input, with outputs that are neither constant nor huge."""
+def run(model: Path, inputs: list[Inputs]) -> list[dict[str, NDArray[np.float32]]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(model, options)
-        results = [session.run(None, {session.get_inputs()[0].name: x}) for x in inputs]
+        names = [output.name for output in session.get_outputs()]
+        return [dict(zip(names, session.run(None, feed), strict=True)) for feed in inputs]
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base class.
         raise UnsoundExportError(f"ONNX Runtime cannot run it: {error}") from error
-    for x, outputs in zip(inputs, results, strict=True):
-        for description, output in zip(session.get_outputs(), outputs, strict=True):
+
+
+def check(model: Path, inputs: list[Inputs]) -> None:
+    """Raises unless the model runs on each input, with outputs that are neither constant nor huge."""
+    for feed, outputs in zip(inputs, run(model, inputs), strict=True):
+        for name, output in outputs.items():
             if fault := find_fault(output):
-                raise UnsoundExportError(f'at input shape {x.shape}, output "{description.name}" {fault}')
+                shape = next(iter(feed.values())).shape
+                raise UnsoundExportError(f'at input shape {shape}, output "{name}" {fault}')
+
+
+def count_detections(outputs: dict[str, NDArray[np.float32]]) -> int:
+    """The first output has a row for each. YOLO's fills the rest of its rows with zeros."""
+    return int(next(iter(outputs.values())).any(axis=-1).sum())
+
+
+def check_detector(model: Path, picture: Inputs, blank: Inputs) -> None:
+    found, imagined = map(count_detections, run(model, [picture, blank]))
+    if found < FEWEST_DETECTIONS or imagined > 0:
+        raise UnsoundExportError(f"it finds {found} things in the picture, and {imagined} in a blank one")

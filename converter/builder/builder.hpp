@@ -46,6 +46,7 @@ class Builder {
 
   /// The ONNX node that the following layers come from.
   void set_origin(Origin origin);
+  const Origin& origin() const { return origin_; }
   /// The origin of the layer that gives `value`, if one does.
   std::optional<Origin> origin_of(Ref value) const;
 

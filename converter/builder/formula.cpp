@@ -25,8 +25,6 @@ uint64_t bits_of(double number, DataType type) {
   return highest + 1;
 }
 
-bool gives_bool(Opcode opcode) { return opcode >= Opcode::kEqual && opcode <= Opcode::kIsNan; }
-
 }  // namespace
 
 struct Formula::Term {
@@ -113,7 +111,7 @@ Formula::Formula(Opcode opcode, std::vector<Formula> arguments, std::optional<Da
   for (Formula& argument : alike) {
     if (!argument.term_->type) argument = Formula(argument.term_->number, shared);
   }
-  if (!result) result = gives_bool(opcode) ? DataType::kBool : shared;
+  if (!result) result = is_comparison(opcode) ? DataType::kBool : shared;
   term_ = std::make_shared<Term>(Term{.opcode = opcode, .type = result, .arguments = std::move(arguments)});
 }
 

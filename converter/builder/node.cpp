@@ -25,13 +25,13 @@ std::string listed(const Options& options) {
 }  // namespace
 
 Node::Node(const onnx::Node& source, int64_t opset, Builder& builder, std::vector<Operand> inputs,
-           std::vector<bool> wanted, BranchImporter import_branch, Outcome& outcome)
+           std::vector<bool> wanted, GraphImporter import_graph, Outcome& outcome)
     : source_(source),
       opset_(opset),
       builder_(builder),
       inputs_(std::move(inputs)),
       wanted_(std::move(wanted)),
-      import_branch_(std::move(import_branch)),
+      import_graph_(std::move(import_graph)),
       outcome_(outcome),
       inputs_read_(inputs_.size()),
       attributes_read_(source.attributes.size()) {
@@ -40,17 +40,24 @@ Node::Node(const onnx::Node& source, int64_t opset, Builder& builder, std::vecto
 
 Ref Node::optional_input(int index) {
   if (index >= input_count()) return {&builder_};
-  if (inputs_[index].items)
+  if (inputs_[index].sequence)
     fail(ErrorCode::kUnsupported, "input ", index, " is a sequence, but must be a tensor");
   inputs_read_[index] = true;
   return inputs_[index].value;
 }
 
-std::vector<Operand> Node::sequence(int index) {
-  if (index < input_count() && inputs_[index].value.id == kLost) throw LostInput();
-  require(index < input_count() && inputs_[index].items, "input ", index, " must be a sequence");
+Operand Node::operand(int index) {
+  require(index < input_count() && (inputs_[index].value || inputs_[index].sequence), "input ", index,
+          " is missing");
   inputs_read_[index] = true;
-  return *inputs_[index].items;
+  return inputs_[index];
+}
+
+Operand Node::sequence(int index) {
+  const Operand given = operand(index);
+  if (given.value.id == kLost) throw LostInput();
+  require(given.sequence != nullptr, "input ", index, " must be a sequence");
+  return given;
 }
 
 Ref Node::input(int index) {
@@ -142,11 +149,13 @@ Tensor Node::tensor(std::string_view name) {
   return stored.value;
 }
 
-std::vector<Operand> Node::branch(std::string_view name, Ref condition, bool when) {
+std::vector<Operand> Node::graph(std::string_view name, const Entry& entry, size_t results) {
   const onnx::Graph& graph = *read(name, AttributeType::kGraph, true)->graph;
-  require(graph.outputs.size() == wanted_.size(), name, " has ", graph.outputs.size(),
-          " outputs, but the node has ", wanted_.size());
-  return import_branch_(graph, condition, when);
+  require(graph.outputs.size() == results, name, " has ", graph.outputs.size(), " outputs, but needs ",
+          results);
+  require(!entry.body || graph.inputs.size() == entry.inputs.size(), name, " has ", graph.inputs.size(),
+          " inputs, but needs ", entry.inputs.size());
+  return import_graph_(graph, entry);
 }
 
 size_t Node::choose(std::string_view name, const std::vector<std::string_view>& spellings) {
@@ -186,8 +195,8 @@ void Node::set_output(int index, Ref value, std::optional<DataType> declared) {
   outcome_.outputs[index] = {value, *declared};
 }
 
-void Node::set_sequence(std::vector<Operand> items) {
-  if (wants(0)) outcome_.outputs[0].items = std::make_shared<std::vector<Operand>>(std::move(items));
+void Node::set_operand(int index, Operand operand) {
+  if (wants(index)) outcome_.outputs[index] = std::move(operand);
 }
 
 Ref Node::import_as(void (*import)(Node&), const std::vector<Ref>& inputs) {
@@ -197,7 +206,7 @@ Ref Node::import_as(void (*import)(Node&), const std::vector<Ref>& inputs) {
   // The operators that are used so have had one meaning since this opset.
   constexpr int64_t kOpset = 13;
   Outcome outcome;
-  Node inner(source_, kOpset, builder_, std::move(operands), {true}, import_branch_, outcome);
+  Node inner(source_, kOpset, builder_, std::move(operands), {true}, import_graph_, outcome);
   inner.attributes_read_ = attributes_read_;
   import(inner);
   attributes_read_ = inner.attributes_read_;
@@ -223,7 +232,7 @@ void Node::check_complete() {
       unsupported(text("input ", i, " has no meaning here, at opset ", opset_));
   }
   for (int i = 0; i < output_count(); ++i) {
-    if (wanted_[i] && !outcome_.outputs[i].value && !outcome_.outputs[i].items)
+    if (wanted_[i] && !outcome_.outputs[i].value && !outcome_.outputs[i].sequence)
       unsupported(text("output ", i, " is not supported"));
   }
 }

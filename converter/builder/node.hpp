@@ -8,24 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "converter/builder/layers.hpp"
+#include "converter/builder/loop.hpp"
+#include "converter/builder/sequence.hpp"
 #include "converter/onnx/model.hpp"
 #include "runtime/base/failure.hpp"
 
 namespace samebit::building {
-
-/// An ONNX tensor. Where its type is float16, the value that holds it is float32.
-struct Operand {
-  Ref value;
-  DataType declared = DataType::kFloat32;
-  /// Set for a sequence, which has no value. It exists only while the graph is built.
-  std::shared_ptr<const std::vector<Operand>> items;
-};
-
-/// The type that tensors of an ONNX type are computed in.
-constexpr DataType computed_type(DataType type) {
-  return type == DataType::kFloat16 ? DataType::kFloat32 : type;
-}
 
 /// What an importer sees of an ONNX node. It notes each attribute and input that is read, so that none can
 /// be ignored unnoticed.
@@ -34,8 +22,14 @@ constexpr DataType computed_type(DataType type) {
 /// be imported, that use ends the importer, and the user should learn of every problem at once.
 class Node {
  public:
-  /// Imports a graph attribute. With a condition, the graph runs only where that equals `when`.
-  using BranchImporter = std::function<std::vector<Operand>(const onnx::Graph&, Ref condition, bool when)>;
+  /// How the graph of an attribute is entered. With a condition, it runs only where that equals `when`.
+  struct Entry {
+    Ref condition;
+    bool when = true;
+    LoopBody* body = nullptr;  ///< If it is a loop's, whose values `inputs` are.
+    std::vector<Operand> inputs;
+  };
+  using GraphImporter = std::function<std::vector<Operand>(const onnx::Graph&, const Entry&)>;
 
   struct Outcome {
     std::vector<Operand> outputs;
@@ -44,7 +38,7 @@ class Node {
   };
 
   Node(const onnx::Node& source, int64_t opset, Builder& builder, std::vector<Operand> inputs,
-       std::vector<bool> wanted, BranchImporter import_branch, Outcome& outcome);
+       std::vector<bool> wanted, GraphImporter import_graph, Outcome& outcome);
 
   int64_t opset() const { return opset_; }
   Builder& builder() const { return builder_; }
@@ -54,8 +48,9 @@ class Node {
   Ref input(int index);
   Ref optional_input(int index);
   std::vector<Ref> inputs();
-  /// The tensors of an input that is a sequence.
-  std::vector<Operand> sequence(int index);
+  /// An input that may be a tensor or a sequence, and one that must be a sequence.
+  Operand operand(int index);
+  Operand sequence(int index);
   /// An optional input of any integer type, as int64.
   Ref index_input(int index);
   /// The input's type in the ONNX model.
@@ -78,7 +73,8 @@ class Node {
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
   /// For an attribute that cannot change the result.
   void ignore(std::string_view name);
-  std::vector<Operand> branch(std::string_view name, Ref condition = {}, bool when = true);
+  /// Imports a graph, and returns its results, which must be this many.
+  std::vector<Operand> graph(std::string_view name, const Entry& entry, size_t results);
 
   // Restricted values. Any other is reported as unsupported, and the importer goes on with the default.
 
@@ -99,7 +95,7 @@ class Node {
   /// Unless `declared` says otherwise, a float32 value stands for float16 if the first float input does.
   void set_output(int index, Ref value, std::optional<DataType> declared = std::nullopt);
   void set_output(Ref value) { set_output(0, value); }
-  void set_sequence(std::vector<Operand> items);
+  void set_operand(int index, Operand operand);
 
   /// The result of another operator's importer, which sees these inputs and this node's attributes.
   Ref import_as(void (*import)(Node&), const std::vector<Ref>& inputs);
@@ -120,7 +116,7 @@ class Node {
   Builder& builder_;
   std::vector<Operand> inputs_;
   std::vector<bool> wanted_;
-  BranchImporter import_branch_;
+  GraphImporter import_graph_;
   Outcome& outcome_;
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;

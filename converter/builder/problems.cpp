@@ -6,6 +6,8 @@
 
 namespace samebit::building {
 
+constexpr size_t kMaxNamed = 8;
+
 Error labelled(const Origin& origin, Error error) {
   const std::string prefix = origin.label() + ": ";
   if (!error.message.starts_with(prefix)) error.message.insert(0, prefix);
@@ -17,7 +19,10 @@ void Problems::add_unsupported(const Origin& origin, const std::string& message)
     return each.type == origin.type && each.message == message;
   });
   if (group == unsupported_.end()) group = unsupported_.insert(group, {origin.type, message, {}});
-  group->nodes.push_back(origin.node);
+  // A loop's body may be imported more than once.
+  const auto named = group->nodes.begin() + std::min(std::ssize(group->nodes), ptrdiff_t{kMaxNamed});
+  if (origin.node.empty() || std::find(group->nodes.begin(), named, origin.node) == named)
+    group->nodes.push_back(origin.node);
 }
 
 void Problems::add(const Origin& origin, const Error& error) {
@@ -34,7 +39,6 @@ void Problems::raise() const {
     if (first_error_) throw Failure(*first_error_);
     return;
   }
-  constexpr size_t kMaxNamed = 8;
   std::string message = "the model uses what samebit does not support:";
   for (const Group& group : unsupported_) {
     message += text("\n  ", group.type);

@@ -38,19 +38,15 @@ Operand Scope::find(const std::string& name) {
          ", which is not supported");
   }
   require(parent_ != nullptr, "it reads \"", name, "\", which is no input, initializer or output of a node");
-  Operand operand = parent_->find(name);
-  // Constants stay constants inside a branch, since weights and axes must.
-  const auto let_in = [&](Ref& value) {
-    if (condition_.id >= 0 && value.id >= 0 && !builder_.is_static(value))
-      value = add_layer(op::Switch{.when = when_}, {value, condition_});
-  };
-  let_in(operand.value);
-  if (operand.items) {
-    const auto items = std::make_shared<std::vector<Operand>>(*operand.items);
-    for (Operand& item : *items) let_in(item.value);
-    operand.items = items;
+  const Operand operand = parent_->find(name);
+  std::vector<Ref> parts = operand.parts();
+  for (Ref& value : parts) {
+    if (entry_.body) value = entry_.body->capture(value);
+    // Constants stay constants inside a branch, since weights and axes must.
+    if (entry_.condition.id >= 0 && value.id >= 0 && !builder_.is_static(value))
+      value = add_layer(op::Switch{.when = entry_.when}, {value, entry_.condition});
   }
-  return operands_[name] = operand;
+  return operands_[name] = operand.with_parts(parts);
 }
 
 }  // namespace samebit::building

@@ -13,9 +13,11 @@ class Scope {
  public:
   /// The main graph gives its names to the values. A function's names are not the user's, and may repeat.
   Scope(Builder& builder, bool names_values) : builder_(builder), names_values_(names_values) {}
-  /// A branch, which sees its parent's tensors. With a condition, it runs only where that equals `when`.
-  Scope(Scope& parent, Ref condition, bool when)
-      : builder_(parent.builder_), parent_(&parent), condition_(condition), when_(when) {}
+  /// A branch or the body of a loop, which sees its parent's tensors.
+  Scope(Scope& parent, const Node::Entry& entry)
+      : builder_(entry.body ? entry.body->builder : parent.builder_), parent_(&parent), entry_(entry) {}
+
+  Builder& builder() const { return builder_; }
 
   void bind(const std::string& name, Operand operand);
   void bind(const std::vector<onnx::NamedTensor>& initializers);
@@ -30,8 +32,7 @@ class Scope {
   Builder& builder_;
   bool names_values_ = false;
   Scope* parent_ = nullptr;
-  Ref condition_;
-  bool when_ = true;
+  Node::Entry entry_;
   std::unordered_map<std::string, Operand> operands_;
   std::unordered_map<std::string, int32_t> unsupported_;
 };

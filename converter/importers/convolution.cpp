@@ -114,11 +114,12 @@ void import_col2im(Node& node) {
     places = places * entry(padded, axis) + tap * window.dilations[axis] + step * window.strides[axis];
   }
   const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
-  const Ref columns = reshape(x, {planes, product(block) * product(steps)});
-  const Ref sums =
-      add_layer(op::Scatter{.indexing = op::Indexing::Elements, .axis = 2, .combine = op::Combine::Add},
-                {expand(scalar(builder, x.type(), 0), {planes, product(padded)}),
-                 expand(reshape(places, {-1}), {shape_of(columns)}), columns});
+  // With the planes innermost, each place takes a whole run of elements.
+  const Ref columns = transpose(reshape(x, {product(planes), product(block) * product(steps)}), {1, 0});
+  const Ref by_place = add_layer(op::Scatter{.indexing = op::Indexing::Tuples, .combine = op::Combine::Add},
+                                 {expand(scalar(builder, x.type(), 0), {product(padded), product(planes)}),
+                                  reshape(places, {-1, 1}), columns});
+  const Ref sums = transpose(by_place, {1, 0});
   node.set_output(add_layer(op::Slice{}, {reshape(sums, {planes, padded}), before, before + image,
                                           builder.list(axis_range(2, rank + 2))}));
 }

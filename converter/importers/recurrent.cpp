@@ -1,4 +1,4 @@
-// LSTM and GRU, as layers for each step of the sequence.
+// LSTM and GRU, as layers for each step of a short sequence, and as a loop for any other.
 #include <algorithm>
 
 #include "converter/importers/activations.hpp"
@@ -8,6 +8,9 @@ namespace samebit::importers {
 namespace {
 
 using namespace building;
+
+/// Unrolled steps can run on a GPU and in fp16, and validate examines each. But they make a file larger.
+constexpr int64_t kMostUnrolledSteps = 128;
 
 using States = std::vector<Ref>;  ///< The hidden state, and then any other. Each is [batch, hidden].
 
@@ -97,23 +100,50 @@ Ref stacked(std::vector<Ref> rows) {
   return add_layer(op::Concat{.axis = 0}, rows);
 }
 
-/// Takes `states` along the sequence, and returns each step's hidden state. A sequence that has ended keeps
-/// its states, and gives zeros.
+/// Takes `states` one step on, and returns that step's hidden state. A sequence that has ended keeps its
+/// states, and gives zeros.
+Ref advance(const RecurrentKind& kind, const Cell& cell, Ref from_input, const Formula& step, Ref lengths,
+            States& states) {
+  const States next = kind.step(cell, from_input, states);
+  const auto or_else = [&](Ref value, const Formula& other) {
+    return lengths ? Ref(select(step < append_axes(lengths, 1), value, other)) : value;
+  };
+  for (size_t i = 0; i < next.size(); ++i) states[i] = or_else(next[i], states[i]);
+  return or_else(next[0], 0);
+}
+
+/// This and the next take `states` along the whole sequence, and return each step's hidden state.
 Ref unroll(const RecurrentKind& kind, const Cell& cell, Ref from_inputs, Ref lengths, bool is_reversed,
            States& states) {
   const int64_t steps = from_inputs.extent(0);
   std::vector<Ref> all;
   for (int64_t count = 0; count < steps; ++count) {
     const int64_t step = is_reversed ? steps - 1 - count : count;
-    const States next = kind.step(cell, row_of(from_inputs, step), states);
-    const auto or_else = [&](Ref value, const Formula& other) {
-      return lengths ? Ref(select(step < append_axes(lengths, 1), value, other)) : value;
-    };
-    all.push_back(or_else(next[0], 0));
-    for (size_t i = 0; i < next.size(); ++i) states[i] = or_else(next[i], states[i]);
+    all.push_back(advance(kind, cell, row_of(from_inputs, step), step, lengths, states));
   }
   if (is_reversed) std::ranges::reverse(all);
   return stacked(all);
+}
+
+Ref loop_over(const RecurrentKind& kind, const Cell& cell, Ref from_inputs, Ref lengths, bool is_reversed,
+              States& states) {
+  Builder& builder = *from_inputs.builder;
+  const Ref steps = squeeze(extent_of(from_inputs, 0), {0});
+  const auto build = [&](LoopBody& body) {
+    Cell own = cell;
+    for (Ref* parameter : {&own.weights, &own.bias, &own.peepholes}) *parameter = body.capture(*parameter);
+    const Ref step = is_reversed ? Ref(body.capture(steps) - 1 - body.round) : body.round;
+    States next = body.carried;
+    const Ref hidden =
+        advance(kind, own, gather(body.capture(from_inputs), step, 0), step, body.capture(lengths), next);
+    return RoundResults{{}, next, {hidden}};
+  };
+  states = add_loop(builder, steps, {}, states, build);
+  const Ref all = states.back();
+  states.pop_back();
+  if (!is_reversed) return all;
+  return add_layer(op::Slice{},
+                   {all, builder.list({-1}), builder.list({-kEnd}), builder.list({0}), builder.list({-1})});
 }
 
 /// Slices of a parameter would hide that it has another size.
@@ -134,12 +164,10 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
   const auto swapped = [&](Ref x) { return x && is_batch_first ? transpose(x, {1, 0, 2}) : x; };
   const Ref x = swapped(node.input(0));
   require(x.rank() == 3, "its input has rank ", x.rank(), ", but needs 3");
-  if (x.extent(0) == kDynamic)
-    fail(ErrorCode::kUnsupported, "its sequence must have a fixed length; give one with --input-shape");
+  const bool is_unrolled = x.extent(0) != kDynamic && x.extent(0) <= kMostUnrolledSteps;
   const int64_t hidden = node.integer("hidden_size", node.input(2).extent(-1));
-  require(x.extent(0) > 0 && hidden > 0 && hidden <= INT32_MAX, "it needs a step or more, and a hidden_size");
-  require_within(Limit::kNodes, x.extent(0), "its sequence has ", x.extent(0),
-                 " steps, each with nodes of its own");
+  require(x.extent(0) != 0 && hidden > 0 && hidden <= INT32_MAX,
+          "it needs a step or more, and a hidden_size");
   expect_shape(node, 2, {std::ssize(reversals), kind.gates * hidden, hidden});
   expect_shape(node, 3, {std::ssize(reversals), 2 * kind.gates * hidden});
   if (kind.states == 2) expect_shape(node, 7, {std::ssize(reversals), 3 * hidden});
@@ -167,7 +195,8 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
       const Ref given = row_of(swapped(node.optional_input(5 + i)), direction);
       states.push_back(given ? given : zeros);
     }
-    sequences.push_back(unroll(kind, cell, from_inputs, node.index_input(4), reversals[direction], states));
+    sequences.push_back((is_unrolled ? unroll : loop_over)(kind, cell, from_inputs, node.index_input(4),
+                                                           reversals[direction], states));
     for (int i = 0; i < kind.states; ++i) last[i].push_back(states[i]);
   }
   node.set_output(transpose(stacked(sequences), is_batch_first ? Axes{2, 1, 0, 3} : Axes{1, 0, 2, 3}));
@@ -188,7 +217,8 @@ constexpr Importer kRecurrentImporters[] = {
      import_gru, "As for LSTM."},
     {"LSTM", 7, "activation_alpha activation_beta activations clip direction hidden_size input_forget layout",
      import_lstm,
-     "The sequence must have a fixed length, since each step becomes layers of its own. The activations are "
+     "A sequence with a fixed length of up to 128 is unrolled, and any other becomes a Loop. The activations "
+     "are "
      "Relu, Sigmoid, Tanh, Softplus, Softsign, Elu, Selu, LeakyRelu, ThresholdedRelu and HardSigmoid."},
 };
 

@@ -37,6 +37,14 @@ void import_top_k(Node& node) {
   node.ignore("sorted");
   const Ref k = node.has("k") ? node.builder().list({node.integer("k")}) : node.index_input(1);
   const op::TopK top{.axis = node.integer("axis", -1), .smallest = !node.flag("largest", true)};
+  if (const Ref x = node.input(0);
+      !top.smallest && constant_number(k) == 1 && x.type() == DataType::kFloat32) {
+    // ArgMax picks the same element, and has a kernel.
+    const Ref index = add_layer(op::ArgMax{.axis = top.axis, .keep_axis = true}, {x});
+    node.set_output(0,
+                    add_layer(op::Gather{.indexing = op::Indexing::Elements, .axis = top.axis}, {x, index}));
+    return node.set_output(1, index);
+  }
   const std::vector<Ref> results = add_layer(top, {node.input(0), k}, 2);
   node.set_output(0, results[0]);
   node.set_output(1, results[1]);

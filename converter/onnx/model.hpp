@@ -69,6 +69,7 @@ struct ValueInfo {
   int32_t element_type = 0;  ///< 0 where the value is no tensor, or its type is not stated.
   /// Absent where no rank is stated. A symbolic or missing extent is kDynamic; the rest are as stored.
   std::optional<std::vector<int64_t>> shape;
+  std::vector<std::string> extent_names;  ///< One for each of its axes, which is empty unless it is symbolic.
 };
 
 /// `value_info` is not read: it is often stale, and every shape is recomputed.
@@ -77,6 +78,7 @@ struct Graph {
   std::vector<NamedTensor> initializers;
   std::vector<ValueInfo> inputs;  ///< May list initializers too.
   std::vector<ValueInfo> outputs;
+  std::string name, description;
 };
 
 /// The version of each domain; ONNX's own is "".
@@ -95,7 +97,8 @@ struct Function {
 
 struct Model {
   int64_t ir_version = 0;
-  std::string producer;  ///< Name and version.
+  std::string producer, producer_version, domain, description;
+  int64_t version = 0;
   Opsets opsets;
   std::map<std::string, std::string> metadata;
   Graph graph;

@@ -40,20 +40,25 @@ void for_each(Message message, uint32_t field, Read read) {
   }
 }
 
-std::vector<int64_t> read_shape(Message message) {
-  std::vector<int64_t> shape;
-  for_each(message, 1, [&](Message& dimension) {
+void read_shape(Message message, ValueInfo& info) {
+  std::vector<int64_t>& shape = info.shape.emplace();
+  info.extent_names.clear();
+  for_each(message, 1, [&](Message& field) {
+    const Message dimension = field.message();
     shape.push_back(kDynamic);
-    for_each(dimension.message(), 1, [&](Message& extent) { shape.back() = extent.integer(); });
+    for_each(dimension, 1, [&](Message& extent) { shape.back() = extent.integer(); });
+    // No tensor has more axes, and each name takes memory.
+    if (shape.size() > kMaxRank) return;
+    info.extent_names.emplace_back();
+    for_each(dimension, 2, [&](Message& name) { info.extent_names.back() = name.string(); });
   });
-  return shape;
 }
 
 void read_tensor_type(Message message, ValueInfo& info) {
   while (message.next()) {
     switch (message.field()) {
       case 1: info.element_type = static_cast<int32_t>(message.integer()); break;
-      case 2: info.shape = read_shape(message.message()); break;
+      case 2: read_shape(message.message(), info); break;
       default: message.skip();
     }
   }
@@ -91,8 +96,11 @@ class ModelReader {
     while (message.next()) {
       switch (message.field()) {
         case 1: result.ir_version = message.integer(); break;
-        case 2: result.producer.insert(0, message.bytes()); break;
-        case 3: result.producer += text(" ", message.bytes()); break;
+        case 2: result.producer = message.string(); break;
+        case 3: result.producer_version = message.string(); break;
+        case 4: result.domain = message.string(); break;
+        case 5: result.version = message.integer(); break;
+        case 6: result.description = message.string(); break;
         case 7:
           result.graph = graph(message.message(), 0);
           has_graph = true;
@@ -180,7 +188,9 @@ class ModelReader {
       size_.add(std::max({sizeof(Node), sizeof(NamedTensor), sizeof(ValueInfo)}));
       switch (message.field()) {
         case 1: result.nodes.push_back(node(message.message(), depth)); break;
+        case 2: result.name = message.string(); break;
         case 5: result.initializers.push_back(tensors_.dense(message.message())); break;
+        case 10: result.description = message.string(); break;
         case 11: result.inputs.push_back(read_value_info(message.message())); break;
         case 12: result.outputs.push_back(read_value_info(message.message())); break;
         case 15: result.initializers.push_back(tensors_.sparse(message.message())); break;

@@ -81,6 +81,8 @@ void ModelNames::add_folded_names(const onnx::Graph& source) {
     for (const std::string& output : node.outputs) {
       if (!output.empty()) tensors_.try_emplace(output, renamed == tensors_.end() ? own : renamed->second);
     }
+    if (const onnx::Attribute* body = node.attribute("body"); body && body->graph)
+      add_folded_names(*body->graph);
   }
   tensors_.merge(weights);
 }

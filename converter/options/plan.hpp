@@ -14,7 +14,7 @@ namespace samebit {
 /// The versions of the converter. A plan names one, so that it keeps its bits: a pass or a choice that
 /// changes bits applies only from the version that it came in. docs/reference/compatibility.md lists what
 /// each brought.
-enum class ConverterVersion { k1 = 1, k2, k3, k4, kNewest = k4 };
+enum class ConverterVersion { k1 = 1, k2, k3, k4, k5, kNewest = k5 };
 
 struct PrecisionRule {
   std::string pattern;  ///< As `ModelNames::find` takes it.

@@ -39,6 +39,7 @@ bool pays(const op::Conv& conv, const Shape& weights, const Shape& output, bool 
 /// Winograd takes a quarter of the multiplications of a dense 3x3 convolution. It rounds differently, so the
 /// choice is made here, from the layer's shapes alone, and stored.
 void choose_algorithms(Editor& editor) {
+  if (editor.is_loop_body()) return;
   const bool takes_small_images = editor.converter() >= ConverterVersion::k3;
   editor.for_each_layer([&](const Layer& layer) {
     const op::Conv* conv = layer.as<op::Conv>();

@@ -67,6 +67,7 @@ constexpr Step kSteps[] = {
     {fuse_epilogues, "fuse_epilogues", k1},
     {choose_algorithms, "choose_algorithms", k1},
     {fold_quantizers, "fold_quantizers", k4},
+    {use_vector_functions, "use_vector_functions", k5},
 };
 
 using NodeOrder = std::map<std::string, size_t>;
@@ -99,6 +100,14 @@ void run(const Step& step, Editor& editor) {
 }  // namespace
 
 void optimize(Conversion& conversion, const Constraints& constraints) {
+  for (Layer& layer : conversion.graph.layers) {
+    if (!layer.body) continue;
+    Conversion body{*layer.body};
+    optimize(body, {.converter = constraints.converter, .is_loop_body = true});
+    layer.body = std::make_shared<Graph>(std::move(body.graph));
+    for (const std::string& note : body.notes) conversion.notes.push_back(text(layer.label(), ": ", note));
+  }
+
   const NodeOrder order = node_order(conversion.graph);
   Editor editor(std::move(conversion.graph), constraints);
   for (const Step& step : kSteps) {

@@ -44,6 +44,7 @@ void absorb_shuffles(Editor& editor);
 void remove_dead_channels(Editor& editor);
 void split_pointwise_convs(Editor& editor);
 void choose_algorithms(Editor& editor);
+void use_vector_functions(Editor& editor);
 
 /// The product of two numbers of this size is still normal, with a little room for sums that cancel.
 inline constexpr float kSmallestWeight = 0x1p-60F;

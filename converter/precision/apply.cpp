@@ -157,6 +157,10 @@ void optimize_with_precisions(const onnx::Model& model, const ConvertOptions& op
     return;
   }
 
+  const auto loops =
+      std::ranges::count_if(conversion.graph.layers, [](const Layer& layer) { return bool(layer.body); });
+  if (loops > 0) conversion.notes.push_back(text("kept fp32 inside ", count_of(loops, "loop")));
+
   std::vector<Role> roles = layer_roles(conversion.graph);
   mark_wide_operators(conversion.graph, options, roles);
   const NodePrecisions nodes(plan, model.graph, conversion.graph, roles, conversion.warnings);

@@ -105,6 +105,7 @@ class ExpressionTrace {
         return (is_tight(step.b) && is_tight(step.c) ? a & ~kHuge : a) | bound(step.b, -1) | bound(step.c, 1);
       case Opcode::kDivide: return rely_on(step.b) && number(step.a) ? a | kReciprocal : a & ~(b & kHuge);
       case Opcode::kPow:
+      case Opcode::kPowF32:
         if (number(step.b) > 1.0F) return a | kSquare;
         return rely_on(step.a) && number(step.b) < 0.0F ? kReciprocal : a & ~kSquare;
       case Opcode::kSqrt: rely_on(step.a); return a & ~kSquare;

@@ -66,12 +66,7 @@ uint32_t oldest_version_for(const Graph& graph) {
 class Writer {
  public:
   std::vector<std::byte> write_file(const Graph& graph) {
-    const auto values = write_tables(graph.values);
-    const auto layers = write_tables(graph.layers);
-    const auto inputs = write_tables(graph.inputs);
-    const auto outputs = write_tables(graph.outputs);
-    const auto task = graph.task ? fb::Task::Pack(builder_, graph.task.get()) : 0;
-    builder_.Finish(fb::CreateModel(builder_, values, layers, inputs, outputs, task));
+    builder_.Finish(write(graph));
 
     FileHeader header{.version = oldest_version_for(graph)};
     header.graph_bytes = builder_.GetSize();
@@ -171,6 +166,7 @@ class Writer {
   }
 
   Offset<fb::Layer> write(const Layer& layer);
+  Offset<fb::Model> write(const Graph& graph);
 
   template <class T>
   auto write_tables(const std::vector<T>& items)
@@ -199,9 +195,20 @@ Offset<fb::Layer> Writer::write(const Layer& layer) {
   const auto expression = write(layer.expression);
   const auto operands = write(layer.operands);
   const auto origins = write_tables(layer.origins);
+  const auto body = layer.body ? write(*layer.body) : 0;
   return fb::CreateLayer(builder_, static_cast<fb::Primitive>(layer.primitive.index() + 1), primitive, inputs,
                          outputs, expression, operands, origins, static_cast<uint8_t>(layer.precision),
-                         layer.block, layer.half_totals);
+                         layer.block, layer.half_totals, body);
+}
+
+Offset<fb::Model> Writer::write(const Graph& graph) {
+  const auto values = write_tables(graph.values);
+  const auto layers = write_tables(graph.layers);
+  const auto inputs = write_tables(graph.inputs);
+  const auto outputs = write_tables(graph.outputs);
+  const auto task = graph.task ? fb::Task::Pack(builder_, graph.task.get()) : 0;
+  const auto header = write(graph.onnx_header);
+  return fb::CreateModel(builder_, values, layers, inputs, outputs, task, header);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The functions of kernels/math.hpp, operation for operation and constant for constant.
+// The functions of kernels/math.hpp and trigonometry.hpp, operation for operation and constant for constant.
 
 const float kLn2 = 0.693147182;
 const float kLn2Rest = -1.90465421e-9;
@@ -47,6 +47,31 @@ vec4 op_log(const vec4 x) {
   q = term(term(term(term(q, f, 0.199621558), f, -0.250017852), f, 0.333339483), f, -0.499999911);
   const vec4 y = fused(n, vec4(kLn2), fused(n, vec4(kLn2Rest), fused(q * f, f, f)));
   return mix(mix(mix(x, y, is_finite(x)), vec4(-INFINITY), is_zero(x)), vec4(NAN), below(x, 0));
+}
+
+vec4 op_expm1_f32(const vec4 x) {
+  const vec4 bounded = at_most(at_least(x, vec4(-18)), vec4(89));
+  const vec4 exponent = nearest_exponent(bounded);
+  const vec4 scale = from_bits((bits_of(exponent) - 1) << 23);
+  const vec4 first_half = fused(reduced_expm1(bounded, exponent), scale, scale - 0.5);
+  return mix(first_half + first_half, x, below(magnitude(x), TWO_TO(-24)));
+}
+
+vec4 op_log1p_f32(const vec4 x) {
+  const vec4 sum = x + 1.0;
+  const vec4 y = op_log(sum);
+  const vec4 corrected = mix(y, y + quotient(x - (sum - 1.0), sum), below(magnitude(y), 16));
+  return mix(corrected, x, below(magnitude(x), TWO_TO(-24)));
+}
+
+vec4 op_atan_f32(const vec4 x) {
+  const vec4 a = magnitude(x);
+  const vec4 t = quotient(at_most(a, vec4(1)), at_most(at_least(a, vec4(1)), vec4(TWO_TO(30))));
+  const vec4 z = t * t;
+  vec4 q = term(term(term(vec4(0.00292035984), z, -0.0163665209), z, 0.0432094261), z, -0.0755199343);
+  q = term(term(term(term(q, z, 0.106658928), z, -0.142110243), z, 0.199937686), z, -0.333331525);
+  const vec4 y = fused(q * z, t, t);
+  return with_sign_of(mix(y, 1.57079637 - (y + 4.37113883e-8), below(negated(a), -1)), x);
 }
 
 vec4 softmax_log(const vec4 sum, const vec4 rest) {
@@ -102,6 +127,7 @@ vec4 half_hard_swish(const vec4 x) {
 
 // The forms above rely on roundings that a driver may optimise away when the numerics are relaxed.
 vec4 driver_exp(const vec4 x) { return exp(x); }
+vec4 driver_expm1(const vec4 x) { return tanh(clamp(x * 0.5, -10, 10)) * (exp(x) + 1.0); }
 vec4 driver_log(const vec4 x) { return log(x); }
 vec4 driver_tanh(const vec4 x) { return tanh(clamp(x, -10, 10)); }
 vec4 driver_sigmoid(const vec4 x) { return 1.0 / (1.0 + exp(-max(x, kNegligible))); }

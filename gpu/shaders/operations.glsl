@@ -12,6 +12,7 @@ vec4 op_clamp(const vec4 a, const vec4 b, const vec4 c) { return at_most(at_leas
 vec4 op_prelu(const vec4 a, const vec4 b) { return mix(a, a * b, below(a, 0)); }
 vec4 op_negate(const vec4 a) { return negated(a); }
 vec4 op_abs(const vec4 a) { return magnitude(a); }
+vec4 op_sign(const vec4 a) { return mix(mix(with_sign_of(vec4(1), a), vec4(0), is_zero(a)), a, is_nan(a)); }
 vec4 op_floor(const vec4 a) { return with_sign_of(floor(a), a); }
 vec4 op_ceil(const vec4 a) { return with_sign_of(ceil(a), a); }
 vec4 op_round(const vec4 a) { return with_sign_of(roundEven(a), a); }

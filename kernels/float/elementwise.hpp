@@ -2,7 +2,8 @@
 
 #include "kernels/copy/convert.hpp"
 #include "kernels/float/half_math.hpp"
-#include "kernels/math.hpp"
+#include "kernels/power.hpp"
+#include "kernels/trigonometry.hpp"
 
 /// Runs an expression one operation at a time over blocks that stay in L1.
 namespace samebit::kernels {
@@ -47,6 +48,22 @@ SAMEBIT_INLINE typename S::V in_float32(typename S::V x, const Function& functio
     return S::narrow(function(S::widen(x, 0)), function(S::widen(x, 1)));
   } else {
     return function(x);
+  }
+}
+
+/// The rarer functions are compiled once, for whole float32 vectors, to keep the library small.
+template <class S>
+[[gnu::noinline]] typename S::V rare_function(Opcode opcode, typename S::V x, typename S::V y) {
+  using V = typename S::V;
+  switch (opcode) {
+    case Opcode::kSign:
+      return S::select(S::is_nan(x), x,
+                       S::select(x == V(0.0F), V(0.0F), math::detail::with_sign_of<S>(V(1.0F), x)));
+    case Opcode::kExpm1F32: return math::expm1<S>(x);
+    case Opcode::kLog1pF32: return math::log1p<S>(x);
+    case Opcode::kAtanF32: return math::atan<S>(x);
+    case Opcode::kPowF32: return math::pow<S>(x, y);
+    default: return math::sine<S>(x, opcode == Opcode::kCosF32);
   }
 }
 
@@ -99,7 +116,15 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
     SAMEBIT_CASE(kXor, S::abs(x - y));
     SAMEBIT_CASE(kNot, one - x);
     SAMEBIT_CASE(kSelect, S::select(x == zero, z, y));
-    default: return;
+    default:
+      return map_block<S>(to, a, b, c, count, [&](V x, V y, V) SAMEBIT_INLINE_LAMBDA {
+        if constexpr (HalfMath<S>) {
+          return S::narrow(rare_function<WideOf<S>>(opcode, S::widen(x, 0), S::widen(y, 0)),
+                           rare_function<WideOf<S>>(opcode, S::widen(x, 1), S::widen(y, 1)));
+        } else {
+          return rare_function<S>(opcode, x, y);
+        }
+      });
   }
 #undef SAMEBIT_FUNCTION
 #undef SAMEBIT_CASE

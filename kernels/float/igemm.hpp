@@ -112,6 +112,10 @@ class PanelSweep {
     return are_whole;
   }
 
+  SAMEBIT_INLINE int64_t row_of(int64_t y, int64_t tap) const {
+    return y * conv_.y.stride - conv_.y.pad + (conv_.tap_rows ? conv_.tap_rows[tap] : tap * conv_.y.dilation);
+  }
+
   /// How many pixels from column `x` on have the same taps inside the input.
   int64_t even_pixels(int64_t x) const {
     const Axis& axis = conv_.x;
@@ -131,7 +135,7 @@ class PanelSweep {
         (!HalfMath<S> || conv_.blocks.group > conv_.depth || conv_.depth % conv_.blocks.length == 0);
     Indirection* entry = entries_;
     for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
-      const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
+      const int64_t row = row_of(y, ky);
       if (!is_inside(row, conv_.y.input)) continue;
       const std::byte* pixels = input_.address(row);
       const Indirection* row_start = entry;
@@ -159,7 +163,7 @@ class PanelSweep {
       const int count = static_cast<int>(std::min<int64_t>(pixels - p, across.output - x));
       Indirection* entry = entries_;
       for (int64_t ky = 0; ky < conv_.y.taps; ++ky) {
-        const int64_t row = y * conv_.y.stride - conv_.y.pad + ky * conv_.y.dilation;
+        const int64_t row = row_of(y, ky);
         const bool inside = is_inside(row, conv_.y.input);
         const std::byte* line = inside ? input_.address(row) + channel_bytes_ : nullptr;
         const int64_t width = inside ? across.input : 0;

@@ -10,8 +10,7 @@ constinit const Kernels kScalarKernels = make_kernels<Scalar>();
 
 bool has_kernel(Opcode opcode) {
   using enum Opcode;
-  constexpr Opcode kMissing[] = {kMod, kFmod, kPow, kSign, kExpm1, kLog1p,
-                                 kSin, kCos,  kTan, kAsin, kAcos,  kAtan};
+  constexpr Opcode kMissing[] = {kMod, kFmod, kPow, kExpm1, kLog1p, kSin, kCos, kTan, kAsin, kAcos, kAtan};
   return std::find(std::begin(kMissing), std::end(kMissing), opcode) == std::end(kMissing);
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/float/depthwise.hpp"
 #include "kernels/float/elementwise.hpp"
 #include "kernels/float/igemm.hpp"
+#include "kernels/float/mix.hpp"
 #include "kernels/float/pool.hpp"
 #include "kernels/float/reduce.hpp"
 #include "kernels/float/resize.hpp"
@@ -13,6 +14,8 @@
 #include "kernels/float/thin_conv.hpp"
 #include "kernels/float/winograd.hpp"
 #include "kernels/int8/bytes.hpp"
+#include "kernels/typed/integer_gemm.hpp"
+#include "kernels/typed/operations.hpp"
 
 namespace samebit::kernels {
 

@@ -15,6 +15,7 @@ from samebit._decode import (
 from samebit._devices import Device, devices
 from samebit._errors import (
     BudgetError,
+    CancelledError,
     ConversionWarning,
     DeviceError,
     Error,
@@ -45,6 +46,7 @@ __version__ = _native.version
 
 __all__ = [
     "BudgetError",
+    "CancelledError",
     "ConversionWarning",
     "Device",
     "DeviceError",

@@ -37,6 +37,10 @@ class LimitError(Error, ValueError):
     """A file, graph or picture that is beyond one of the stated limits."""
 
 
+class CancelledError(Error, RuntimeError):
+    """A run that `RunOptions.terminate` stopped."""
+
+
 class BudgetError(Error):
     """An accuracy budget that allows no layer below fp32."""
 

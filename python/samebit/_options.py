@@ -1,10 +1,10 @@
 """The settings of ONNX Runtime that scripts commonly touch, so that they run unchanged.
 
-Only the thread count bears on samebit. The rest tune things that it does not have, and change no result.
+Only the thread count and `terminate` bear on samebit. The rest tune things that it does not have, and change no result.
 """
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 CPU_PROVIDER = "CPUExecutionProvider"
 
@@ -44,10 +44,20 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
-    """The fields have no effect."""
+    """While `terminate` is set, the runs that have these options stop. The other fields have no effect."""
 
     log_severity_level: int = 2
     log_verbosity_level: int = 0
+    # A run reads this byte without the GIL.
+    _stop: bytearray = field(default_factory=lambda: bytearray(1), init=False, repr=False)
+
+    @property
+    def terminate(self) -> bool:
+        return bool(self._stop[0])
+
+    @terminate.setter
+    def terminate(self, wanted: bool) -> None:
+        self._stop[0] = bool(wanted)
 
 
 def get_available_providers() -> list[str]:

@@ -14,6 +14,7 @@ from samebit._limits import Limits, within
 from samebit._options import CPU_PROVIDER, RunOptions, SessionOptions
 
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_NEVER_STOP = bytearray(1)
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class InferenceSession:
 
         session = self._take()
         try:
-            outputs = session.run(inputs)
+            outputs = session.run(inputs, run_options._stop if isinstance(run_options, RunOptions) else _NEVER_STOP)
         finally:
             self._idle.append(session)
         return [outputs[self._output_places[name]] for name in output_names] if output_names else outputs
@@ -138,7 +139,11 @@ def _open(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> tu
 
 def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
     extents = [None if extent < 0 else extent for extent in shape or ()]
-    return NodeArg(name, f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})", extents)
+    return NodeArg(name, onnx_type_name(dtype), extents)
+
+
+def onnx_type_name(dtype: str) -> str:
+    return f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})"
 
 
 def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> None:

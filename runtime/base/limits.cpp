@@ -25,6 +25,7 @@ constexpr std::array<LimitInfo, kLimitCount> kLimits = {{
     {"nodes", kDefaults.nodes, uint64_t{1} << 24},
     {"rank", kDefaults.rank, kMaxRank},
     {"memory_bytes", kDefaults.memory_bytes, uint64_t{1} << 40},
+    {"loop_rounds", kDefaults.loop_rounds, UINT64_MAX},
     {"nesting", 32, 128},
     {"image_pixels", uint64_t{1} << 28, uint64_t{1} << 40},
 }};
@@ -58,6 +59,7 @@ ResourceLimits::ResourceLimits(const Limits& limits)
   set(Limit::kNodes, limits.nodes);
   set(Limit::kRank, limits.rank);
   set(Limit::kMemoryBytes, limits.memory_bytes);
+  set(Limit::kLoopRounds, limits.loop_rounds);
 }
 
 void ResourceLimits::set(Limit limit, uint64_t value) {
@@ -77,7 +79,7 @@ uint64_t current_limit(Limit limit) { return in_force ? (*in_force)[limit] : inf
 
 Limits current_limits() {
   return {current_limit(Limit::kFileBytes), current_limit(Limit::kNodes), current_limit(Limit::kRank),
-          current_limit(Limit::kMemoryBytes)};
+          current_limit(Limit::kMemoryBytes), current_limit(Limit::kLoopRounds)};
 }
 
 void fail_limit(Limit limit, const std::string& what) {

@@ -17,7 +17,7 @@
 namespace samebit {
 
 /// Those of the public Limits, then those that only the converter and the tools meet.
-enum class Limit { kFileBytes, kNodes, kRank, kMemoryBytes, kNesting, kImagePixels };
+enum class Limit { kFileBytes, kNodes, kRank, kMemoryBytes, kLoopRounds, kNesting, kImagePixels };
 inline constexpr int kLimitCount = static_cast<int>(Limit::kImagePixels) + 1;
 
 /// As every interface spells it, such as "memory_bytes".

@@ -33,6 +33,7 @@ constexpr samebit_code code_of(ErrorCode code) {
     case ErrorCode::kInternal: break;
     case ErrorCode::kDevice: return SAMEBIT_ERROR_DEVICE;
     case ErrorCode::kLimit: return SAMEBIT_ERROR_LIMIT;
+    case ErrorCode::kCancelled: return SAMEBIT_ERROR_CANCELLED;
   }
   return SAMEBIT_ERROR_INTERNAL;
 }

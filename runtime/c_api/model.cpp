@@ -35,6 +35,7 @@ Limits limits_of(const samebit_model_options* given) {
   if (options.nodes != 0) limits.nodes = options.nodes;
   if (options.rank != 0) limits.rank = options.rank;
   if (options.memory_bytes != 0) limits.memory_bytes = options.memory_bytes;
+  if (options.loop_rounds != 0) limits.loop_rounds = options.loop_rounds;
   return limits;
 }
 

@@ -142,6 +142,10 @@ samebit_error* samebit_session_run(samebit_session* session, const samebit_tenso
   });
 }
 
+void samebit_session_set_cancelled(samebit_session* session, int32_t cancelled) {
+  if (session) session->session.set_cancelled(cancelled != 0);
+}
+
 samebit_error* samebit_session_save_pipeline_cache(samebit_session* session) {
   return guard([&] { unwrap(required(session, "session").session.save_pipeline_cache()); });
 }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <numeric>
 #include <thread>
 
+#include "runtime/base/cancellation.hpp"
+#include "runtime/plan/step_time.hpp"
 #include "runtime/platform/cores.hpp"
 #include "runtime/platform/cpu.hpp"
 #include "runtime/platform/float_mode.hpp"
@@ -15,10 +16,6 @@ namespace samebit::cpu {
 namespace {
 
 constexpr uint64_t kOneFromFront = uint64_t{1} << 32;
-
-double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 /// The first task of a thread's share.
 int64_t share_edge(const ParallelLoop& loop, int thread, int threads) {
@@ -84,13 +81,13 @@ class Executor::Worker {
   double run() {
     const DefaultFloatMode mode;
     const OnCores placed(executor_.cores_);
-    const double begin = now();
+    const double begin = seconds_now();
     for (size_t index = 0; index < plan_.loops.size(); ++index) {
-      const double start = seconds_.empty() ? 0 : now();
+      const double start = seconds_.empty() ? 0 : seconds_now();
       run_loop(index);
-      if (!seconds_.empty()) share_out(plan_.loops[index], now() - start);
+      if (!seconds_.empty()) share_out(plan_.loops[index], seconds_now() - start);
     }
-    return now() - begin - stalled_;
+    return seconds_now() - begin - stalled_;
   }
 
  private:
@@ -123,13 +120,14 @@ class Executor::Worker {
       if (is_over()) return;
       relax();
     }
-    const double start = now();
+    const double start = seconds_now();
     while (!is_over()) std::this_thread::yield();
-    const double waited = now() - start;
+    const double waited = seconds_now() - start;
     if (waited > ThreadThrottle::kLongWait) stalled_ += waited;
   }
 
   void run_task(const ParallelLoop& loop, int64_t task, bool follows_previous) {
+    if (thread_ == 0) attempt(-1, CancelScope::check);
     const int64_t band = task % loop.bands;
     const int64_t slice = task / loop.bands % loop.slices;
     const int64_t image = task / loop.bands / loop.slices;
@@ -178,19 +176,24 @@ class Executor::Worker {
   }
 
   void run_step(int index, int64_t image, Range rows, Range parts) {
-    if (executor_.failed_.load(std::memory_order_relaxed)) return;
     const Step& step = plan_.steps[index];
     for (size_t port = 0; port < step.ports.size(); ++port)
       images_[port] = image_of(step, step.ports[port], image);
-    const double start = seconds_.empty() ? 0 : now();
+    const double start = seconds_.empty() ? 0 : seconds_now();
+    attempt(step.layer, [&] { step.run({images_.data(), rows, parts, scratch_, &lookahead_}); });
+    if (!seconds_.empty()) seconds_[index] += seconds_now() - start;
+  }
+
+  /// After the first failure, which is kept, all threads pass over their tasks.
+  void attempt(int layer, const auto& body) {
+    if (executor_.failed_.load(std::memory_order_relaxed)) return;
     try {
-      step.run({images_.data(), rows, parts, scratch_, &lookahead_});
+      body();
     } catch (...) {
       if (executor_.failed_.exchange(true)) return;
       executor_.failure_ = std::current_exception();
-      executor_.failed_layer_ = step.layer;
+      executor_.failed_layer_ = layer;
     }
-    if (!seconds_.empty()) seconds_[index] += now() - start;
   }
 
   Image image_of(const Step& step, const Port& port, int64_t image) const {
@@ -259,7 +262,7 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
   failed_ = false;
   failed_layer_ = -1;
   const auto is_shared = [](const ParallelLoop& loop) { return loop.tasks() > 1; };
-  const double start = now();
+  const double start = seconds_now();
   threads_ = std::any_of(plan.loops.begin(), plan.loops.end(), is_shared) ? throttle_.size(start) : 1;
   prepare(plan, inputs, outputs);
   if (threads_ == 1) {
@@ -275,7 +278,7 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
       // If there are fewer threads than asked for, they take the missing ones' shares.
       run_in_parallel(threads_, std::cref(work));
     }
-    const double end = now();
+    const double end = seconds_now();
     const double stalled = end - start - busy;
     throttle_.report(end, end - start, stalled > ThreadThrottle::kLongWait ? stalled : 0);
   }

@@ -112,6 +112,7 @@ class Lowering final : public LoweringBase {
 // Each returns the primitive's result, or an empty view, having added no step, to leave it to the reference.
 View lower(Lowering& lowering, const op::Conv& conv);
 View lower(Lowering& lowering, const op::ConvTranspose& conv);
+View lower(Lowering& lowering, const op::DeformConv& conv);
 View lower(Lowering& lowering, const op::MatMul& product);
 View lower(Lowering& lowering, const op::Pool& pool);
 View lower(Lowering& lowering, const op::Resize& resize);
@@ -120,16 +121,31 @@ View lower(Lowering& lowering, const op::ArgMax& argmax);
 View lower(Lowering& lowering, const op::Softmax& softmax);
 View lower(Lowering& lowering, const op::Pad& pad);
 View lower(Lowering& lowering, const op::Gather& gather);
+View lower(Lowering& lowering, const op::GridSample& grid);
+View lower(Lowering& lowering, const op::RoiAlign& align);
 
 /// Runs the primitive's reference on row-major tensors, and returns its results.
 std::vector<View> lower_reference(Lowering& lowering);
 /// Runs the reference of the pending expression.
 View lower_reference_expression(Lowering& lowering, const View& result);
 
+/// Runs the pending expression in the types that it has, where the element-wise kernel cannot.
+View lower_typed_expression(Lowering& lowering, const View& result);
+
+/// The layout of the input that has the most distinct elements, or of the first channels-last one of them.
+Order leading_order(const std::vector<View>& inputs);
+
 /// Whether the element-wise kernel can run the expression.
 bool has_kernel(const Expression& expression);
 /// Applies the pending expression to `result`, and returns where the outcome is.
 View lower_expression(Lowering& lowering, const View& result, bool in_place);
+
+/// Copies `from` to its place in `whole`, which is `before` elements along each axis, and `filler` around it.
+void add_padding(Lowering& lowering, const View& whole, const View& from, const Shape& before, View filler);
+
+/// For elements of any type. The lines' formats mean nothing.
+void copy_elements(const kernels::Kernels& kernels, DataType type, kernels::Line to, kernels::Line from,
+                   int64_t pixels, int64_t channels);
 
 Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from);
 /// Output channel c is input channel index[c]; both are contiguous along `axis`.

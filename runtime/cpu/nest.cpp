@@ -108,6 +108,15 @@ Step image_step(const char* kernel, std::span<const View> views) {
   return step;
 }
 
+Step free_step(const char* kernel, std::span<const View> views, int64_t rows) {
+  Step step{kernel};
+  step.by_rows = false;
+  for (const View& view : views)
+    step.ports.push_back({view.storage, static_cast<int64_t>(size_of(view.type)), view.offset});
+  step.ports[0].rows = rows;
+  return step;
+}
+
 void require_pixels(Step& step, int64_t pixels) { step.min_rows = divide_up(pixels, step.ports[0].width); }
 
 }  // namespace samebit::cpu

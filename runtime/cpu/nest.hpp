@@ -26,6 +26,16 @@ Step nest_step(const char* kernel, std::span<const View> views, const NestOption
 /// A step over [N, C, H, W] views, each of its own size.
 Step image_step(const char* kernel, std::span<const View> views);
 
+/// A step whose rows are only shares of its work. Its ports give where the views begin, and the first is
+/// written.
+Step free_step(const char* kernel, std::span<const View> views, int64_t rows);
+
+/// A row of an image whose elements have any type.
+inline kernels::Line line_of(const Image& image, DataType type, int64_t y) {
+  return {static_cast<std::byte*>(image.data) + image.slot(y) * image.row_stride * size_of(type),
+          image.pixel_stride, image.channel_stride};
+}
+
 /// Calls body(y, pixels) for each part of the work's rows that is one line of pixels in all `ports`.
 template <class Body>
 void for_each_line(const Work& work, int ports, int64_t width, Body body) {

@@ -60,7 +60,7 @@ FileHeader read_header(Bytes file) {
 const fb::Model& verified_model(Bytes graph) {
   const auto* data = reinterpret_cast<const uint8_t*>(graph.data());
   // Each use of a table takes an offset, so a graph with more uses than offsets repeats whole lists of them.
-  constexpr flatbuffers::uoffset_t kMaxDepth = 64;
+  constexpr flatbuffers::uoffset_t kMaxDepth = 300;  // Two for each loop that the limit on nesting can allow.
   const auto most_tables = static_cast<flatbuffers::uoffset_t>(graph.size() / sizeof(flatbuffers::uoffset_t));
   flatbuffers::Verifier verifier(data, graph.size(), kMaxDepth, most_tables);
   if (!fb::VerifyModelBuffer(verifier)) fail_damaged("its graph is malformed");
@@ -166,13 +166,16 @@ void check_image(const ImageFormat& image) {
 /// Many tables may share one string or list, so the size of the file does not bound that of their copies.
 class GraphReader {
  public:
-  Graph read(const fb::Model& model, Bytes constants, const std::shared_ptr<const void>& owner) {
-    const size_t layers = model.layers() ? model.layers()->size() : 0;
-    require_within(Limit::kNodes, layers, "the model has ", layers, " layers");
+  GraphReader(Bytes constants, const std::shared_ptr<const void>& owner)
+      : constants_(constants), owner_(owner) {}
+
+  Graph read(const fb::Model& model) {
+    layers_ += model.layers() ? model.layers()->size() : 0;
+    require_within(Limit::kNodes, layers_, "the model has ", layers_, " layers");
     Graph graph;
     graph.values = read_tables(model.values(), [&](const fb::Value& stored) {
       return Value{read_string(stored.name()),
-                   stored.constant() ? read_constant(*stored.constant(), constants, owner) : Tensor()};
+                   stored.constant() ? read_constant(*stored.constant(), constants_, owner_) : Tensor()};
     });
     graph.layers = read_tables(model.layers(), [&](const fb::Layer& stored) { return read_layer(stored); });
     graph.inputs = read_tables(model.inputs(), [&](const fb::Input& stored) { return read_input(stored); });
@@ -184,6 +187,7 @@ class GraphReader {
         fail_damaged("a state has no output, or nothing to start from");
     }
     if (model.task()) graph.task = read_task(*model.task());
+    graph.onnx_header = read_string(model.onnx_header());
     return graph;
   }
 
@@ -227,6 +231,7 @@ class GraphReader {
     if (name_of(layer.precision) == nullptr) fail_unknown("precision", stored.precision());
     layer.block = stored.block();
     layer.half_totals = stored.half_totals();
+    if (stored.body()) layer.body = std::make_shared<Graph>(read(*stored.body()));
     return layer;
   }
 
@@ -252,6 +257,9 @@ class GraphReader {
     return std::shared_ptr<const Task>(stored.UnPack());
   }
 
+  Bytes constants_;
+  const std::shared_ptr<const void>& owner_;
+  size_t layers_ = 0;  ///< With those in loops.
   GraphSize size_;
 };
 
@@ -259,8 +267,8 @@ class GraphReader {
 
 Graph read_graph(Bytes bytes, const std::shared_ptr<const void>& owner) {
   const FileHeader header = read_header(bytes);
-  return GraphReader().read(verified_model(bytes.subspan(sizeof header, header.graph_bytes)),
-                            bytes.subspan(constants_offset(header)), owner);
+  return GraphReader(bytes.subspan(constants_offset(header)), owner)
+      .read(verified_model(bytes.subspan(sizeof header, header.graph_bytes)));
 }
 
 Graph read_graph_file(const std::string& path) {

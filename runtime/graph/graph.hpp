@@ -41,6 +41,8 @@ struct Origin {
   std::string label() const { return type + " \"" + node + "\""; }
 };
 
+struct Graph;
+
 /// A primitive, then an element-wise expression on its result.
 struct Layer {
   Primitive primitive;
@@ -57,6 +59,7 @@ struct Layer {
   /// Only while the converter's passes run: the layer copies its input, and no pass changes it or looks past
   /// it.
   bool is_barrier = false;
+  std::shared_ptr<const Graph> body;  ///< Of a Loop.
 
   template <class Op>
   const Op* as() const {
@@ -100,6 +103,7 @@ struct Graph {
   std::vector<GraphInput> inputs;
   std::vector<GraphOutput> outputs;
   std::shared_ptr<const Task> task;  ///< May be null. No output bit depends on it.
+  std::string onnx_header;           ///< runtime/schema/model.fbs describes it. It may be empty.
 
   bool has_state() const;
   ValueId add_value(Value value);

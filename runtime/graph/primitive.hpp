@@ -37,6 +37,7 @@ using GridSample = fb::GridSampleT;
 using RoiAlign = fb::RoiAlignT;
 using Switch = fb::SwitchT;
 using Merge = fb::MergeT;
+using Loop = fb::LoopT;
 
 using fb::Algorithm;
 using fb::AspectPolicy;
@@ -61,7 +62,7 @@ using Primitive =
                  op::Resize, op::Reduce, op::ArgMax, op::Softmax, op::CumSum, op::TopK, op::ShapeOf,
                  op::Reshape, op::Squeeze, op::Unsqueeze, op::Transpose, op::Slice, op::Expand, op::Concat,
                  op::Pad, op::Gather, op::Scatter, op::Range, op::NonZero, op::NonMaxSuppression,
-                 op::GridSample, op::RoiAlign, op::Switch, op::Merge>;
+                 op::GridSample, op::RoiAlign, op::Switch, op::Merge, op::Loop>;
 
 template <class... Ops>
 bool is_one_of(const Primitive& primitive) {

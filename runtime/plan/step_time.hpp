@@ -1,8 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 namespace samebit {
+
+/// Since some fixed moment.
+inline double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 /// The time that one step of a plan took.
 struct StepTime {

@@ -5,8 +5,9 @@
 #include <limits>
 
 #include "kernels/half.hpp"
-#include "kernels/math.hpp"
+#include "kernels/power.hpp"
 #include "kernels/simd/scalar.hpp"
+#include "kernels/trigonometry.hpp"
 #include "runtime/primitives/double_math.hpp"
 
 namespace samebit {
@@ -64,6 +65,12 @@ float transcendental(Opcode opcode, float a, float b) {
     case kErf: return math::erf<Scalar>(a);
     case kSigmoid: return math::sigmoid<Scalar>(a);
     case kHardSwish: return math::hard_swish<Scalar>(a);
+    case kExpm1F32: return math::expm1<Scalar>(a);
+    case kLog1pF32: return math::log1p<Scalar>(a);
+    case kSinF32:
+    case kCosF32: return math::sine<Scalar>(a, opcode == kCosF32);
+    case kAtanF32: return math::atan<Scalar>(a);
+    case kPowF32: return math::pow<Scalar>(a, b);
     default: return static_cast<float>(transcendental(opcode, double{a}, double{b}));
   }
 }

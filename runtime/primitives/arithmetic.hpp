@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -41,6 +42,14 @@ void store_word(const Tensor& tensor, int64_t index, Word word);
 /// Compares as the numbers do, with -0 equal to +0 and every NaN above infinity.
 int64_t order_key(Word word, DataType type);
 
+/// The same for an element of a tensor. Only keys of one type can be compared.
+inline int64_t key_at(const Tensor& tensor, int64_t index) {
+  if (tensor.type != DataType::kFloat32) return order_key(load_word(tensor, index), tensor.type);
+  const auto bits = std::bit_cast<int32_t>(tensor.as<float>()[index]);
+  const int64_t size = bits & INT32_MAX, sign = bits >> 31;
+  return size > 0x7F800000 ? INT64_MAX : (size ^ sign) - sign;
+}
+
 /// The value that kAdd, kMultiply, kMin or kMax starts from.
 Word starting_value(Opcode opcode, DataType type);
 
@@ -54,6 +63,7 @@ template <class T>
 T combine(Opcode opcode, DataType type, T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
     if (opcode == Opcode::kAdd) return a + b;
+    if (opcode == Opcode::kMax && std::islessgreater(a, b)) return a > b ? a : b;
   }
   const Word first = to_word(a);
   const Word second = to_word(b);

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/trigonometry.hpp"
+
 namespace samebit::double_math {
 namespace {
 
@@ -99,18 +101,6 @@ Pair log_of(double x) {
   return kLn2 * Pair{static_cast<double>(exponent)} + Pair{2 * atanh.high, 2 * atanh.low};
 }
 
-/// The 32 bits of 2 / pi that end `position` places after the binary point.
-uint32_t two_over_pi(int position) {
-  static constexpr std::array<uint32_t, 39> kWords = {
-      0,          0,          0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041,
-      0xFE5163AB, 0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E,
-      0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B,
-      0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF, 0x27CB09B7, 0x4F463F66, 0x9E5FEA2D,
-      0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046};
-  const auto bit = static_cast<size_t>(int64_t{position} + 32);
-  return static_cast<uint32_t>((uint64_t{kWords[bit / 32]} << 32 | kWords[bit / 32 + 1]) >> (32 - bit % 32));
-}
-
 /// quadrant * pi / 2 + rest, with |rest| <= pi / 4.
 struct Angle {
   uint32_t quadrant;
@@ -129,7 +119,7 @@ Angle reduce_angle(double x) {
     const uint64_t factor = static_cast<uint32_t>(significand >> (32 * half));
     uint64_t carry = 0;
     for (int limb = 0; limb + half < kLimbs; ++limb) {
-      carry += factor * two_over_pi(exponent - 53 + 190 - 32 * limb) + product[limb + half];
+      carry += factor * math::two_over_pi(exponent - 53 + 190 - 32 * limb) + product[limb + half];
       product[limb + half] = static_cast<uint32_t>(carry);
       carry >>= 32;
     }

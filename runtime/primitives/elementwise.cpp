@@ -28,6 +28,7 @@ struct HalfLane : kernels::Scalar {
 
 bool accepts(Opcode opcode, DataType type) {
   if (opcode == kSelect) return true;
+  if (opcode >= kExpm1F32) return type == DataType::kFloat32;
   if (type == DataType::kFloat16) return false;
   if (opcode >= kAnd && opcode <= kNot) return opcode == kNot ? type == DataType::kBool : !is_float(type);
   if ((opcode >= kSqrt && opcode <= kAtan) || opcode == kIsNan) return is_float(type);
@@ -61,7 +62,7 @@ DataType result_type(const Expression& expression, size_t position, const Inputs
             expression[arguments[i]].type, " where it needs ", expected);
   }
   require(accepts(opcode, type), name_of(opcode), " does not take ", type);
-  return opcode >= kEqual && opcode <= kIsNan ? DataType::kBool : type;
+  return is_comparison(opcode) ? DataType::kBool : type;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "runtime/primitives/arithmetic.hpp"
@@ -27,8 +28,21 @@ int64_t range_length(DataType type, Word start, Word limit, Word delta) {
   return static_cast<int64_t>(length);
 }
 
-bool is_nonzero(const Tensor& x, int64_t index) {
-  return cast(load_word(x, index), x.type, DataType::kBool) != 0;
+/// Counts the elements that are not zero, and writes the places of the first `room` of them.
+int64_t find_nonzero(const Tensor& x, int64_t* places, int64_t room) {
+  const Word mask = is_float(x.type) ? static_cast<Word>(~uint64_t{0} >> (65 - 8 * size_of(x.type))) : -1;
+  constexpr int64_t kRun = 256;
+  std::array<Word, kRun> words{};
+  int64_t found = 0;
+  for (int64_t first = 0, total = x.count(); first < total; first += kRun) {
+    const auto count = static_cast<int>(std::min(kRun, total - first));
+    load_words(x, first, 1, count, words.data());
+    for (int i = 0; i < count; ++i) {
+      if (found < room) places[found] = first + i;
+      found += (words[i] & mask) != 0 ? 1 : 0;
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -58,25 +72,24 @@ void run(const op::Range&, const Call& call) {
 TensorType infer(const op::NonZero&, const Inputs& in) {
   in.expect(1);
   const Fact& x = in[0];
-  int64_t found = kDynamic;
-  if (has_elements(x)) {
-    found = 0;
-    for (int64_t i = 0, count = x.value.count(); i < count; ++i) found += is_nonzero(x.value, i) ? 1 : 0;
-  }
+  const int64_t found = has_elements(x) ? find_nonzero(x.value, nullptr, 0) : kDynamic;
   return {DataType::kInt64, Shape{x.ranked ? x.shape.rank() : kDynamic, found}};
 }
 
 void run(const op::NonZero&, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& y = call.outputs[0];
-  Shape index = Shape::filled(x.shape.rank(), 0);
-  for (int64_t i = 0, found = 0, count = x.count(); i < count && found < y.shape[1]; ++i) {
-    if (is_nonzero(x, i)) {
-      for (int axis = 0; axis < index.rank(); ++axis)
-        y.as<int64_t>()[axis * y.shape[1] + found] = index[axis];
-      ++found;
-    }
-    next_index(index, x.shape);
+  const int last = x.shape.rank() - 1;
+  const int64_t count = y.shape[1];
+  int64_t* columns = y.as<int64_t>() + last * count;
+  find_nonzero(x, columns, count);
+
+  const Shape rows = x.shape.part(0, last);
+  Shape row = Shape::filled(last, 0);
+  for (int64_t i = 0, row_start = 0; i < count; ++i) {
+    for (; columns[i] >= row_start + x.shape[last]; row_start += x.shape[last]) next_index(row, rows);
+    columns[i] -= row_start;
+    for (int axis = 0; axis < last; ++axis) y.as<int64_t>()[axis * count + i] = row[axis];
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/base/cancellation.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/layer_rules.hpp"
@@ -10,29 +11,30 @@ namespace samebit {
 namespace {
 
 /// `tensors` and `reads` are the inputs, then the operands.
-std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rules::Reads reads) {
+std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rules::Reads reads,
+                             const BodyRunner* run_body) {
   const std::vector<Fact> results = rules::infer_results(layer, reads);
   if (results[0].dead) return std::vector<Tensor>(results.size());
   const auto inputs = tensors.first(layer.inputs.size());
+  if (layer.as<op::Loop>()) {
+    std::vector<Tensor> latest;
+    const auto on_references = [&](std::span<const Tensor> arguments) -> std::span<const Tensor> {
+      latest = evaluate_graph(*layer.body, arguments);
+      // The round's number changes in place.
+      for (Tensor& tensor : latest) tensor = tensor.data == arguments[0].data ? tensor.clone() : tensor;
+      return latest;
+    };
+    return run_loop(layer, inputs, run_body ? *run_body : on_references);
+  }
   if (layer.expression.empty()) return rules::compute(layer.primitive, inputs, results, Summation::of(layer));
 
-  const Fact fact = rules::infer_expression(layer, results[0], reads);
   // The result takes the place of the last input, which is just before the operands.
   if (!layer.as<op::Elementwise>())
     inputs.back() = rules::compute(layer.primitive, inputs, results, Summation::of(layer))[0];
+  const Fact fact = rules::infer_expression(layer, Fact::of(inputs.back()), reads);
   std::vector<Tensor> outputs(1, Tensor::zeros(fact.type, fact.shape));
   run_expression(layer.expression, tensors.subspan(inputs.size() - 1), outputs[0], expression_math(layer));
   return outputs;
-}
-
-void check_input(const GraphInput& declared, const Tensor& given) {
-  const Shape expected = declared.shape.value_or(given.shape);
-  if (given && given.type == declared.type &&
-      std::equal(expected.begin(), expected.end(), given.shape.begin(), given.shape.end(), compatible)) {
-    return;
-  }
-  fail(ErrorCode::kInvalidArgument, "input \"", declared.name, "\" must be ", declared.type, " ", expected,
-       ", not ", given.type, " ", given.shape);
 }
 
 }  // namespace
@@ -41,6 +43,8 @@ constinit const Tensor rules::kNoTensor;
 
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
                                    std::span<const Fact> results, Summation summation) {
+  if (const auto* suppression = std::get_if<op::NonMaxSuppression>(&primitive))
+    return {suppress(*suppression, {inputs})};
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
   const auto memory = allocate_aligned(scratch_bytes(primitive, inputs, outputs, summation));
@@ -65,10 +69,15 @@ void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
   if (outputs[0].count() == 0) return;
   const rules::Call call = {inputs, outputs, scratch, summation};
   if (summation.is_int8) return rules::run_int8(primitive, call);
-  std::visit([&](const auto& op) { rules::run(op, call); }, primitive);
+  std::visit(
+      [&](const auto& op) {
+        if constexpr (requires { rules::run(op, call); }) rules::run(op, call);
+      },
+      primitive);
 }
 
-void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
+void evaluate_layer(const Layer& layer, std::span<Tensor> values, const BodyRunner* run_body) {
+  CancelScope::check();
   rules::check_ids(layer, values.size());
   const size_t count = layer.inputs.size() + layer.operands.size();
   std::vector<Tensor> tensors(count);
@@ -83,7 +92,7 @@ void evaluate_layer(const Layer& layer, std::span<Tensor> values) {
     reads[i] = &facts[i];
   }
   try {
-    std::vector<Tensor> outputs = evaluate(layer, tensors, reads);
+    std::vector<Tensor> outputs = evaluate(layer, tensors, reads, run_body);
     switch (outputs[0].type == DataType::kFloat32 ? storage_type(layer.precision) : StorageType::kFloat32) {
       case StorageType::kFloat32: break;
       case StorageType::kFloat16: outputs[0] = rounded_to_half(outputs[0]); break;
@@ -116,7 +125,7 @@ std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> i
   if (inputs.size() != graph.inputs.size()) {
     fail(ErrorCode::kInvalidArgument, "the model has ", graph.inputs.size(), " inputs, not ", inputs.size());
   }
-  for (size_t i = 0; i < inputs.size(); ++i) check_input(graph.inputs[i], inputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) check_declared(graph.inputs[i], inputs[i]);
   std::vector<Tensor> values = initial_values(graph, inputs);
 
   std::vector<int> uses_left = graph.count_uses();

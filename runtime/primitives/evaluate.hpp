@@ -5,14 +5,16 @@
 #include <vector>
 
 #include "runtime/graph/graph.hpp"
+#include "runtime/primitives/loop.hpp"
 #include "runtime/primitives/precision.hpp"
 
 /// The scalar references, which define every output bit. Callers hold the default floating-point mode.
 namespace samebit {
 
 /// Runs a layer, its expression included, into new tensors. `values` is indexed by ValueId, and a dead
-/// value is a null tensor, going in and coming out. Fails with the layer's label in the message.
-void evaluate_layer(const Layer& layer, std::span<Tensor> values);
+/// value is a null tensor, going in and coming out. Fails with the layer's label in the message. A Loop's
+/// body runs on the references too, unless `run_body` is given.
+void evaluate_layer(const Layer& layer, std::span<Tensor> values, const BodyRunner* run_body = nullptr);
 
 /// By ValueId: the constants and inputs in their places.
 std::vector<Tensor> initial_values(const Graph& graph, std::span<const Tensor> inputs = {});
@@ -34,6 +36,7 @@ std::vector<Tensor> evaluate_graph(const Graph& graph, std::span<const Tensor> i
 size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
                      std::span<const Tensor> outputs, Summation summation = {});
 
+/// It is not for a Loop or a NonMaxSuppression, whose shapes are not known beforehand.
 /// `scratch` is aligned to kAlignment. Fails on an index from data that is out of range.
 void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
                    std::span<const Tensor> outputs, std::byte* scratch, Summation summation = {});

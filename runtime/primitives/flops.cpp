@@ -36,7 +36,7 @@ int64_t count_flops(const Layer& layer, std::span<const Fact> facts) {
   const Fact result = infer_primitive(layer, facts)[0];
   if (result.dead) return 0;
   const Fact& output = facts[layer.outputs[0]];
-  if (!result.is_fixed() || !output.is_fixed()) return kDynamic;
+  if (layer.body || !result.is_fixed() || !output.is_fixed()) return kDynamic;
   for (const ValueId id : layer.reads()) {
     if (!facts[id].dead && !facts[id].is_fixed()) return kDynamic;
   }

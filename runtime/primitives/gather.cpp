@@ -36,7 +36,7 @@ std::optional<Shape> picked_shape(Indexing indexing, int64_t given_axis, const I
   return join(indices.part(0, last), x.part(axis + static_cast<int>(indices[last]), x.rank()));
 }
 
-int64_t checked_index(const Tensor& indices, int64_t position, int64_t extent) {
+inline int64_t checked_index(const Tensor& indices, int64_t position, int64_t extent) {
   const int64_t index =
       indices.type == DataType::kInt64 ? indices.as<int64_t>()[position] : indices.as<int32_t>()[position];
   if (index < -extent || index >= extent) {
@@ -61,9 +61,12 @@ void for_each_run(Indexing indexing, int64_t given_axis, const Shape& x, const T
   } else if (indexing == Indexing::Elements) {
     Shape strides = x.strides();
     strides[axis] = 0;
-    Cursor others(indices.shape, strides);
-    for (int64_t i = 0; i < count; ++i) {
-      visit(others.next() + checked_index(indices, i, lines.length) * lines.stride, i, 1);
+    const int last = x.rank() - 1;
+    const int64_t width = indices.shape[last], step = strides[last];
+    Cursor rows(indices.shape.part(0, last), strides.part(0, last));
+    for (int64_t first = 0; first < count; first += width) {
+      for (int64_t i = first, at = rows.next(); i < first + width; ++i, at += step)
+        visit(at + checked_index(indices, i, lines.length) * lines.stride, i, 1);
     }
   } else {
     const int last = indices.shape.rank() - 1;
@@ -80,6 +83,11 @@ void for_each_run(Indexing indexing, int64_t given_axis, const Shape& x, const T
   }
 }
 
+[[gnu::noinline]] void add_run(float* to, const float* from, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] += from[i];
+}
+
 }  // namespace
 
 TensorType infer(const op::Gather& gather, const Inputs& in) {
@@ -89,9 +97,12 @@ TensorType infer(const op::Gather& gather, const Inputs& in) {
 
 void run(const op::Gather& gather, const Call& call) {
   const Tensor& x = call.inputs[0];
-  for_each_run(
-      gather.indexing, gather.axis, x.shape, call.inputs[1],
-      [&](int64_t from, int64_t to, int64_t count) { copy_run(x, from, 1, call.outputs[0], to, count); });
+  for_each_run(gather.indexing, gather.axis, x.shape, call.inputs[1],
+               [&, y = call.outputs[0].as<float>()](int64_t from, int64_t to, int64_t count) {
+                 if (count > 1 || x.type != DataType::kFloat32)
+                   return copy_run(x, from, 1, call.outputs[0], to, count);
+                 y[to] = x.as<float>()[from];
+               });
 }
 
 TensorType infer(const op::Scatter& scatter, const Inputs& in) {
@@ -116,6 +127,8 @@ void run(const op::Scatter& scatter, const Call& call) {
   for_each_run(
       scatter.indexing, scatter.axis, y.shape, call.inputs[1], [&](int64_t to, int64_t from, int64_t count) {
         if (scatter.combine == op::Combine::Replace) return copy_run(updates, from, 1, y, to, count);
+        if (opcode == Opcode::kAdd && y.type == DataType::kFloat32)
+          return add_run(y.as<float>() + to, updates.as<float>() + from, count);
         for (int64_t i = 0; i < count; ++i) {
           store_word(y, to + i, combine(opcode, y.type, load_word(y, to + i), load_word(updates, from + i)));
         }

@@ -6,6 +6,7 @@
 #include "runtime/base/limits.hpp"
 #include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/layer_rules.hpp"
+#include "runtime/primitives/loop.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit {
@@ -28,7 +29,10 @@ Fact fact_of(const TensorType& tensor_type) {
 
 void check_counts(const Layer& layer) {
   const auto* pool = layer.as<op::Pool>();
-  const size_t least = layer.as<op::TopK>() ? 2 : 1;
+  require(layer.as<op::Loop>() || !layer.body, "only a loop has a body");
+  const size_t least = layer.as<op::Loop>()   ? std::max<size_t>(layer.outputs.size(), 1)
+                       : layer.as<op::TopK>() ? 2
+                                              : 1;
   const size_t most = pool && pool->kind == op::PoolKind::Max ? 2 : least;
   require(layer.outputs.size() >= least && layer.outputs.size() <= most, "cannot have ", layer.outputs.size(),
           " outputs");
@@ -83,15 +87,30 @@ std::vector<const Fact*> reads_of(const Layer& layer, std::span<const Fact> fact
 
 }  // namespace
 
+TensorType infer_any(const Primitive& primitive, const Inputs& in) {
+  const auto rule = [&](const auto& op) -> TensorType {
+    if constexpr (requires { infer(op, in); }) return infer(op, in);
+    return {};
+  };
+  return std::visit(rule, primitive);
+}
+
 std::vector<Fact> infer_results(const Layer& layer, Reads reads) {
   check_counts(layer);
   check_precision(layer);
   const Inputs in(reads.first(layer.inputs.size()));
   Fact result = {.dead = in.size() > 0 && is_dead(layer, reads)};
+  if (!result.dead && layer.as<op::Loop>()) {
+    std::vector<Fact> results = infer_loop(layer, in);
+    for (Fact& fact : results) {
+      check_tensor_limits(fact.type, fact.shape);
+      fact.open_switches = open_switches(reads);
+    }
+    return results;
+  }
   if (!result.dead) {
-    result = fact_of(computes_in_integers(layer.precision)
-                         ? infer_int8(layer.primitive, in)
-                         : std::visit([&](const auto& op) { return infer(op, in); }, layer.primitive));
+    result = fact_of(computes_in_integers(layer.precision) ? infer_int8(layer.primitive, in)
+                                                           : infer_any(layer.primitive, in));
     result.open_switches = open_switches(reads.first(in.size()));
     if (const auto* branch = layer.as<op::Switch>()) {
       const List condition(in[1]);
@@ -188,7 +207,7 @@ void infer_layer(const Layer& layer, std::span<Fact> facts) {
   try {
     std::vector<Fact> results = rules::infer_results(layer, reads);
     // Shape arithmetic is always fp32, so nothing waits for the elements of a layer that rounds.
-    const bool propagates = !is_reduced(layer.precision) && !layer.is_barrier;
+    const bool propagates = !is_reduced(layer.precision) && !layer.is_barrier && !layer.body;
     if (!results[0].dead && propagates) {
       rules::propagate_values(layer.primitive, Inputs({reads.data(), layer.inputs.size()}), results);
     }
@@ -227,7 +246,7 @@ std::vector<Fact> infer_graph(const Graph& graph, std::span<const Fact> inputs) 
 
 std::vector<ValueId> shape_deciding_inputs(const Layer& layer) {
   const auto decides = [&](size_t index) {
-    if (layer.as<op::Range>() || layer.as<op::NonZero>() || layer.as<op::NonMaxSuppression>()) return true;
+    if (layer.as<op::Range>() || finds_own_size(layer.primitive)) return true;
     if (layer.as<op::Resize>()) return index >= 2;
     if (layer.as<op::Pad>()) return index == 1 || index == 3;
     return index >= 1 && (layer.as<op::Reshape>() || layer.as<op::Expand>() || layer.as<op::Slice>() ||

@@ -45,8 +45,14 @@ std::vector<Fact> infer_primitive(const Layer& layer, std::span<const Fact> fact
 /// the facts of all its values. `inputs` is in the order of Graph::inputs; if empty, the declared ones.
 std::vector<Fact> infer_graph(const Graph& graph, std::span<const Fact> inputs = {});
 
+/// Whether the shapes of its results are known only once it has run.
+inline bool finds_own_size(const Primitive& primitive) {
+  return is_one_of<op::NonZero, op::NonMaxSuppression, op::Loop>(primitive);
+}
+
 /// The inputs whose elements decide the shapes of the outputs (or, for Switch, whether they are dead).
-/// With these constant and every other input fixed, `infer_layer` gives fixed outputs.
+/// With these constant and every other input fixed, `infer_layer` gives fixed outputs, unless the
+/// primitive finds its own size.
 std::vector<ValueId> shape_deciding_inputs(const Layer& layer);
 
 /// Floating-point operations, with a multiply-add as two; kDynamic unless the shapes are fixed.

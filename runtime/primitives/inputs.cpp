@@ -110,6 +110,16 @@ void fail_unknown_choice(int value, const char* what) {
   fail(ErrorCode::kUnsupported, what, " ", value, " is not one that this release knows; upgrade samebit");
 }
 
+void check_declared(const GraphInput& declared, const Tensor& given) {
+  const Shape expected = declared.shape.value_or(given.shape);
+  if (given && given.type == declared.type &&
+      std::equal(expected.begin(), expected.end(), given.shape.begin(), given.shape.end(), compatible)) {
+    return;
+  }
+  fail(ErrorCode::kInvalidArgument, "input \"", declared.name, "\" must be ", declared.type, " ", expected,
+       ", not ", given.type, " ", given.shape);
+}
+
 Shape join(const Shape& a, const Shape& b) {
   Shape both = a;
   for (const int64_t extent : b) both.push_back(extent);

@@ -74,6 +74,9 @@ class Inputs {
   std::span<const Fact* const> facts_;
 };
 
+/// Fails with kInvalidArgument unless the tensor has the input's type and shape.
+void check_declared(const GraphInput& declared, const Tensor& given);
+
 /// Whether every element is known.
 inline bool has_elements(const Fact& fact) { return fact.value && !fact.known; }
 

@@ -106,7 +106,7 @@ rules::TensorType rules::infer_int8(const Primitive& primitive, const Inputs& in
   const Fact data{DataType::kFloat64, in[0].ranked, in[0].shape};
   const Fact weights{DataType::kFloat64, in[1].ranked, in[1].shape};
   const std::array facts = {&data, &weights};
-  const TensorType sums = std::visit([&](const auto& op) { return infer(op, Inputs(facts)); }, primitive);
+  const TensorType sums = infer_any(primitive, Inputs(facts));
 
   int64_t inputs = kDynamic, outputs = kDynamic;
   if (weights.is_fixed() && sums.shape) {

@@ -52,7 +52,7 @@ int64_t find_largest(const Tensor& x, int64_t plane_start, Patch& patch) {
   int64_t best_key = 0;
   for (int64_t tap = 0; tap < patch.count; ++tap) {
     const int64_t offset = patch.first + patch.offsets.next();
-    const int64_t key = order_key(load_word(x, plane_start + offset), x.type);
+    const int64_t key = key_at(x, plane_start + offset);
     if (tap > 0 && key <= best_key) continue;
     best = offset;
     best_key = key;

@@ -12,7 +12,7 @@ std::optional<Precision> precision_named(std::string_view name) {
 }
 
 bool can_reduce_precision(const Primitive& primitive) {
-  return !is_one_of<op::ShapeOf, op::Range, op::NonZero, op::NonMaxSuppression>(primitive);
+  return !is_one_of<op::ShapeOf, op::Range, op::NonZero, op::NonMaxSuppression, op::Loop>(primitive);
 }
 
 bool is_data_read(const Layer& layer, size_t index) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/rules.hpp"
@@ -18,7 +17,47 @@ struct Candidate {
   }
 };
 
-int64_t key_at(const Tensor& x, int64_t offset) { return order_key(load_word(x, offset), x.type); }
+/// The first of `count` floats, `stride` apart, that is not at most `bound` once it is multiplied by `sign`;
+/// or `count`. Most candidates fall at this test, so it takes several at a time.
+int64_t first_beyond(const float* x, int64_t stride, int64_t count, float sign, float bound) {
+  constexpr int kRun = 16;
+  int64_t i = 0;
+  for (; stride == 1 && i + kRun <= count; i += kRun) {
+    int within = 0;
+#pragma omp simd reduction(+ : within)
+    for (int j = 0; j < kRun; ++j) within += x[i + j] * sign <= bound ? 1 : 0;
+    if (within < kRun) break;
+  }
+  while (i < count && x[i * stride] * sign <= bound) ++i;
+  return i;
+}
+
+/// Leaves the first `wanted` of a line's elements in `best`, in order.
+void select_best(const Tensor& x, int64_t first, const Lines& lines, bool smallest, Candidate* best,
+                 int64_t wanted) {
+  const auto candidate = [&](int64_t i) {
+    const int64_t key = key_at(x, first + i * lines.stride);
+    return Candidate{smallest ? ~key : key, i};
+  };
+  // Candidates gather until they are twice too many. The last of the better half then sets the bar.
+  int64_t count = 0;
+  std::optional<Candidate> bar;
+  const float sign = smallest ? -1 : 1;
+  for (int64_t i = 0; i < lines.length; ++i) {
+    if (bar && x.type == DataType::kFloat32) {
+      const float* line = x.as<float>() + first;
+      i += first_beyond(line + i * lines.stride, lines.stride, lines.length - i, sign,
+                        line[bar->index * lines.stride] * sign);
+      if (i == lines.length) break;
+    }
+    if (const Candidate next = candidate(i); !bar || next < *bar) best[count++] = next;
+    if (count < 2 * wanted) continue;
+    std::nth_element(best, best + wanted - 1, best + count);
+    bar = best[wanted - 1];
+    count = wanted;
+  }
+  std::sort(best, best + count);
+}
 
 /// The corners of a box on one axis.
 struct Interval {
@@ -44,47 +83,6 @@ bool overlap_exceeds(const float* a, const float* b, bool centered, float thresh
     b_area *= q.high - q.low;
   }
   return shared / (a_area + b_area - shared) > threshold;
-}
-
-/// Returns how many boxes are kept, and writes their rows if there is an output.
-int64_t suppress(const op::NonMaxSuppression& nms, const Call& call) {
-  const Tensor& scores = call.inputs[1];
-  const int64_t limit = call.optional(2) ? load_word(call.inputs[2], 0) : 0;
-  const float max_overlap = call.optional(3) ? load<float>(call.inputs[3], 0) : 0;
-  const Tensor& min_score = call.optional(4);
-  if (scores.count() == 0) return 0;
-  const int64_t classes = scores.shape[1];
-  const int64_t box_count = scores.shape[2];
-  auto* candidates = reinterpret_cast<Candidate*>(call.scratch);
-  int64_t rows = 0;
-  for (int64_t line = 0; line < scores.shape[0] * classes; ++line) {
-    const float* boxes = call.inputs[0].as<float>() + line / classes * box_count * 4;
-    int64_t count = 0;
-    for (int64_t box = 0; box < box_count; ++box) {
-      const int64_t at = line * box_count + box;
-      if (!min_score || load<float>(scores, at) > load<float>(min_score, 0)) {
-        candidates[count++] = {key_at(scores, at), box};
-      }
-    }
-    std::partial_sort(candidates, candidates + count, candidates + count);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count && kept < limit; ++i) {
-      const int64_t box = candidates[i].index;
-      bool hidden = false;
-      for (int64_t j = 0; j < kept && !hidden; ++j) {
-        hidden =
-            overlap_exceeds(boxes + box * 4, boxes + candidates[j].index * 4, nms.center_boxes, max_overlap);
-      }
-      if (hidden) continue;
-      candidates[kept++] = candidates[i];
-      if (!call.outputs.empty() && rows < call.outputs[0].shape[0]) {
-        const std::array row = {line / classes, line % classes, box};
-        std::copy(row.begin(), row.end(), call.outputs[0].as<int64_t>() + rows * 3);
-      }
-      ++rows;
-    }
-  }
-  return rows;
 }
 
 }  // namespace
@@ -135,7 +133,8 @@ TensorType infer(const op::TopK& top_k, const Inputs& in) {
 
 int64_t scratch(const op::TopK& top_k, const Call& call) {
   const Shape& shape = call.inputs[0].shape;
-  return shape[resolve_axis(top_k.axis, shape.rank())] * int64_t{sizeof(Candidate)};
+  const int axis = resolve_axis(top_k.axis, shape.rank());
+  return std::min(shape[axis], 2 * call.outputs[0].shape[axis]) * int64_t{sizeof(Candidate)};
 }
 
 void run(const op::TopK& top_k, const Call& call) {
@@ -146,11 +145,8 @@ void run(const op::TopK& top_k, const Call& call) {
   auto* candidates = reinterpret_cast<Candidate*>(call.scratch);
   for (int64_t line = 0; line < from.count(); ++line) {
     const int64_t first = from.start(line);
-    for (int64_t i = 0; i < from.length; ++i) {
-      const int64_t key = key_at(x, first + i * from.stride);
-      candidates[i] = {top_k.smallest ? ~key : key, i};
-    }
-    std::partial_sort(candidates, candidates + to.length, candidates + from.length);
+    select_best(x, first, from, top_k.smallest, candidates, to.length);
+
     for (int64_t i = 0, at = to.start(line); i < to.length; ++i, at += to.stride) {
       copy_run(x, first + candidates[i].index * from.stride, 1, call.outputs[0], at, 1);
       call.outputs[1].as<int64_t>()[at] = candidates[i].index;
@@ -158,7 +154,7 @@ void run(const op::TopK& top_k, const Call& call) {
   }
 }
 
-TensorType infer(const op::NonMaxSuppression& nms, const Inputs& in) {
+TensorType infer(const op::NonMaxSuppression&, const Inputs& in) {
   in.expect(2, 3);
   in.require_like(0, DataType::kFloat32, {kDynamic, kDynamic, 4}, "the boxes");
   const Shape boxes = in.shape(0, 3, "the boxes");
@@ -169,22 +165,43 @@ TensorType infer(const op::NonMaxSuppression& nms, const Inputs& in) {
     in.require_type(index, DataType::kFloat32, "a threshold");
     in.single(index, "a threshold");
   }
-
-  std::array<Tensor, 5> tensors;
-  for (size_t i = 0; i < in.size(); ++i) {
-    if (!in.has(i)) continue;
-    if (!has_elements(in[i])) return {DataType::kInt64, Shape{kDynamic, 3}};
-    tensors[i] = in[i].value;
-  }
-  const auto memory = allocate_aligned(static_cast<size_t>(scratch(nms, {tensors})));
-  return {DataType::kInt64, Shape{suppress(nms, {tensors, {}, memory.get()}), 3}};
+  return {DataType::kInt64, Shape{kDynamic, 3}};
 }
 
-int64_t scratch(const op::NonMaxSuppression&, const Call& call) {
+Tensor suppress(const op::NonMaxSuppression& nms, const Call& call) {
   const Tensor& scores = call.inputs[1];
-  return scores.count() == 0 ? 0 : scores.shape[2] * int64_t{sizeof(Candidate)};
-}
+  if (scores.count() == 0) return Tensor::zeros(DataType::kInt64, {0, 3});
+  const int64_t limit = call.optional(2) ? load_word(call.inputs[2], 0) : 0;
+  const float max_overlap = call.optional(3) ? load<float>(call.inputs[3], 0) : 0;
+  const float* min_score = call.optional(4).as<float>();
+  const int64_t classes = scores.shape[1];
+  const int64_t box_count = scores.shape[2];
 
-void run(const op::NonMaxSuppression& nms, const Call& call) { suppress(nms, call); }
+  const auto memory = allocate_aligned(box_count * sizeof(Candidate));
+  auto* candidates = reinterpret_cast<Candidate*>(memory.get());
+  std::vector<int64_t> rows;
+  for (int64_t line = 0; line < scores.shape[0] * classes; ++line) {
+    const float* boxes = call.inputs[0].as<float>() + line / classes * box_count * 4;
+    const float* own = scores.as<float>() + line * box_count;
+    int64_t count = 0;
+    for (int64_t box = 0; box < box_count; ++box) {
+      if (min_score) box += first_beyond(own + box, 1, box_count - box, 1, *min_score);
+      if (box < box_count && (!min_score || own[box] > *min_score))
+        candidates[count++] = {key_at(scores, line * box_count + box), box};
+    }
+    std::sort(candidates, candidates + count);
+
+    for (int64_t i = 0, kept = 0; i < count && kept < limit; ++i) {
+      const int64_t box = candidates[i].index;
+      const auto hides = [&](const Candidate& other) {
+        return overlap_exceeds(boxes + box * 4, boxes + other.index * 4, nms.center_boxes, max_overlap);
+      };
+      if (std::any_of(candidates, candidates + kept, hides)) continue;
+      candidates[kept++] = candidates[i];
+      for (const int64_t entry : {line / classes, line % classes, box}) rows.push_back(entry);
+    }
+  }
+  return Tensor::of({std::ssize(rows) / 3, 3}, rows);
+}
 
 }  // namespace samebit::rules

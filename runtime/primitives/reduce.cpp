@@ -145,14 +145,16 @@ void run(const op::CumSum& cum_sum, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Lines lines(x.shape, resolve_axis(load_word(call.inputs[1], 0), x.shape.rank()));
   with_number_type(x.type, [&]<class T>(T) {
-    for (int64_t line = 0; line < lines.count(); ++line) {
-      const int64_t first = lines.start(line);
-      T sum = 0;
-      for (int64_t i = 0; i < lines.length; ++i) {
-        const int64_t at = first + (cum_sum.reverse ? lines.length - 1 - i : i) * lines.stride;
-        const T before = sum;
-        sum = combine(Opcode::kAdd, x.type, sum, load<T>(x, at));
-        store(call.outputs[0], at, cum_sum.exclusive ? before : sum);
+    // Neighbouring lines go side by side, so that memory is read in order.
+    const Tensor& y = call.outputs[0];
+    const int64_t step = cum_sum.reverse ? -lines.stride : lines.stride, lag = cum_sum.exclusive ? step : 0;
+    for (int64_t outer = 0; outer < lines.outer; ++outer) {
+      const int64_t first = (outer * lines.length + (cum_sum.reverse ? lines.length - 1 : 0)) * lines.stride;
+      for (int64_t at = first; at < first + lines.stride; ++at)
+        store(y, at, cum_sum.exclusive ? T{0} : combine(Opcode::kAdd, x.type, T{0}, load<T>(x, at)));
+      for (int64_t i = 1, row = first + step; i < lines.length; ++i, row += step) {
+        for (int64_t at = row; at < row + lines.stride; ++at)
+          store(y, at, combine(Opcode::kAdd, x.type, load<T>(y, at - step), load<T>(x, at - lag)));
       }
     }
   });

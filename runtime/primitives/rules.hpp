@@ -39,6 +39,9 @@ int64_t scratch(const Op&, const Call&) {
   return 0;
 }
 
+/// The `infer` of any primitive but Loop, which has loop.hpp.
+TensorType infer_any(const Primitive& primitive, const Inputs& in);
+
 // conv.cpp
 TensorType infer(const op::Conv&, const Inputs&);
 void run(const op::Conv&, const Call&);
@@ -79,8 +82,8 @@ TensorType infer(const op::TopK&, const Inputs&);
 void run(const op::TopK&, const Call&);
 int64_t scratch(const op::TopK&, const Call&);
 TensorType infer(const op::NonMaxSuppression&, const Inputs&);
-void run(const op::NonMaxSuppression&, const Call&);
-int64_t scratch(const op::NonMaxSuppression&, const Call&);
+/// In place of `run`, since finding the size of its result is all of its work.
+Tensor suppress(const op::NonMaxSuppression&, const Call&);
 
 // reshape.cpp
 TensorType infer(const op::ShapeOf&, const Inputs&);

@@ -3,62 +3,11 @@
 #include <cmath>
 
 #include "runtime/primitives/arithmetic.hpp"
-#include "runtime/primitives/cubic.hpp"
 #include "runtime/primitives/rules.hpp"
-#include "runtime/primitives/strided.hpp"
+#include "runtime/primitives/sampling.hpp"
 
 namespace samebit::rules {
 namespace {
-
-using op::Interpolation;
-
-/// Regions come from data, so without a limit one wild box could stall a run for years.
-constexpr int64_t kMaxSamplesPerAxis = 4096;
-
-constexpr int64_t kOutside = -1;
-
-/// What one axis contributes to a sample.
-template <class T>
-struct Taps {
-  int count = 0;
-  std::array<int64_t, 4> offset{};  ///< kOutside reads zero.
-  std::array<T, 4> weight{};
-};
-
-int64_t apply_border(const op::GridSample& grid, int64_t index, int64_t extent) {
-  if (index >= 0 && index < extent) return index;
-  if (grid.border == op::Border::Zeros) return kOutside;
-  if (grid.border == op::Border::Edge) return index < 0 ? 0 : extent - 1;
-  if (grid.align_corners) return reflect(index, extent);
-  const int64_t phase = modulo(index, 2 * extent);
-  return phase < extent ? phase : 2 * extent - 1 - phase;
-}
-
-template <class T>
-Taps<T> grid_taps(const op::GridSample& grid, T normalized, int64_t extent, int64_t stride) {
-  constexpr T kFar = 0x1p60;
-  const auto length = static_cast<T>(extent);
-  const T x = std::clamp(
-      grid.align_corners ? (normalized + 1) / 2 * (length - 1) : ((normalized + 1) * length - 1) / 2, -kFar,
-      kFar);
-  const T base = grid.interpolation == Interpolation::Nearest ? std::rint(x) : std::floor(x);
-  const T fraction = x - base;
-  auto first = static_cast<int64_t>(std::isnan(x) ? -kFar : base);
-  Taps<T> taps = {.count = 1};
-  if (grid.interpolation == Interpolation::Linear) {
-    taps = {.count = 2, .weight = {1 - fraction, fraction}};
-  } else if (grid.interpolation == Interpolation::Cubic) {
-    taps.count = 4;
-    --first;
-    for (int i = 0; i < 4; ++i)
-      taps.weight[i] = static_cast<T>(cubic_weight(i - 1 - double{fraction}, -0.75));
-  }
-  for (int i = 0; i < taps.count; ++i) {
-    const int64_t index = apply_border(grid, first + i, extent);
-    taps.offset[i] = index == kOutside ? kOutside : index * stride;
-  }
-  return taps;
-}
 
 /// Interpolates along the last axis first, as Resize does.
 template <class T>
@@ -96,43 +45,6 @@ void sample_grid(const op::GridSample& grid, const Tensor& x, const Tensor& poin
     }
   }
 }
-
-/// One axis of a region, cut into bins that each hold `samples` points.
-template <class T>
-class RegionAxis {
- public:
-  RegionAxis(const op::RoiAlign& align, T low, T high, int64_t bins, int64_t extent) : extent_(extent) {
-    const T shift = align.half_pixel ? T{0.5} : T{0};
-    start_ = low * align.spatial_scale - shift;
-    const T length = (high * align.spatial_scale - shift) - start_;
-    bin_ = (align.half_pixel ? length : std::max(length, T{1})) / static_cast<T>(bins);
-    const T wanted = align.sampling_ratio > 0 ? static_cast<T>(align.sampling_ratio) : std::ceil(bin_);
-    if (!(wanted <= kMaxSamplesPerAxis)) {
-      fail(ErrorCode::kInvalidArgument, "a region from ", low, " to ", high, " needs more than ",
-           kMaxSamplesPerAxis, " samples across one bin");
-    }
-    samples_ = static_cast<int64_t>(std::max(wanted, T{0}));
-  }
-
-  int64_t samples() const { return samples_; }
-
-  /// Has no taps where the point is more than one element outside.
-  Taps<T> taps(int64_t bin, int64_t sample) const {
-    const T at = start_ + static_cast<T>(bin) * bin_ +
-                 (static_cast<T>(sample) + T{0.5}) * bin_ / static_cast<T>(samples_);
-    if (!(at >= -1 && at <= static_cast<T>(extent_))) return {};
-    const T x = std::clamp(at, T{0}, static_cast<T>(extent_ - 1));
-    const int64_t low = std::min(static_cast<int64_t>(x), extent_ - 1);
-    const T fraction = x - std::floor(x);
-    return {2, {low, std::min(low + 1, extent_ - 1)}, {1 - fraction, fraction}};
-  }
-
- private:
-  int64_t extent_;
-  int64_t samples_ = 0;
-  T start_ = 0;
-  T bin_ = 0;
-};
 
 /// ONNX's "max" mode takes the largest of the four weighted corners, not of the interpolated values.
 template <class T>
@@ -213,10 +125,7 @@ void run(const op::RoiAlign& align, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& y = call.outputs[0];
   for (int64_t region = 0; region < y.shape[0]; ++region) {
-    const int64_t n = load_word(call.inputs[2], region);
-    if (n < 0 || n >= x.shape[0]) {
-      fail(ErrorCode::kInvalidArgument, "batch index ", n, " is out of range for a batch of ", x.shape[0]);
-    }
+    const int64_t n = image_of_region(call.inputs[2], region, x.shape[0]);
     with_float_type(x.type, [&]<class T>(T) {
       align_region(align, x.shape, x.as<T>() + n * x.shape.strides()[0], call.inputs[1].as<T>() + region * 4,
                    y.as<T>() + region * y.shape.strides()[0]);

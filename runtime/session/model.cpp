@@ -20,7 +20,7 @@ TensorInfo describe(const std::string& name, const Fact& fact) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(Graph source) : graph(std::move(source)), limits(current_limits()) {
+LoadedModel::LoadedModel(Graph source, bool is_body) : graph(std::move(source)), limits(current_limits()) {
   const DefaultFloatMode mode;
   const std::vector<Fact> facts = infer_graph(graph);
   for (const GraphInput& input : graph.inputs) {
@@ -31,6 +31,13 @@ LoadedModel::LoadedModel(Graph source) : graph(std::move(source)), limits(curren
     outputs.push_back(describe(output.name, facts[output.value]));
   constants = evaluate_constants(graph);
   segments = split_into_segments(graph, constants);
+  bool varies = is_body;
+  for (Segment& segment : segments) {
+    segment.sizes_vary = varies;
+    varies = varies || segment.unplanned;
+    const Graph* body = segment.unplanned ? graph.layers[segment.layers[0]].body.get() : nullptr;
+    bodies.push_back(body ? std::make_unique<LoadedModel>(*body, true) : nullptr);
+  }
 }
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}

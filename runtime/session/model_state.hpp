@@ -11,7 +11,7 @@ namespace samebit {
 /// All that a model's sessions share.
 struct LoadedModel {
   /// Verifies the graph.
-  explicit LoadedModel(Graph source);
+  explicit LoadedModel(Graph source, bool is_body = false);
 
   Graph graph;
   Limits limits;  ///< Those that it was loaded under. Each session has limits of as much.
@@ -20,7 +20,8 @@ struct LoadedModel {
   /// By ValueId: the file's constants, and what layers make of them alone, such as dequantised weights.
   std::vector<Tensor> constants;
   std::vector<Segment> segments;
-  mutable WeightCache cpu_weights{graph.layers.size()};  ///< Each GPU keeps its own.
+  std::vector<std::unique_ptr<const LoadedModel>> bodies;  ///< By segment; null but for a loop.
+  mutable WeightCache cpu_weights{graph.layers.size()};    ///< Each GPU keeps its own.
 };
 
 /// The one that `options.device` names.

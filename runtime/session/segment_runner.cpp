@@ -4,6 +4,7 @@
 
 #include "runtime/graph/blame.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/session/direct_run.hpp"
 
 namespace samebit {
 namespace {
@@ -45,7 +46,8 @@ bool SegmentRunner::fits(const Planned& planned, std::span<const Tensor> values)
   return true;
 }
 
-SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<const Tensor> values) const {
+SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<const Tensor> values,
+                                           bool may_be_direct) const {
   const LoadedModel& model = machine.model;
   Job job{.inputs = segment_.inputs, .outputs = segment_.outputs};
   job.layers.reserve(segment_.layers.size());
@@ -86,7 +88,8 @@ SegmentRunner::Planned SegmentRunner::plan(const Machine& machine, std::span<con
                                                 : Tensor::borrow({facts[value].type, facts[value].shape}));
   }
   if (machine.keeps_state) planned.states = job.states = steady_states(model.graph, planned);
-  planned.executable = machine.backend->plan(job);
+  planned.is_direct = may_be_direct && is_too_small_to_plan(job);
+  planned.executable = planned.is_direct ? run_directly(std::move(job)) : machine.backend->plan(job);
   return planned;
 }
 
@@ -140,8 +143,9 @@ void SegmentRunner::run(Machine& machine, std::span<Tensor> values) {
   const bool was_latest = found != plans_.end() && found == plans_.begin();
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
+    if (found->is_direct) *found = plan(machine, values, false);
   } else {
-    plans_.push_front(plan(machine, values));
+    plans_.push_front(plan(machine, values, segment_.sizes_vary));
     if (plans_.size() > kMaxPlans) plans_.pop_back();
   }
   const Planned& planned = plans_.front();

@@ -44,10 +44,11 @@ class SegmentRunner {
     std::vector<Tensor> outputs;  ///< Types and shapes; null if dead.
     std::unique_ptr<Executable> executable;
     std::vector<Job::State> states;
+    bool is_direct = false;  ///< It gets a real plan only if its shapes come again.
   };
 
   bool fits(const Planned& planned, std::span<const Tensor> values) const;
-  Planned plan(const Machine& machine, std::span<const Tensor> values) const;
+  Planned plan(const Machine& machine, std::span<const Tensor> values, bool may_be_direct) const;
   std::vector<Job::State> steady_states(const Graph& graph, const Planned& planned) const;
   void* output_memory(const Machine& machine, size_t index);
 

@@ -45,7 +45,7 @@ class Splitter {
 
   void add_layer(int index) {
     const Layer& layer = graph_.layers[index];
-    const bool unplanned = layer.as<op::NonZero>() || layer.as<op::NonMaxSuppression>();
+    const bool unplanned = finds_own_size(layer.primitive);
     const std::vector<ValueId> deciding = unplanned ? std::vector<ValueId>{} : shape_deciding_inputs(layer);
     const auto is_late = [&](ValueId value) {
       return !is_plannable(value) && values_[value].segment == current();

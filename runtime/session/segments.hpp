@@ -16,6 +16,8 @@ struct Segment {
   std::vector<ValueId> outputs;
   /// One layer, such as NonZero, that finds the size of its result by computing it. It has no plan.
   bool unplanned = false;
+  /// Whether it follows such a layer or lies in a loop, so that it may never meet the same shapes again.
+  bool sizes_vary = false;
 };
 
 /// `constants` is indexed by ValueId, and layers that give only constants are left out. The last segment

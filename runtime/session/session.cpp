@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 
+#include "runtime/base/cancellation.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/cpu/isa.hpp"
@@ -8,9 +10,9 @@
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
 #include "runtime/primitives/evaluate.hpp"
+#include "runtime/session/graph_runner.hpp"
 #include "runtime/session/internals.hpp"
 #include "runtime/session/nearest_sizes.hpp"
-#include "runtime/session/segment_runner.hpp"
 
 namespace samebit {
 namespace {
@@ -43,12 +45,10 @@ struct Session::State {
   State(std::shared_ptr<const LoadedModel> loaded, const SessionOptions& resolved)
       : model(std::move(loaded)),
         options(resolved),
-        machine{*model, open_backend(*model, options), nullptr, std::vector<uintptr_t>(model->inputs.size())},
-        values(model->constants),
+        graph(*model, options),
+        tensors(model->inputs.size()),
         views(model->outputs.size()) {
-    if (options.device != "cpu") options.device = machine.backend->info().id;
-    runners.reserve(model->segments.size());
-    for (const Segment& segment : model->segments) runners.emplace_back(segment);
+    if (options.device != "cpu") options.device = graph.machine.backend->info().id;
   }
 
   std::span<const TensorView> run(std::span<const TensorView> inputs) {
@@ -58,13 +58,12 @@ struct Session::State {
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       check_input(model->inputs[i], inputs[i]);
-      values[model->graph.inputs[i].value] = Tensor::borrow(inputs[i]);
-      machine.callers_inputs[i] = reinterpret_cast<uintptr_t>(inputs[i].data);
+      tensors[i] = Tensor::borrow(inputs[i]);
     }
-    std::make_heap(machine.callers_inputs.begin(), machine.callers_inputs.end());
-    std::sort_heap(machine.callers_inputs.begin(),
-                   machine.callers_inputs.end());  // Half the code of std::sort.
 
+    const auto wants_to_stop = [&] { return is_cancelled.load(std::memory_order_relaxed); };
+    const CancelScope cancellable(wants_to_stop);
+    CancelScope::check();
     const DefaultFloatMode mode;
     const std::vector<Tensor>& outputs = run_graph(inputs);
     for (size_t i = 0; i < views.size(); ++i) {
@@ -90,9 +89,7 @@ struct Session::State {
   }
 
   const std::vector<Tensor>& run_references() {
-    std::vector<Tensor> inputs;
-    for (const GraphInput& input : model->graph.inputs) inputs.push_back(values[input.value]);
-    std::vector<Tensor> outputs = evaluate_graph(model->graph, inputs);
+    std::vector<Tensor> outputs = evaluate_graph(model->graph, tensors);
     for (Tensor& output : outputs) {
       if (!output) continue;
       output = output.clone();  // It may be an input or a constant.
@@ -104,34 +101,20 @@ struct Session::State {
   /// What is kept for other shapes must not stop a run that would fit a new session.
   const std::vector<Tensor>& run_within_memory() {
     try {
-      return run_segments();
+      return graph.run(tensors);
     } catch (const Failure& failure) {
       if (failure.error().code != ErrorCode::kLimit) throw;
     }
-    for (SegmentRunner& runner : runners) runner.release_memory(machine);
-    for (Tensor& value : values) value.owner.reset();  // Constants stay in the model; the rest is made anew.
-    machine.backend->release_memory();
-    return run_segments();
-  }
-
-  const std::vector<Tensor>& run_segments() {
-    for (size_t i = 0; i < runners.size(); ++i) {
-      const Segment& segment = model->segments[i];
-      if (segment.unplanned) {
-        evaluate_layer(model->graph.layers[segment.layers[0]], values);
-      } else {
-        runners[i].run(machine, values);
-      }
-    }
-    return runners.back().outputs();
+    graph.release_memory();
+    return graph.run(tensors);
   }
 
   std::shared_ptr<const LoadedModel> model;
   ResourceLimits resource_limits{model->limits};
   SessionOptions options;
-  Machine machine;
-  std::vector<SegmentRunner> runners;
-  std::vector<Tensor> values;  ///< By ValueId: what passes into, between and out of the segments.
+  GraphRunner graph;
+  std::atomic<bool> is_cancelled = false;
+  std::vector<Tensor> tensors;  ///< The inputs.
   std::vector<Tensor> reference_outputs;
   std::vector<TensorView> views;
 };
@@ -161,22 +144,24 @@ Result<std::span<const TensorView>> Session::run(std::span<const TensorView> inp
   return capture([&] { return state_->run(inputs); });
 }
 
+void Session::set_cancelled(bool cancelled) { state_->is_cancelled = cancelled; }
+
 SessionOptions Session::options() const { return state_->options; }
 
-const DeviceInfo& Session::device() const { return state_->machine.backend->info(); }
+const DeviceInfo& Session::device() const { return state_->graph.machine.backend->info(); }
 
 Result<std::monostate> Session::save_pipeline_cache() {
   return capture([&] {
-    state_->machine.backend->save_pipeline_cache();
+    state_->graph.machine.backend->save_pipeline_cache();
     return std::monostate();
   });
 }
 
 std::vector<StepTime> Internals::profile(Session& session, std::span<const TensorView> inputs) {
   std::vector<StepTime> times;
-  session.state_->machine.profile = &times;
+  session.state_->graph.machine.profile = &times;
   auto outputs = session.run(inputs);
-  session.state_->machine.profile = nullptr;
+  session.state_->graph.machine.profile = nullptr;
   unwrap(std::move(outputs));
   return times;
 }
@@ -184,15 +169,15 @@ std::vector<StepTime> Internals::profile(Session& session, std::span<const Tenso
 std::shared_ptr<const void> Internals::hold_output(const Session& session, size_t index) {
   const Session::State& state = *session.state_;
   return state.options.isa == Isa::kReference ? state.reference_outputs[index].owner
-                                              : state.runners.back().hold_output(index);
+                                              : state.graph.runners.back().hold_output(index);
 }
 
 std::vector<int> Internals::layers_on_host(const Session& session) {
   const Session::State& state = *session.state_;
   std::vector<int> layers;
-  for (size_t i = 0; i < state.runners.size(); ++i) {
+  for (size_t i = 0; i < state.graph.runners.size(); ++i) {
     const Segment& segment = state.model->segments[i];
-    for (const int layer : segment.unplanned ? segment.layers : state.runners[i].layers_on_host())
+    for (const int layer : segment.unplanned ? segment.layers : state.graph.runners[i].layers_on_host())
       layers.push_back(layer);
   }
   return layers;
@@ -200,16 +185,17 @@ std::vector<int> Internals::layers_on_host(const Session& session) {
 
 void Internals::keep_state_on_device(Session& session) {
   // The outputs of a later segment could not be told from those of the first.
-  session.state_->machine.keeps_state = session.state_->runners.size() == 1;
+  session.state_->graph.machine.keeps_state = session.state_->graph.runners.size() == 1;
 }
 
 bool Internals::has_state_on_device(const Session& session) {
-  return session.state_->runners.back().has_state_on_device();
+  return session.state_->graph.runners.back().has_state_on_device();
 }
 
 size_t Internals::arena_bytes(const Session& session) {
   size_t bytes = 0;
-  for (const SegmentRunner& runner : session.state_->runners) bytes = std::max(bytes, runner.arena_bytes());
+  for (const SegmentRunner& runner : session.state_->graph.runners)
+    bytes = std::max(bytes, runner.arena_bytes());
   return bytes;
 }
 

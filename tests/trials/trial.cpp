@@ -17,7 +17,7 @@ int Formula::tensor(ValueId value, DataType type) {
 }
 
 int Formula::apply(Opcode opcode, int a, int b, int c) {
-  const bool compares = opcode >= Opcode::kEqual && opcode <= Opcode::kIsNan;
+  const bool compares = is_comparison(opcode);
   return add({opcode, compares ? DataType::kBool : expression[opcode == Opcode::kSelect ? b : a].type,
               static_cast<uint8_t>(a), static_cast<uint8_t>(arity(opcode) > 1 ? b : 0),
               static_cast<uint8_t>(arity(opcode) > 2 ? c : 0)});

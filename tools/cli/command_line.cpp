@@ -31,7 +31,9 @@ std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, const 
   CLI::App* command = app.add_subcommand(name, description);
   const auto limits = std::make_shared<std::vector<std::string>>();
   if constexpr (!std::is_same_v<Flags, DevicesFlags> && !std::is_same_v<Flags, SelfTestFlags>) {
-    command->add_option("--limit", *limits, "file_bytes, nodes, rank, nesting, image_pixels or memory_bytes")
+    command
+        ->add_option("--limit", *limits,
+                     "file_bytes, nodes, rank, nesting, loop_rounds, image_pixels or memory_bytes")
         ->type_name("NAME=N[K|M|G|T]")
         ->allow_extra_args(false);
   }

@@ -21,6 +21,8 @@ struct Constraints {
   std::set<std::string> unscaled;  ///< The nodes whose weights must stay as they are.
   bool keeps_integers = false;     ///< As in `ConversionPlan`,
   std::set<std::string> floats;    ///< but for these nodes.
+  /// No rule of a plan reaches into a loop, so its products stay direct and their weights as they are.
+  bool is_loop_body = false;
 };
 
 /// A graph that is open for a pass to change. It keeps five promises so that passes need not:
@@ -58,7 +60,10 @@ class Editor {
   /// Whether it comes from constants alone, so that the runtime computes it once, at load.
   bool is_static(ValueId value) const { return uses_[value].is_static; }
   bool is_output(ValueId value) const { return !uses_[value].outputs.empty(); }
-  bool may_scale_weights(const Layer& layer) const { return !comes_from(layer, constraints_.unscaled); }
+  bool may_scale_weights(const Layer& layer) const {
+    return !is_loop_body() && !comes_from(layer, constraints_.unscaled);
+  }
+  bool is_loop_body() const { return constraints_.is_loop_body; }
   ConverterVersion converter() const { return constraints_.converter; }
   bool keeps_integers() const { return constraints_.keeps_integers; }
   bool must_be_float(const Layer& layer) const {

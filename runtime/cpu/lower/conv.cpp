@@ -1,4 +1,5 @@
 #include "kernels/pack.hpp"
+#include "runtime/cpu/lower/general_conv.hpp"
 #include "runtime/cpu/lower/int8_conv.hpp"
 
 namespace samebit::cpu {
@@ -121,14 +122,17 @@ bool suits_igemm(const kernels::Kernels& /*kernels*/, const ConvShape& /*shape*/
 }  // namespace
 
 View lower(Lowering& lowering, const op::Conv& conv) {
-  if (!fits_conv_kernels(lowering)) return {};
+  const Window window = window_of(conv, lowering.input_fact(0).shape, lowering.input_fact(1).shape);
+  const Shape no_padding = Shape::filled(window.input.rank(), 0);
+  const bool is_padded = window.pad_begin != no_padding || window.pad_end != no_padding;
+  if (!fits_conv_kernels(lowering) || (is_padded && !lowering.has_finite_weights())) {
+    const GeneralConv general{window, conv.groups};
+    if (conv.algorithm != op::Algorithm::Direct || !fits_general_conv(lowering, general)) return {};
+    return lower_general_conv(lowering, general, lowering.view(lowering.input(0)));
+  }
   const Tensor& weights = *lowering.constant(lowering.input(1));
-  const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const bool is_int8 = computes_in_integers(lowering.layer().precision);
   if (is_int8 && !can_stage(window)) return {};
-  const Shape no_padding = Shape::filled(window.input.rank(), 0);
-  if ((window.pad_begin != no_padding || window.pad_end != no_padding) && !lowering.has_finite_weights())
-    return {};
 
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const FusedEpilogue fused(lowering, 1, lowering.constant(lowering.input(2)));

@@ -1,4 +1,5 @@
 #include "kernels/pack.hpp"
+#include "runtime/cpu/lower/general_conv.hpp"
 #include "runtime/cpu/lower/int8_conv.hpp"
 
 namespace samebit::cpu {
@@ -90,10 +91,15 @@ PhaseKernel int8_phase(Lowering& lowering, const Phase& y, const Phase& x, int64
 }  // namespace
 
 View lower(Lowering& lowering, const op::ConvTranspose& conv) {
-  if (!fits_conv_kernels(lowering) || !lowering.has_finite_weights()) return {};
+  const Window window = window_of(conv, lowering.input_fact(0).shape, lowering.input_fact(1).shape);
+  if (!fits_conv_kernels(lowering) || !lowering.has_finite_weights()) {
+    const GeneralConv general{window, conv.groups, true};
+    return fits_general_conv(lowering, general)
+               ? lower_general_conv(lowering, general, lowering.view(lowering.input(0)))
+               : View{};
+  }
   const bool is_int8 = computes_in_integers(lowering.layer().precision);
   const Tensor& weights = *lowering.constant(lowering.input(1));
-  const Window window = window_of(conv, lowering.fact(lowering.input(0)).shape, weights.shape);
   const kernels::Axis y = y_axis(window);
   const kernels::Axis x = x_axis(window);
   constexpr int64_t kMaxPhases = 4096;  // Each is planned as a convolution of its own.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/cpu/lowering.hpp"
+#include "runtime/cpu/lower/mix_along.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
 #include "runtime/primitives/geometry.hpp"
 #include "runtime/primitives/int8.hpp"
@@ -13,17 +13,17 @@ namespace {
 
 /// For the element sizes that no kernel has.
 template <class T>
-void copy_rows(const Work& work, int64_t width, int64_t channels) {
-  const Image& output = work.images[0];
-  const Image& input = work.images[1];
-  for (int64_t y = work.rows.begin; y < work.rows.end; ++y) {
-    for (int64_t x = 0; x < width; ++x) {
-      T* to = output.row<T>(y) + x * output.pixel_stride;
-      const T* from = input.row<T>(y) + x * input.pixel_stride;
-      for (int64_t c = 0; c < channels; ++c) {
-        std::memcpy(to + c * output.channel_stride, from + c * input.channel_stride, sizeof(T));
-      }
+void copy_pixels(const kernels::Line& output, const kernels::Line& input, int64_t pixels, int64_t channels) {
+  const int64_t to_step = output.channel_stride, from_step = input.channel_stride;
+  for (int64_t p = 0; p < pixels; ++p) {
+    T* to = static_cast<T*>(output.data) + p * output.pixel_stride;
+    const T* from = static_cast<const T*>(input.data) + p * input.pixel_stride;
+    if (to_step == 1 && from_step == 1 && channels > 4) {
+      std::memcpy(to, from, channels * sizeof(T));
+      continue;
     }
+    for (int64_t c = 0; c < channels; ++c, to += to_step, from += from_step)
+      __builtin_memcpy(to, from, sizeof(T));
   }
 }
 
@@ -39,6 +39,14 @@ std::pair<int64_t, int64_t> outer_and_inner(const View& view) {
 
 }  // namespace
 
+void copy_elements(const kernels::Kernels& kernels, DataType type, kernels::Line to, kernels::Line from,
+                   int64_t pixels, int64_t channels) {
+  const size_t size = size_of(type);
+  to.format = from.format = size == 1 ? Format::kUint8 : Format::kFloat;
+  const auto copy = size == 2 ? copy_pixels<uint16_t> : size == 8 ? copy_pixels<uint64_t> : kernels.convert;
+  copy(to, from, pixels, channels);
+}
+
 Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from) {
   // To transpose, the loops must leave both views' innermost axes to the kernel.
   const int guide = outer_and_inner(to).first == outer_and_inner(from).second ? 1 : 0;
@@ -50,18 +58,15 @@ Step copy_step(const kernels::Kernels& kernels, const View& to, const View& from
   if (transposes) require_pixels(step, kernels::kMaxLanes);
   step.cycles = static_cast<double>(to.shape.count()) / kernels.lanes * (transposes ? 3 : 1);
 
-  const size_t size = size_of(to.type);
-  if (size == sizeof(float) || is_byte(to.type)) {
-    for (Port& port : step.ports) port.access = Access::kConverts;
-    step.run = [=, convert = kernels.convert](const Work& work) {
-      for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
-        convert(work.images[0].line(y), work.images[1].line(y), pixels, channels);
-      });
-    };
-  } else {
-    const auto copy = size == 1 ? copy_rows<uint8_t> : size == 2 ? copy_rows<uint16_t> : copy_rows<uint64_t>;
-    step.run = [=](const Work& work) { copy(work, width, channels); };
-  }
+  const bool converts = size_of(to.type) == sizeof(float) || is_byte(to.type);
+  for (Port& port : step.ports) port.access = Access::kConverts;
+  step.run = [=, &kernels, type = to.type](const Work& work) {
+    for_each_line(work, 2, width, [&](int64_t y, int64_t pixels) {
+      if (converts) return kernels.convert(work.images[0].line(y), work.images[1].line(y), pixels, channels);
+      copy_elements(kernels, type, line_of(work.images[0], type, y), line_of(work.images[1], type, y), pixels,
+                    channels);
+    });
+  };
   return step;
 }
 
@@ -108,35 +113,38 @@ void Lowering::copy_piece(const View& to, const View& from) {
   add(copy_step(kernels_, to, source));
 }
 
-View lower(Lowering& lowering, const op::Pad& pad) {
-  if (pad.mode != op::PadMode::Constant) return {};
-  const PadGeometry geometry = pad_geometry(lowering.input_tensors());
-  View from = lowering.view(lowering.input(0));
-  for (int axis = 0; axis < from.rank(); ++axis) {
-    const int64_t start = std::max<int64_t>(-geometry.before[axis], 0);
-    const int64_t kept = from.shape[axis] - start - std::max<int64_t>(-geometry.after[axis], 0);
-    if (kept <= 0) return {};
-    from = from.sliced(axis, start, kept);
-  }
-
-  View filler = lowering.input(2) == kAbsent ? lowering.constant_view(Tensor::zeros(from.type, {}))
-                                             : lowering.view(lowering.input(2));
-  const View whole = lowering.result(from.order());
+void add_padding(Lowering& lowering, const View& whole, const View& from, const Shape& before, View filler) {
   View inside = whole;
   for (const int64_t next : whole.order()) {
     const auto axis = static_cast<int>(next);
-    const int64_t before = std::max<int64_t>(geometry.before[axis], 0);
-    const int64_t end = before + from.shape[axis];
+    const int64_t end = before[axis] + from.shape[axis];
     for (const View& margin :
-         {inside.sliced(axis, 0, before), inside.sliced(axis, end, inside.shape[axis] - end)}) {
+         {inside.sliced(axis, 0, before[axis]), inside.sliced(axis, end, inside.shape[axis] - end)}) {
       if (margin.shape[axis] == 0) continue;
       filler.shape = margin.shape;
       filler.strides = Shape::filled(margin.rank(), 0);
       lowering.add(copy_step(lowering.kernels(), margin, filler));
     }
-    inside = inside.sliced(axis, before, from.shape[axis]);
+    inside = inside.sliced(axis, before[axis], from.shape[axis]);
   }
   lowering.add(copy_step(lowering.kernels(), inside, from));
+}
+
+View lower(Lowering& lowering, const op::Pad& pad) {
+  PadGeometry geometry = pad_geometry(lowering.input_tensors());
+  if (pad.mode != op::PadMode::Constant) return lower_repeating_pad(lowering, pad.mode, geometry);
+  View from = lowering.view(lowering.input(0));
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    const PadAxis along(from.shape[axis], geometry.before[axis], geometry.after[axis]);
+    if (along.kept <= 0) return {};
+    from = from.sliced(axis, along.first, along.kept);
+    geometry.before[axis] = along.lead;
+  }
+
+  const View filler = lowering.input(2) == kAbsent ? lowering.constant_view(Tensor::zeros(from.type, {}))
+                                                   : lowering.view(lowering.input(2));
+  const View whole = lowering.result(from.order());
+  add_padding(lowering, whole, from, geometry.before, filler);
   return whole;
 }
 

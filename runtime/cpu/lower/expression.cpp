@@ -11,7 +11,13 @@ namespace {
 static_assert(kernels::Program::kMaxOperations > kMaxInstructions, "a copy may be appended");
 static_assert(Step::kMaxPorts >= kMaxOperands + 2);
 
-/// The layout of the input that has the most distinct elements, or of the first channels-last one of them.
+double cycles_per_vector(Opcode opcode) {
+  if (opcode <= Opcode::kConstant) return 0.5;
+  return is_function(opcode) ? 10 : 1.5;
+}
+
+}  // namespace
+
 Order leading_order(const std::vector<View>& inputs) {
   const auto rank_of = [](const View& view) {
     int64_t distinct = 1;
@@ -23,13 +29,6 @@ Order leading_order(const std::vector<View>& inputs) {
   if (std::get<0>(rank_of(leader))) return leader.order();
   return std::get<1>(rank_of(leader)) ? innermost(4, 1) : row_major(leader.rank());
 }
-
-double cycles_per_vector(Opcode opcode) {
-  if (opcode <= Opcode::kConstant) return 0.5;
-  return opcode >= Opcode::kSqrt && opcode <= Opcode::kSigmoid ? 10 : 1.5;
-}
-
-}  // namespace
 
 bool has_kernel(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
@@ -50,6 +49,7 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   const bool rounds = math != ExpressionMath::kFloat32;
   const bool has_bytes =
       std::ranges::any_of(expression, [](const Instruction& step) { return is_byte(step.type); });
+  if (!has_kernel(expression) && !rounds) return lower_typed_expression(lowering, result);
   if (!has_kernel(expression) || (rounds && has_bytes)) return lower_reference_expression(lowering, result);
   // Storing bytes rounds them.
   if (const size_t size = expression.size();

@@ -56,11 +56,38 @@ View pack_at_run_time(Lowering& lowering, const View& right, const kernels::Pane
   return packed;
 }
 
+/// Row by row, on dense matrices.
+View lower_integer_matmul(Lowering& lowering) {
+  const Fact& fact = lowering.results()[0];
+  if (fact.type != DataType::kInt32 && fact.type != DataType::kInt64) return {};
+  const int rank = fact.shape.rank();
+  const View left = lowering.row_major_view(lowering.view(lowering.input(0)));
+  const View right = lowering.row_major_view(lowering.view(lowering.input(1)));
+  const int64_t rows = fact.shape[rank - 2], depth = left.shape[left.rank() - 1],
+                columns = fact.shape[rank - 1];
+  const View views[] = {lowering.temporary(fact.type, fact.shape, row_major(rank)),
+                        left.broadcast_to(with_last(fact.shape, rows, depth)),
+                        right.broadcast_to(with_last(fact.shape, depth, columns))};
+  Step step = free_step("integer matmul", views, rows);
+  step.batch = fact.shape.part(0, rank - 2);
+  for (int i = 0; i < 3; ++i) step.ports[i].batch_strides = views[i].strides.part(0, rank - 2);
+  step.cycles = lowering.sweep_cycles(fact.shape.count()) * static_cast<double>(depth);
+  step.run = [=, size = size_of(fact.type), kernel = lowering.kernels().integer_gemm](const Work& work) {
+    for (int64_t row = work.rows.begin; row < work.rows.end; ++row) {
+      kernel(size == 4 ? kernels::Lane::kInt32 : kernels::Lane::kInt64,
+             work.images[0].row<std::byte>(0) + row * columns * size,
+             work.images[1].row<std::byte>(0) + row * depth * size, work.images[2].data, depth, columns);
+    }
+  };
+  lowering.add(std::move(step));
+  return views[0];
+}
+
 }  // namespace
 
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   if (computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
-  if (lowering.results()[0].type != DataType::kFloat32) return {};
+  if (lowering.results()[0].type != DataType::kFloat32) return lower_integer_matmul(lowering);
   const kernels::Kernels& kernels = lowering.product_kernels();
   const int rank = lowering.results()[0].shape.rank();
   View left = lowering.view(lowering.input(0));

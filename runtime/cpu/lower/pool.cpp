@@ -1,3 +1,4 @@
+#include "runtime/cpu/lower/mix_along.hpp"
 #include "runtime/cpu/lower/window.hpp"
 #include "runtime/primitives/strided.hpp"
 
@@ -20,7 +21,14 @@ std::vector<int32_t> tap_counts(const kernels::Axis& axis, int64_t begin, int64_
 
 View lower(Lowering& lowering, const op::Pool& pool) {
   const bool in_bytes = is_byte_image(lowering.results()[0]) && pool.kind == op::PoolKind::Max;
-  if (!(in_bytes || is_float_image(lowering.results()[0])) || lowering.layer().outputs.size() > 1) return {};
+  if (!(in_bytes || is_float_image(lowering.results()[0])) || lowering.layer().outputs.size() > 1)
+    return lower_general_pool(lowering, pool);
+  // The pooling kernel has a lane for each channel.
+  const bool leaves_lanes_idle =
+      lowering.results()[0].shape[1] * 4 <= lowering.kernels().lanes || lowering.results()[0].shape[1] == 1;
+  if (pool.kind == op::PoolKind::Max && leaves_lanes_idle) {
+    if (const View result = lower_general_pool(lowering, pool)) return result;
+  }
   const View input = lowering.contiguous(lowering.view(lowering.input(0)), 1);
   const Window window = window_of(pool, input.shape);
   const View result = lowering.result(innermost(input.rank(), 1));

@@ -1,6 +1,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/cpu/lower/mix_along.hpp"
 #include "runtime/cpu/lower/window.hpp"
 
 namespace samebit::cpu {
@@ -75,16 +76,17 @@ View lower(Lowering& lowering, const op::Resize& resize) {
   const Fact& fact = lowering.results()[0];
   const bool linear = resize.interpolation == op::Interpolation::Linear && !resize.antialias;
   const bool nearest = resize.interpolation == op::Interpolation::Nearest;
-  if (is_byte_image(fact) ? !nearest : !is_float_image(fact) || !(linear || nearest)) return {};
   // The region of a crop need not be known until the model runs.
   if (resize.coordinates == op::Coordinates::TfCropAndResize) return {};
+  if (is_byte_image(fact) ? !nearest : !is_float_image(fact) || !(linear || nearest))
+    return lower_general_resize(lowering, resize);
   const std::vector<ResizeTaps> taps = resize_taps(resize, lowering.input_tensors(), fact.shape);
   const int rank = fact.shape.rank();
   // The channels are the second axis, or the last in a graph that is channels-last itself.
   const int channel_axis = taps[1].identity ? 1 : rank - 1;
   if (!taps[0].identity || !taps[channel_axis].identity ||
       !std::all_of(taps.begin(), taps.end(), fits_kernel))
-    return {};
+    return lower_general_resize(lowering, resize);
 
   Order axes{0, channel_axis};
   for (int axis = 1; axis < rank; ++axis) {

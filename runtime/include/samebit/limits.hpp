@@ -16,6 +16,8 @@ struct Limits {
   /// The size of any tensor, and all that the model or any one of its sessions holds in tensors and working
   /// memory. At most 2^40.
   uint64_t memory_bytes = uint64_t{16} << 30;
+  /// The rounds of one loop, along with those of the loops inside it.
+  uint64_t loop_rounds = 100'000;
 };
 
 }  // namespace samebit

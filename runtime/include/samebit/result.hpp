@@ -13,9 +13,10 @@ enum class ErrorCode {
   kInvalidModel,     ///< A damaged file, or a graph that breaks its own rules.
   kUnsupported,      ///< Sound, but beyond this build or this machine.
   kOutOfMemory,
-  kInternal,  ///< A fault in samebit.
-  kDevice,    ///< A GPU that is absent, refused or lost.
-  kLimit,     ///< Beyond one of the stated limits, which the caller may raise.
+  kInternal,   ///< A fault in samebit.
+  kDevice,     ///< A GPU that is absent, refused or lost.
+  kLimit,      ///< Beyond one of the stated limits, which the caller may raise.
+  kCancelled,  ///< A run that Session::set_cancelled stopped.
 };
 
 struct Error {

@@ -48,9 +48,10 @@ enum {
   SAMEBIT_ERROR_INVALID_MODEL = 4,     ///< A damaged file, or a graph that breaks its own rules.
   SAMEBIT_ERROR_UNSUPPORTED = 5,       ///< Sound, but beyond this build or this machine.
   SAMEBIT_ERROR_OUT_OF_MEMORY = 6,
-  SAMEBIT_ERROR_INTERNAL = 7,  ///< A fault in samebit.
-  SAMEBIT_ERROR_DEVICE = 8,    ///< A GPU that is absent, refused or lost.
-  SAMEBIT_ERROR_LIMIT = 9      ///< Beyond one of the stated limits, which the caller may raise.
+  SAMEBIT_ERROR_INTERNAL = 7,   ///< A fault in samebit.
+  SAMEBIT_ERROR_DEVICE = 8,     ///< A GPU that is absent, refused or lost.
+  SAMEBIT_ERROR_LIMIT = 9,      ///< Beyond one of the stated limits, which the caller may raise.
+  SAMEBIT_ERROR_CANCELLED = 10  ///< A run that samebit_session_set_cancelled stopped.
 };
 
 /// SAMEBIT_OK for NULL.
@@ -114,6 +115,7 @@ typedef struct samebit_model_options {
   /// The size of any tensor, and all that the model or any one of its sessions holds in tensors and working
   /// memory. 0: 16 GiB.
   uint64_t memory_bytes;
+  uint64_t loop_rounds;  ///< The rounds of one loop, along with those of the loops inside it. 0: 100,000.
 } samebit_model_options;
 
 /// Maps the file into memory. The file must not change while the model or a session of it lives.
@@ -251,6 +253,10 @@ SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_run(samebit_session
                                                                  const samebit_tensor* inputs,
                                                                  size_t input_count,
                                                                  const samebit_tensor** outputs);
+
+/// While `cancelled` is not 0, runs fail with SAMEBIT_ERROR_CANCELLED. One that is under way stops within
+/// about a layer's time. Unlike the rest, it may be called from any thread, and from a signal handler.
+SAMEBIT_API void samebit_session_set_cancelled(samebit_session* session, int32_t cancelled);
 
 /// Writes the pipelines that runs have compiled so far to the file that the options name, unless it has them
 /// already. Does nothing on the CPU, or with no file.

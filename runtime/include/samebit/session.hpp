@@ -63,6 +63,10 @@ class Session {
   /// nothing, unless the size of a tensor depends on data. A failed run leaves the session usable.
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs);
 
+  /// While this is set, runs fail with kCancelled. One that is under way stops within about a layer's time.
+  /// Unlike the rest, it may be called from any thread, and from a signal handler.
+  void set_cancelled(bool cancelled);
+
   /// The options in force, with the defaults resolved.
   SessionOptions options() const;
   /// Where it runs. Show the user its notice, if it has one.

@@ -96,7 +96,7 @@ Tensor run(Opcode opcode, const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     layer.expression.push_back({Opcode::kInput, inputs[i].type, static_cast<uint8_t>(i)});
   }
-  const bool compares = opcode >= Opcode::kEqual && opcode <= Opcode::kIsNan;
+  const bool compares = is_comparison(opcode);
   layer.expression.push_back({opcode, compares ? DataType::kBool : inputs.back().type, 0,
                               static_cast<uint8_t>(inputs.size() > 1 ? 1 : 0),
                               static_cast<uint8_t>(inputs.size() > 2 ? 2 : 0)});

@@ -53,12 +53,13 @@ void fit_to_type(Array& array, const Rounding& rounding) {
   }
 }
 
-/// The tensors that a node reads: its inputs, and then what its branches take from around them.
+/// The tensors that a node reads: its inputs, and then what its subgraphs take from around them.
 std::vector<std::string> reads_of(const onnx::Node& node) {
   std::vector<std::string> reads = node.inputs;
   for (const onnx::Attribute& attribute : node.attributes) {
     if (!attribute.graph) continue;
     std::unordered_set<std::string> own;
+    for (const onnx::ValueInfo& input : attribute.graph->inputs) own.insert(input.name);
     for (const onnx::NamedTensor& tensor : attribute.graph->initializers) own.insert(tensor.name);
     for (const onnx::Node& inner : attribute.graph->nodes)
       own.insert(inner.outputs.begin(), inner.outputs.end());
@@ -107,7 +108,7 @@ class Evaluator::Walk {
       : evaluator_(evaluator), given_(given), rounding_(rounding), scope_(std::move(scope)), whole_(whole) {}
 
   Arrays run(const std::vector<std::string>& wanted, std::vector<const onnx::Node*>& order) {
-    require_within(Limit::kNesting, scope_.depth, "functions and branches are nested ", scope_.depth,
+    require_within(Limit::kNesting, scope_.depth, "functions, branches and loops are nested ", scope_.depth,
                    " deep");
     plan(wanted, order);
     for (const onnx::Node* node : order) {
@@ -206,17 +207,56 @@ class Evaluator::Walk {
     return Walk(inner, nothing, rounding_, std::move(scope), whole_).run(wanted, order);
   }
 
-  Arrays run_branch(const Call& call) {
-    const Number condition = call[0].numbers.at(0);
-    whole_.is_open = whole_.is_open || condition.slack > 0;
-    const onnx::Attribute* branch = call.node.attribute(condition.value != 0 ? "then_branch" : "else_branch");
-    require(branch != nullptr && branch->graph, "a branch is missing");
+  Arrays run_subgraph(const Call& call, const char* attribute, const std::vector<const Array*>& inputs = {}) {
+    const onnx::Attribute* found = call.node.attribute(attribute);
+    require(found != nullptr && found->graph, attribute, " is missing");
+    const onnx::Graph& graph = *found->graph;
     Scope scope{scope_.opset, {}, scope_.arguments};
     for (const std::string& name : reads_of(call.node)) scope.inputs[name] = find(name);
+    for (size_t i = 0; i < inputs.size(); ++i) scope.inputs[graph.inputs.at(i).name] = inputs[i];
     std::vector<std::string> wanted;
-    for (const onnx::ValueInfo& output : branch->graph->outputs) wanted.push_back(output.name);
-    return run_inner({evaluator_.model_, branch->graph->nodes, branch->graph->initializers}, std::move(scope),
-                     wanted);
+    for (const onnx::ValueInfo& output : graph.outputs) wanted.push_back(output.name);
+    return run_inner({evaluator_.model_, graph.nodes, graph.initializers}, std::move(scope), wanted);
+  }
+
+  /// A number that decides which nodes run.
+  double decide(const Array& array) {
+    whole_.is_open = whole_.is_open || array.numbers.at(0).slack > 0;
+    return array.numbers.at(0).value;
+  }
+
+  Arrays run_loop(const Call& call) {
+    const double most = call.optional(0) ? decide(call[0]) : kInfinity;
+    const bool has_condition = call.optional(1) || !call.optional(0);
+    // The condition and the carried values, and then what each round gave of the rest.
+    Arrays state = only(call.optional(1) ? call[1] : reshaped(Array::list(DataType::kBool, {1}), {}));
+    for (size_t i = 2; i < call.inputs.size(); ++i) state.push_back(call[i]);
+    Arrays stacks(call.node.outputs.size() + 1 - state.size());
+    for (Array& stack : stacks) stack.shape = {0};
+
+    int64_t round = 0;
+    for (; static_cast<double>(round) < most && (!has_condition || decide(state[0]) != 0); ++round) {
+      ++whole_.loop_rounds;
+      require_within(Limit::kLoopRounds, whole_.loop_rounds, "it needs ", whole_.loop_rounds,
+                     " rounds or more");
+      const Array number = reshaped(Array::list(DataType::kInt64, {static_cast<double>(round)}), {});
+      std::vector<const Array*> inputs{&number};
+      for (const Array& array : state) inputs.push_back(&array);
+      Arrays results = run_subgraph(call, "body", inputs);
+      for (size_t i = 0; i < state.size(); ++i) state[i] = std::move(results.at(i));
+      for (size_t i = 0; i < stacks.size(); ++i) {
+        const Array& item = results.at(state.size() + i);
+        stacks[i].type = item.type;
+        stacks[i].shape = {round + 1};
+        for (const int64_t extent : item.shape) stacks[i].shape.push_back(extent);
+        stacks[i].numbers.insert(stacks[i].numbers.end(), item.numbers.begin(), item.numbers.end());
+        require(stacks[i].count() == stacks[i].shape.count(), "its rounds give different shapes to stack");
+      }
+    }
+    require(round > 0 || stacks.empty(), "with no rounds, the shape of what it stacks is not defined");
+    state.erase(state.begin());
+    std::ranges::move(stacks, std::back_inserter(state));
+    return state;
   }
 
   Arrays run_function(const Call& call) {
@@ -236,7 +276,9 @@ class Evaluator::Walk {
   }
 
   Arrays run_operator(const Call& call) {
-    if (full_type(call.node) == "If") return run_branch(call);
+    if (full_type(call.node) == "If")
+      return run_subgraph(call, decide(call[0]) != 0 ? "then_branch" : "else_branch");
+    if (full_type(call.node) == "Loop") return run_loop(call);
     const auto found = all_operators().find(full_type(call.node));
     if (found == all_operators().end()) return run_function(call);
     Arrays results = found->second(call);

@@ -19,10 +19,11 @@ struct Evaluation {
   /// Whether a near-tie decided a branch or a selection, so that other results are right too.
   bool is_open = false;
   bool has_integer_in_doubt = false;  ///< Whether some node could rightly have given another integer.
+  uint64_t loop_rounds = 0;
 };
 
-/// Evaluates parts of a model's main graph, with the branches and functions that they call. The model must
-/// outlive it.
+/// Evaluates parts of a model's main graph, with the branches, loops and functions that they call. The model
+/// must outlive it.
 class Evaluator {
  public:
   explicit Evaluator(const onnx::Model& model);

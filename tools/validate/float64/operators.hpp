@@ -54,7 +54,8 @@ inline Arrays only(Array array) {
   return arrays;
 }
 
-/// Every operator that the converter supports, but for If. One of another domain is called DOMAIN.TYPE.
+/// Every operator that the converter supports, but for If and Loop. One of another domain is called
+/// DOMAIN.TYPE.
 const Operators& all_operators();
 
 // The table, in parts. Each is at the end of the file of its name.
