@@ -275,7 +275,8 @@ struct TypedOperation {
   [[gnu::always_inline]] bool has_kernel() const {
     using enum Opcode;
     if (opcode == kCast || opcode == kSelect || (opcode >= kEqual && opcode <= kLessEqual)) return true;
-    const bool is_plain = (opcode >= kAdd && opcode <= kMultiply) || opcode == kMin || opcode == kMax;
+    const bool is_plain = (opcode >= kAdd && opcode <= kDivide) || opcode == kMin || opcode == kMax ||
+                          opcode == kMod || opcode == kFmod;
     return input != Lane::kFloat && (is_plain || (opcode >= kAnd && opcode <= kNot));
   }
 };

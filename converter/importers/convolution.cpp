@@ -1,5 +1,7 @@
 #include "converter/importers/convolution.hpp"
 
+#include <algorithm>
+
 #include "converter/builder/activations.hpp"
 #include "converter/builder/window.hpp"
 #include "converter/importers/table.hpp"
@@ -90,6 +92,31 @@ void import_fused_conv(Node& node) {
   node.set_output(activation.apply(sum, parameters));
 }
 
+/// With strides of 1, the image is the sum of a shifted plane for each tap. `columns` is [N, C, taps,
+/// steps...].
+Ref sum_of_planes(Ref columns, const Shape& block, const op::Conv& window, Ref image) {
+  Builder& builder = *columns.builder;
+  const int rank = block.rank();
+  Axes margins;
+  for (int axis = 0; axis < 2 * rank; ++axis)
+    margins.push_back(checked_multiply(block[axis % rank] - 1, window.dilations[axis % rank]));
+  const Ref padded =
+      add_layer(op::Pad{}, {columns, builder.list(margins), {}, builder.list(axis_range(3, rank + 3))});
+  Formula sum(0, columns.type());
+  Shape tap = Shape::filled(rank, 0);
+  for (int64_t index = 0; index < block.count(); ++index, next_index(tap, block)) {
+    Axes first{index};
+    for (int axis = 0; axis < rank; ++axis)
+      first.push_back(checked_add(window.pads[axis], margins[axis] - tap[axis] * window.dilations[axis]));
+    const Ref starts = builder.list(first);
+    const Ref plane = add_layer(op::Slice{}, {padded, starts, starts + join(builder, {1, image}),
+                                              builder.list(axis_range(2, rank + 3))});
+    // A layer can read only so many tensors.
+    sum = (index > 0 && index % kMaxOperands == 0 ? Formula(Ref(sum)) : sum) + plane;
+  }
+  return squeeze(sum, {2});
+}
+
 /// Adds each column's element to its place in the padded image, then cuts the padding off.
 void import_col2im(Node& node) {
   Builder& builder = node.builder();
@@ -106,6 +133,15 @@ void import_col2im(Node& node) {
   const Ref reach = (block - 1) * builder.list(window.dilations) + 1;
   const Ref steps = (padded - reach) / builder.list(window.strides) + 1;
 
+  const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
+  constexpr int64_t kMostPlanes = 64;
+  const Shape taps(constant_integers(block).value_or(Axes{0}));
+  const auto is_positive = [](int64_t number) { return number > 0; };
+  if (std::ranges::count(window.strides, 1) == rank && std::ranges::all_of(taps, is_positive) &&
+      std::ranges::all_of(window.dilations, is_positive) && taps.count() <= kMostPlanes &&
+      x.type() != DataType::kBool)
+    return node.set_output(sum_of_planes(reshape(x, {planes, product(block), steps}), taps, window, image));
+
   // Has the shape [block..., steps...], like the columns.
   Ref places = scalar(builder, DataType::kInt64, 0);
   for (int64_t axis = 0; axis < rank; ++axis) {
@@ -113,7 +149,6 @@ void import_col2im(Node& node) {
     const Ref step = append_axes(count_to(entry(steps, axis)), rank - 1 - axis);
     places = places * entry(padded, axis) + tap * window.dilations[axis] + step * window.strides[axis];
   }
-  const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
   // With the planes innermost, each place takes a whole run of elements.
   const Ref columns = transpose(reshape(x, {product(planes), product(block) * product(steps)}), {1, 0});
   const Ref by_place = add_layer(op::Scatter{.indexing = op::Indexing::Tuples, .combine = op::Combine::Add},

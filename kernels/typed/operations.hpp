@@ -45,6 +45,18 @@ SAMEBIT_INLINE To saturated(float x) {
   return static_cast<To>(whole | (Limits::max() & -Wide{high}) | (Limits::min() & -Wide{low}));
 }
 
+/// No instruction set divides integers in vectors. A divisor of 0 gives 0, and one of -1 must not trap.
+template <class S, class T>
+[[gnu::noinline]] void divide_units(Opcode opcode, T* to, const T* a, const T* b, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const bool is_special = b[i] == 0 || (std::is_signed_v<T> && b[i] == T(-1));
+    const auto quotient = static_cast<T>(is_special ? std::make_unsigned_t<T>(a[i]) * b[i] : a[i] / b[i]);
+    const auto rest = static_cast<T>(is_special ? 0 : a[i] % b[i]);
+    const bool is_moved = opcode == Opcode::kMod && rest != 0 && std::is_signed_v<T> && (rest ^ b[i]) < 0;
+    to[i] = opcode == Opcode::kDivide ? quotient : static_cast<T>(is_moved ? rest + b[i] : rest);
+  }
+}
+
 template <class S, class T>
 SAMEBIT_INLINE void operate_on(const TypedOperation& operation, void* output, const void* const inputs[3],
                                int64_t count) {
@@ -87,6 +99,11 @@ SAMEBIT_INLINE void operate_on(const TypedOperation& operation, void* output, co
       SAMEBIT_CASE(Opcode::kOr, T, a | b);
       SAMEBIT_CASE(Opcode::kXor, T, a ^ b);
       SAMEBIT_CASE(Opcode::kNot, T, a ^ 1);
+      case Opcode::kDivide:
+      case Opcode::kMod:
+      case Opcode::kFmod:
+        return divide_units<S>(operation.opcode, static_cast<T*>(output), static_cast<const T*>(inputs[0]),
+                               static_cast<const T*>(inputs[1]), count);
       default:
         return select_units<S>(static_cast<T*>(output), static_cast<const uint8_t*>(inputs[0]),
                                static_cast<const T*>(inputs[1]), static_cast<const T*>(inputs[2]), count);

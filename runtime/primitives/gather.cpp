@@ -83,11 +83,6 @@ void for_each_run(Indexing indexing, int64_t given_axis, const Shape& x, const T
   }
 }
 
-[[gnu::noinline]] void add_run(float* to, const float* from, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) to[i] += from[i];
-}
-
 }  // namespace
 
 TensorType infer(const op::Gather& gather, const Inputs& in) {
@@ -128,7 +123,7 @@ void run(const op::Scatter& scatter, const Call& call) {
       scatter.indexing, scatter.axis, y.shape, call.inputs[1], [&](int64_t to, int64_t from, int64_t count) {
         if (scatter.combine == op::Combine::Replace) return copy_run(updates, from, 1, y, to, count);
         if (opcode == Opcode::kAdd && y.type == DataType::kFloat32)
-          return add_run(y.as<float>() + to, updates.as<float>() + from, count);
+          return add_floats(y.as<float>() + to, y.as<float>() + to, updates.as<float>() + from, count);
         for (int64_t i = 0; i < count; ++i) {
           store_word(y, to + i, combine(opcode, y.type, load_word(y, to + i), load_word(updates, from + i)));
         }

@@ -153,6 +153,11 @@ void run(const op::CumSum& cum_sum, const Call& call) {
       for (int64_t at = first; at < first + lines.stride; ++at)
         store(y, at, cum_sum.exclusive ? T{0} : combine(Opcode::kAdd, x.type, T{0}, load<T>(x, at)));
       for (int64_t i = 1, row = first + step; i < lines.length; ++i, row += step) {
+        if (x.type == DataType::kFloat32 && lines.stride > 1) {
+          add_floats(y.as<float>() + row, y.as<float>() + row - step, x.as<float>() + row - lag,
+                     lines.stride);
+          continue;
+        }
         for (int64_t at = row; at < row + lines.stride; ++at)
           store(y, at, combine(Opcode::kAdd, x.type, load<T>(y, at - step), load<T>(x, at - lag)));
       }

@@ -36,7 +36,8 @@ inline int64_t apply_border(const op::GridSample& grid, int64_t index, int64_t e
 }
 
 template <class T>
-Taps<T> grid_taps(const op::GridSample& grid, T normalized, int64_t extent, int64_t stride) {
+[[gnu::always_inline]] inline Taps<T> grid_taps(const op::GridSample& grid, T normalized, int64_t extent,
+                                                int64_t stride) {
   constexpr T kFar = 0x1p60;
   const auto length = static_cast<T>(extent);
   const T x = std::clamp(

@@ -118,7 +118,12 @@ void report_layers(const Model& model, Session& session, const std::vector<Tenso
   std::vector<StepTime> steps;
   std::vector<std::vector<double>> samples;
   repeat(seconds, kMaxProfiledRuns, [&] {
-    steps = join_steps(Internals::profile(session, views));
+    const Stopwatch whole;
+    steps = Internals::profile(session, views);
+    double rest = whole.milliseconds() / 1e3;
+    for (const StepTime& step : steps) rest -= step.seconds;
+    steps = join_steps(steps);
+    steps.push_back({.kernel = "between layers", .seconds = std::max(rest, 0.0)});
     samples.resize(steps.size());
     for (size_t i = 0; i < steps.size(); ++i) samples[i].push_back(steps[i].seconds * 1e3);
   });

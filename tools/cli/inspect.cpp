@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "converter/onnx/header.hpp"
 #include "runtime/base/failure.hpp"
 #include "runtime/session/internals.hpp"
 #include "runtime/task/task.hpp"
@@ -95,18 +96,29 @@ std::string algorithm_of(const Layer& layer) {
   return conv ? lower_case(fb::EnumNameAlgorithm(conv->algorithm)) : "";
 }
 
+/// What a loop's body holds, beside what the layer reads.
+int64_t body_weight_bytes(const Layer& layer) {
+  int64_t bytes = 0;
+  if (!layer.body) return bytes;
+  for (const Value& value : layer.body->values)
+    bytes += value.constant ? static_cast<int64_t>(value.constant.bytes()) : 0;
+  for (const Layer& inner : layer.body->layers) bytes += body_weight_bytes(inner);
+  return bytes;
+}
+
 void report_layers(const Graph& graph, std::span<const Fact> facts, Report& report) {
   Json layers = Json::array();
   // Names come last, since some exporters write hundreds of characters.
   std::vector<Row> rows = {
       {"Operators", "Output", "Precision", "Algorithm", "Work", "Weights", "Results", "Name"}};
   std::vector<ValueId> all_weights;
-  int64_t total_flops = 0;
+  int64_t total_flops = 0, bodies_bytes = 0;
   for (const Layer& layer : graph.layers) {
     std::vector<ValueId> weights = layer.reads();
     std::erase_if(weights, [&](ValueId id) { return !graph.values[id].constant; });
     all_weights.insert(all_weights.end(), weights.begin(), weights.end());
-    const int64_t weight_bytes = count_bytes(weights, facts);
+    const int64_t weight_bytes = count_bytes(weights, facts) + body_weight_bytes(layer);
+    bodies_bytes += body_weight_bytes(layer);
     const int64_t output_bytes = count_bytes(layer.outputs, facts);
     const Fact& first = facts[layer.outputs.front()];
     const int64_t flops = first.dead ? 0 : count_flops(layer, facts);
@@ -136,7 +148,7 @@ void report_layers(const Graph& graph, std::span<const Fact> facts, Report& repo
                     format_amount(output_bytes, "B"), layer_name(layer)});
   }
 
-  const int64_t weight_bytes = count_bytes(all_weights, facts);
+  const int64_t weight_bytes = count_bytes(all_weights, facts) + bodies_bytes;
   const int64_t peak_bytes = peak_activation_bytes(graph, facts);
   report.json.set("layers", layers);
   report.json.set("flops", amount_json(total_flops));
@@ -169,6 +181,9 @@ void inspect_command(const InspectFlags& flags) {
     report.listing += text("Task: ", tasks::checked_task(graph).name, "\n  ",
                            join(tasks::describe_task(graph), "\n  "), "\n");
   }
+  Json metadata = Json::object({});
+  for (const auto& [key, value] : onnx::read_header(graph).metadata) metadata.set(key, value);
+  report.json.set("metadata", metadata);
   report_layers(graph, facts, report);
   print_result(flags.json ? report.json.dump() : report.listing);
   if (!flags.json &&

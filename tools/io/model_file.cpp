@@ -15,6 +15,7 @@
 #include "runtime/session/internals.hpp"
 #include "tools/io/bytes.hpp"
 #include "tools/io/paths.hpp"
+#include "tools/io/slow_layers.hpp"
 
 namespace samebit {
 namespace {
@@ -64,6 +65,9 @@ ConvertedFile convert_to_file(const std::string& onnx_path, const std::string& o
                               const ConvertOptions& options) {
   check_output_path(onnx_path, output_path);
   Conversion conversion = convert(onnx_path, options);
+  // A model that is beyond a limit at the shapes that this guesses still converts.
+  if (const auto slow = capture([&] { return name_slow_layers(conversion.graph); }))
+    conversion.notes.insert(conversion.notes.end(), slow->begin(), slow->end());
   const std::vector<std::byte> bytes = file_contents(conversion.graph, output_path);
   return {std::move(conversion), bytes.size(), AtomicFile(output_path, {bytes})};
 }

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/cpu/lower/mix_along.hpp"
+#include "runtime/cpu/lowering.hpp"
 #include "runtime/primitives/canonical_nan.hpp"
-#include "runtime/primitives/geometry.hpp"
 #include "runtime/primitives/int8.hpp"
 
 namespace samebit::cpu {
@@ -111,41 +110,6 @@ void Lowering::copy_piece(const View& to, const View& from) {
       source.strides = Shape::filled(source.rank(), 0);
   }
   add(copy_step(kernels_, to, source));
-}
-
-void add_padding(Lowering& lowering, const View& whole, const View& from, const Shape& before, View filler) {
-  View inside = whole;
-  for (const int64_t next : whole.order()) {
-    const auto axis = static_cast<int>(next);
-    const int64_t end = before[axis] + from.shape[axis];
-    for (const View& margin :
-         {inside.sliced(axis, 0, before[axis]), inside.sliced(axis, end, inside.shape[axis] - end)}) {
-      if (margin.shape[axis] == 0) continue;
-      filler.shape = margin.shape;
-      filler.strides = Shape::filled(margin.rank(), 0);
-      lowering.add(copy_step(lowering.kernels(), margin, filler));
-    }
-    inside = inside.sliced(axis, before[axis], from.shape[axis]);
-  }
-  lowering.add(copy_step(lowering.kernels(), inside, from));
-}
-
-View lower(Lowering& lowering, const op::Pad& pad) {
-  PadGeometry geometry = pad_geometry(lowering.input_tensors());
-  if (pad.mode != op::PadMode::Constant) return lower_repeating_pad(lowering, pad.mode, geometry);
-  View from = lowering.view(lowering.input(0));
-  for (int axis = 0; axis < from.rank(); ++axis) {
-    const PadAxis along(from.shape[axis], geometry.before[axis], geometry.after[axis]);
-    if (along.kept <= 0) return {};
-    from = from.sliced(axis, along.first, along.kept);
-    geometry.before[axis] = along.lead;
-  }
-
-  const View filler = lowering.input(2) == kAbsent ? lowering.constant_view(Tensor::zeros(from.type, {}))
-                                                   : lowering.view(lowering.input(2));
-  const View whole = lowering.result(from.order());
-  add_padding(lowering, whole, from, geometry.before, filler);
-  return whole;
 }
 
 View lower(Lowering& lowering, const op::Gather& gather) {

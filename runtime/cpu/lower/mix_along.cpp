@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/primitives/geometry.hpp"
+
 namespace samebit::cpu {
 namespace {
 
@@ -139,19 +141,6 @@ View lower_general_resize(Lowering& lowering, const op::Resize& resize) {
     view = mix_along(
         lowering, "resize", view, axis,
         {Mix::Kind::kFused, shape[axis], taps.taps, Tensor::list(taps.index), Tensor::list(taps.weight)});
-  }
-  return view;
-}
-
-View lower_repeating_pad(Lowering& lowering, op::PadMode mode, const PadGeometry& geometry) {
-  View view = lowering.view(lowering.input(0));
-  if (view.type != DataType::kFloat32) return {};
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (geometry.before[axis] == 0 && geometry.after[axis] == 0) continue;
-    const PadAxis pad(view.shape[axis], geometry.before[axis], geometry.after[axis]);
-    const AxisTable table{Mix::Kind::kFused, lowering.results()[0].shape[axis], 1};
-    for (int64_t o = 0; o < table.outputs; ++o) table.places.as<int64_t>()[o] = pad.source(mode, o);
-    view = mix_along(lowering, "pad", view, axis, table);
   }
   return view;
 }

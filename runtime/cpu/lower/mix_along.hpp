@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/cpu/lowering.hpp"
-#include "runtime/primitives/geometry.hpp"
 
 /// The primitives whose every output is made from a list of places along one axis, where no special kernel
 /// suits them. They take float32 in any rank, and return an empty view for the rest.
@@ -10,7 +9,5 @@ namespace samebit::cpu {
 View lower_general_pool(Lowering& lowering, const op::Pool& pool);
 /// Not for cropping.
 View lower_general_resize(Lowering& lowering, const op::Resize& resize);
-/// For every mode but Constant.
-View lower_repeating_pad(Lowering& lowering, op::PadMode mode, const PadGeometry& geometry);
 
 }  // namespace samebit::cpu
