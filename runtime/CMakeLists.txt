@@ -22,9 +22,12 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 # checks, plans and calls kernels.
 set(small -Os)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  # As on x86-64, the unwind tables give the backtraces. No block is copied to straighten a path.
-  add_compile_options(-fomit-frame-pointer $<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple>
-                      -falign-functions=4 -falign-jumps=4)
+  # Only functions that can throw have unwind tables. No block is copied to straighten a path.
+  add_compile_options(-fomit-frame-pointer -falign-functions=4 -falign-jumps=4
+                      "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>"
+                      "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple;-fno-ipa-sra>")
+  # On a device, these seldom run but as a check on the kernels.
+  set(references_with_kernels conv.cpp matmul.cpp pad.cpp pool.cpp rearrange.cpp resize.cpp sample.cpp)
 endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
@@ -37,9 +40,9 @@ target_include_directories(samebit_runtime_graph SYSTEM PUBLIC ${generated} ${FL
 add_dependencies(samebit_runtime_graph samebit_schema)
 samebit_folder(runtime/format USES runtime/graph runtime/platform OPTIMIZE ${small} APART -O2 header.cpp)
 target_include_directories(samebit_runtime_format SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
-samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2
-               APART ${small} branch.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp
-               known_values.cpp loop.cpp reshape.cpp window.cpp winograd.cpp)
+set(cold branch.cpp evaluate.cpp flops.cpp infer.cpp inputs.cpp int8.cpp known_values.cpp loop.cpp reshape.cpp
+         window.cpp winograd.cpp ${references_with_kernels})
+samebit_folder(runtime/primitives USES runtime/graph runtime/platform OPTIMIZE -O2 APART ${small} ${cold})
 target_compile_options(samebit_runtime_primitives PRIVATE -fopenmp-simd)
 samebit_folder(runtime/plan USES runtime/primitives OPTIMIZE ${small})
 samebit_folder(runtime/cpu WITH lower USES runtime/plan OPTIMIZE ${small} APART -O2 executor.cpp
@@ -54,3 +57,11 @@ else()
   samebit_folder(runtime/c_api USES runtime/session OPTIMIZE ${small} EXCEPT frame.cpp predictor.cpp)
 endif()
 target_compile_definitions(samebit_runtime_c_api PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
+
+# Each lambda in a std::function would have a type's name and record. Nothing derives from these folders'
+# classes, so only UBSan would read them.
+if(NOT SAMEBIT_SANITIZED)
+  foreach(folder cpu cpu_apart format primitives primitives_apart session)
+    target_compile_options(samebit_runtime_${folder} PRIVATE -fno-rtti)
+  endforeach()
+endif()

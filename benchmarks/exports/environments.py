@@ -8,6 +8,7 @@ from pathlib import Path
 REQUIREMENTS = Path(__file__).with_name("requirements")
 # The requirement files are locked for these versions. Paddle2ONNX 1.0.6 has no wheel beyond 3.10.
 PYTHON_VERSIONS = {
+    "libraries": "3.11",
     "onnx2tf": "3.12",
     "paddle2": "3.10",
     "paddle3": "3.11",

@@ -82,7 +82,8 @@ template <class S, int kPixels, int kVectors, int kTogether>
                   span.input_step, ahead);
       }
     });
-    MultipliesByLane<S> ? tile.finish_in_memory(conv.epilogue, to, channels) : tile.finish(finish, to, last);
+    MultipliesByLane<S> || S::kLanes == 1 ? tile.finish_in_memory(conv.epilogue, to, channels)
+                                          : tile.finish(finish, to, last);
   }
 }
 

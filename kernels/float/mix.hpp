@@ -39,33 +39,12 @@ SAMEBIT_INLINE void mix_vectors(const Mix& mix, float* output, const float* inpu
   for (int v = 0; v < kVectors; ++v) lanes.store(output + v * S::kLanes, results[v]);
 }
 
-/// A pixel of a picture would fill little of a vector, and loading a whole one would often touch two cache
-/// lines.
-template <class S>
-SAMEBIT_INLINE void mix_few_channels(const Mix& mix, float* output, const float* input, int64_t pixel,
-                                     int64_t channels) {
-  for (int64_t c = 0; c < channels; ++c) {
-    float sum = -0.0F;
-    for (int64_t entry = pixel * mix.taps, end = entry + mix.taps; entry < end; ++entry) {
-      const int64_t offset = mix.offsets[entry];
-      sum = __builtin_fmaf(offset == Mix::kZeros ? 0 : input[offset + c], mix.weights[entry], sum);
-    }
-    output[c] = sum;
-  }
-}
-
 template <class S>
 void mix(const Mix& given, float* output, int64_t stride, const float* input, int64_t pixels,
          int64_t channels) {
   constexpr int kVectors = 4;  // Independent chains, which share the cost of finding each tap.
   const Mix own = given;       // No store can change this one.
-  const bool is_thin =
-      S::kLanes > 4 && channels < 4 && own.kind == Mix::Kind::kFused && own.weights && !own.divisors;
   for (int64_t pixel = 0; pixel < pixels; ++pixel, output += stride) {
-    if (is_thin) {
-      mix_few_channels<S>(own, output, input, pixel, channels);
-      continue;
-    }
     int64_t done = 0;
     for (; S::kLanes > 1 && done + kVectors * S::kLanes <= channels; done += kVectors * S::kLanes)
       mix_vectors<S, kVectors>(own, output + done, input + done, pixel, Whole<S>{});

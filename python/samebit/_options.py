@@ -1,6 +1,7 @@
 """The settings of ONNX Runtime that scripts commonly touch, so that they run unchanged.
 
-Only the thread count and `terminate` bear on samebit. The rest tune things that it does not have, and change no result.
+Only the thread count and `terminate` bear on samebit. The rest tune things that it does not have, and change
+no result.
 """
 
 import enum

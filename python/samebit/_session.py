@@ -102,7 +102,9 @@ class InferenceSession:
 
         session = self._take()
         try:
-            outputs = session.run(inputs, run_options._stop if isinstance(run_options, RunOptions) else _NEVER_STOP)
+            outputs = session.run(
+                inputs, run_options._stop if isinstance(run_options, RunOptions) else _NEVER_STOP
+            )
         finally:
             self._idle.append(session)
         return [outputs[self._output_places[name]] for name in output_names] if output_names else outputs

@@ -6,24 +6,38 @@
 
 namespace samebit {
 
-void append_text(std::string& text, std::string_view part) { text += part; }
+void TextPart::append(std::string& text, std::string_view part) { text += part; }
 
-void append_text(std::string& text, double part) {
+void TextPart::append(std::string& text, int64_t part) { text += std::to_string(part); }
+
+void TextPart::append(std::string& text, uint64_t part) { text += std::to_string(part); }
+
+void TextPart::append(std::string& text, double part) {
   std::array<char, 32> digits{};
   const auto end =
       std::to_chars(digits.data(), digits.data() + digits.size(), part, std::chars_format::general, 7);
   text.append(digits.data(), end.ptr);
 }
 
-void append_text(std::string& text, DataType part) { text += name_of(part); }
+void TextPart::append(std::string& text, DataType part) { text += name_of(part); }
 
-void append_text(std::string& text, std::span<const int64_t> part) {
+void TextPart::append(std::string& text, std::span<const int64_t> part) {
   text += '[';
   for (size_t i = 0; i < part.size(); ++i) {
     if (i > 0) text += ", ";
     text += part[i] == kDynamic ? "?" : std::to_string(part[i]);
   }
   text += ']';
+}
+
+std::string join_parts(std::initializer_list<TextPart> parts) {
+  std::string joined;
+  for (const TextPart& part : parts) part.append_to(joined);
+  return joined;
+}
+
+void throw_joined(ErrorCode code, std::initializer_list<TextPart> parts) {
+  throw Failure({code, join_parts(parts)});
 }
 
 Error current_error() {

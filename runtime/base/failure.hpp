@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <initializer_list>
 #include <new>
 #include <string>
 #include <string_view>
@@ -22,34 +23,57 @@ class Failure : public std::exception {
   Error error_;
 };
 
-void append_text(std::string& text, std::string_view part);
-void append_text(std::string& text, double part);
-void append_text(std::string& text, DataType part);
-/// A shape, as "[1, 3, ?, ?]".
-void append_text(std::string& text, std::span<const int64_t> part);
-template <class T>
-requires std::is_integral_v<T>
-void append_text(std::string& text, T part) { text += std::to_string(part); }
+/// Refers to a string, a number, a type or a shape. A shape is written as "[1, 3, ?, ?]".
+class TextPart {
+ public:
+  template <class T>
+  TextPart(const T& part) : part_(&part), append_(append_as<T>) {}  // NOLINT(google-explicit-constructor)
+
+  void append_to(std::string& text) const { append_(text, part_); }
+
+ private:
+  template <class T>
+  static void append_as(std::string& text, const void* pointer) {
+    const T& part = *static_cast<const T*>(pointer);
+    if constexpr (std::is_integral_v<T>) {
+      append(text, static_cast<std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>(part));
+    } else {
+      append(text, part);
+    }
+  }
+  static void append(std::string& text, std::string_view part);
+  static void append(std::string& text, int64_t part);
+  static void append(std::string& text, uint64_t part);
+  static void append(std::string& text, double part);
+  static void append(std::string& text, DataType part);
+  static void append(std::string& text, std::span<const int64_t> part);
+
+  const void* part_;
+  void (*append_)(std::string& text, const void* part);
+};
+
+std::string join_parts(std::initializer_list<TextPart> parts);
+[[noreturn]] void throw_joined(ErrorCode code, std::initializer_list<TextPart> parts);
+
+/// Literals go on as pointers, so that messages which differ only in their lengths share their code.
+template <class Part>
+using PassedPart =
+    std::conditional_t<std::is_convertible_v<const Part&, const char*>, const char*, const Part&>;
 
 /// Joins strings, numbers, types and shapes. The runtime has no formatting library, to stay small.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::string result;
-  (append_text(result, parts), ...);
-  return result;
+  return join_parts({static_cast<PassedPart<Parts>>(parts)...});
 }
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_failure(ErrorCode code, Parts... parts) {
-  throw Failure({code, text(parts...)});
+  throw_joined(code, {parts...});
 }
 
-/// Literals go on as pointers, so that messages which differ only in their lengths share their code.
 template <class... Parts>
 [[noreturn, gnu::always_inline]] inline void fail(ErrorCode code, const Parts&... parts) {
-  throw_failure<
-      std::conditional_t<std::is_convertible_v<const Parts&, const char*>, const char*, const Parts&>...>(
-      code, parts...);
+  throw_failure<PassedPart<Parts>...>(code, parts...);
 }
 
 /// Fails with kInvalidModel unless `condition` holds. The message is only built on failure.

@@ -69,6 +69,16 @@ bool is_one_of(const Primitive& primitive) {
   return (std::holds_alternative<Ops>(primitive) || ...);
 }
 
+/// As std::visit, without the table of functions that each use of that would add to the library.
+template <size_t kIndex = 0, class Visitor>
+[[gnu::always_inline]] inline decltype(auto) visit_primitive(const Visitor& visitor,
+                                                             const Primitive& primitive) {
+  if constexpr (kIndex + 1 < std::variant_size_v<Primitive>) {
+    if (primitive.index() != kIndex) return visit_primitive<kIndex + 1>(visitor, primitive);
+  }
+  return visitor(*std::get_if<kIndex>(&primitive));
+}
+
 /// The schema's name for it, such as "Conv".
 inline const char* name_of(const Primitive& primitive) {
   return fb::EnumNamesPrimitive()[primitive.index() + 1];

@@ -45,7 +45,7 @@ class LoweringBase {
   /// or an empty view if the back end cannot compute it.
   template <class Lowering>
   View lower_primitive(Lowering& lowering) {
-    return std::visit(
+    return visit_primitive(
         [&](const auto& primitive) {
           if constexpr (requires { lower(lowering, primitive); }) return lower(lowering, primitive);
           return lower_layout();

@@ -58,7 +58,7 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
   const rules::Call call = {inputs, outputs};
   const auto scratch = [&](const auto& op) { return rules::scratch(op, call); };
   const auto bytes = static_cast<size_t>(summation.is_int8 ? rules::int8_scratch(primitive, call)
-                                                           : std::visit(scratch, primitive));
+                                                           : visit_primitive(scratch, primitive));
   require_within(Limit::kMemoryBytes, bytes, name_of(primitive), " needs ", bytes,
                  " bytes of working memory");
   return bytes;
@@ -69,7 +69,7 @@ void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
   if (outputs[0].count() == 0) return;
   const rules::Call call = {inputs, outputs, scratch, summation};
   if (summation.is_int8) return rules::run_int8(primitive, call);
-  std::visit(
+  visit_primitive(
       [&](const auto& op) {
         if constexpr (requires { rules::run(op, call); }) rules::run(op, call);
       },

@@ -92,7 +92,7 @@ TensorType infer_any(const Primitive& primitive, const Inputs& in) {
     if constexpr (requires { infer(op, in); }) return infer(op, in);
     return {};
   };
-  return std::visit(rule, primitive);
+  return visit_primitive(rule, primitive);
 }
 
 std::vector<Fact> infer_results(const Layer& layer, Reads reads) {

@@ -35,21 +35,23 @@ inline int64_t apply_border(const op::GridSample& grid, int64_t index, int64_t e
   return phase < extent ? phase : 2 * extent - 1 - phase;
 }
 
-template <class T>
+/// A caller that knows the interpolation to be linear gets code for that alone.
+template <class T, bool kIsLinear = false>
 [[gnu::always_inline]] inline Taps<T> grid_taps(const op::GridSample& grid, T normalized, int64_t extent,
                                                 int64_t stride) {
   constexpr T kFar = 0x1p60;
+  const op::Interpolation interpolation = kIsLinear ? op::Interpolation::Linear : grid.interpolation;
   const auto length = static_cast<T>(extent);
   const T x = std::clamp(
       grid.align_corners ? (normalized + 1) / 2 * (length - 1) : ((normalized + 1) * length - 1) / 2, -kFar,
       kFar);
-  const T base = grid.interpolation == op::Interpolation::Nearest ? std::rint(x) : std::floor(x);
+  const T base = interpolation == op::Interpolation::Nearest ? std::rint(x) : std::floor(x);
   const T fraction = x - base;
   auto first = static_cast<int64_t>(std::isnan(x) ? -kFar : base);
   Taps<T> taps = {.count = 1};
-  if (grid.interpolation == op::Interpolation::Linear) {
+  if (interpolation == op::Interpolation::Linear) {
     taps = {.count = 2, .weight = {1 - fraction, fraction}};
-  } else if (grid.interpolation == op::Interpolation::Cubic) {
+  } else if (interpolation == op::Interpolation::Cubic) {
     taps.count = 4;
     --first;
     for (int i = 0; i < 4; ++i)

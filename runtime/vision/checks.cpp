@@ -15,8 +15,8 @@ void refuse(const char* message, std::initializer_list<Part> parts) {
     whole += rest.substr(0, gap);
     rest.remove_prefix(gap + 2);
     if (part.kind == Part::Kind::kText) whole += static_cast<const char*>(part.pointer);
-    if (part.kind == Part::Kind::kInteger) append_text(whole, part.number);
-    if (part.kind == Part::Kind::kExtents) append_text(whole, *static_cast<const Shape*>(part.pointer));
+    if (part.kind == Part::Kind::kInteger) whole += text(part.number);
+    if (part.kind == Part::Kind::kExtents) whole += text(*static_cast<const Shape*>(part.pointer));
   }
   fail(ErrorCode::kInvalidArgument, whole += rest);
 }

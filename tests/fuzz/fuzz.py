@@ -15,6 +15,7 @@ BUILD = Path(__file__).resolve().parents[2] / "build"
 TARGETS = {
     "sbit": (seeds.sbit_files, 8192),
     "onnx": (seeds.onnx_files, 4096),
+    "plan": (seeds.plan_files, 4096),
     "tensors": (seeds.tensors_files, 2048),
 }
 
@@ -24,10 +25,9 @@ def corpus_of(target: str) -> Path:
     make_seeds, longest = TARGETS[target]
     corpus = BUILD / "fuzz" / target
     corpus.mkdir(parents=True, exist_ok=True)
-    if not any(corpus.iterdir()):
-        for seed in make_seeds():
-            if len(seed) <= longest:
-                (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+    for seed in make_seeds():
+        if len(seed) <= longest:
+            (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
     return corpus
 
 

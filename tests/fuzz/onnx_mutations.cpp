@@ -82,7 +82,7 @@ void change_leaf(Field& field, Random& random) {
 /// `donor` is the same kind of message. Its fields rewire a node, change an operator or add an attribute.
 void mutate(Fields& fields, const Fields& donor, Random& random, int depth) {
   constexpr uint32_t kGraph = 7;
-  constexpr int kMaxDepth = 12;
+  constexpr int kMaxDepth = 16;
   auto chosen = fields.begin() + any_index(random, fields.size());
   const auto graph =
       std::find_if(fields.begin(), fields.end(), [](const Field& f) { return f.tag == kGraph; });

@@ -48,18 +48,15 @@ Tensors make_inputs(const Graph& graph, test::Random& random) {
   return inputs;
 }
 
-/// Also checks the graph.
-double work_of(const Graph& graph, const Tensors& inputs) {
+/// Also checks the graph. With no facts given, it goes by what the graph declares of its inputs.
+double work_of(const Graph& graph, std::span<const Fact> given = {}) {
+  const std::vector<Fact> facts = infer_graph(graph, given);
+  double work = 0;
   for (const Layer& layer : graph.layers) {
     // Its work grows with the square of these, whatever its shapes.
     const auto* align = layer.as<op::RoiAlign>();
     if (align && (align->sampling_ratio > 16 || std::abs(align->spatial_scale) > 16)) return HUGE_VAL;
-  }
-  std::vector<Fact> given;
-  for (const Tensor& input : inputs) given.push_back(Fact::of(input.type, input.shape));
-  const std::vector<Fact> facts = infer_graph(graph, given);
-  double work = 0;
-  for (const Layer& layer : graph.layers) {
+    if (layer.body) work += static_cast<double>(kLimits.loop_rounds) * work_of(*layer.body);
     work += static_cast<double>(count_flops(layer, facts));
     work += static_cast<double>(facts[layer.outputs[0]].shape.count());
   }
@@ -112,7 +109,9 @@ void load_and_run(const Tensor& file, uint64_t choices) {
     inputs = make_inputs(graph, random);
     has_small_task =
         graph.task && std::max({graph.task->width, graph.task->height, graph.task->multiple}) <= 64;
-    return work_of(graph, inputs);
+    std::vector<Fact> given;
+    for (const Tensor& input : inputs) given.push_back(Fact::of(input.type, input.shape));
+    return work_of(graph, given);
   });
   if (!work || *work > kMostWork) return;
   const auto model = unless_refused([&] { return unwrap(Model::from_buffer(bytes_of(file), kLimits)); });

@@ -58,7 +58,7 @@ void change_element(Graph& graph, Random& random) {
 }
 
 void change_attribute(Graph& graph, Random& random) {
-  const auto change = [&](auto& op) {
+  const auto change_op = [&](auto& op) {
     std::vector<std::vector<int64_t>*> lists;
     if constexpr (requires { op.strides; }) lists = {&op.strides, &op.dilations, &op.pads};
     if constexpr (requires { op.kernel; }) lists.push_back(&op.kernel);
@@ -68,7 +68,7 @@ void change_attribute(Graph& graph, Random& random) {
       op.padding = random.one_in(4) ? random.any<op::Padding>() : op.padding;
     if (!lists.empty()) any_of(random, *any_of(random, lists)) = any_number(random);
   };
-  std::visit(change, any_of(random, graph.layers).primitive);
+  std::visit(change_op, any_of(random, graph.layers).primitive);
 }
 
 void change_precision(Graph& graph, Random& random) {
@@ -116,6 +116,20 @@ void drop_last_layers(Graph& graph, Random& random) {
   graph.outputs = {{"", any_of(random, graph.layers.back().outputs)}};
 }
 
+/// Makes one change to the graph, or to the body of one of its loops.
+void change(Graph& graph, Random& random) {
+  for (Layer& layer : graph.layers) {
+    if (!layer.body || random.one_in(3)) continue;
+    Graph body = *layer.body;
+    change(body, random);
+    layer.body = std::make_shared<Graph>(std::move(body));
+    return;
+  }
+  random.among({change_extent, change_extent, change_element, change_element, change_attribute,
+                change_attribute, change_precision, change_read, change_source, move_expression,
+                change_outputs, drop_last_layers})(graph, random);
+}
+
 /// Appends `other`, which reads one of the graph's outputs in place of its first input.
 void append(Graph& graph, Graph other, Random& random) {
   require(!other.inputs.empty(), "it has no input");
@@ -135,11 +149,18 @@ void append(Graph& graph, Graph other, Random& random) {
   for (const GraphOutput& output : other.outputs) moved(graph.outputs.emplace_back(output).value);
 }
 
+void check_structures(const Graph& graph) {
+  rules::check_structure(graph);
+  for (const Layer& layer : graph.layers) {
+    if (layer.body) check_structures(*layer.body);
+  }
+}
+
 Graph graph_in(const uint8_t* data, size_t size) {
   require(size >= sizeof(FileHeader), "it is no file");
   const Tensor file = sealed({data, size});
   Graph graph = read_graph(bytes_of(file), file.owner);
-  rules::check_structure(graph);
+  check_structures(graph);
   return graph;
 }
 
@@ -163,9 +184,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   Random random(seed);
   const size_t written = random.one_in(3) ? 0 : write(data, max_size, [&] {
     samebit::Graph graph = graph_in(data, size);
-    random.among({change_extent, change_extent, change_element, change_element, change_attribute,
-                  change_attribute, change_precision, change_read, change_source, move_expression,
-                  change_outputs, drop_last_layers})(graph, random);
+    change(graph, random);
     return graph;
   });
   // Bytes change in place most of the time, since one that is inserted moves every table.

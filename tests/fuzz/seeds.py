@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -10,11 +11,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from PIL import Image
 
 import harness
+import loop_graphs
 import test_onnx_nodes
 from random_graphs.generate import random_graph
 
@@ -57,10 +59,24 @@ def _rare_records() -> onnx.ModelProto:
     return model
 
 
+def _with_external_data() -> Iterator[onnx.ModelProto]:
+    """The places are those that onnx.cpp prepares. The last four lead out of the model's folder."""
+    inside = ["model.onnx.data", "below/data", "below/../model.onnx.data"]
+    for location in [*inside, "../model.onnx.data", "link", "up/model.onnx.data", "below/../../model.onnx.data"]:
+        weights = {"w": np.zeros((2, 3), np.float32)}
+        add = helper.make_node("Add", ["x", "w"], ["y"])
+        model = harness.make_model([add], {"x": (np.float32, [2, 3])}, ["y"], weights)
+        external_data_helper.set_external_data(model.graph.initializer[0], location, offset=8, length=24)
+        model.graph.initializer[0].ClearField("raw_data")
+        yield model
+
+
 def onnx_files() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in sorted(TESTS.glob("cases/*/model.onnx")))
     graphs = (random_graph(seed)[0] for seed in range(RANDOM_GRAPHS))
-    for number, model in enumerate(itertools.chain([_rare_records()], graphs, _node_tests())):
+    loops = [make()[0] for make in loop_graphs.GRAPHS.values() for _ in range(5)]
+    models = itertools.chain([_rare_records()], graphs, _node_tests(), loops, _with_external_data())
+    for number, model in enumerate(models):
         model.ir_version = 8 + number % 5  # It chooses the options of fuzz_onnx.
         yield model.SerializeToString()
 
@@ -74,6 +90,23 @@ def sbit_files() -> Iterator[bytes]:
             source.write_bytes(model)
             if harness.samebit("convert", source, "-o", target, *flags, status=None).returncode == 0:
                 yield target.read_bytes()
+
+
+def plan_files() -> Iterator[bytes]:
+    """Plans by hand and by `tune`, for the cases that plan.cpp converts."""
+    yield (TESTS / "golden/planned.json").read_bytes()
+    patterns = ["op:Conv", "op:MatMul", "Conv_?*", ["tensor:y", "*"]]
+    for version, precision in itertools.product(range(1, 6), ["fp32", "fp16", "fp16-math", "int8"]):
+        layers = [{"match": patterns[version % 4], "precision": precision, "convolution": "direct"}]
+        plan = {"converter": version, "default": "fp16", "block": 8, "convolution": "auto", "layers": layers}
+        yield json.dumps(plan).encode(["utf-8", "utf-8-sig", "utf-16"][version % 3])
+    with tempfile.TemporaryDirectory() as folder:
+        plan_file = Path(folder, "plan.json")
+        case = TESTS / "cases/fp16_instance_norm"
+        for lowest in "fp16-math", "int8":
+            line = ["tune", case / "model.onnx", "-i", case / "test_data_set_0/input_0.pb", "--lowest", lowest]
+            harness.samebit(*line, "--max-error", 1, "-o", Path(folder, "out.sbit"), "--plan-out", plan_file)
+            yield plan_file.read_bytes()
 
 
 def _saved(save: Any, *arguments: Any, **options: Any) -> bytes:

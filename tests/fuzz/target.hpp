@@ -18,7 +18,7 @@ namespace samebit::fuzz {
 
 /// Low, so that an input takes milliseconds, and so that libFuzzer's own bound on one allocation finds
 /// whatever memory the limits miss.
-inline constexpr Limits kLimits = {.nodes = 200, .memory_bytes = 2 << 20};
+inline constexpr Limits kLimits = {.nodes = 200, .memory_bytes = 2 << 20, .loop_rounds = 8};
 
 /// Numbers at which sizes, products and casts go wrong.
 inline constexpr int64_t kEdges[] = {

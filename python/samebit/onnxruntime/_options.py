@@ -1,10 +1,23 @@
 import enum
+import warnings
 from dataclasses import dataclass, field
 
 from samebit import _options
 
+# The entries that switch ONNX Runtime to other arithmetic. samebit has only one, or its bits would differ.
+_ARITHMETIC_ENTRIES = (
+    "mlas.enable_gemm_fastmath_arm64_bfloat16",
+    "optimization.enable_gelu_approximation",
+    "session.set_denormal_as_zero",
+)
 
-class GraphOptimizationLevel(enum.IntEnum):
+
+class _Choice(enum.IntEnum):
+    def __str__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+
+class GraphOptimizationLevel(_Choice):
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
     ORT_ENABLE_EXTENDED = 2
@@ -12,12 +25,12 @@ class GraphOptimizationLevel(enum.IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(enum.IntEnum):
+class ExecutionMode(_Choice):
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(enum.IntEnum):
+class ExecutionOrder(_Choice):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
@@ -33,8 +46,8 @@ def _entry(entries: dict[str, str], key: str, owner: str) -> str:
 class SessionOptions:
     """The thread count and the overrides of extents take effect.
 
-    `optimized_model_filepath` and `enable_profiling` draw a warning, since no such file is written. The rest tune
-    things that samebit does not have, and change no result.
+    `optimized_model_filepath` and `enable_profiling` draw a warning, since no such file is written. The rest
+    tune things that samebit does not have, and change no result.
     """
 
     intra_op_num_threads: int = 0
@@ -57,6 +70,8 @@ class SessionOptions:
     _extents: dict[str, int] = field(default_factory=dict, init=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
+        if key in _ARITHMETIC_ENTRIES and value != "0":
+            warnings.warn(f"{key} has no effect: samebit does not change its arithmetic", stacklevel=2)
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:

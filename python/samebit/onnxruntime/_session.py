@@ -1,12 +1,13 @@
+import copy
 import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import samebit
 from samebit import _native
@@ -23,14 +24,25 @@ Feed: TypeAlias = Mapping[str, ArrayLike | OrtValue]
 # Those that samebit.InferenceSession takes. ONNX Runtime passes over any keyword that it does not know.
 _OWN_KEYWORDS = ("threads", "cores", "isa", "device", "numerics", "pipeline_cache", "limits")
 
+# What ONNX Runtime gives as the version of a model that states none.
+_NO_VERSION = 2**63 - 1
 
-@dataclass(frozen=True)
+
 class NodeArg:
     """An input or output of a model."""
 
-    name: str
-    type: str
-    shape: list[int | str | None]  # A dynamic extent is its name, or None if it has none.
+    def __init__(self, name: str, type: str, shape: Sequence[int | str | None]) -> None:
+        self.name = name
+        self.type = type
+        self._shape = tuple(shape)
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A dynamic extent is its name, or None if it has none. The list is new: scripts fill it in."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class ModelMetadata:
 
 
 class InferenceSession:
-    """Runs an ONNX or .sbit model. It also takes the keywords of `samebit.InferenceSession`, such as `device`."""
+    """Runs an ONNX or .sbit model. It also takes the keywords of `samebit.InferenceSession`."""
 
     def __init__(
         self,
@@ -57,13 +69,18 @@ class InferenceSession:
     ) -> None:
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes)}")
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"sess_options must be this module's SessionOptions, not {type(sess_options)}")
         # Libraries read these private names of ONNX Runtime's.
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
-        self._sess_options = options = sess_options or SessionOptions()
+        self._sess_options = options = copy.deepcopy(sess_options or SessionOptions())
         self._providers = [CPU_PROVIDER]
         self._provider_options: dict[str, dict[str, str]] = {CPU_PROVIDER: {}}
-        self.set_providers(providers, provider_options)
+        try:
+            _check_providers(providers, provider_options)
+        except ValueError as error:  # ONNX Runtime too goes on with the CPU, and scripts rely on that.
+            warnings.warn(f"{error}; they are passed over", stacklevel=2)
         if options.optimized_model_filepath:
             warnings.warn("samebit writes no optimized_model_filepath; see samebit.convert", stacklevel=2)
         if options.enable_profiling:
@@ -77,7 +94,8 @@ class InferenceSession:
             metadata, stated_inputs, stated_outputs = model.header()
         except samebit.Error as error:
             raise translated(error) from None
-        self._model_meta = ModelMetadata(*metadata)
+        stated = ModelMetadata(*metadata)
+        self._model_meta = replace(stated, version=stated.version or _NO_VERSION)
         self._inputs_meta = [_node_arg(info, stated_inputs, options) for info in model.inputs()]
         self._outputs_meta = [_node_arg(info, stated_outputs, options) for info in model.outputs()]
         self._overridden = self._inputs_meta if options._extents else []
@@ -85,8 +103,7 @@ class InferenceSession:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: RunOptions | None = None
     ) -> list[NDArray[Any]]:
-        if missing := [tensor.name for tensor in self._inputs_meta if tensor.name not in input_feed]:
-            raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(input_feed)}).")
+        self._check_call(input_feed, run_options)
         feed = {name: x.numpy() if isinstance(x, OrtValue) else x for name, x in input_feed.items()}
         try:
             for tensor in self._overridden:
@@ -94,6 +111,12 @@ class InferenceSession:
             return self._session.run(output_names, feed, run_options)
         except samebit.Error as error:
             raise translated(error) from None
+
+    def _check_call(self, input_feed: Feed, run_options: RunOptions | None) -> None:
+        if missing := [tensor.name for tensor in self._inputs_meta if tensor.name not in input_feed]:
+            raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(input_feed)}).")
+        if run_options is not None and not isinstance(run_options, samebit.RunOptions):
+            raise TypeError(f"run_options must be this module's RunOptions, not {type(run_options)}")
 
     def run_with_ort_values(
         self,
@@ -112,11 +135,13 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> None:
         """Runs on a new thread, which then calls `callback(outputs, user_data, error)`."""
+        self._check_call(input_feed, run_options)
+        feed = dict(input_feed)  # The caller may fill the same dict for its next call.
 
         def work() -> None:
             try:
-                outputs, message = self.run(output_names, input_feed, run_options), ""
-            except (samebit.Error, ValueError) as error:
+                outputs, message = self.run(output_names, feed, run_options), ""
+            except Exception as error:  # Whatever it is, the caller is waiting for the callback.
                 outputs, message = [], str(error)
             callback(outputs, user_data, message)
 
@@ -125,11 +150,21 @@ class InferenceSession:
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
+    def create_ortvalue_from_shape_and_type(
+        self,
+        shape: Sequence[int],
+        element_type: DTypeLike | int,
+        device_type: str,
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id, vendor_id)
+
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
-        if not iobinding._targets:
+        if not iobinding._outputs:
             raise RuntimeError("no output is bound")
         try:
-            arrays = self.run(list(iobinding._targets), iobinding._inputs, run_options)
+            arrays = self.run(list(iobinding._outputs), iobinding._inputs, run_options)
         except (samebit.Error, ValueError) as error:
             raise RuntimeError(f"Error in execution: {error}") from None
         iobinding._receive(arrays)
@@ -158,16 +193,7 @@ class InferenceSession:
 
     def set_providers(self, providers: Providers = None, provider_options: ProviderOptions = None) -> None:
         """Warns of each provider but the CPU's, as an ONNX Runtime that lacks it does."""
-        providers = [providers] if isinstance(providers, str) else providers or []
-        if provider_options and len(provider_options) != len(providers):
-            raise ValueError("providers and provider_options must have the same length")
-        for entry in providers:
-            if (name := entry if isinstance(entry, str) else entry[0]) != CPU_PROVIDER:
-                warnings.warn(
-                    f"Specified provider '{name}' is not in available provider names. samebit runs on the CPU, "
-                    'unless the session has device="vulkan"',
-                    stacklevel=2,
-                )
+        _check_providers(providers, provider_options)
 
     def disable_fallback(self) -> None:
         """Has no effect: there is one provider."""
@@ -178,6 +204,29 @@ class InferenceSession:
     def end_profiling(self) -> str:
         """The path of the profile, which is empty since there is none."""
         return ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return 0
+
+
+def _check_providers(providers: Providers, provider_options: ProviderOptions) -> None:
+    if providers is None:
+        return
+    entries = [providers] if isinstance(providers, str) else providers
+    if not isinstance(entries, Sequence):
+        raise ValueError("providers must be a list")
+    if provider_options is not None and len(provider_options) != len(entries):
+        raise ValueError("providers and provider_options must have the same length")
+    for entry in entries:
+        name = entry[0] if isinstance(entry, tuple) and len(entry) == 2 else entry
+        if not isinstance(name, str):
+            raise ValueError("providers must be names, or tuples of a name and a dict")
+        if name != CPU_PROVIDER:
+            warnings.warn(
+                f"Specified provider '{name}' is not in available provider names. samebit runs on the CPU, "
+                'unless the session has device="vulkan"',
+                stacklevel=3,
+            )
 
 
 def _node_arg(info: "_native.TensorInfo", stated: "_native.StatedShapes", options: SessionOptions) -> NodeArg:

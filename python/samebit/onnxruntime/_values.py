@@ -8,23 +8,23 @@ from numpy.typing import DTypeLike, NDArray
 
 from samebit._reference import ELEMENT_TYPES
 from samebit._session import onnx_type_name
-from samebit.onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 _NUMPY_TYPES = {number: name for name, number in ELEMENT_TYPES.items()}
 
 
 def _numpy_type(element_type: DTypeLike | int) -> np.dtype[Any]:
-    """A NumPy type, or ONNX's number for one."""
-    if isinstance(element_type, int):
-        if element_type not in _NUMPY_TYPES:
-            raise InvalidArgument(f"samebit has no element type number {element_type}")
-        return np.dtype(_NUMPY_TYPES[element_type])
-    return np.dtype(element_type)
+    """The type in this machine's byte order, from a NumPy type or ONNX's number for one."""
+    name = _NUMPY_TYPES.get(element_type) if isinstance(element_type, int) else np.dtype(element_type).name
+    if name not in ELEMENT_TYPES:
+        raise RuntimeError(f"samebit has no element type {element_type}")
+    return np.dtype(name)
 
 
 def _require_cpu(device_type: str) -> None:
     if device_type.lower() != "cpu":
-        raise RuntimeError(f'samebit keeps tensors in the CPU\'s memory, so the device cannot be "{device_type}"')
+        raise RuntimeError(
+            f"samebit keeps tensors in the CPU's memory, so the device cannot be {device_type}"
+        )
 
 
 class OrtValue:
@@ -34,13 +34,31 @@ class OrtValue:
         self._array = array
 
     @classmethod
-    def ortvalue_from_numpy(cls, array: NDArray[Any], /, device_type: str = "cpu", device_id: int = 0) -> "OrtValue":
+    def ortvalue_from_numpy(
+        cls, array: NDArray[Any], /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> "OrtValue":
+        """An array that is not dense is copied."""
         _require_cpu(device_type)
-        return cls(np.asarray(array, order="C"))
+        if not isinstance(array, np.ndarray):
+            raise RuntimeError(f"an OrtValue is made from a NumPy array, not from {type(array)}")
+        return cls(np.asarray(array, _numpy_type(array.dtype), order="C"))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: NDArray[Any], /, onnx_element_type: int) -> "OrtValue":
+        """The same bytes, as another type of the same size."""
+        dtype = _numpy_type(onnx_element_type)
+        if dtype.itemsize != data.itemsize:
+            raise RuntimeError(f"the elements of {dtype} and of {data.dtype} differ in size")
+        return cls.ortvalue_from_numpy(data.view(dtype))
 
     @classmethod
     def ortvalue_from_shape_and_type(
-        cls, shape: Sequence[int], element_type: DTypeLike | int, device_type: str = "cpu", device_id: int = 0
+        cls,
+        shape: Sequence[int],
+        element_type: DTypeLike | int,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
     ) -> "OrtValue":
         _require_cpu(device_type)
         return cls(np.zeros(shape, _numpy_type(element_type)))
@@ -53,7 +71,10 @@ class OrtValue:
         return self._array
 
     def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
-        np.copyto(self._array, np.asarray(data).reshape(self._array.shape), casting="equiv")
+        source, room = np.asarray(data), self._array
+        if (source.dtype.name, source.size) != (room.dtype.name, room.size):
+            raise RuntimeError(f"the value is {_describe(room)}, so it cannot take {_describe(source)}")
+        np.copyto(room, source.reshape(room.shape))
 
     def data_ptr(self) -> int:
         return self._array.ctypes.data
@@ -95,12 +116,31 @@ class OrtValue:
         return self._array.__dlpack_device__()
 
 
+class _Unfilled(OrtValue):
+    """Stands for a bound output that no run has made yet."""
+
+    def __init__(self) -> None:
+        super().__init__(np.empty(0, np.float32))
+
+    def numpy(self) -> NDArray[Any]:
+        raise RuntimeError("the output has no value until run_with_iobinding has made it")
+
+    def has_value(self) -> bool:
+        return False
+
+
+def _describe(array: NDArray[Any]) -> str:
+    return f"{array.dtype} {list(array.shape)}"
+
+
 def _value_at(address: int, element_type: DTypeLike | int, shape: Sequence[int]) -> OrtValue:
     dtype = _numpy_type(element_type)
+    if any(extent < 0 for extent in shape):
+        raise RuntimeError(f"a bound shape cannot have a negative extent, as {list(shape)} has")
     size = math.prod(shape) * dtype.itemsize
     if size > 0 and not address:
-        raise InvalidArgument("buffer_ptr is a null pointer")
-    memory = (ctypes.c_char * size).from_address(address) if size > 0 else bytearray()
+        raise RuntimeError("buffer_ptr is a null pointer")
+    memory = memoryview((ctypes.c_char * size).from_address(address) if size > 0 else bytearray())
     return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
 
 
@@ -111,11 +151,11 @@ class IOBinding:
         self._input_names = {tensor.name for tensor in session.get_inputs()}
         self._output_names = {tensor.name for tensor in session.get_outputs()}
         self._inputs: dict[str, OrtValue] = {}
-        self._targets: dict[str, OrtValue | None] = {}  # None leaves the memory to the run.
-        self._results: list[OrtValue] = []
+        self._outputs: dict[str, OrtValue] = {}
+        self._growable: set[str] = set()  # The outputs whose memory was left to the run.
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
-        self.bind_ortvalue_input(name, OrtValue(arr_on_cpu))
+        self.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(arr_on_cpu))
 
     def bind_input(
         self,
@@ -143,27 +183,29 @@ class IOBinding:
     ) -> None:
         _require_cpu(device_type)
         if buffer_ptr is None:
-            self._targets[_known(name, "output", self._output_names)] = None
+            self.bind_ortvalue_output(name, _Unfilled())
+            self._growable.add(name)
         elif element_type is None or shape is None:
             raise ValueError("buffer_ptr needs element_type and shape")
         else:
             self.bind_ortvalue_output(name, _value_at(buffer_ptr, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._targets[_known(name, "output", self._output_names)] = ortvalue
+        self._outputs[_known(name, "output", self._output_names)] = ortvalue
+        self._growable.discard(name)
 
     def get_outputs(self) -> list[OrtValue]:
-        return list(self._results)
+        return list(self._outputs.values())
 
     def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
-        return [value.numpy().copy() for value in self._results]
+        return [value.numpy().copy() for value in self._outputs.values()]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
 
     def clear_binding_outputs(self) -> None:
-        self._targets.clear()
-        self._results.clear()
+        self._outputs.clear()
+        self._growable.clear()
 
     def synchronize_inputs(self) -> None:
         """Has nothing to wait for."""
@@ -172,18 +214,17 @@ class IOBinding:
         """Has nothing to wait for."""
 
     def _receive(self, arrays: Sequence[NDArray[Any]]) -> None:
-        """Takes a run's outputs, in the order of `_targets`."""
-        self._results.clear()
-        for (name, target), array in zip(self._targets.items(), arrays, strict=True):
-            if target is not None:
-                room = target.numpy()
-                if (room.dtype, room.shape) != (array.dtype, array.shape):
-                    raise RuntimeError(
-                        f'output "{name}" is {array.dtype} {list(array.shape)}, '
-                        f"but is bound to {room.dtype} {list(room.shape)}"
-                    )
+        """Takes a run's outputs. As in ONNX Runtime, they overwrite those of the run before."""
+        for (name, value), array in zip(list(self._outputs.items()), arrays, strict=True):
+            room = value._array
+            if value.has_value() and (room.dtype, room.shape) == (array.dtype, array.shape):
                 np.copyto(room, array)
-            self._results.append(target or OrtValue(array))
+            elif name in self._growable:
+                self._outputs[name] = OrtValue(array)
+            else:
+                raise RuntimeError(
+                    f'output "{name}" is {_describe(array)}, but is bound to {_describe(room)}'
+                )
 
 
 def _known(name: str, kind: str, names: Collection[str]) -> str:

@@ -31,17 +31,18 @@ class Sampler {
         rows_(reinterpret_cast<float*>(work.scratch)) {}
 
   /// All have the same numbers of taps.
-  void add(const Taps& y, const Taps& x) {
-    taps_ = y.count;
-    for (int i = 0; i < taps_; ++i) {
-      const int64_t row = count_ * taps_ + i;
+  [[gnu::always_inline]] void add(const Taps& y, const Taps& x) {
+    const int taps = taps_ = y.count;
+    for (int i = 0; i < taps; ++i) {
+      const int64_t row = count_ * taps + i;
       const bool is_outside = y.offset[i] == Mix::kZeros;
       between_[row] = is_outside ? Mix::kZeros : row * channels_;
       between_weights_[row] = y.weight[i];
-      for (int j = 0; j < taps_; ++j) {
-        along_[row * taps_ + j] =
+      __builtin_prefetch(image_ + std::max<int64_t>(y.offset[i] + x.offset[0], 0));
+      for (int j = 0; j < taps; ++j) {
+        along_[row * taps + j] =
             is_outside || x.offset[j] == Mix::kZeros ? Mix::kZeros : y.offset[i] + x.offset[j];
-        along_weights_[row * taps_ + j] = x.weight[j];
+        along_weights_[row * taps + j] = x.weight[j];
       }
     }
     if (++count_ == kSamples) flush();
@@ -189,8 +190,14 @@ View lower(Lowering& lowering, const op::GridSample& grid) {
       const int64_t n = at / plane, end = std::min(work.rows.end, (n + 1) * plane);
       Sampler sampler(kernels, work.images[1].row(0) + n * input.strides[0], channels,
                       work.images[0].row(0) + at * channels, channels, work);
-      for (; at < end; ++at) {
-        const float* point = work.images[2].row(0) + 2 * at;
+      const float* point = work.images[2].row(0) + 2 * at;
+      if (grid.interpolation == op::Interpolation::Linear) {
+        for (; at < end; ++at, point += 2) {
+          sampler.add(rules::grid_taps<float, true>(grid, point[1], input.shape[2], input.strides[2]),
+                      rules::grid_taps<float, true>(grid, point[0], input.shape[3], input.strides[3]));
+        }
+      }
+      for (; at < end; ++at, point += 2) {
         sampler.add(rules::grid_taps(grid, point[1], input.shape[2], input.strides[2]),
                     rules::grid_taps(grid, point[0], input.shape[3], input.strides[3]));
       }

@@ -51,13 +51,7 @@ def reported_graphs():
                 None, marks=pytest.mark.skip(reason="there is no folder refused beside SAMEBIT_MODELS")
             )
         ]
-    loops = pytest.mark.skip(reason="Loop is not supported")
-    return [
-        pytest.param(
-            model.parent, id=model.parent.name, marks=[loops] * model.parent.name.startswith("loop_")
-        )
-        for model in found
-    ]
+    return [pytest.param(model.parent, id=model.parent.name) for model in found]
 
 
 @pytest.mark.parametrize("case", reported_graphs())

@@ -1,4 +1,4 @@
-"""Where ONNX Runtime keeps its exceptions."""
+"""The inner modules of ONNX Runtime that scripts name."""
 
 from samebit.onnxruntime.capi import onnxruntime_pybind11_state
 
