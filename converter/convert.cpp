@@ -68,9 +68,8 @@ Conversion convert(const onnx::Model& model, const ConvertOptions& options) {
   conversion.graph.onnx_header = onnx::write_header(model, conversion.graph, !options.input_shapes.empty());
   if (is_in_halves(model.graph) && !options.plan.names_fallback && options.plan.rules.empty()) {
     conversion.notes.emplace_back(
-        "the model is in float16, and will run in fp32, which is more exact; --precision fp16 halves its "
-        "file, and "
-        "fp16-math computes in float16 too");
+        "the model is in float16, and will run in fp32, which is more exact; --precision fp16 halves "
+        "its file, and fp16-math computes in float16 too");
   }
   // A node may become several layers, and the file must open under the limits that it was made under.
   const size_t layers = conversion.graph.layers.size();

@@ -27,7 +27,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>"
                       "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple;-fno-ipa-sra>")
   # On a device, these seldom run but as a check on the kernels.
-  set(references_with_kernels conv.cpp matmul.cpp pad.cpp pool.cpp rearrange.cpp resize.cpp sample.cpp)
+  set(references_with_kernels arithmetic.cpp conv.cpp double_math.cpp elementwise.cpp matmul.cpp pad.cpp
+      pool.cpp rearrange.cpp resize.cpp sample.cpp)
 endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
@@ -59,9 +60,7 @@ endif()
 target_compile_definitions(samebit_runtime_c_api PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # Each lambda in a std::function would have a type's name and record. Nothing derives from these folders'
-# classes, so only UBSan would read them.
-if(NOT SAMEBIT_SANITIZED)
-  foreach(folder cpu cpu_apart format primitives primitives_apart session)
-    target_compile_options(samebit_runtime_${folder} PRIVATE -fno-rtti)
-  endforeach()
-endif()
+# classes.
+foreach(folder cpu cpu_apart format primitives primitives_apart session)
+  target_compile_options(samebit_runtime_${folder} PRIVATE -fno-rtti)
+endforeach()

@@ -32,6 +32,11 @@ class Export:
     detects: bool = False  # It finds something in the picture, and nothing in a blank one.
 
     @property
+    def is_heavy(self) -> bool:
+        """Whether one run would take many minutes without vectors."""
+        return self.architecture in ("mask_rcnn", "keypoint_rcnn", "sam_encoder")
+
+    @property
     def dynamic_axes(self) -> list[int]:
         return [i for i, size in enumerate(self.shape) if any(s[i] != size for s in self.other_shapes)]
 

@@ -1,6 +1,7 @@
 #include "converter/importers/convolution.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "converter/builder/activations.hpp"
 #include "converter/builder/window.hpp"
@@ -92,29 +93,54 @@ void import_fused_conv(Node& node) {
   node.set_output(activation.apply(sum, parameters));
 }
 
-/// With strides of 1, the image is the sum of a shifted plane for each tap. `columns` is [N, C, taps,
-/// steps...].
-Ref sum_of_planes(Ref columns, const Shape& block, const op::Conv& window, Ref image) {
-  Builder& builder = *columns.builder;
-  const int rank = block.rank();
-  Axes margins;
-  for (int axis = 0; axis < 2 * rank; ++axis)
-    margins.push_back(checked_multiply(block[axis % rank] - 1, window.dilations[axis % rank]));
-  const Ref padded =
-      add_layer(op::Pad{}, {columns, builder.list(margins), {}, builder.list(axis_range(3, rank + 3))});
-  Formula sum(0, columns.type());
-  Shape tap = Shape::filled(rank, 0);
-  for (int64_t index = 0; index < block.count(); ++index, next_index(tap, block)) {
-    Axes first{index};
-    for (int axis = 0; axis < rank; ++axis)
-      first.push_back(checked_add(window.pads[axis], margins[axis] - tap[axis] * window.dilations[axis]));
-    const Ref starts = builder.list(first);
-    const Ref plane = add_layer(op::Slice{}, {padded, starts, starts + join(builder, {1, image}),
-                                              builder.list(axis_range(2, rank + 3))});
-    // A layer can read only so many tensors.
-    sum = (index > 0 && index % kMaxOperands == 0 ? Formula(Ref(sum)) : sum) + plane;
+/// With a stride of 1, an axis of the image is a sum of shifted copies, one for each tap. Each stretch that
+/// the same taps reach is one expression. `columns` is [N, C, taps..., steps...].
+Ref sum_along(Ref columns, int64_t tap_axis, int64_t axis, int64_t taps, int64_t dilation, int64_t pad,
+              int64_t steps, int64_t extent) {
+  std::set<int64_t> bounds{0, extent};
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (const int64_t step : {int64_t{0}, steps})
+      bounds.insert(std::clamp<int64_t>(tap * dilation - pad + step, 0, extent));
   }
-  return squeeze(sum, {2});
+  std::vector<Ref> stretches;
+  for (auto end = std::next(bounds.begin()); end != bounds.end(); ++end) {
+    const int64_t begin = *std::prev(end);
+    std::optional<Formula> sum;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t first = begin + pad - tap * dilation;
+      if (first < 0 || first >= steps) continue;
+      const Ref term = slice(slice(columns, tap_axis, tap, tap + 1), axis, first, first + *end - begin);
+      sum = sum ? *sum + term : Formula(term);
+    }
+    stretches.push_back(sum.value());
+  }
+  return add_layer(op::Concat{.axis = axis}, stretches);
+}
+
+/// Null unless all extents are fixed, the strides are 1, and a few taps along each axis reach every pixel.
+std::optional<Ref> sum_of_shifts(Ref columns, const op::Conv& window, Ref image, Ref block, Ref steps) {
+  const auto extents = constant_integers(image), taps = constant_integers(block);
+  if (!extents || !taps || columns.type() == DataType::kBool) return std::nullopt;
+  const auto rank = std::ssize(*taps);
+  constexpr int64_t kLargest = 1 << 20;
+  Axes counts;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t before = window.pads[axis], after = window.pads[rank + axis],
+                  dilation = window.dilations[axis];
+    const auto [least, most] = std::minmax({std::min(before, kLargest) + 1, std::min(after, kLargest) + 1,
+                                            dilation, (*extents)[axis], (*taps)[axis]});
+    if (window.strides[axis] != 1 || least < 1 || most > kLargest || (*taps)[axis] > kMaxOperands)
+      return std::nullopt;
+    if (counts.emplace_back((*extents)[axis] + before + after - ((*taps)[axis] - 1) * dilation) < dilation)
+      return std::nullopt;
+  }
+  const Ref channels = extent_of(columns, 1) / product(block);
+  Ref sum = reshape(columns, {extent_of(columns, 0), channels, block, steps});
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    sum = sum_along(sum, 2 + axis, 2 + rank + axis, (*taps)[axis], window.dilations[axis], window.pads[axis],
+                    counts[axis], (*extents)[axis]);
+  }
+  return squeeze(sum, axis_range(2, 2 + rank));
 }
 
 /// Adds each column's element to its place in the padded image, then cuts the padding off.
@@ -133,15 +159,10 @@ void import_col2im(Node& node) {
   const Ref reach = (block - 1) * builder.list(window.dilations) + 1;
   const Ref steps = (padded - reach) / builder.list(window.strides) + 1;
 
-  const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
-  constexpr int64_t kMostPlanes = 64;
-  const Shape taps(constant_integers(block).value_or(Axes{0}));
-  const auto is_positive = [](int64_t number) { return number > 0; };
-  if (std::ranges::count(window.strides, 1) == rank && std::ranges::all_of(taps, is_positive) &&
-      std::ranges::all_of(window.dilations, is_positive) && taps.count() <= kMostPlanes &&
-      x.type() != DataType::kBool)
-    return node.set_output(sum_of_planes(reshape(x, {planes, product(block), steps}), taps, window, image));
+  if (const std::optional<Ref> sum = rank <= 3 ? sum_of_shifts(x, window, image, block, steps) : std::nullopt)
+    return node.set_output(*sum);
 
+  const Ref planes = join(builder, {extent_of(x, 0), extent_of(x, 1) / product(block)});
   // Has the shape [block..., steps...], like the columns.
   Ref places = scalar(builder, DataType::kInt64, 0);
   for (int64_t axis = 0; axis < rank; ++axis) {

@@ -33,8 +33,8 @@ constexpr std::string_view kRules = R"(
   the reductions must be constant.
 - An input extent that is symbolic, missing, -1 or 0 is dynamic. Other shapes in the file are not read.
 - A pool's `ceil_mode` applies with `auto_pad` VALID too, as in ONNX Runtime.
-- A sequence may exist only between the operators that are named for it. Its length, and each position in it,
-  must be known when the model is converted.
+- A sequence may exist only inside the graph, where the operators that are named for it, `If` and `Loop` take
+  it. It cannot be an input or an output of the model.
 - Model-local functions are inlined. External data must lie in the model's folder or below it.
 - Any other operator, attribute or attribute value is an error, and one message lists them all. Nodes that
   the outputs do not need are left out, so `--outputs` can cut a graph before one.

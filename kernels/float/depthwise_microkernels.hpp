@@ -141,8 +141,8 @@ template <class S, int kTaps, int kStride>
 void depthwise_rows(const Depthwise& conv, const DepthwiseRow* rows, const DepthwiseRow* rows_end) {
   constexpr int kHalf = 4;
   // Eight sums cover the latency of two multiply-add units, and leave AVX2 room for a row of weights.
-  // Emulation is bound by its arithmetic with any tile, so it takes the least code.
-  constexpr int kFull = kIsEmulated<S> ? kHalf : 2 * kHalf;
+  // The sets that are slow with any tile take the least code.
+  constexpr int kFull = kIsEmulated<S> || S::kLanes == 1 ? kHalf : 2 * kHalf;
   constexpr int kWide = kHasWideTiles<S> && !HalfMath<S> ? 2 * kFull : kFull;
   const int64_t spacing = kTaps == 0 ? 1 : conv.x.dilation;
   for (int64_t phase = 0; phase < std::min(spacing, conv.x.output); ++phase) {

@@ -42,10 +42,16 @@ SAMEBIT_INLINE void fill_turn(typename S::Element* block, typename S::V value) {
   fill_floats<S>(block, value, kVectorsPerTurn<S> * S::kLanes);
 }
 
+/// Out of line, so that whole and partial vectors share it.
+template <class S, class Function>
+[[gnu::noinline]] typename S::V on_both_halves(typename S::V x, Function function) {
+  return S::narrow(function(S::widen(x, 0)), function(S::widen(x, 1)));
+}
+
 template <class S, class Function>
 SAMEBIT_INLINE typename S::V in_float32(typename S::V x, const Function& function) {
   if constexpr (HalfMath<S>) {
-    return S::narrow(function(S::widen(x, 0)), function(S::widen(x, 1)));
+    return on_both_halves<S>(x, function);
   } else {
     return function(x);
   }
@@ -59,6 +65,7 @@ template <class S>
     case Opcode::kSign:
       return S::select(S::is_nan(x), x,
                        S::select(x == V(0.0F), V(0.0F), math::detail::with_sign_of<S>(V(1.0F), x)));
+    case Opcode::kLog: return math::log<S>(x);
     case Opcode::kExpm1F32: return math::expm1<S>(x);
     case Opcode::kLog1pF32: return math::log1p<S>(x);
     case Opcode::kAtanF32: return math::atan<S>(x);
@@ -102,7 +109,6 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
     SAMEBIT_CASE(kRound, S::round(x));
     SAMEBIT_CASE(kSqrt, S::sqrt(x));
     SAMEBIT_FUNCTION(kExp, exp);
-    SAMEBIT_FUNCTION(kLog, log);
     SAMEBIT_FUNCTION(kTanh, tanh);
     SAMEBIT_FUNCTION(kErf, erf);
     SAMEBIT_FUNCTION(kSigmoid, sigmoid);

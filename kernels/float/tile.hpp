@@ -67,9 +67,10 @@ struct Finish {
 };
 
 /// Applies the epilogue to sums in memory, [vector][pixel][lane], and stores them. It may overwrite the sums.
+/// Each vector has `pixels` pixels, of which it takes the first kPixels.
 template <class S, int kPixels>
 [[gnu::noinline]] void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to,
-                                   int64_t channels);
+                                   int64_t channels, int64_t pixels = kPixels);
 
 /// Accumulators for kPixels pixels by kVectors vectors of channels.
 template <class S, int kPixels, int kVectors>
@@ -369,16 +370,17 @@ struct Tile {
 };
 
 template <class S, int kPixels>
-void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to, int64_t channels) {
-  // The sets that are slow anyway take a pixel at a time, which keeps the library small.
-  constexpr int kAtOnce = S::kLanes == 1 || kIsEmulated<S> ? 1 : kPixels;
-  const Finish<S> finish(epilogue, to);
-  for (; channels > 0; channels -= S::kLanes, sums += kPixels * S::kLanes, to.channel += S::kLanes) {
-    if constexpr (kAtOnce < kPixels) {
-      for (int64_t p = 0; p < kPixels; ++p)
-        finish_sums<S, 1>(sums + p * S::kLanes, epilogue, to.moved(p),
-                          std::min<int64_t>(channels, S::kLanes));
-    } else {
+void finish_sums(typename S::Element* sums, const Epilogue& epilogue, Destination to, int64_t channels,
+                 int64_t pixels) {
+  // To keep the library small, the sets that are slow anyway take a pixel at a time, and the rarer tiles go
+  // in two parts.
+  constexpr int kFirst = S::kLanes == 1 || kIsEmulated<S> ? 1 : kPixels == 5 ? 3 : kPixels == 7 ? 4 : kPixels;
+  if constexpr (kFirst < kPixels) {
+    finish_sums<S, kFirst>(sums, epilogue, to, channels, pixels);
+    finish_sums<S, kPixels - kFirst>(sums + kFirst * S::kLanes, epilogue, to.moved(kFirst), channels, pixels);
+  } else {
+    const Finish<S> finish(epilogue, to);
+    for (; channels > 0; channels -= S::kLanes, sums += pixels * S::kLanes, to.channel += S::kLanes) {
       Tile<S, kPixels, 1> tile;
       SAMEBIT_UNROLL
       for (int p = 0; p < kPixels; ++p) tile.sums[p][0] = S::load(sums + p * S::kLanes);

@@ -242,11 +242,6 @@ Word starting_value(Opcode opcode, DataType type) {
   return cast(to_word(opcode == kMin ? infinity : -infinity), DataType::kFloat64, type);
 }
 
-void add_floats(float* sums, const float* a, const float* b, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) sums[i] = a[i] + b[i];
-}
-
 void apply(Opcode opcode, DataType type, const Word* a, const Word* b, const Word* c, int count,
            Word* result) {
   if (opcode == kSelect) {

@@ -58,9 +58,6 @@ Word starting_value(Opcode opcode, DataType type);
 void apply(Opcode opcode, DataType type, const Word* a, const Word* b, const Word* c, int count,
            Word* result);
 
-/// `sums` is one of the two, or overlaps neither.
-void add_floats(float* sums, const float* a, const float* b, int64_t count);
-
 /// One step of a reduction.
 template <class T>
 T combine(Opcode opcode, DataType type, T a, T b) {

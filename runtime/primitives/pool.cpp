@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/geometry.hpp"
@@ -46,16 +47,16 @@ int64_t to_column_major(int64_t offset, const Shape& shape) {
   return result;
 }
 
-/// The offset in its plane of the first of the largest taps. The patch is not empty.
+/// The offset in its plane of the first of the largest taps. It is 0 for an empty patch.
 int64_t find_largest(const Tensor& x, int64_t plane_start, Patch& patch) {
   int64_t best = 0;
-  int64_t best_key = 0;
+  int64_t best_key = INT64_MIN;
   for (int64_t tap = 0; tap < patch.count; ++tap) {
     const int64_t offset = patch.first + patch.offsets.next();
     const int64_t key = key_at(x, plane_start + offset);
-    if (tap > 0 && key <= best_key) continue;
-    best = offset;
-    best_key = key;
+    // With no branch, since none could be predicted.
+    best += (offset - best) * (int64_t{tap == 0} | int64_t{key > best_key});
+    best_key = std::max(best_key, key);
   }
   return best;
 }
@@ -69,25 +70,37 @@ void pool_planes(const op::Pool& pool, const Call& call) {
   const int64_t output_plane = window.output.count();
   const Opcode opcode = pool.kind == op::PoolKind::Max ? Opcode::kMax : Opcode::kAdd;
   const T start = from_word<T>(starting_value(opcode, x.type));
-  Shape position = Shape::filled(window.output.rank(), 0);
-  for (int64_t o = 0; o < output_plane; ++o, next_index(position, window.output)) {
-    Patch patch = patch_at(window, position);
-    for (int64_t plane = 0; plane < y.shape[0] * y.shape[1]; ++plane) {
-      const int64_t base = plane * input_plane;
-      T result = start;
-      for (int64_t tap = 0; tap < patch.count; ++tap) {
-        result = combine(opcode, x.type, result, load<T>(x, base + patch.first + patch.offsets.next()));
-      }
-      if (std::is_floating_point_v<T> && pool.kind == op::PoolKind::Average) {
-        result /= static_cast<T>(pool.count_padding ? patch.count_with_padding : patch.count);
-      }
-      store(y, plane * output_plane + o, result);
-      if (call.outputs.size() == 1) continue;
-      int64_t& index = call.outputs[1].as<int64_t>()[plane * output_plane + o];
-      index = -1;
-      if (patch.count == 0) continue;
+  const auto pool_patch = [&](Patch& patch, int64_t base, int64_t at) {
+    if (call.outputs.size() > 1) {
       const int64_t offset = find_largest(x, base, patch);
-      index = base + (pool.column_major_indices ? to_column_major(offset, window.input) : offset);
+      call.outputs[1].as<int64_t>()[at] =
+          patch.count == 0
+              ? -1
+              : base + (pool.column_major_indices ? to_column_major(offset, window.input) : offset);
+      // Only zeros can tie and still differ.
+      if (patch.count > 0 && opcode == Opcode::kMax && load<T>(x, base + offset) != 0)
+        return store(y, at, load<T>(x, base + offset));
+    }
+    T result = start;
+    for (int64_t tap = 0; tap < patch.count; ++tap) {
+      result = combine(opcode, x.type, result, load<T>(x, base + patch.first + patch.offsets.next()));
+    }
+    if (std::is_floating_point_v<T> && pool.kind == op::PoolKind::Average) {
+      result /= static_cast<T>(pool.count_padding ? patch.count_with_padding : patch.count);
+    }
+    store(y, at, result);
+  };
+  // A few neighbouring patches serve all planes, so that each cache line is fetched once.
+  constexpr int64_t kPatches = 16;
+  std::optional<Patch> patches[kPatches];
+  Shape position = Shape::filled(window.output.rank(), 0);
+  for (int64_t first = 0; first < output_plane; first += kPatches) {
+    const int64_t count = std::min(kPatches, output_plane - first);
+    for (int64_t i = 0; i < count; ++i, next_index(position, window.output))
+      patches[i] = patch_at(window, position);
+    for (int64_t plane = 0; plane < y.shape[0] * y.shape[1]; ++plane) {
+      for (int64_t i = 0; i < count; ++i)
+        pool_patch(*patches[i], plane * input_plane, plane * output_plane + first + i);
     }
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/rules.hpp"
@@ -69,20 +70,17 @@ Interval interval_of(const float* box, int axis, bool centered) {
   return {std::min(box[axis], box[axis + 2]), std::max(box[axis], box[axis + 2])};
 }
 
-bool overlap_exceeds(const float* a, const float* b, bool centered, float threshold) {
-  float a_area = 1;
-  float b_area = 1;
-  float shared = 1;
-  for (int axis = 0; axis < 2; ++axis) {
-    const Interval p = interval_of(a, axis, centered);
-    const Interval q = interval_of(b, axis, centered);
-    const float length = std::min(p.high, q.high) - std::max(p.low, q.low);
-    if (!(length > 0)) return false;
-    shared *= length;
-    a_area *= p.high - p.low;
-    b_area *= q.high - q.low;
-  }
-  return shared / (a_area + b_area - shared) > threshold;
+using Box = std::array<Interval, 2>;
+
+bool overlap_exceeds(const Box& a, const Box& b, float threshold) {
+  const auto shared_length = [&](int axis) {
+    return std::min(a[axis].high, b[axis].high) - std::max(a[axis].low, b[axis].low);
+  };
+  const auto area = [](const Box& box) { return (box[0].high - box[0].low) * (box[1].high - box[1].low); };
+  // Most pairs are apart, but on which axis is beyond predicting, so both share one branch.
+  if (int{shared_length(0) > 0} + int{shared_length(1) > 0} < 2) return false;
+  const float shared = shared_length(0) * shared_length(1);
+  return shared / (area(a) + area(b) - shared) > threshold;
 }
 
 }  // namespace
@@ -179,6 +177,8 @@ Tensor suppress(const op::NonMaxSuppression& nms, const Call& call) {
 
   const auto memory = allocate_aligned(box_count * sizeof(Candidate));
   auto* candidates = reinterpret_cast<Candidate*>(memory.get());
+  const auto box_memory = allocate_aligned(box_count * sizeof(Box));
+  auto* kept_boxes = reinterpret_cast<Box*>(box_memory.get());
   std::vector<int64_t> rows;
   for (int64_t line = 0; line < scores.shape[0] * classes; ++line) {
     const float* boxes = call.inputs[0].as<float>() + line / classes * box_count * 4;
@@ -193,11 +193,12 @@ Tensor suppress(const op::NonMaxSuppression& nms, const Call& call) {
 
     for (int64_t i = 0, kept = 0; i < count && kept < limit; ++i) {
       const int64_t box = candidates[i].index;
-      const auto hides = [&](const Candidate& other) {
-        return overlap_exceeds(boxes + box * 4, boxes + other.index * 4, nms.center_boxes, max_overlap);
-      };
-      if (std::any_of(candidates, candidates + kept, hides)) continue;
-      candidates[kept++] = candidates[i];
+      const Box corners{interval_of(boxes + box * 4, 0, nms.center_boxes),
+                        interval_of(boxes + box * 4, 1, nms.center_boxes)};
+      int64_t other = 0;
+      while (other < kept && !overlap_exceeds(corners, kept_boxes[other], max_overlap)) ++other;
+      if (other < kept) continue;
+      kept_boxes[kept++] = corners;
       for (const int64_t entry : {line / classes, line % classes, box}) rows.push_back(entry);
     }
   }

@@ -53,6 +53,11 @@ Lines::Lines(const Shape& shape, int axis)
       length(shape[axis]),
       stride(shape.part(axis + 1, shape.rank()).count()) {}
 
+void add_floats(float* sums, const float* a, const float* b, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) sums[i] = a[i] + b[i];
+}
+
 void copy_run(const Tensor& from, int64_t from_offset, int64_t from_stride, const Tensor& to,
               int64_t to_offset, int64_t count) {
   const auto size = static_cast<int64_t>(size_of(to.type));

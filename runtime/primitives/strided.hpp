@@ -47,6 +47,9 @@ struct Lines {
   int64_t outer, length, stride;
 };
 
+/// `sums` is one of the two, or overlaps neither.
+void add_floats(float* sums, const float* a, const float* b, int64_t count);
+
 /// Copies `count` elements, `from_stride` apart, to consecutive ones. A stride of 0 fills.
 void copy_run(const Tensor& from, int64_t from_offset, int64_t from_stride, const Tensor& to,
               int64_t to_offset, int64_t count);

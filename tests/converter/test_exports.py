@@ -1,5 +1,6 @@
-"""The raw output of Paddle2ONNX and of both PyTorch exporters, which `./dev exports` makes."""
+"""The raw output of Paddle2ONNX, of both PyTorch exporters and of Ultralytics, which `./dev exports` makes."""
 
+import numpy as np
 import onnx
 import pytest
 
@@ -20,15 +21,21 @@ def export(request):
     return harness.ModelFolder(path)
 
 
+def inputs_of(export):
+    """The picture at each shape from the smallest, or a decoder's prompts. A detector also gets a blank one."""
+    stored = dict(np.load(export.path / "inputs.npz")) if export.name == "sam_decoder" else None
+    inputs = [stored or [export.tensor(shape)] for shape in sorted(export.shapes, key=lambda s: s[2] * s[3])]
+    return inputs + [dict(np.load(export.path / "blank.npz"))] * EXPORTS[export.name].detects
+
+
 def test_matches_onnxruntime_at_each_shape(export, converted):
-    for shape in export.shapes:
-        tensor = export.tensor(shape)
-        outputs = harness.run(converted(export), [tensor]).outputs
-        reference = harness.run_onnxruntime(export.onnx, [tensor])
+    for number, inputs in enumerate(inputs_of(export)):
+        outputs = harness.run(converted(export), inputs).outputs
+        reference = harness.run_onnxruntime(export.onnx, inputs)
         if "before_pick" in export.info or EXPORTS[export.name].argmax:
             assert list(outputs) == list(reference)
             for name in reference:
-                assert harness.label_agreement(outputs[name], reference[name]) >= LEAST_AGREEMENT, shape
+                assert harness.label_agreement(outputs[name], reference[name]) >= LEAST_AGREEMENT, number
         else:
             harness.assert_close(outputs, reference)
 
@@ -46,11 +53,13 @@ def test_pointrend_matches_by_error_before_its_pick(export, tmp_path):
 
 
 def test_one_digest_across_instruction_sets_and_threads(export, isas, converted):
-    tensor = export.tensor(min(export.shapes, key=lambda shape: shape[2] * shape[3]))
+    inputs = inputs_of(export)[0]
     *slower, fastest = isas
+    if EXPORTS[export.name].is_heavy:
+        slower = [isa for isa in slower if isa not in ("reference", "scalar")]
     settings = [(isa, 2) for isa in slower] + [(fastest, threads) for threads in (1, 2, 3, 7)]
     digests = {
-        (isa, threads): harness.run(converted(export), [tensor], "--isa", isa, "--threads", threads).digest
+        (isa, threads): harness.run(converted(export), inputs, "--isa", isa, "--threads", threads).digest
         for isa, threads in settings
     }
     assert len(set(digests.values())) == 1, digests

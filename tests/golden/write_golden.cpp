@@ -186,10 +186,17 @@ void selections(Trial& trial) {
     add(trial, op::NonMaxSuppression{{}, centered}, {boxes, scores, trial.list({4}), threshold, threshold});
 }
 
-/// Applies each opcode that takes the type of `a`, `b` and `c`.
+void loops(Trial& trial) {
+  const ValueId x = trial.input({3, 8});
+  for (const int64_t rounds : {0, 2, 9}) {
+    for (const ValueId output : recurrence(trial, x, trial.list({rounds}), 4)) trial.output(output);
+  }
+}
+
+/// Applies each opcode up to kSelect that takes the type of `a`, `b` and `c`.
 void apply_opcodes(Trial& trial, ValueId a, ValueId b, ValueId c) {
   const DataType type = trial.type(a);
-  for (int number = static_cast<int>(Opcode::kAdd); number < kOpcodeCount; ++number) {
+  for (int number = static_cast<int>(Opcode::kAdd); number <= static_cast<int>(Opcode::kSelect); ++number) {
     const auto opcode = static_cast<Opcode>(number);
     const bool needs_floats =
         (opcode >= Opcode::kSqrt && opcode <= Opcode::kAtan) || opcode == Opcode::kIsNan;
@@ -219,6 +226,23 @@ void corners(Trial& trial) {
   const ValueId special = trial.constant(trial.random.tensor({200}, Numbers::kExtreme));
   const ValueId x = trial.input({200});
   apply_opcodes(trial, binary(trial, Opcode::kMultiply, x, special), special, x);
+}
+
+/// The functions with vector forms, on small and large numbers and on the corners.
+void vector_functions(Trial& trial) {
+  const ValueId x = trial.input({200}), y = scaled(trial, trial.input({200}), 3);
+  const ValueId special = trial.constant(trial.random.tensor({200}, Numbers::kExtreme));
+  const ValueId small = scaled(trial, x, 3), large = scaled(trial, x, 1e7F);
+  for (const ValueId a : {small, large, binary(trial, Opcode::kMultiply, x, special)}) {
+    for (int number = static_cast<int>(Opcode::kExpm1F32); number < static_cast<int>(Opcode::kPowF32);
+         ++number) {
+      Formula formula;
+      formula.apply(static_cast<Opcode>(number), Formula::kResult);
+      trial.layer(op::Elementwise{}, {a});
+      trial.output(trial.express(formula));
+    }
+    for (const ValueId exponent : {y, special}) trial.output(binary(trial, Opcode::kPowF32, a, exponent));
+  }
 }
 
 /// Casts to every type and back, and the primitives that have a form for integers or for float64.
@@ -297,6 +321,8 @@ constexpr Group kGroups[] = {
     {"types", types, kFp32},
     {"half-totals", half_totals, kFp16Math, true},
     {"int8", int8_layers, kFp32},
+    {"vector-functions", vector_functions, kFp16Math},
+    {"loops", loops, kFp32},
 };
 
 Graph graph_of(const Group& group, Precision chosen) {

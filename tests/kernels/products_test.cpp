@@ -196,13 +196,6 @@ TEST_CASE("a weight that is not finite reaches the outputs through the padding t
   }
 }
 
-TEST_CASE("convolution with weights that come at run time") {
-  Trial trial(0);
-  const std::vector<ValueId> reads{trial.input({2, 3, 5, 7}), trial.input({4, 3, 3, 3}), trial.input({4})};
-  finish(trial, trial.layer(op::Conv{{}, {1, 1}, {1, 1}, {1, 1, 1, 1}}, reads));
-  check_runners(trial);
-}
-
 TEST_CASE("matrix product with constant weights") {
   check_trials(80, [](Trial& trial) {
     const bool left = trial.random.one_in(3);

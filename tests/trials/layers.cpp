@@ -161,6 +161,23 @@ ValueId binary(Trial& trial, Opcode opcode, ValueId a, ValueId b) {
   return trial.express(formula);
 }
 
+std::vector<ValueId> recurrence(Trial& trial, ValueId matrix, ValueId rounds, int64_t last) {
+  const Shape shape = trial.shape(matrix), square{shape[1], shape[1]};
+  Trial body(0);
+  const ValueId round = body.input(Shape{}, DataType::kInt64), state = body.input(shape);
+  const ValueId factor = body.input(square);
+  body.output(binary(body, Opcode::kLess, round, body.constant(Tensor::scalar(last))));
+  Formula curve;
+  curve.apply(Opcode::kTanh, Formula::kResult);
+  body.layer(op::MatMul{}, {state, factor});
+  const ValueId next = body.express(curve);
+  body.output(next);
+  body.output(next);
+  const ValueId yes = trial.constant(Tensor::scalar(true));
+  const ValueId none = trial.constant(Tensor::zeros(DataType::kFloat32, {0, shape[1]}));
+  return trial.loop(body.graph, 1, {rounds, yes, matrix, none, trial.input(square)});
+}
+
 ValueId rectified(Trial& trial) {
   Formula relu;
   const int zero = relu.number(0);

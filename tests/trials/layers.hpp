@@ -32,6 +32,10 @@ ValueId transpose(Trial& trial, ValueId x, const Ints& order);
 /// An Elementwise layer of one operation on two tensors.
 ValueId binary(Trial& trial, Opcode opcode, ValueId a, ValueId b);
 
+/// A Loop that takes a matrix to the tanh of its product with a square one, in at most `rounds` rounds and
+/// until round `last`. Returns the final matrix, and those of all rounds.
+std::vector<ValueId> recurrence(Trial& trial, ValueId matrix, ValueId rounds, int64_t last);
+
 /// Gives the latest layer a ReLU.
 ValueId rectified(Trial& trial);
 

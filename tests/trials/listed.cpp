@@ -10,6 +10,7 @@
 #include "runtime/cpu/lowering.hpp"
 #include "runtime/platform/cores.hpp"
 #include "runtime/primitives/precision.hpp"
+#include "tests/trials/int8.hpp"
 #include "tests/trials/layers.hpp"
 
 namespace samebit::test {
@@ -112,6 +113,24 @@ constexpr Typical kTypical[] = {
        const ValueId first = trial.input({65536});
        return binary(trial, Opcode::kMultiply, first, trial.input({65536}));
      }},
+    {"typed_operation", "Sum of two int32 tensors of 65,536",
+     [](Trial& trial) {
+       const ValueId first = trial.input({65536}, DataType::kInt32);
+       return binary(trial, Opcode::kAdd, first, trial.input({65536}, DataType::kInt32));
+     },
+     true},
+    {"integer_gemm", "Two int32 matrices of 64×64",
+     [](Trial& trial) {
+       const ValueId left = trial.input({64, 64}, DataType::kInt32);
+       return trial.layer(op::MatMul{}, {left, trial.input({64, 64}, DataType::kInt32)});
+     },
+     true},
+    {"mix", "Linear GridSample, 32 channels, 28×28",
+     [](Trial& trial) {
+       const ValueId image = feature_map(trial, 32, 28);
+       return trial.layer(op::GridSample{{}, op::Interpolation::Linear},
+                          {image, trial.input({1, 28, 28, 2})});
+     }},
     {"copy", "Packing 3×3 filters, 32 to 32 channels",
      [](Trial& trial) { return square_conv(trial, feature_map(trial, 32, 4), 32, 3); }},
     {"convert", "Planes to channels-last, 32 channels, 56×56",
@@ -180,7 +199,6 @@ const std::vector<ListedKernel>& listed_kernels() {
   {#name, [](const Kernels& table) { return reinterpret_cast<const void*>(table.name); }, \
    [](Kernels& table) { watch(table.name); }},
 #include "kernels/list.hpp"
-#include "tests/trials/int8.hpp"
   };
   return all;
 }

@@ -240,7 +240,8 @@ Route check_runners(const Trial& original) {
   return route;
 }
 
-void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels) {
+void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels,
+                  bool has_shaders) {
   const std::optional<int> only = setting("SAMEBIT_SEED");
   const int wanted = count * setting("SAMEBIT_TRIALS").value_or(1);
   int valid = 0;
@@ -262,7 +263,7 @@ void check_trials(int count, const std::function<void(Trial&)>& build, double le
   CHECK(valid == wanted);
   CHECK(on_kernels >= least_on_kernels * wanted);
   // Of the float32 trials that the CPU has kernels for, a GPU runs two thirds without it, give or take one.
-  CHECK(gpu_lead >= -2);
+  if (has_shaders) CHECK(gpu_lead >= -2);
 }
 
 }  // namespace samebit::test

@@ -49,10 +49,12 @@ struct Route {
 Route check_runners(const Trial& original);
 
 /// Checks `count` trials with consecutive seeds, which take each kind of Numbers in turn. Since a reference
-/// agrees with itself, at least `least_on_kernels` of them (a fraction) must run with none.
+/// agrees with itself, at least `least_on_kernels` of them (a fraction) must run with none. If their layers
+/// have shaders, a GPU must run most of those without the CPU.
 ///
 /// SAMEBIT_TRIALS=N multiplies the count, and SAMEBIT_SEED=S runs only the trial that a failure named.
 /// SAMEBIT_SHARE=K/N runs only every Nth trial from the Kth on, each at one precision.
-void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels = 0.7);
+void check_trials(int count, const std::function<void(Trial&)>& build, double least_on_kernels = 0.7,
+                  bool has_shaders = true);
 
 }  // namespace samebit::test

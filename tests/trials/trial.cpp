@@ -55,6 +55,14 @@ ValueId Trial::layer(const Primitive& primitive, const std::vector<ValueId>& rea
   return value;
 }
 
+std::vector<ValueId> Trial::loop(const Graph& body, uint32_t carried, const std::vector<ValueId>& reads) {
+  Layer added{op::Loop{{}, carried}, reads};
+  added.body = std::make_shared<Graph>(body);
+  for (size_t i = 1; i < body.outputs.size(); ++i) added.outputs.push_back(add_value({}));
+  infer_layer(added, facts_);
+  return graph.layers.emplace_back(std::move(added)).outputs;
+}
+
 ValueId Trial::express(const Formula& formula) {
   Layer& latest = graph.layers.back();
   latest.expression = formula.expression;

@@ -41,6 +41,8 @@ class Trial {
 
   ValueId layer(const Primitive& primitive, const std::vector<ValueId>& reads,
                 Precision precision = Precision::kFp32);
+  /// Returns its outputs, of which the first `carried` are carried.
+  std::vector<ValueId> loop(const Graph& body, uint32_t carried, const std::vector<ValueId>& reads);
   /// Gives the latest layer an expression.
   ValueId express(const Formula& formula);
   void output(ValueId value);

@@ -128,6 +128,12 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   if (!fits_conv_kernels(lowering) || (is_padded && !lowering.has_finite_weights())) {
     const GeneralConv general{window, conv.groups};
     if (conv.algorithm != op::Algorithm::Direct || !fits_general_conv(lowering, general)) return {};
+    // Computed filters usually make masks, which leave the model as planes, and outnumber their inputs.
+    const Shape& filters = lowering.input_fact(1).shape;
+    const bool makes_masks = filters.part(2, filters.rank()) == Shape{1, 1} && filters[0] > filters[1] &&
+                             conv.groups == 1 && !is_padded && window.stride == Shape{1, 1} &&
+                             lowering.input(2) == kAbsent && !lowering.constant(lowering.input(0));
+    if (makes_masks) return lower_conv_as_product(lowering);
     return lower_general_conv(lowering, general, lowering.view(lowering.input(0)));
   }
   const Tensor& weights = *lowering.constant(lowering.input(1));

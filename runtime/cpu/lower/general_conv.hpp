@@ -18,4 +18,7 @@ bool fits_general_conv(const Lowering& lowering, const GeneralConv& conv);
 
 View lower_general_conv(Lowering& lowering, const GeneralConv& conv, const View& input);
 
+/// A plain 1×1 convolution of an image, with no bias, whose result is written as planes.
+View lower_conv_as_product(Lowering& lowering);
+
 }  // namespace samebit::cpu

@@ -1,4 +1,5 @@
 #include "kernels/pack.hpp"
+#include "runtime/cpu/lower/general_conv.hpp"
 #include "runtime/cpu/lower/int8_conv.hpp"
 #include "runtime/primitives/precision.hpp"
 
@@ -83,28 +84,12 @@ View lower_integer_matmul(Lowering& lowering) {
   return views[0];
 }
 
-}  // namespace
-
-View lower(Lowering& lowering, const op::MatMul& /*product*/) {
-  if (computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
-  if (lowering.results()[0].type != DataType::kFloat32) return lower_integer_matmul(lowering);
+/// `right` is a view of the layer's input number `right_input`. The result is stored in `order`, and is the
+/// product once it is transposed by `axes`.
+View lower_product(Lowering& lowering, View left, const View& right, int right_input, const Order& order,
+                   const Order& axes) {
   const kernels::Kernels& kernels = lowering.product_kernels();
-  const int rank = lowering.results()[0].shape.rank();
-  View left = lowering.view(lowering.input(0));
-  View right = lowering.view(lowering.input(1));
-
-  // The kernel reads the left matrix in place, along its rows, and packs the right one. The transposed
-  // product has the same dot products, so take whichever moves less.
-  const auto moved = [&](ValueId in_place, bool fits, ValueId packed) {
-    const auto count = [&](ValueId value) {
-      return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
-    };
-    return (fits ? 0 : count(in_place)) + count(packed);
-  };
-  const bool flip = moved(lowering.input(1), right.is_contiguous(right.rank() - 2), lowering.input(0)) * 2 <
-                        moved(lowering.input(0), left.is_contiguous(left.rank() - 1), lowering.input(1)) &&
-                    left.shape[left.rank() - 2] >= kernels.lanes / 2;
-  if (flip) left = flipped(std::exchange(right, flipped(left)));
+  const int rank = order.rank();
   left = lowering.contiguous(left, left.rank() - 1);
   const int64_t depth = right.shape[right.rank() - 2];
   const int64_t channels = right.shape[right.rank() - 1];
@@ -112,12 +97,12 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
 
   const kernels::PanelLayout layout = kernels::lay_out_panels(kernels, 1, 1, depth, channels);
   const Format format = lowering.weight_format();
-  const ValueId right_value = lowering.input(flip ? 0 : 1);
+  const ValueId right_value = lowering.input(right_input);
   View packed;
   const void* constant_weights = nullptr;
   if (const Tensor* matrix = one_matrix ? lowering.constant(right_value) : nullptr) {
     const auto weights = lowering.packed(
-        right_value, flip ? 1 : 0,
+        right_value, 1 - right_input,
         [&] {
           PackedWeights result({}, layout.floats, format);
           pack_matrix(kernels, layout.panels, result.data(), format,
@@ -132,13 +117,13 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
     packed = pack_at_run_time(lowering, right, layout);
   }
 
-  const FusedEpilogue fused(lowering, flip ? rank - 2 : rank - 1, nullptr);
-  const View result = lowering.result(flip ? swapped_last(rank) : row_major(rank));
-  const View output = flip ? flipped(result) : result;
+  const FusedEpilogue fused(lowering, static_cast<int>(axes[rank - 1]), nullptr);
+  const View result = lowering.result(order);
+  const View output = result.transposed(axes);
   const int64_t rows = output.shape[rank - 2];
   const bool adds(fused.addend());
   std::vector<View> views{output, left.broadcast_to(with_last(output.shape, rows, depth))};
-  if (adds) views.push_back(flip ? flipped(fused.addend()) : fused.addend());
+  if (adds) views.push_back(fused.addend().transposed(axes));
   views.push_back(packed.broadcast_to(with_last(output.shape, rows, layout.floats)));
 
   Step step = nest_step("matmul", views, {.channel_axis = rank - 1, .batch_axes = one_matrix ? 0 : rank - 2});
@@ -167,6 +152,39 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   };
   lowering.add(std::move(step));
   return result;
+}
+
+}  // namespace
+
+View lower(Lowering& lowering, const op::MatMul& /*product*/) {
+  if (computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
+  if (lowering.results()[0].type != DataType::kFloat32) return lower_integer_matmul(lowering);
+  const int rank = lowering.results()[0].shape.rank();
+  const View left = lowering.view(lowering.input(0));
+  const View right = lowering.view(lowering.input(1));
+
+  // The kernel reads the left matrix in place, along its rows, and packs the right one. The transposed
+  // product has the same dot products, so take whichever moves less.
+  const auto moved = [&](ValueId in_place, bool fits, ValueId packed) {
+    const auto count = [&](ValueId value) {
+      return lowering.constant(value) ? 0 : lowering.fact(value).shape.count();
+    };
+    return (fits ? 0 : count(in_place)) + count(packed);
+  };
+  const bool flip = moved(lowering.input(1), right.is_contiguous(right.rank() - 2), lowering.input(0)) * 2 <
+                        moved(lowering.input(0), left.is_contiguous(left.rank() - 1), lowering.input(1)) &&
+                    left.shape[left.rank() - 2] >= lowering.product_kernels().lanes / 2;
+  if (flip)
+    return lower_product(lowering, flipped(right), flipped(left), 0, swapped_last(rank), swapped_last(rank));
+  return lower_product(lowering, left, right, 1, row_major(rank), row_major(rank));
+}
+
+View lower_conv_as_product(Lowering& lowering) {
+  const View weights = lowering.row_major_view(lowering.view(lowering.input(1)));
+  // Each row of the image is a matrix of its own.
+  const Order by_rows{0, 2, 1, 3};
+  return lower_product(lowering, weights.transposed({2, 3, 0, 1}),
+                       lowering.view(lowering.input(0)).transposed(by_rows), 0, row_major(4), by_rows);
 }
 
 }  // namespace samebit::cpu

@@ -172,7 +172,7 @@ def test_tune_writes_the_choice_and_the_newest_converter_into_its_plan(tmp_path)
     flags = ["--input", tmp_path / "x.npy", "--convolution", "first=direct", "-o", tuned, "--plan-out", plan]
     harness.samebit("tune", harness.save_model(TWO, tmp_path), *flags)
     assert winograd_nodes(tuned) == {"second"}
-    assert json.loads(plan.read_text())["converter"] == 4
+    assert json.loads(plan.read_text())["converter"] == 5
     assert harness.convert(TWO, tmp_path, "--plan", plan).read_bytes() == tuned.read_bytes()
 
 

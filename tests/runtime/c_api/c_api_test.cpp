@@ -270,6 +270,17 @@ TEST_CASE("each limit reaches the model") {
   check_run(session.get());
 }
 
+TEST_CASE("a cancelled session refuses runs until that is taken back") {
+  const SessionHandle session = start();
+  check_run(session.get());
+  samebit_session_set_cancelled(session.get(), 1);
+  const samebit_tensor* outputs = nullptr;
+  fails(samebit_session_run(session.get(), kInputs.data(), kInputs.size(), &outputs), SAMEBIT_ERROR_CANCELLED,
+        "cancelled");
+  samebit_session_set_cancelled(session.get(), 0);
+  check_run(session.get());
+}
+
 TEST_CASE("null pointers are refused, or mean nothing") {
   const ModelHandle loaded = load();
   const SessionHandle started = start();

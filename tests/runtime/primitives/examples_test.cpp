@@ -132,8 +132,10 @@ TEST_CASE("every primitive gives its worked examples") {
       CHECK(distance(result, example.expected) <= example.tolerance);
     }
     const auto results = infer_primitive(layer, facts_for(layer, example.inputs));
+    if (finds_own_size(example.primitive)) continue;
     CHECK(show(run_in_place(example.primitive, example.inputs, results)) == show(result));
   }
+  covered.insert(Primitive(op::Loop{}).index());  // It needs a body; see session/loop_test.cpp.
   CHECK(covered.size() == std::variant_size_v<Primitive>);
 }
 
@@ -159,7 +161,7 @@ TEST_CASE("knowing less never makes inference wrong") {
       infer_layer(layer, facts);
       const Fact& fact = facts[layer.outputs[0]];
       CHECK(fact.type == truth.type);
-      CHECK((trial > 0 || fact.is_fixed()));
+      CHECK((trial > 0 || fact.is_fixed() || finds_own_size(example.primitive)));
       if (fact.is_constant()) CHECK(show(fact.value) == show(truth));
       if (!fact.ranked) continue;
       REQUIRE(fact.shape.rank() == truth.shape.rank());
@@ -185,6 +187,11 @@ TEST_CASE("a damaged layer is refused, or stays inside its buffers") {
       const Layer layer = layer_on(example.primitive, example.inputs);
       try {
         const auto results = infer_primitive(layer, facts_for(layer, example.inputs));
+        if (finds_own_size(example.primitive)) {
+          run_all(layer, example.inputs);
+          ++ran;
+          continue;
+        }
         REQUIRE(results[0].is_fixed());
         if (results[0].shape.count() > 10'000) continue;
         run_in_place(example.primitive, example.inputs, results);

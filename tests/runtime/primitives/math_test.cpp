@@ -21,7 +21,7 @@ constexpr float kNegligible = -69.3125F;
 struct Function {
   Opcode opcode;
   Wide (*exact)(Wide);
-  double float_bound, double_bound;  ///< In ULP.
+  double float_bound, double_bound = 0;  ///< In ULP. The latter is 0 if it takes only float32.
 };
 
 const std::vector<Function> kFunctions = {
@@ -38,6 +38,11 @@ const std::vector<Function> kFunctions = {
     {kAsin, asinl, 0.501, 3},
     {kAcos, acosl, 0.501, 3},
     {kAtan, atanl, 0.501, 2.5},
+    {kExpm1F32, expm1l, 2},
+    {kLog1pF32, log1pl, 2},
+    {kSinF32, sinl, 2},
+    {kCosF32, cosl, 2},
+    {kAtanF32, atanl, 2},
 };
 
 /// SAMEBIT_ULP_SAMPLES raises the number, and prints the table for docs/reference/numerics.md.
@@ -90,6 +95,7 @@ void check_functions() {
   const std::vector<T> x = arguments<T>(1);
   const Tensor input = Tensor::list(x);
   for (const Function& function : kFunctions) {
+    if (!kSingle && function.double_bound == 0) continue;
     const Tensor y = run(function.opcode, {input});
     double worst = 0;
     for (size_t i = 0; i < x.size(); ++i) {
@@ -109,13 +115,17 @@ void check_functions() {
       exponents.push_back(exponent);
     }
   }
-  const Tensor y = run(kPow, {Tensor::list(bases), Tensor::list(exponents)});
-  double worst = 0;
-  for (size_t i = 0; i < bases.size(); ++i) {
-    // Adding 0 quiets a signalling NaN, which libm treats apart.
-    worst = std::max(worst, ulp_error(y.as<T>()[i], powl(bases[i] + -0.0L, exponents[i] + -0.0L)));
-  }
-  check_bound("pow", y.type, worst, kSingle ? 0.501 : 1.5);
+  const auto check_power = [&](Opcode opcode, double bound) {
+    const Tensor y = run(opcode, {Tensor::list(bases), Tensor::list(exponents)});
+    double worst = 0;
+    for (size_t i = 0; i < bases.size(); ++i) {
+      // Adding 0 quiets a signalling NaN, which libm treats apart.
+      worst = std::max(worst, ulp_error(y.as<T>()[i], powl(bases[i] + -0.0L, exponents[i] + -0.0L)));
+    }
+    check_bound(name_of(opcode), y.type, worst, bound);
+  };
+  check_power(kPow, kSingle ? 0.501 : 1.5);
+  if (kSingle) check_power(kPowF32, 0.51);
 }
 
 TEST_CASE("float32 functions keep their bounds") { check_functions<float>(); }

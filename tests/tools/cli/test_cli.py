@@ -170,6 +170,38 @@ def test_bench_times_the_run_that_run_makes(figure):
     assert {layer["name"] for layer in layers if layer["primitive"] == "Conv"} <= timed
 
 
+def test_bench_has_rows_for_selections_and_for_the_rest_of_a_run(tmp_path):
+    nodes = [
+        make_node("NonZero", ["scores"], ["places"], "find"),
+        make_node("NonMaxSuppression", ["boxes", "scores", "most"], ["kept"], "suppress"),
+    ]
+    inputs = {"boxes": (F32, [1, 50, 4]), "scores": (F32, [1, 1, 50])}
+    sbit = harness.convert(harness.make_model(nodes, inputs, ["places", "kept"], {"most": [9]}), tmp_path)
+    rows = json_of("bench", sbit, "--seconds", 0, "--layers")["layers"]
+    assert [row["name"] for row in rows if row["name"] in ("find", "suppress")] == ["find", "suppress"]
+    assert rows[-1]["kernel"] == "between layers"
+
+
+@pytest.mark.parametrize(("dtype", "is_named"), [(np.float64, True), (F32, False)])
+def test_convert_names_a_costly_layer_that_has_no_kernel(dtype, is_named, tmp_path):
+    inputs = dict.fromkeys("ab", (dtype, [200, 200]))
+    model = harness.make_model([make_node("MatMul", ["a", "b"], ["y"], "product")], inputs, ["y"])
+    done = harness.samebit("convert", harness.save_model(model, tmp_path), "-o", tmp_path / "out.sbit")
+    assert ('"product" will run on its reference' in done.stdout + done.stderr) == is_named
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision", "fp32"], ["--precision", "fp16"]], ids=str)
+def test_a_float16_model_says_how_it_will_run_and_has_casts_only_at_its_ends(flags, tmp_path):
+    nodes = [make_node("Conv", [x, "w"], [y]) for x, y in ("xa", "ab", "bc", "cy")]
+    weights = {"w": np.random.default_rng(0).normal(size=(4, 4, 1, 1)).astype(np.float16)}
+    model = harness.make_model(nodes, {"x": (np.float16, [1, 4, 8, 8])}, ["y"], weights)
+    sbit = tmp_path / "out.sbit"
+    done = harness.samebit("convert", harness.save_model(model, tmp_path), "-o", sbit, *flags)
+    assert ("will run in fp32" in done.stdout + done.stderr) == (not flags)
+    rows = json_of("bench", sbit, "--seconds", 0, "--layers")["layers"]
+    assert sum(row["kernel"] == "typed" for row in rows) == 2
+
+
 def test_bench_makes_up_missing_inputs_and_says_so(tmp_path):
     sbit = harness.convert(convolution(["n", 3, 8, 8]), tmp_path)
     done = harness.samebit("bench", sbit, "--seconds", 0, "--layers")
