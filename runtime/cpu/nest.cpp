@@ -31,8 +31,7 @@ Port tidied(Port port) {
 
 Port port_of(const View& view) {
   Port port{view.storage, static_cast<int64_t>(size_of(view.type)), view.offset};
-  if (view.type == DataType::kUint8) port.format = Format::kUint8;
-  if (view.type == DataType::kInt8) port.format = Format::kInt8;
+  port.format = format_for(view.type);
   return port;
 }
 

@@ -30,9 +30,15 @@ Step image_step(const char* kernel, std::span<const View> views);
 /// written.
 Step free_step(const char* kernel, std::span<const View> views, int64_t rows);
 
+/// A port's format, until formats.cpp has chosen which floats to store as halves.
+inline Format format_for(DataType type) {
+  return type == DataType::kInt8 ? Format::kInt8 : type == DataType::kUint8 ? Format::kUint8 : Format::kFloat;
+}
+
 /// A row of an image whose elements have any type.
 inline kernels::Line line_of(const Image& image, DataType type, int64_t y) {
-  return {static_cast<std::byte*>(image.data) + image.slot(y) * image.row_stride * size_of(type),
+  return {static_cast<std::byte*>(image.data) +
+              image.slot(y) * image.row_stride * static_cast<int64_t>(size_of(type)),
           image.pixel_stride, image.channel_stride};
 }
 

@@ -1,5 +1,6 @@
 // The general kernels: other types than float32, weights that come at run time, volumes, and sampling.
 
+#include "tests/trials/int8.hpp"
 #include "tests/trials/runners.hpp"
 
 namespace samebit::test {
@@ -71,6 +72,12 @@ TEST_CASE("products of integer matrices") {
   });
 }
 
+/// Ends a convolution with an epilogue, which may round to bytes.
+void finish_conv(Trial& trial, ValueId y) {
+  y = with_epilogue(trial, y, 1, 2);
+  strided_output(trial, trial.random.one_in(4) ? quantized(trial, 1, any_byte_type(trial.random)) : y);
+}
+
 ValueId volume(Trial& trial, int64_t channels) {
   Random& random = trial.random;
   return strided_input(trial, {random.among({1, 1, 2}), channels, random.between(2, 5), random.between(2, 5),
@@ -90,7 +97,7 @@ TEST_CASE("convolutions of volumes") {
     const auto add = random.one_in(3) ? conv_transpose : conv;
     const int64_t channels = groups * random.extent(18);
     const ValueId y = add(trial, x, channels, volume_window(random), groups);
-    strided_output(trial, with_epilogue(trial, y, 1, 2));
+    finish_conv(trial, y);
   });
 }
 
@@ -111,7 +118,7 @@ TEST_CASE("convolutions with weights that come at run time") {
         is_transposed
             ? Primitive(op::ConvTranspose{{}, window.strides, window.dilations, window.pads, {}, groups})
             : Primitive(op::Conv{{}, window.strides, window.dilations, window.pads, {}, groups});
-    strided_output(trial, with_epilogue(trial, trial.layer(primitive, {x, weights, bias}), 1, 2));
+    finish_conv(trial, trial.layer(primitive, {x, weights, bias}));
   });
 }
 
@@ -194,7 +201,7 @@ TEST_CASE("deformable convolutions") {
     const ValueId offsets = strided_input(trial, places);
     const ValueId filters = trial.weights({channels, trial.shape(x)[1] / groups, taps, taps});
     const op::DeformConv primitive{{}, {1, 1}, {1, 1}, Ints(4, taps / 2), groups, offset_groups};
-    strided_output(trial, trial.layer(primitive, {x, filters, offsets, trial.weights({channels}), mask}));
+    finish_conv(trial, trial.layer(primitive, {x, filters, offsets, trial.weights({channels}), mask}));
   });
 }
 

@@ -201,7 +201,7 @@ class ConvLowerer {
     step.batch = {result.shape[0], box[0].axis.output};
     for (const View& view : volumes) {
       step.ports.push_back({view.storage,
-                            sizeof(float),
+                            static_cast<int64_t>(size_of(view.type)),
                             view.offset,
                             {view.strides[0], view.strides[2]},
                             view.shape[3],
@@ -210,7 +210,8 @@ class ConvLowerer {
                             view.strides[3],
                             view.strides[4],
                             1,
-                            Access::kAny});
+                            Access::kAny,
+                            format_for(view.type)});
     }
     step.ports[1].access = Access::kFloats;
     for (const View& view : {packed, bias_ ? bias_ : packed})

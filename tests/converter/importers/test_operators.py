@@ -301,11 +301,11 @@ def test_hyperbolic_functions_hold_from_tiny_to_huge(operator):
     np.testing.assert_allclose(harness.convert_and_run(model, [x]).outputs["y"], expected, rtol=1e-6)
 
 
-def test_a_sequence_of_any_length_is_refused_with_advice(tmp_path):
+def test_a_recurrent_layer_takes_a_sequence_of_any_length():
     node, opset, _, constants, _ = recurrent("GRU").values
     model = harness.make_model([node], {"x0": (np.float32, [None, 3, 6])}, node.output, constants, opset)
-    line = ["convert", harness.save_model(model, tmp_path), "-o", tmp_path / "m.sbit"]
-    assert "fixed length; give one with --input-shape" in harness.refusal(*line)
+    x = np.random.default_rng(0).standard_normal((9, 3, 6)).astype(np.float32)
+    harness.assert_close(harness.convert_and_run(model, [x]).outputs, harness.run_onnxruntime(model, [x]))
 
 
 @pytest.mark.parametrize(
@@ -316,13 +316,8 @@ def test_a_sequence_of_any_length_is_refused_with_advice(tmp_path):
             "y = LSTM(x, w, r, b)",
             "input 3 has the shape [1, 20], but needs [1, 16]",
         ),
-        ("float[1000000000,1,4] x", "y = LSTM(x, w, r)", "1000000000 steps"),
+        ("float[1000000000,1,4] x", "y = LSTM(x, w, r)", "beyond the limit memory_bytes"),
         ("float[2,1000000000] x", "y = Unique<axis = 0>(x)", "1000000000 elements"),
-        (
-            "float[1000000000] x",
-            "s = SplitToSequence(x) y = ConcatFromSequence<axis = 0>(s)",
-            "1000000000 parts",
-        ),
     ],
 )
 def test_what_cannot_be_unrolled_is_refused_at_once(inputs, body, words, tmp_path):

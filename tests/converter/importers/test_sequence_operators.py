@@ -14,6 +14,8 @@ BODIES = [
     "s = SplitToSequence<keepdims = 0>(x) t = ConcatFromSequence<axis = -1, new_axis = 1>(s) y = Exp(t)",
     """e = SequenceEmpty() n = Neg(x) r = Relu(x) s = SequenceInsert(e, x) t = SequenceInsert(s, n)
        u = SequenceInsert(t, r, last) y = ConcatFromSequence<axis = 1>(u)""",
+    "s = SplitToSequence<axis = 1>(x) a = SequenceAt(s, one) y = Exp(a)",
+    "s = SplitToSequence(x) i = Cast<to = 7>(p) a = SequenceAt(s, i) y = Exp(a)",
     "s = SequenceConstruct(x, x, x) n = SequenceLength(s) f = Cast<to = 1>(n) y = Mul(x, f)",
     """s = SplitToSequence(x) y = If(p) <
        then_branch = a () => (float[?,?,?] t) { i = SequenceAt(s, one) t = Exp(i) },
@@ -44,10 +46,8 @@ def test_a_sequence_gives_onnxruntimes_outputs_and_is_judged(body, tmp_path):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("s = SplitToSequence<axis = 1>(x) y = SequenceAt(s, one)", "number of parts is not known"),
         ("s = SplitToSequence(x, sizes) y = SequenceAt(s, one)", "do not add up"),
         ("s = SplitToSequence(x) y = SequenceAt(s, three)", "is not in a sequence of 2"),
-        ("s = SplitToSequence(x) i = Cast<to = 7>(p) y = SequenceAt(s, i)", "must be constant"),
         ("s = SplitToSequence(x) y = Relu(s)", "is a sequence, but must be a tensor"),
         ("y = SequenceAt(x, one)", "must be a sequence"),
         ("y = SplitToSequence(x)", "outputs must be tensors"),

@@ -199,7 +199,7 @@ def test_a_float16_model_says_how_it_will_run_and_has_casts_only_at_its_ends(fla
     done = harness.samebit("convert", harness.save_model(model, tmp_path), "-o", sbit, *flags)
     assert ("will run in fp32" in done.stdout + done.stderr) == (not flags)
     rows = json_of("bench", sbit, "--seconds", 0, "--layers")["layers"]
-    assert sum(row["kernel"] == "typed" for row in rows) == 2
+    assert sum(row["kernel"].count("typed") for row in rows) == 2
 
 
 def test_bench_makes_up_missing_inputs_and_says_so(tmp_path):
