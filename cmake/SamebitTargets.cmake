@@ -1,5 +1,30 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR is the kernel's, and a 32-bit system may have a 64-bit one.
+include(CheckCXXSourceCompiles)
+set(samebit_architecture other)
+set(CMAKE_REQUIRED_QUIET ON)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+foreach(name x86_64 aarch64 wasm)
+  check_cxx_source_compiles("int is_defined = __${name}__;" SAMEBIT_IS_${name})
+  if(SAMEBIT_IS_${name})
+    set(samebit_architecture ${name})
+    break()
+  endif()
+endforeach()
+unset(CMAKE_TRY_COMPILE_TARGET_TYPE)
+
+# A file whose name ends in one of these is compiled only for some systems.
+if(WIN32)
+  set(samebit_foreign_files "_(posix|linux|other|wasm).cpp$")
+elseif(LINUX OR ANDROID)
+  set(samebit_foreign_files "_(windows|other|wasm).cpp$")
+elseif(EMSCRIPTEN)
+  set(samebit_foreign_files "_(windows|linux).cpp$")
+else()
+  set(samebit_foreign_files "_(windows|linux|wasm).cpp$")
+endif()
+
 # Gives a target the settings that all of the project's code shares. -ffp-contract=off and -fno-fast-math
 # are part of the numerics contract, and come after any flags of the user's.
 function(samebit_configure target)
@@ -12,6 +37,22 @@ function(samebit_configure target)
                          # GCC takes each file of a unity build for a header.
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                          $<$<BOOL:${SAMEBIT_WERROR}>:-Werror>)
+  if(samebit_parts)
+    target_compile_definitions(${target} PRIVATE SAMEBIT_PARTS="${samebit_parts}")
+  endif()
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    # The limit on memory keeps each size within 32 bits.
+    target_compile_options(${target} PRIVATE -Wno-narrowing -Wno-psabi -Wno-sign-compare)
+    target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
+  endif()
+  if(EMSCRIPTEN)
+    target_compile_options(${target} PRIVATE -msimd128 -pthread -fwasm-exceptions -Wno-pass-failed)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  endif()
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC spills AVX registers as if it had aligned the stack for them, which on Windows it has not (its bug 54412).
+    target_compile_options(${target} PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
 endfunction()
 
 # Compiles the target's files as one unit for each folder, since a small file spends most of its time on
@@ -52,6 +93,7 @@ function(samebit_folder folder)
 
   list(POP_FRONT arg_APART apart_level)
   list(FILTER files INCLUDE REGEX "cpp$")
+  list(FILTER files EXCLUDE REGEX ${samebit_foreign_files})
   list(REMOVE_ITEM files ${arg_APART} ${arg_EXCEPT})
   list(TRANSFORM arg_USES REPLACE / _)
   list(TRANSFORM arg_USES PREPEND samebit_)
@@ -71,7 +113,9 @@ macro(samebit_objects name level)
   add_library(${name} OBJECT ${sources})
   samebit_configure(${name})
   samebit_unite(${name})
-  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  if(NOT WIN32)  # MinGW's linker keeps nearly all sections anyway.
+    target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  endif()
   if(NOT SAMEBIT_SANITIZED OR "${level}" STREQUAL -O0)
     target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:${level}>)
   endif()

@@ -1,5 +1,3 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 # No run spends its time here, and -O1 compiles in about half the time.
 samebit_folder(converter/onnx USES runtime/format OPTIMIZE -O1)
 target_include_directories(samebit_converter_onnx SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})

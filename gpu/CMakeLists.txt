@@ -1,19 +1,8 @@
-# The back end is part of the runtime library. It opens the Vulkan loader on demand, so only headers are needed.
-find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
-find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp)
-find_program(GLSLANG NAMES glslangValidator glslang)
-if(VULKAN_INCLUDE_DIR AND SPIRV_INCLUDE_DIR AND GLSLANG)
-  set(found ON)
-endif()
-option(SAMEBIT_VULKAN "Build the Vulkan back end; by default, if its headers and glslang are found" ${found})
-
+# The back end is part of the runtime library.
 if(NOT SAMEBIT_VULKAN)
   message(STATUS "samebit: building without Vulkan")
   samebit_folder(gpu/absent USES runtime/plan)
   return()
-elseif(NOT found)
-  message(FATAL_ERROR "SAMEBIT_VULKAN needs the headers of Vulkan and SPIR-V, and glslang "
-                      "(libvulkan-dev, spirv-headers, glslang-tools)")
 endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated/spirv)

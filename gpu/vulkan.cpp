@@ -4,6 +4,28 @@
 
 namespace samebit::gpu {
 
+// Macros, so that each message stays one string.
+#if defined(_WIN32)
+#define SAMEBIT_LOADER "vulkan-1.dll"
+#define SAMEBIT_TO_INSTALL "the GPU's driver, which brings it"
+#define SAMEBIT_DRIVER_HINT ""
+#define SAMEBIT_DEVICE_HINT ""
+#elif defined(__ANDROID__) || defined(__APPLE__)
+#if defined(__ANDROID__)
+#define SAMEBIT_LOADER "libvulkan.so"
+#else
+#define SAMEBIT_LOADER "libvulkan.1.dylib"
+#endif
+#define SAMEBIT_TO_INSTALL "its loader and a driver"
+#define SAMEBIT_DRIVER_HINT ""
+#define SAMEBIT_DEVICE_HINT ""
+#else
+#define SAMEBIT_LOADER "libvulkan.so.1"
+#define SAMEBIT_TO_INSTALL "its loader (libvulkan1 on Debian) and the GPU's driver"
+#define SAMEBIT_DRIVER_HINT " (mesa-vulkan-drivers has many)"
+#define SAMEBIT_DEVICE_HINT ", and the access to /dev/dri"
+#endif
+
 void report(VkResult result, const char* doing) {
   switch (result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
@@ -30,10 +52,9 @@ void refuse_if_forked() {
 Instance::Instance() {
   std::string cause;
   const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
-      load_symbol("libvulkan.so.1", "vkGetInstanceProcAddr", cause));
+      load_symbol(SAMEBIT_LOADER, "vkGetInstanceProcAddr", cause));
   if (!find) {
-    fail(ErrorCode::kDevice, "Vulkan is not installed (", cause,
-         "); install its loader (libvulkan1 on Debian) and the GPU's driver");
+    fail(ErrorCode::kDevice, "Vulkan is not installed (", cause, "); install " SAMEBIT_TO_INSTALL);
   }
   if (!find(nullptr, "vkEnumerateInstanceVersion"))
     fail(ErrorCode::kDevice, "the Vulkan loader has version 1.0, and samebit needs 1.1");
@@ -46,7 +67,7 @@ Instance::Instance() {
   const VkResult created =
       reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &handle_);
   if (created == VK_ERROR_INCOMPATIBLE_DRIVER)
-    fail(ErrorCode::kDevice, "there is no Vulkan driver; install the GPU's (mesa-vulkan-drivers has many)");
+    fail(ErrorCode::kDevice, "there is no Vulkan driver; install the GPU's" SAMEBIT_DRIVER_HINT);
   check(created, "starting");
 #define SAMEBIT_FIND(name) name = reinterpret_cast<PFN_vk##name>(find(handle_, "vk" #name));
   SAMEBIT_INSTANCE_FUNCTIONS(SAMEBIT_FIND)
@@ -57,7 +78,7 @@ Instance::Instance() {
   if (devices_.empty() || EnumeratePhysicalDevices(handle_, &count, devices_.data()) < VK_SUCCESS ||
       count == 0) {
     DestroyInstance(handle_, nullptr);
-    fail(ErrorCode::kDevice, "no Vulkan driver found a device; check the driver, and the access to /dev/dri");
+    fail(ErrorCode::kDevice, "no Vulkan driver found a device; check the driver" SAMEBIT_DEVICE_HINT);
   }
   devices_.resize(count);
 }

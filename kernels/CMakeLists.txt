@@ -2,9 +2,6 @@
 # float/ (fp32 and fp16 alike), int8/, typed/ (other types), copy/ and frames/, and neon/ has the microkernels for
 # NEON. simd/ has the operations that templates are written in, and isa/ compiles them for each instruction set.
 
-# xsimd is header-only, so a cross-build needs no target package.
-find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)
-
 file(GLOB units RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} isa/*.cpp)
 samebit_folder(kernels WITH copy float frames int8 isa neon simd typed EXCEPT ${units})
 target_sources(samebit_kernels PRIVATE isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp)
@@ -20,10 +17,10 @@ function(samebit_add_isa name)
   set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+if(samebit_architecture STREQUAL x86_64)
   samebit_add_isa(avx2 -mavx2 -mfma -mf16c)
   samebit_add_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(samebit_architecture STREQUAL aarch64)
   samebit_add_isa(neon)
   # Every such CPU has NEON, so the scalar kernels run only when they are asked for, as a check.
   set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp PROPERTIES COMPILE_OPTIONS
@@ -33,4 +30,12 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   file(GLOB units isa/*.cpp)
   set_property(SOURCE ${units} APPEND PROPERTY COMPILE_OPTIONS
                -fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables)
+elseif(samebit_architecture STREQUAL wasm)
+  # The library has the exact emulation of the multiply-add. A module that links these objects ahead of it has
+  # the engine's own instead, and must be loaded only where that is fused.
+  samebit_add_isa(wasm -fno-exceptions)
+  add_library(samebit_fused_kernels OBJECT isa/wasm.cpp)
+  samebit_configure(samebit_fused_kernels)
+  target_compile_options(samebit_fused_kernels PRIVATE -mrelaxed-simd)
+  target_link_libraries(samebit_fused_kernels PRIVATE samebit_kernels)
 endif()

@@ -5,6 +5,8 @@
 
 // Code here is also compiled with each instruction set's flags. It is always inlined, so that the linker
 // cannot hand an AVX-512 copy of it to a caller on an older CPU.
+#include "kernels/parts.hpp"
+
 namespace samebit::kernels {
 
 [[gnu::always_inline]] constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -33,7 +35,7 @@ enum class Format : uint8_t {
   kInt8,
 };
 
-[[gnu::always_inline]] constexpr bool is_byte(Format format) { return format >= Format::kUint8; }
+[[gnu::always_inline]] constexpr bool is_byte(Format format) { return kHasBytes && format >= Format::kUint8; }
 
 [[gnu::always_inline]] constexpr int64_t bytes_of(Format format) {
   switch (format) {

@@ -91,6 +91,8 @@ extern const Int8Form kScalarInt8;
 extern const Int8Form kAvx2Int8, kAvxVnniInt8, kAvx512Int8, kAvx512VnniInt8;
 #elif defined(__aarch64__)
 extern const Int8Form kNeonInt8, kNeonDotInt8, kNeonI8mmInt8;
+#elif defined(__wasm__)
+extern const Int8Form kWasmInt8;
 #endif
 
 }  // namespace samebit::kernels

@@ -335,6 +335,8 @@ extern const Kernels kAvx512Kernels;
 extern const Kernels kNeonKernels;
 /// The same, with native fp16-math. Only a CPU that has it may call this.
 const Kernels& neon_half_kernels();
+#elif defined(__wasm__)
+extern const Kernels kWasmKernels;
 #endif
 
 }  // namespace samebit::kernels

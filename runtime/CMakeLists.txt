@@ -1,15 +1,9 @@
-# Only the headers of FlatBuffers and xxHash and the host's flatc are used,
-# so a cross-build needs no target packages.
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_program(FLATC flatc REQUIRED)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB schemas CONFIGURE_DEPENDS schema/*.fbs)
 foreach(schema IN LISTS schemas)
   cmake_path(GET schema STEM name)
   add_custom_command(OUTPUT ${generated}/${name}_generated.h
-                     COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api -o ${generated} ${schema}
+                     COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api --gen-name-strings -o ${generated} ${schema}
                      DEPENDS ${schemas})
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
@@ -21,7 +15,7 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 # The library has to be small. Only the files that loop over tensors or weights are optimised for speed; the rest
 # checks, plans and calls kernels.
 set(small -Os)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+if(samebit_architecture STREQUAL aarch64)
   # Only functions that can throw have unwind tables. No block is copied to straighten a path.
   add_compile_options(-fomit-frame-pointer -falign-functions=4 -falign-jumps=4
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>"
@@ -32,10 +26,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
 endif()
 
 samebit_folder(runtime/base USES runtime/include OPTIMIZE ${small})
-set(other_pools threads_openmp.cpp threads_none.cpp)
-list(REMOVE_ITEM other_pools threads_${SAMEBIT_THREADS}.cpp)
+set(other_pools threads_openmp_linux.cpp threads_openmp_windows.cpp threads_standard.cpp threads_none.cpp)
+list(FILTER other_pools EXCLUDE REGEX ^threads_${SAMEBIT_THREADS})
 samebit_folder(runtime/platform USES runtime/base OPTIMIZE ${small} EXCEPT ${other_pools})
 target_link_libraries(samebit_runtime_platform PRIVATE ${thread_library})
+if(MINGW AND thread_library)
+  target_compile_options(samebit_runtime_platform PRIVATE -fopenmp)
+endif()
 samebit_folder(runtime/graph USES runtime/base kernels OPTIMIZE ${small})
 target_include_directories(samebit_runtime_graph SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 add_dependencies(samebit_runtime_graph samebit_schema)

@@ -12,9 +12,6 @@ function(samebit_configure_test target)
   target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
 endfunction()
 
-# Found as a header, since its CMake package does not serve a cross-build.
-find_path(DOCTEST_INCLUDE_DIR doctest/doctest.h REQUIRED)
-
 add_library(samebit_test_main OBJECT doctest_main.cpp leak_suppressions.cpp)
 samebit_configure_test(samebit_test_main)
 target_compile_options(samebit_test_main PRIVATE -O0)

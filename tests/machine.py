@@ -48,6 +48,7 @@ def not_tried():
         for flag in sorted({"avx_vnni", "avx512_vnni"} - cpu_flags()):
             lines.append(f"The int8 kernel for {flag}: this CPU lacks it.")
         lines.append("Instruction set neon on a real CPU: its tests run under qemu.")
+        lines.append("Windows itself: its tests run under Wine.")
     else:
         lines.append("Instruction sets avx2 and avx512: they need an x86-64 machine.")
         if "asimdhp" not in cpu_flags():

@@ -1,20 +1,14 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-# Debian's CMake package of libzip does not load without libzip's programs.
-find_library(ZIP_LIBRARY zip REQUIRED)
-find_library(WEBP_LIBRARY webp REQUIRED)
-find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
-set(file_libraries JPEG::JPEG PNG::PNG ${ZIP_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY})
-
 # Most of this runs once per command, and -O1 compiles in about half the time. -O0 is for the files that
 # instantiate large header-only libraries, and -O2 for those that pass over every element of every tensor.
 samebit_folder(runtime/platform/process INTO tools USES runtime/platform OPTIMIZE -O1)
-samebit_folder(tools/text USES runtime/platform/process LINKS nlohmann_json::nlohmann_json OPTIMIZE -O1
-               APART -O0 json.cpp)
+samebit_folder(tools/text USES runtime/platform/process OPTIMIZE -O1 APART -O0 json.cpp)
+target_include_directories(samebit_tools_text SYSTEM PUBLIC ${JSON_INCLUDE_DIR})
 samebit_folder(tools/io USES tools/text converter LINKS ${file_libraries} OPTIMIZE -O1
                APART -O0 json_file.cpp plan_file.cpp)
+if(TARGET samebit_file_libraries)
+  add_dependencies(samebit_tools_io samebit_file_libraries)
+  target_include_directories(samebit_tools_io SYSTEM PRIVATE ${SAMEBIT_FILE_LIBRARIES}/include)
+endif()
 samebit_folder(tools/judge USES tools/text runtime/task OPTIMIZE -O1 APART -O2 measures.cpp parts.cpp widen.cpp)
 # The unit tests and the fuzz targets need no more than the folders above.
 if(NOT SAMEBIT_TOOLS)
@@ -25,7 +19,6 @@ endif()
 samebit_folder(tools/options USES tools/judge OPTIMIZE -O1)
 samebit_folder(tools/runner USES tools/io OPTIMIZE -O1)
 samebit_folder(tools/task USES tools/runner OPTIMIZE -O0)
-find_path(STB_INCLUDE_DIR stb/stb_easy_font.h REQUIRED)
 samebit_folder(tools/results USES tools/io OPTIMIZE -O2)
 target_include_directories(samebit_tools_results SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 samebit_folder(tools/calibrate USES tools/runner OPTIMIZE -O2)
@@ -34,8 +27,9 @@ samebit_folder(tools/tune USES tools/judge tools/calibrate OPTIMIZE -O1)
 samebit_folder(tools/validate/float64 USES tools/judge converter/onnx OPTIMIZE -O2)
 samebit_folder(tools/validate WITH reference report USES tools/tune tools/results tools/validate/float64 OPTIMIZE -O1
                APART -O2 comparison.cpp)
-samebit_folder(tools/cli USES tools/options tools/task tools/validate LINKS CLI11::CLI11 OPTIMIZE -O1
+samebit_folder(tools/cli USES tools/options tools/task tools/validate OPTIMIZE -O1
                APART -O0 command_line.cpp report.cpp)
+target_include_directories(samebit_tools_cli SYSTEM PUBLIC ${CLI11_INCLUDE_DIR})
 target_compile_definitions(samebit_tools_cli_apart PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 
 # Files that the command carries, each as a string literal in embedded/NAME.inc.
@@ -56,3 +50,7 @@ add_executable(samebit main.cpp)
 samebit_configure(samebit)
 samebit_see(samebit samebit_tools_cli)
 target_link_libraries(samebit PRIVATE samebit_tools_library)
+if(MINGW)
+  # It needs no DLL but Windows's own, and has the 8 MiB of stack that it would have on Linux.
+  target_link_options(samebit PRIVATE -static LINKER:--stack,0x800000)
+endif()

@@ -1,3 +1,4 @@
+#include "runtime/platform/process/command.hpp"
 #include "tools/cli/command_line.hpp"
 
-int main(int argc, char** argv) { return samebit::run_command_line({argv + 1, argv + argc}); }
+int main(int argc, char** argv) { return samebit::run_command_line(samebit::arguments_of(argc, argv)); }

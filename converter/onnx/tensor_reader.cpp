@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "converter/onnx/foreign_file.hpp"
+#include "runtime/platform/paths.hpp"
 
 namespace samebit::onnx {
 namespace {
@@ -88,9 +89,9 @@ size_t parse_size(const std::string& digits, size_t otherwise) {
 
 /// Whether `path` is in or below `folder`, once links are followed.
 bool lies_within(const fs::path& path, const fs::path& folder) {
-  std::error_code error;
-  const fs::path relative = fs::relative(path, folder, error);
-  return !error && !relative.empty() && *relative.begin() != "..";
+  const fs::path inner = to_path(full_path(path.string())), outer = to_path(full_path(folder.string()));
+  const fs::path relative = inner.lexically_relative(outer);
+  return !inner.empty() && !relative.empty() && relative.begin()->string() != "..";
 }
 
 }  // namespace
@@ -99,15 +100,15 @@ const MappedFile& TensorReader::external_file(const std::string& location) {
   if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
   require(model_path_.has_value(), "its elements are in the file \"", location,
           "\", which can be read only beside a model file");
-  const fs::path model = *model_path_;
-  const fs::path path = model.parent_path() / location;
+  const fs::path model = to_path(*model_path_);
+  const fs::path path = model.parent_path() / to_path(location);
   // Download caches link both files into one other folder, so the folder of the link's target counts too.
   std::error_code ignored;
   const bool beside = lies_within(path, fs::absolute(model, ignored).parent_path()) ||
-                      lies_within(path, fs::canonical(model, ignored).parent_path());
+                      lies_within(path, to_path(full_path(*model_path_)).parent_path());
   const bool plain = !location.empty() && location.find('\0') == std::string::npos &&
-                     fs::path(location).is_relative() &&
-                     *fs::path(location).lexically_normal().begin() != "..";
+                     !to_path(location).has_root_path() &&
+                     to_path(location).lexically_normal().begin()->string() != "..";
   require(plain && (beside || !fs::exists(path, ignored)), "its external data \"", location.c_str(),
           "\" is outside the model's folder; save the model with its data beside it");
   return external_files_[location] = map_file(path.string());

@@ -65,12 +65,12 @@ template <class S>
     case Opcode::kSign:
       return S::select(S::is_nan(x), x,
                        S::select(x == V(0.0F), V(0.0F), math::detail::with_sign_of<S>(V(1.0F), x)));
-    case Opcode::kLog: return math::log<S>(x);
-    case Opcode::kExpm1F32: return math::expm1<S>(x);
-    case Opcode::kLog1pF32: return math::log1p<S>(x);
-    case Opcode::kAtanF32: return math::atan<S>(x);
-    case Opcode::kPowF32: return math::pow<S>(x, y);
-    default: return math::sine<S>(x, opcode == Opcode::kCosF32);
+    case Opcode::kLog: return is_built("log") ? math::log<S>(x) : x;
+    case Opcode::kExpm1F32: return is_built("expm1_f32") ? math::expm1<S>(x) : x;
+    case Opcode::kLog1pF32: return is_built("log1p_f32") ? math::log1p<S>(x) : x;
+    case Opcode::kAtanF32: return is_built("atan_f32") ? math::atan<S>(x) : x;
+    case Opcode::kPowF32: return is_built("pow_f32") ? math::pow<S>(x, y) : x;
+    default: return is_built("sin_f32") || is_built("cos_f32") ? math::sine<S>(x, opcode == Opcode::kCosF32) : x;
   }
 }
 
@@ -88,7 +88,7 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
         [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { return result; })
 
 #define SAMEBIT_FUNCTION(name, function)                                    \
-  SAMEBIT_CASE(name, in_float32<S>(x, [](auto wide) SAMEBIT_INLINE_LAMBDA { \
+  SAMEBIT_CASE(name, !is_built(#function) ? x : in_float32<S>(x, [](auto wide) SAMEBIT_INLINE_LAMBDA { \
                  return math::function<WideOf<S>>(wide);                    \
                }))
   switch (opcode) {
@@ -245,7 +245,7 @@ void elementwise(const Program& program, const Line& output, const Line* inputs,
   const auto holds_lanes = [](const Line& line) { return bytes_of(line.format) == sizeof(Element); };
   const bool rounds = program.math != ExpressionMath::kFloat32;
   // A program that reads bytes has a cast, and so is not light.
-  const bool converts = !HalfMath<S> && !rounds && output.format != Format::kFloat &&
+  const bool converts = kHasHalves && !HalfMath<S> && !rounds && output.format != Format::kFloat &&
                         !is_byte(output.format) && is_light(program);
   const auto is_like_block = [&](const Line& line) {
     return (converts || holds_lanes(line)) && line.channel_stride == 1 &&

@@ -11,7 +11,7 @@ namespace samebit::kernels {
 /// fp16-math keeps a second tile for its totals.
 template <class S>
 inline constexpr int kPanelVectors = kIsEmulated<S>                            ? 1
-                                     : HalfMath<S>                             ? 2
+                                     : HalfMath<S> || S::kRegisters < 16 ? 2
                                      : kHasWideTiles<S> || MultipliesByLane<S> ? 4
                                                                                : 3;
 

@@ -82,7 +82,7 @@ class PanelSweep {
       (conv_.epilogue.in_halves && later_blocks_are_whole
            ? lane_microkernel<S, kPixels, kVectors, false>
            : lane_microkernel<S, kPixels, kVectors, true>)(span, weights_.data, conv_, to, panel_.channels);
-    } else if (!MultipliesByLane<S> || weights_.format == Format::kHalf) {
+    } else if (!MultipliesByLane<S> || (kHasHalves && weights_.format == Format::kHalf)) {
       gemm_microkernel<S, kPixels, kVectors, 1>(span, weights_, conv_, to, panel_.channels);
     } else if constexpr (MultipliesByLane<S>) {
       lane_microkernel<S, kPixels, kVectors, false>(span, weights_.data, conv_, to, panel_.channels);
@@ -244,7 +244,7 @@ void igemm(const Conv& conv, const void* weights, const ConvImages& images, Rang
                                       terms * round_up(next.channels, S::kLanes) * weight_size);
         }
         PanelWeights own = weights_of(conv, weights, conv.panels[panel]);
-        if (!HalfMath<S> && conv.widens_panels && pixels.size() > Conv::kFewPixels)
+        if (kHasHalves && !HalfMath<S> && conv.widens_panels && pixels.size() > Conv::kFewPixels)
           own = widen_panel<WideOf<S>>(conv, own, conv.panels[panel], scratch);
         sweep_panel<S>(conv, own, images, conv.panels[panel], top, pointwise, pixels, scratch);
       }

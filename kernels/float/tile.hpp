@@ -173,7 +173,7 @@ struct Tile {
         update([&](V x, int, int)
                    SAMEBIT_INLINE_LAMBDA { return math::bounded_above<S>(x, of_all(op->second)); });
       } else if (op->kind == kAdd) {
-        if (kOnlyHalves || to.addend_format == Format::kHalf) {
+        if (kOnlyHalves || (kHasHalves && to.addend_format == Format::kHalf)) {
           add<Half>(to, last);
         } else {
           add<float>(to, last);
@@ -198,7 +198,7 @@ struct Tile {
         apply_heavy(op->kind, of_channel(op->first, 0), of_channel(op->second, 0), saved);
       }
     }
-    if constexpr (kStoresBytes && !HalfMath<S>) {
+    if constexpr (kHasBytes && kStoresBytes && !HalfMath<S>) {
       if (how.epilogue.bytes.factor) {
         const auto same = [](V x, auto...) SAMEBIT_INLINE_LAMBDA { return x; };
         if constexpr (SaturatesToInt8<S> && !kInFull) {
@@ -292,7 +292,7 @@ struct Tile {
 
   template <class Lanes>
   SAMEBIT_INLINE void store(const Destination& to, Lanes last) {
-    if (__builtin_expect(to.output_format != Format::kFloat, false)) {
+    if (kHasHalves && __builtin_expect(to.output_format != Format::kFloat, false)) {
       if (to.output_format == Format::kHalf) return store_as<Half>(to, last);
       update([&](V x, int, int) SAMEBIT_INLINE_LAMBDA { return S::round_to_half(x); });
     }
@@ -317,8 +317,8 @@ struct Tile {
     } else {
       SAMEBIT_POST_OP(kSilu, x * math::sigmoid<S>(x));
       SAMEBIT_POST_OP(kSigmoid, math::sigmoid<S>(x));
-      SAMEBIT_POST_OP(kErf, math::erf<S>(x));
-      SAMEBIT_POST_OP(kTanh, math::tanh<S>(x));
+      if constexpr (is_built("erf")) SAMEBIT_POST_OP(kErf, math::erf<S>(x));
+      if constexpr (is_built("tanh")) SAMEBIT_POST_OP(kTanh, math::tanh<S>(x));
       SAMEBIT_POST_OP(kRound, S::round(x));
     }
     SAMEBIT_POST_OP(kSave, (S::store(saved + p * S::kLanes, x), x));

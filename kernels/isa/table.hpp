@@ -36,7 +36,10 @@ constexpr Kernels with_kernels(Kernels kernels = {}) {
 }
 
 template <class S>
-inline constexpr Kernels kEmulatedHalfMath = with_kernels<Emulated<S>>(with_kernels<S>());
+inline constexpr Kernels kEmulatedHalfMath = [] {
+  if constexpr (kHasHalfMath) return with_kernels<Emulated<S>>(with_kernels<S>());
+  return with_kernels<S>();
+}();
 
 /// Every kernel, for one instruction set. It is constant-initialised, so none of its code runs at start-up.
 template <class S>

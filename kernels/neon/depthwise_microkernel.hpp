@@ -94,7 +94,7 @@ template <class S, int kTaps, int kStride, int kPixels>
       };
       if (__builtin_expect(row->input == rows_end, false)) {
         tile.clear();
-      } else if (HalfMath<S> || __builtin_expect(format != Format::kHalf, true)) {
+      } else if (HalfMath<S> || !kHasHalves || __builtin_expect(format != Format::kHalf, true)) {
         add_rows(Element{});
       } else {
         add_rows(Half{});

@@ -24,7 +24,9 @@ namespace samebit::kernels {
 /// each branch that might use it, and keeps them all on the stack.
 template <class T>
 SAMEBIT_INLINE T opaque(T value) {
+#if !defined(__wasm__)  // There the engine allocates the registers.
   asm volatile("" : "+r"(value));
+#endif
   return value;
 }
 
@@ -53,7 +55,9 @@ SAMEBIT_INLINE auto with_element(Format format, const Body& body) {
   switch (format) {
     case Format::kFloat:
     case Format::kRounded: return body(float{});
-    case Format::kHalf: return body(Half{});
+    case Format::kHalf:
+      if constexpr (kHasHalves) return body(Half{});
+      break;
     case Format::kUint8:
     case Format::kInt8: break;
   }

@@ -118,8 +118,10 @@ def end_on_signal(root: Path) -> None:
 
 
 def main(model: Path, root: Path, threads: int) -> None:
-    with contextlib.suppress(RuntimeError):  # With no thread to spare, it ends when its input does.
-        threading.Thread(target=end_on_signal, args=[root], daemon=True).start()
+    # On Windows, and with no thread to spare, it ends when its input does.
+    if hasattr(signal, "sigwait"):
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=end_on_signal, args=[root], daemon=True).start()
     try:
         import onnxruntime
     except ImportError:

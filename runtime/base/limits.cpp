@@ -32,6 +32,12 @@ constexpr std::array<LimitInfo, kLimitCount> kLimits = {{
 
 const LimitInfo& info_of(Limit limit) { return kLimits[static_cast<size_t>(limit)]; }
 
+/// With 32-bit addresses, sizes must leave room to be added without overflow.
+constexpr uint64_t addressable(Limit limit, uint64_t value) {
+  const bool is_bytes = limit == Limit::kMemoryBytes || limit == Limit::kFileBytes;
+  return sizeof(size_t) < sizeof(uint64_t) && is_bytes ? std::min(value, uint64_t{1} << 30) : value;
+}
+
 thread_local const ResourceLimits* in_force = nullptr;
 
 /// Frees aligned memory, and takes it off the account that it was put on.
@@ -67,7 +73,7 @@ void ResourceLimits::set(Limit limit, uint64_t value) {
     fail(ErrorCode::kInvalidArgument, "the limit ", name_of(limit), " can be at most ",
          info_of(limit).highest, "; given ", value);
   }
-  values_[static_cast<size_t>(limit)] = value;
+  values_[static_cast<size_t>(limit)] = addressable(limit, value);
 }
 
 LimitScope::LimitScope(const ResourceLimits& resource_limits)
@@ -75,7 +81,7 @@ LimitScope::LimitScope(const ResourceLimits& resource_limits)
 
 LimitScope::~LimitScope() { in_force = outer_; }
 
-uint64_t current_limit(Limit limit) { return in_force ? (*in_force)[limit] : info_of(limit).initial; }
+uint64_t current_limit(Limit limit) { return in_force ? (*in_force)[limit] : addressable(limit, info_of(limit).initial); }
 
 Limits current_limits() {
   return {current_limit(Limit::kFileBytes), current_limit(Limit::kNodes), current_limit(Limit::kRank),
@@ -85,7 +91,7 @@ Limits current_limits() {
 void fail_limit(Limit limit, const std::string& what) {
   const uint64_t value = current_limit(limit);
   fail(ErrorCode::kLimit, what, ", beyond the limit ", name_of(limit), "=", value,
-       value < info_of(limit).highest ? "; raise that limit if this is meant" : "");
+       value < addressable(limit, info_of(limit).highest) ? "; raise that limit if this is meant" : "");
 }
 
 void check_tensor_limits(DataType type, const Shape& shape) {

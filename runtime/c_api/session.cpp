@@ -40,14 +40,16 @@ samebit_session_options export_options(const SessionOptions& options, size_t siz
           options.device.c_str(),
           static_cast<samebit_numerics>(options.numerics),
           options.pipeline_cache.empty() ? nullptr : options.pipeline_cache.c_str(),
-          options.cores.c_str()};
+          options.cores.c_str(),
+          options.thread_pool.post,
+          options.thread_pool.pool};
 }
 
 }  // namespace
 
 SessionOptions c_api::import_options(const samebit_session_options* given) {
   const samebit_session_options options = read_sized(given, kFirstEnd, "options");
-  if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_NEON) {
+  if (options.isa < SAMEBIT_ISA_AUTO || options.isa > SAMEBIT_ISA_WASM) {
     fail(ErrorCode::kInvalidArgument, "options.isa: ", options.isa, " is not a samebit_isa");
   }
   if (options.numerics != SAMEBIT_NUMERICS_EXACT && options.numerics != SAMEBIT_NUMERICS_RELAXED) {
@@ -60,6 +62,7 @@ SessionOptions c_api::import_options(const samebit_session_options* given) {
   result.numerics = static_cast<Numerics>(options.numerics);
   if (options.pipeline_cache) result.pipeline_cache = options.pipeline_cache;
   if (options.cores) result.cores = options.cores;
+  result.thread_pool = {options.post_task, options.pool};
   return result;
 }
 

@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
         kernels_(kernels_for(options.isa)),
         threads_(options.threads),
         cores_(choose_cores(allowed_cores(), options.cores, threads_)),
-        executor_(threads_, cores_.ids) {}
+        executor_(threads_, cores_.ids, options.thread_pool) {}
 
   const DeviceInfo& info() const override {
     return made_once([] { return describe_cpu(); });
@@ -75,7 +75,7 @@ class CpuBackend final : public Backend {
 DeviceInfo describe_cpu() {
   const int cores = usable_cores();
   DeviceInfo info{"cpu", text("CPU with ", cores, cores == 1 ? " usable core" : " usable cores")};
-  for (const Isa isa : {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kScalar}) {
+  for (const Isa isa : {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kWasm, Isa::kScalar}) {
     if (is_available(isa)) info.features.emplace_back(name_of(isa));
   }
   return info;

@@ -226,7 +226,8 @@ void Executor::prepare(const Plan& plan, std::span<void* const> inputs, std::spa
   std::byte *arena = nullptr, *rings = nullptr;
   try {
     arena = arena_.reserve(plan.arena_bytes);
-    rings = thread_memory_.reserve(most_threads_ * (plan.ring_bytes + plan.scratch_bytes));
+    const uint64_t bytes = most_threads_ * (uint64_t{plan.ring_bytes} + plan.scratch_bytes);
+    rings = thread_memory_.reserve(std::min<uint64_t>(bytes, PTRDIFF_MAX));
   } catch (...) {
     failed_layer_ = hungriest_layer(plan, arena ? Storage::Kind::kRing : Storage::Kind::kArena);
     throw;
@@ -276,7 +277,8 @@ void Executor::run(const Plan& plan, std::span<void* const> inputs, std::span<vo
         if (thread == 0) busy = own;
       };
       // If there are fewer threads than asked for, they take the missing ones' shares.
-      run_in_parallel(threads_, std::cref(work));
+      host_.post ? crew_.run(host_.post, host_.pool, threads_, std::cref(work))
+                 : run_in_parallel(threads_, std::cref(work));
     }
     const double end = seconds_now();
     const double stalled = end - start - busy;

@@ -8,6 +8,8 @@
 
 #include "runtime/cpu/plan.hpp"
 #include "runtime/cpu/thread_throttle.hpp"
+#include "runtime/platform/crew.hpp"
+#include "samebit/session.hpp"
 
 namespace samebit::cpu {
 
@@ -30,8 +32,8 @@ class Buffer {
 class Executor {
  public:
   /// Its threads run on `cores`, or anywhere if there are none.
-  explicit Executor(int threads, std::span<const int> cores = {})
-      : most_threads_(threads), cores_(cores), throttle_(threads) {}
+  explicit Executor(int threads, std::span<const int> cores = {}, ThreadPool host = {})
+      : most_threads_(threads), cores_(cores), host_(host), throttle_(threads) {}
 
   /// Allocates only if the plan needs more than every one before it. `seconds` is empty, or gets the time
   /// of each step.
@@ -58,6 +60,8 @@ class Executor {
 
   int most_threads_;
   std::span<const int> cores_;
+  ThreadPool host_;
+  Crew crew_;  ///< For the host's pool.
   ThreadThrottle throttle_;
   int threads_ = 1;  ///< In the present run.
   Buffer arena_;

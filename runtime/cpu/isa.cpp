@@ -10,25 +10,38 @@
 namespace samebit {
 namespace {
 
-constexpr std::array kFastestFirst = {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kScalar};
+constexpr std::array kFastestFirst = {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kWasm, Isa::kScalar};
+
+/// Where every CPU has vectors, the scalar kernels are only a check, which a library that must be small omits.
+#if defined(__wasm__) || (defined(__aarch64__) && defined(SAMEBIT_PARTS))
+constexpr bool kHasScalar = false;
+#else
+constexpr bool kHasScalar = true;
+#endif
 
 template <Isa kIsa>
 const kernels::Kernels* with_best_int8(const kernels::Kernels& floats) {
+  if constexpr (!is_built("int8")) return &floats;
   return &made_once([&] { return with_int8(floats, *int8_forms(kIsa).front()); });
 }
 
 /// Null where the build or the CPU lacks it.
 const kernels::Kernels* find_kernels(Isa isa) {
+  if (isa == Isa::kReference) return find_kernels(kHasScalar ? Isa::kScalar : choose_isa(Isa::kAuto));
 #if defined(__x86_64__)
   if (isa == Isa::kAvx512 && cpu_has_avx512()) return with_best_int8<Isa::kAvx512>(kernels::kAvx512Kernels);
   if (isa == Isa::kAvx2 && cpu_has_avx2()) return with_best_int8<Isa::kAvx2>(kernels::kAvx2Kernels);
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon)
-    return with_best_int8<Isa::kNeon>(cpu_has_neon_half() ? kernels::neon_half_kernels()
+    return with_best_int8<Isa::kNeon>(kHasHalfMath && cpu_has_neon_half() ? kernels::neon_half_kernels()
                                                           : kernels::kNeonKernels);
+#elif defined(__wasm__)
+  if (isa == Isa::kWasm) return with_best_int8<Isa::kWasm>(kernels::kWasmKernels);
 #endif
-  return isa == Isa::kScalar || isa == Isa::kReference ? with_best_int8<Isa::kScalar>(kernels::kScalarKernels)
-                                                       : nullptr;
+  if constexpr (kHasScalar) {
+    if (isa == Isa::kScalar) return with_best_int8<Isa::kScalar>(kernels::kScalarKernels);
+  }
+  return nullptr;
 }
 
 #if defined(__aarch64__)
@@ -50,8 +63,11 @@ std::vector<const kernels::Int8Form*> int8_forms([[maybe_unused]] Isa isa) {
     return {&kNeonI8mmInt8, &kNeonDotInt8, &kNeonInt8};
   if (isa == Isa::kNeon && cpu_has_neon_dotprod()) return {&kNeonDotInt8, &kNeonInt8};
   if (isa == Isa::kNeon) return {&kNeonInt8};
+#elif defined(__wasm__)
+  if (isa == Isa::kWasm) return {&kWasmInt8};
 #endif
-  return {&kScalarInt8};
+  if constexpr (kHasScalar) return {&kScalarInt8};
+  return {};
 }
 
 kernels::Kernels with_int8(kernels::Kernels table, const kernels::Int8Form& form) {
@@ -62,7 +78,7 @@ kernels::Kernels with_int8(kernels::Kernels table, const kernels::Int8Form& form
 }
 
 const char* name_of(Isa isa) {
-  static constexpr std::array kNames = {"auto", "reference", "scalar", "avx2", "avx512", "neon"};
+  static constexpr std::array kNames = {"auto", "reference", "scalar", "avx2", "avx512", "neon", "wasm"};
   const auto index = static_cast<size_t>(isa);
   return index < kNames.size() ? kNames[index] : "unknown";
 }

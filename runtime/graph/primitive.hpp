@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "kernels/parts.hpp"
 #include "primitives_generated.h"
 
 /// The attributes of each primitive, as plain structs. runtime/schema/primitives.fbs describes them.
@@ -76,6 +77,8 @@ template <size_t kIndex = 0, class Visitor>
   if constexpr (kIndex + 1 < std::variant_size_v<Primitive>) {
     if (primitive.index() != kIndex) return visit_primitive<kIndex + 1>(visitor, primitive);
   }
+  using Op = std::variant_alternative_t<kIndex, Primitive>;
+  if constexpr (!is_built(Op::GetFullyQualifiedName() + sizeof "samebit.fb")) __builtin_trap();
   return visitor(*std::get_if<kIndex>(&primitive));
 }
 

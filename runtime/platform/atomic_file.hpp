@@ -9,7 +9,8 @@ namespace samebit {
 
 /// A file that appears whole or not at all. It takes its path's place on `commit`; without that, whatever was
 /// at the path is untouched. Until then it has no name, so that nothing is left however the process ends. On
-/// a file system that has no such files, as FAT, it lies beside its path under a hidden name.
+/// a file system that has no such files, as FAT, it lies beside its path under a hidden name. So it does
+/// on Windows, which is told to delete it if the process ends.
 class AtomicFile {
  public:
   /// Writes `parts`, one after another. A path that is a device or a pipe is written directly.
@@ -34,7 +35,7 @@ class AtomicFile {
   void take_hidden_name();
 
   std::string path_;
-  int file_ = -1;
+  int file_ = -1;  ///< A descriptor, or a handle of Windows, which has only 32 bits that count.
   bool is_stream_ = false;
   std::string hidden_;
 };

@@ -9,6 +9,9 @@
 /// Big and little cores: what kinds a machine has, and which of them a session runs on.
 namespace samebit {
 
+/// The L2 cache of a core that does not say.
+inline constexpr size_t kModestCache = 256 << 10;
+
 struct Core {
   int id = 0;
   long capacity = 1;  ///< In proportion to its speed.
@@ -38,8 +41,8 @@ class OnCores {
   OnCores& operator=(const OnCores&) = delete;
 
  private:
-  alignas(long) std::byte before_[128];  ///< A cpu_set_t.
-  bool has_moved_ = false;
+  [[maybe_unused]] alignas(long) std::byte before_[128];  ///< A cpu_set_t, or a mask of Windows.
+  [[maybe_unused]] bool has_moved_ = false;
 };
 
 }  // namespace samebit

@@ -1,35 +1,14 @@
 #include "runtime/platform/cpu.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cstdlib>
-#include <memory>
-#include <string>
-
-#include "runtime/platform/system.hpp"
-#include "runtime/platform/threads.hpp"
-
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
 namespace samebit {
-namespace {
-
-/// From "QUOTA PERIOD". No limit is spelled "max" or -1.
-int limit_cores(int cores, const std::string& quota_and_period) {
-  char* rest = nullptr;
-  const long long quota = std::strtoll(quota_and_period.c_str(), &rest, 10);
-  const long long period = std::strtoll(rest, nullptr, 10);
-  if (quota <= 0 || period <= 0) return cores;
-  return static_cast<int>(std::clamp<long long>((quota + period / 2) / period, 1, cores));
-}
-
-}  // namespace
 
 #if defined(__x86_64__)
 // The built-in also checks that the operating system saves the wide registers. Every CPU with AVX2 has F16C.
@@ -56,7 +35,21 @@ bool cpu_has_avx512() { return false; }
 bool cpu_has_avx512_vnni() { return false; }
 #endif
 
-#if defined(__aarch64__)
+#if defined(__aarch64__) && defined(__APPLE__)
+namespace {
+
+bool has_feature(const char* name) {
+  int is_present = 0;
+  size_t bytes = sizeof is_present;
+  return sysctlbyname(name, &is_present, &bytes, nullptr, 0) == 0 && is_present != 0;
+}
+
+}  // namespace
+
+bool cpu_has_neon_half() { return has_feature("hw.optional.arm.FEAT_FP16"); }
+bool cpu_has_neon_dotprod() { return has_feature("hw.optional.arm.FEAT_DotProd"); }
+bool cpu_has_neon_i8mm() { return has_feature("hw.optional.arm.FEAT_I8MM"); }
+#elif defined(__aarch64__)
 bool cpu_has_neon_half() {
   constexpr unsigned long kScalarAndVector = HWCAP_FPHP | HWCAP_ASIMDHP;
   return (getauxval(AT_HWCAP) & kScalarAndVector) == kScalarAndVector;
@@ -69,32 +62,6 @@ bool cpu_has_neon_half() { return false; }
 bool cpu_has_neon_dotprod() { return false; }
 bool cpu_has_neon_i8mm() { return false; }
 #endif
-
-int usable_cores() {
-  int cores = pool_cores();
-  cores = limit_cores(cores, read_setting("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") +
-                                 read_setting("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
-  // In cgroup v2, the limit of every ancestor applies.
-  const std::string groups = "\n" + read_setting("/proc/self/cgroup");
-  const size_t line = groups.find("\n0::");
-  if (line == std::string::npos) return cores;
-  std::string path = groups.substr(line + 4, groups.find('\n', line + 4) - line - 4);
-  while (true) {
-    cores = limit_cores(cores, read_setting("/sys/fs/cgroup" + path + "/cpu.max"));
-    const size_t slash = path.rfind('/');
-    if (slash == std::string::npos) return cores;
-    path.resize(slash);
-  }
-}
-
-void prefault([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
-#if defined(MADV_POPULATE_WRITE)
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  // Only a hint: kernels before Linux 5.14 refuse it.
-  if (bytes >= 8 * page && std::align(page, page, memory, bytes))
-    madvise(memory, bytes / page * page, MADV_POPULATE_WRITE);
-#endif
-}
 
 void relax() {
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-// For a system without OpenMP: the calling thread does all the work.
+// The calling thread does all the work, unless the host has a thread pool.
 
 #include "runtime/platform/threads.hpp"
 

@@ -43,7 +43,7 @@ constinit const Tensor rules::kNoTensor;
 
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
                                    std::span<const Fact> results, Summation summation) {
-  if (const auto* suppression = std::get_if<op::NonMaxSuppression>(&primitive))
+  if (const auto* suppression = std::get_if<op::NonMaxSuppression>(&primitive); is_built("NonMaxSuppression") && suppression)
     return {suppress(*suppression, {inputs})};
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
@@ -57,7 +57,7 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
   if (outputs[0].count() == 0) return 0;
   const rules::Call call = {inputs, outputs};
   const auto scratch = [&](const auto& op) { return rules::scratch(op, call); };
-  const auto bytes = static_cast<size_t>(summation.is_int8 ? rules::int8_scratch(primitive, call)
+  const auto bytes = static_cast<size_t>(is_built("int8") && summation.is_int8 ? rules::int8_scratch(primitive, call)
                                                            : visit_primitive(scratch, primitive));
   require_within(Limit::kMemoryBytes, bytes, name_of(primitive), " needs ", bytes,
                  " bytes of working memory");
@@ -68,7 +68,7 @@ void run_primitive(const Primitive& primitive, std::span<const Tensor> inputs,
                    std::span<const Tensor> outputs, std::byte* scratch, Summation summation) {
   if (outputs[0].count() == 0) return;
   const rules::Call call = {inputs, outputs, scratch, summation};
-  if (summation.is_int8) return rules::run_int8(primitive, call);
+  if (is_built("int8") && summation.is_int8) return rules::run_int8(primitive, call);
   visit_primitive(
       [&](const auto& op) {
         if constexpr (requires { rules::run(op, call); }) rules::run(op, call);

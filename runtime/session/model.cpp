@@ -3,6 +3,7 @@
 #include "runtime/base/failure.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/format/reader.hpp"
+#include "runtime/graph/parts.hpp"
 #include "runtime/platform/float_mode.hpp"
 #include "runtime/primitives/evaluate.hpp"
 #include "runtime/primitives/infer.hpp"
@@ -22,6 +23,7 @@ TensorInfo describe(const std::string& name, const Fact& fact) {
 
 LoadedModel::LoadedModel(Graph source, bool is_body) : graph(std::move(source)), limits(current_limits()) {
   const DefaultFloatMode mode;
+  if constexpr (kIsPartial) require_parts(graph);
   const std::vector<Fact> facts = infer_graph(graph);
   for (const GraphInput& input : graph.inputs) {
     inputs.push_back(describe(input.name, facts[input.value]));
@@ -36,7 +38,7 @@ LoadedModel::LoadedModel(Graph source, bool is_body) : graph(std::move(source)),
     segment.sizes_vary = varies;
     varies = varies || segment.unplanned;
     const Graph* body = segment.unplanned ? graph.layers[segment.layers[0]].body.get() : nullptr;
-    bodies.push_back(body ? std::make_unique<LoadedModel>(*body, true) : nullptr);
+    bodies.push_back(is_built("Loop") && body ? std::make_unique<LoadedModel>(*body, true) : nullptr);
   }
 }
 

@@ -41,7 +41,7 @@ void check_mapping(const Mapping& mapping) {
 }
 
 const kernels::FrameKernels& frame_kernels(Isa isa) {
-  check_choice("instruction set", isa, Isa::kNeon);
+  check_choice("instruction set", isa, Isa::kWasm);
   switch (choose_isa(isa)) {
 #if defined(__x86_64__)
     case Isa::kAvx2: return kernels::kAvx2FrameKernels;

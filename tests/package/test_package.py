@@ -102,7 +102,7 @@ def declarations():
     text = " ".join(path.read_text() for path in sorted(HEADERS.glob("samebit/*.h")))
     text = re.sub(r"//.*|^#.*|SAMEBIT_NODISCARD", "", text, flags=re.MULTILINE)
     text = " ".join(text.split())
-    lines = re.findall(r"SAMEBIT_\w+ = -?\w+", text) + re.findall(r"typedef [\w ]+(?=;)", text)
+    lines = re.findall(r"SAMEBIT_\w+ = -?\w+", text) + re.findall(r"typedef [\w (*),]+(?=;)", text)
     for start, parameters in re.findall(r"SAMEBIT_API ([^(]+)\( ?([^)]*)\)", text):
         lines.append(f"{start}({re.sub(r' [a-z_0-9]+(?=[,[]|$)', '', parameters)})")
     for name, body in re.findall(r"typedef struct (\w+) \{([^}]*);", text):
@@ -163,7 +163,7 @@ def test_cpp_headers_need_no_private_one(install, tmp_path):
 def test_shared_library_exports_the_c_api_and_nothing_else(preset, install):
     installed = install(preset)
     symbols = call(installed.tool("nm"), "--dynamic", "--defined-only", "-j", installed.library).split()
-    assert sorted(symbols) == sorted(re.findall(r"(\w+)\(", "\n".join(declarations())))
+    assert sorted(symbols) == sorted(re.findall(r"(samebit_\w+)\(", "\n".join(declarations())))
 
 
 @both_builds

@@ -304,6 +304,7 @@ void parse_and_run(const std::vector<std::string>& arguments) {
   CLI::App app("Converts ONNX models, and runs them with the same output bits on every device.", "samebit");
   app.set_version_flag("--version", "samebit " SAMEBIT_VERSION);
   app.require_subcommand(1);
+  app.allow_windows_style_options(false);  // Or a path that begins with a slash would be taken for a flag.
   app.get_formatter()->column_width(36);
   add_convert(app);
   add_inspect(app);

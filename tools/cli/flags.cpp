@@ -6,6 +6,7 @@
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/base/failure.hpp"
+#include "runtime/platform/paths.hpp"
 #include "runtime/session/internals.hpp"
 #include "tools/calibrate/calibrate.hpp"
 #include "tools/cli/terminal.hpp"
@@ -42,8 +43,9 @@ InputFile parse_input(const std::string& argument, const std::vector<std::string
   }
   std::error_code ignored;
   const size_t split = argument.find('=');
-  const bool has_unknown_name = split != argument.npos && !std::filesystem::exists(argument, ignored) &&
-                                std::filesystem::exists(argument.substr(split + 1), ignored);
+  const bool has_unknown_name = split != argument.npos &&
+                                !std::filesystem::exists(to_path(argument), ignored) &&
+                                std::filesystem::exists(to_path(argument.substr(split + 1)), ignored);
   return has_unknown_name ? split_at(split) : InputFile{{argument}};
 }
 

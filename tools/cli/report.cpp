@@ -2,6 +2,7 @@
 #include "runtime/plan/backend.hpp"
 #include "runtime/platform/cores.hpp"
 #include "runtime/platform/cpu.hpp"
+#include "runtime/platform/process/environment.hpp"
 #include "runtime/platform/system.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/results.hpp"
@@ -11,16 +12,6 @@
 
 namespace samebit {
 namespace {
-
-/// A board gives its name in its device tree, and a PC its processor's in /proc/cpuinfo.
-std::string machine_name() {
-  const std::string board = read_setting("/proc/device-tree/model").c_str();
-  const std::string cpus = read_setting("/proc/cpuinfo");
-  const size_t line = cpus.find("model name");
-  if (!board.empty() || line == cpus.npos) return board.empty() ? "unknown" : board;
-  const size_t start = cpus.find(": ", line) + 2;
-  return cpus.substr(start, cpus.find('\n', start) - start);
-}
 
 Printout describe_machine(const std::string& wanted_cores) {
   const std::vector<Core> cores = allowed_cores();

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 
 #include "converter/options/notes.hpp"
 #include "runtime/platform/process/command.hpp"
@@ -223,8 +222,8 @@ class FrameRun {
 
   /// Each of several frames gets a folder of its own.
   void save_outputs(const SourceFrame& frame) {
-    std::filesystem::path folder = *flags_.folder;
-    if (!source_.is_one_picture()) folder /= names_.next(frame);
+    std::string folder = *flags_.folder;
+    if (!source_.is_one_picture()) folder = path_in(folder, names_.next(frame));
     make_folder(folder);
     const std::vector<std::string> paths = output_paths(folder, model_.outputs());
     outputs_ = write_outputs(paths, sequence_.stage().outputs());

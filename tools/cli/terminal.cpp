@@ -16,7 +16,7 @@ bool print(std::string output, std::FILE* stream) {
   for (char& c : output) {
     if (static_cast<unsigned char>(c) < ' ' && c != '\n') c = '?';
   }
-  return std::fwrite(output.data(), 1, output.size(), stream) == output.size() && std::fflush(stream) == 0;
+  return write_to_stream(stream, output);
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ ProgressLine::ProgressLine(bool terminal_only)
 ProgressLine::~ProgressLine() { clear(); }
 
 void ProgressLine::clear() {
-  if (on_terminal_ && !stage_.empty()) std::fputs(kClearLine, stderr);
+  if (on_terminal_ && !stage_.empty()) write_to_stream(stderr, kClearLine);
   stage_.clear();
 }
 
@@ -55,17 +55,19 @@ void ProgressLine::show_frames(size_t done, size_t total, double seconds) {
   if (seconds - shown_at_ < (on_terminal_ ? 0.2 : 5)) return;
   shown_at_ = seconds;
   stage_ = text("Frame ", done, total > 0 ? text(" of ", total) : "");
-  std::fprintf(stderr, "%s%s, %.1f frames per second%s", on_terminal_ ? kClearLine : "", stage_.c_str(),
-               static_cast<double>(done) / seconds, on_terminal_ ? "" : "\n");
+  char rate[32];
+  std::snprintf(rate, sizeof rate, "%.1f", static_cast<double>(done) / seconds);
+  write_to_stream(stderr, text(on_terminal_ ? kClearLine : "", stage_, ", ", rate, " frames per second",
+                               on_terminal_ ? "" : "\n"));
 }
 
 void ProgressLine::show(std::string_view stage, size_t done, size_t total) {
   const bool is_new = stage != stage_;
   stage_ = stage;
   if (on_terminal_) {
-    std::fprintf(stderr, "%s%s: %zu of %zu", kClearLine, stage_.c_str(), done + 1, total);
+    write_to_stream(stderr, text(kClearLine, stage_, ": ", done + 1, " of ", total));
   } else if (is_new && !terminal_only_) {
-    std::fprintf(stderr, "%s...\n", stage_.c_str());
+    write_to_stream(stderr, stage_ + "...\n");
   }
 }
 

@@ -1,7 +1,7 @@
 #include "tools/io/model_file.hpp"
 
-#include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "converter/onnx/foreign_file.hpp"
 #include "converter/onnx/reader.hpp"
@@ -33,11 +33,12 @@ MappedFile copy_as_file(Bytes bytes, const std::string& label) {
   require(!bytes.empty(), label, ": the file is empty; the download or export that made it failed");
   require_within(Limit::kFileBytes, bytes.size(), label, ": the file has ", bytes.size(), " bytes");
   // Like a mapped file, it does not count against the memory limit.
-  void* copy = nullptr;
-  if (posix_memalign(&copy, kAlignment, bytes.size()) != 0)
-    fail(ErrorCode::kOutOfMemory, label, ": out of memory: a copy needs ", bytes.size(), " bytes");
+  void* copy = ::operator new (bytes.size(), std::align_val_t{kAlignment}, std::nothrow);
+  if (!copy) fail(ErrorCode::kOutOfMemory, label, ": out of memory: a copy needs ", bytes.size(), " bytes");
   std::memcpy(copy, bytes.data(), bytes.size());
-  return {{static_cast<const std::byte*>(copy), bytes.size()}, std::shared_ptr<void>(copy, std::free)};
+  return {{static_cast<const std::byte*>(copy), bytes.size()}, std::shared_ptr<void>(copy, [](void* memory) {
+            ::operator delete (memory, std::align_val_t{kAlignment});
+          })};
 }
 
 }  // namespace

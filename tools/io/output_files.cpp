@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "runtime/platform/paths.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/io/paths.hpp"
 #include "tools/text/words.hpp"
@@ -22,6 +23,7 @@ std::string file_stem(std::string name) {
     if (!is_letter_or_digit(c) && c != '.' && c != '-') c = '_';
   }
   for (size_t i = 0; i < name.size() && (name[i] == '.' || name[i] == '-'); ++i) name[i] = '_';
+  if (is_device_name(name)) name.insert(0, "_");
   return name.empty() ? "output" : name;
 }
 
@@ -32,7 +34,7 @@ std::vector<std::string> output_paths(const std::string& folder, std::span<const
   std::vector<std::string> paths;
   for (const TensorInfo& output : outputs) {
     const std::string unique = unique_name(file_stem(output.name), taken);
-    paths.push_back(text(folder, folder.ends_with('/') ? "" : "/", unique, ".npy"));
+    paths.push_back(path_in(folder, unique + ".npy"));
   }
   return paths;
 }

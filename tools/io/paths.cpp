@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "runtime/base/failure.hpp"
+#include "runtime/platform/paths.hpp"
 #include "tools/text/words.hpp"
 
 namespace samebit {
@@ -15,22 +16,27 @@ namespace fs = std::filesystem;
 void make_folder(const std::string& path) {
   if (path.empty()) fail(ErrorCode::kInvalidArgument, "the output path is empty; name a folder");
   std::error_code error;
-  if (fs::exists(path, error) && !fs::is_directory(path, error)) {
+  if (fs::exists(to_path(path), error) && !is_folder(path)) {
     fail(ErrorCode::kIo, path, ": this is a file; name a folder for the outputs");
   }
-  fs::create_directories(path, error);
-  if (error) fail_to_write(path, error.value());
+  const fs::path folder = to_path(path);
+  if (folder.has_root_name() && !fs::exists(folder.root_path(), error))
+    fail(ErrorCode::kNotFound, path, ": cannot be written: there is no drive ", folder.root_name().string());
+  fs::create_directories(folder, error);
+  if (error) fail_to_write(path, error.default_error_condition().value());
 }
 
 bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code error;
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
-  };
-  return fs::equivalent(a, b, error) || (!resolved(a).empty() && resolved(a) == resolved(b));
+  const fs::path full = to_path(full_path(a));
+  return fs::equivalent(to_path(a), to_path(b), error) || (!full.empty() && full == to_path(full_path(b)));
 }
 
-std::string extension_of(const std::string& path) { return lower_case(fs::path(path).extension().string()); }
+std::string path_in(const std::string& folder, const std::string& name) {
+  return (to_path(folder) / to_path(name)).string();
+}
+
+std::string extension_of(const std::string& path) { return lower_case(to_path(path).extension().string()); }
 
 std::string unique_name(const std::string& stem, std::set<std::string>& taken) {
   std::string unique = stem;
@@ -40,7 +46,7 @@ std::string unique_name(const std::string& stem, std::set<std::string>& taken) {
 
 bool is_folder(const std::string& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored);
+  return fs::is_directory(to_path(path), ignored);
 }
 
 std::vector<std::string> list_folder(const std::string& folder) {
@@ -55,7 +61,7 @@ std::vector<std::string> list_folder(const std::string& folder) {
   };
   std::error_code error;
   std::vector<std::pair<std::string, std::string>> entries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(to_path(folder), error)) {
     const std::string name = entry.path().filename().string();
     if (!name.starts_with('.')) entries.emplace_back(key(name), entry.path().string());
   }

@@ -13,6 +13,9 @@ void make_folder(const std::string& path);
 /// Whether both paths lead to one file, which need not exist yet.
 bool is_same_file(const std::string& a, const std::string& b);
 
+/// The path of `name` in `folder`.
+std::string path_in(const std::string& folder, const std::string& name);
+
 /// With its dot, and in lower case: cameras and memory cards write ".JPG".
 std::string extension_of(const std::string& path);
 

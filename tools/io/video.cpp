@@ -7,6 +7,8 @@
 
 #include "runtime/platform/atomic_file.hpp"
 #include "runtime/platform/mapped_file.hpp"
+#include "runtime/platform/paths.hpp"
+#include "runtime/platform/process/environment.hpp"
 #include "runtime/platform/temporaries.hpp"
 #include "tools/io/paths.hpp"
 #include "tools/text/words.hpp"
@@ -21,11 +23,16 @@ Arguments operator+(Arguments first, const Arguments& second) {
   return first;
 }
 
-std::string temporary_prefix() { return std::filesystem::temp_directory_path() / "samebit-"; }
+std::string temporary_prefix() {
+  return (std::filesystem::temp_directory_path() / to_path("samebit-")).string();
+}
 
 /// With "file:", no name is taken for an option or an address, and a playlist can name only other files.
 Arguments input_arguments(const std::string& name) {
   const std::string camera = camera_device(name);
+  if (!camera.empty() && !has_numbered_cameras())
+    fail(ErrorCode::kUnsupported, name,
+         ": the command reads cameras only on Linux; record a video and name that");
   if (!camera.empty()) return {"-nostdin", "-f", "v4l2", "-i", camera};
   return {"-nostdin", "-protocol_whitelist", "file", "-i", "file:" + name, "-map", "0:v:0"};
 }
@@ -62,7 +69,7 @@ bool is_timing(const std::string& line) { return line.starts_with("frame:") || l
 /// The start of a hidden name beside a file, once it is known that the file can be written.
 std::string prefix_beside(const std::string& path) {
   AtomicFile::begin(path);
-  return std::filesystem::path(path).replace_filename(".samebit-");
+  return to_path(path).replace_filename(to_path(".samebit-")).string();
 }
 
 /// Empty where ffmpeg's own choice of codec will do.
@@ -89,7 +96,7 @@ std::string camera_device(const std::string& name) {
   constexpr std::string_view kDevice = "/dev/video", kWord = "camera:";
   std::error_code ignored;
   if (name.starts_with(kDevice) || name.starts_with("/dev/v4l/")) return name;
-  if (std::filesystem::exists(name, ignored)) return "";
+  if (std::filesystem::exists(to_path(name), ignored)) return "";
   const std::optional<unsigned> number = name == "camera" ? 0
                                          : name.starts_with(kWord)
                                              ? parse_all<unsigned>(name.substr(kWord.size()))
@@ -102,22 +109,20 @@ Ffmpeg::Ffmpeg(const std::string& prefix) : folder_(make_unique_folder(prefix)) 
 Ffmpeg::~Ffmpeg() {
   process_.reset();
   std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  std::filesystem::remove_all(to_path(folder_), ignored);
   forget_temporary(folder_);
 }
 
 void Ffmpeg::start(const std::vector<std::string>& arguments) {
   if (process_.emplace(Arguments{"ffmpeg", "-v", "error"} + arguments, folder_ + "/log").has_started())
     return;
-  fail(ErrorCode::kNotFound,
-       "videos and cameras need the program ffmpeg, which is not on the PATH. On Debian and Ubuntu, install "
-       "it "
-       "with `sudo apt-get install ffmpeg`. Pictures and folders of them work without it.");
+  fail(ErrorCode::kNotFound, "videos and cameras need the program ffmpeg, which is not on the PATH. ",
+       how_to_install_ffmpeg(), " Pictures and folders of them work without it.");
 }
 
 Ffmpeg::Ending Ffmpeg::finish() {
   Ending ending{process_->finish()};
-  std::ifstream log(folder_ + "/log");
+  std::ifstream log(to_path(folder_ + "/log"));
   while (std::getline(log, ending.message) && is_timing(ending.message)) ending.message.clear();
   // Without the decoder's address, as in "[h264 @ 0x55d0] ".
   if (ending.message.starts_with('[')) ending.message.erase(0, ending.message.find(']') + 2);
@@ -137,7 +142,7 @@ VideoReader::VideoReader(const std::string& name) : name_(name), ffmpeg_(tempora
 
 /// From a line such as "frame:2 pts:80000 pts_time:0.08".
 void VideoReader::read_time() {
-  if (!times_.is_open()) times_.open(ffmpeg_.folder() + "/log");
+  if (!times_.is_open()) times_.open(to_path(ffmpeg_.folder() + "/log"));
   times_.clear();
   std::string word;
   while (times_ >> word && !word.starts_with("pts:")) word.clear();
@@ -212,8 +217,8 @@ void VideoWriter::finish() {
 
 void VideoWriter::commit() {
   std::error_code error;
-  std::filesystem::rename(unfinished(), path_, error);
-  if (error) fail_to_write(path_, error.value());
+  std::filesystem::rename(to_path(unfinished()), to_path(path_), error);
+  if (error) fail_to_write(path_, error.default_error_condition().value());
 }
 
 }  // namespace samebit

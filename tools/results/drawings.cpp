@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 
+#include "runtime/platform/paths.hpp"
 #include "tools/io/paths.hpp"
 
 namespace samebit {
@@ -11,7 +12,7 @@ std::string FrameNames::next(const SourceFrame& frame) {
   constexpr size_t kDigits = 6;
   const std::string number = text(frame.index);
   if (frame.path.empty()) return std::string(kDigits - std::min(number.size(), kDigits), '0') + number;
-  return unique_name(std::filesystem::path(frame.path).stem(), taken_);
+  return unique_name(to_path(frame.path).stem().string(), taken_);
 }
 
 Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_alpha) : path_(path) {
@@ -39,12 +40,13 @@ Drawings::Drawings(const std::string& path, const FrameSource& source, bool has_
         " files. Name a .png, .jpg, .webp or .ppm picture, a video such as .mp4, or a folder that ends in /");
   } else {
     for (const std::string& picture : source.pictures()) {
-      const auto holds = [&](std::filesystem::path file) {
-        return is_same_file(file.replace_filename("."), path);
+      const auto holds = [&](std::filesystem::path place) {
+        return is_same_file(place.replace_filename(to_path(".")).string(), path);
       };
+      const std::filesystem::path file = to_path(picture);
       std::error_code unreadable;
-      if (!holds(picture) && !(std::filesystem::is_symlink(picture, unreadable) &&
-                               holds(std::filesystem::weakly_canonical(picture, unreadable))))
+      if (!holds(file) && !(std::filesystem::is_symlink(file, unreadable) &&
+                            holds(std::filesystem::weakly_canonical(file, unreadable))))
         continue;
       fail(ErrorCode::kInvalidArgument, "--draw ", path,
            " holds the input's pictures, which drawings could replace; name another folder");
@@ -57,8 +59,7 @@ void Drawings::add(const SourceFrame& frame) {
   if (video_) return video_->write(frame.image, frame.seconds);
   const std::vector<uint8_t> bytes = (picture_ ? encode_ : encode_png)(frame.image);
   if (picture_) return picture_->append({std::as_bytes(std::span(bytes))});
-  AtomicFile(std::filesystem::path(path_) / (names_.next(frame) + ".png"), {std::as_bytes(std::span(bytes))})
-      .commit();
+  AtomicFile(path_in(path_, names_.next(frame) + ".png"), {std::as_bytes(std::span(bytes))}).commit();
 }
 
 void Drawings::finish() {

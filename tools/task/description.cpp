@@ -4,6 +4,7 @@
 
 #include "runtime/base/near_name.hpp"
 #include "runtime/platform/made_once.hpp"
+#include "runtime/platform/paths.hpp"
 #include "tools/io/json_file.hpp"
 #include "tools/text/table.hpp"
 #include "tools/text/words.hpp"
@@ -66,7 +67,7 @@ Description read_description(const DataFile& source) {
     return {{"extends", name}};
   std::error_code ignored;
   const bool is_word = name.find_first_of("./") == std::string::npos;
-  if (source.contents.empty() && is_word && !std::filesystem::exists(source.path, ignored))
+  if (source.contents.empty() && is_word && !std::filesystem::exists(to_path(source.path), ignored))
     fail_on_name(source.path);
   return read_data_file(source, [](const MappedFile& file) {
     const Description description = parse_json(file.bytes, "task", kExample);

@@ -94,7 +94,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
   const Window window = window_of(conv, lowering.input_fact(0).shape, lowering.input_fact(1).shape);
   if (!fits_conv_kernels(lowering) || !lowering.has_finite_weights()) {
     const GeneralConv general{window, conv.groups, true};
-    return fits_general_conv(lowering, general)
+    return is_built("general_conv") && fits_general_conv(lowering, general)
                ? lower_general_conv(lowering, general, lowering.view(lowering.input(0)))
                : View{};
   }

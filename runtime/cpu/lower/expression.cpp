@@ -42,14 +42,14 @@ bool has_kernel(const Expression& expression) {
 }
 
 View lower_expression(Lowering& lowering, const View& result, bool in_place) {
-  if (const View output = lower_byte_expression(lowering, result)) return output;
+  if (const View output = kHasBytes ? lower_byte_expression(lowering, result) : View{}) return output;
   Expression expression = lowering.pending();
   const Layer& layer = lowering.layer();
   const ExpressionMath math = expression_math(layer);
   const bool rounds = math != ExpressionMath::kFloat32;
   const bool has_bytes =
       std::ranges::any_of(expression, [](const Instruction& step) { return is_byte(step.type); });
-  if (!has_kernel(expression) && !rounds) return lower_typed_expression(lowering, result);
+  if (is_built("typed") && !has_kernel(expression) && !rounds) return lower_typed_expression(lowering, result);
   if (!has_kernel(expression) || (rounds && has_bytes)) return lower_reference_expression(lowering, result);
   // Storing bytes rounds them.
   if (const size_t size = expression.size();

@@ -32,7 +32,7 @@ extern "C" {
 
 /// The SAMEBIT_ABI_VERSION of the library in use. If it is at least the header's, the library has all of it.
 SAMEBIT_API int32_t samebit_abi_version(void);
-/// The release, such as "0.1.0".
+/// The release, such as "0.2.0".
 SAMEBIT_API const char* samebit_version(void);
 
 // Errors
@@ -198,7 +198,8 @@ enum {
   SAMEBIT_ISA_SCALAR = 2,
   SAMEBIT_ISA_AVX2 = 3,
   SAMEBIT_ISA_AVX512 = 4,
-  SAMEBIT_ISA_NEON = 5
+  SAMEBIT_ISA_NEON = 5,
+  SAMEBIT_ISA_WASM = 6
 };
 
 /// The name that the command line uses, such as "avx2", or "unknown".
@@ -215,6 +216,12 @@ enum {
 /// The memory and plans for running a model. Use it from one thread at a time.
 typedef struct samebit_session samebit_session;
 
+typedef void (*samebit_task)(void* argument);
+/// Hands a task to the host's thread pool. It must have `task(argument)` called once, on another thread, and
+/// return without waiting for that. A run works on its calling thread too, and goes on without a task that
+/// starts late. So a task may outlive its session, and then returns at once.
+typedef void (*samebit_post_task)(void* pool, samebit_task task, void* argument);
+
 typedef struct samebit_session_options {
   size_t size;
   int32_t threads;  ///< 0: one for each of `cores`, as far as the process's cgroup allows.
@@ -228,6 +235,10 @@ typedef struct samebit_session_options {
   /// The CPU's cores to run on: "auto", which is the default, "all", "big", "little", or a list such as
   /// "0,4-7".
   const char* cores;
+  /// If it is not NULL, runs use the host's threads in place of samebit's. Set `threads` too: a run posts one
+  /// task fewer than that.
+  samebit_post_task post_task;
+  void* pool;  ///< For `post_task`.
 } samebit_session_options;
 
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_create(const samebit_model* model,

@@ -20,6 +20,7 @@ enum class Isa {
   kAvx2,
   kAvx512,
   kNeon,
+  kWasm,  ///< The 128-bit vectors of WebAssembly.
 };
 
 /// The name that the command line uses, such as "avx2".
@@ -30,6 +31,15 @@ bool is_available(Isa isa);
 enum class Numerics {
   kExact,    ///< The same bits as on every other device.
   kRelaxed,  ///< A GPU may use its driver's own arithmetic. The CPU is exact all the same.
+};
+
+/// The host's own threads, for a session to run on in place of samebit's.
+struct ThreadPool {
+  /// Must have `task(argument)` called once, on another thread, and return without waiting for that. A run
+  /// works on its calling thread too, and goes on without a task that starts late. So a task may outlive its
+  /// session, and then returns at once.
+  void (*post)(void* pool, void (*task)(void*), void* argument) = nullptr;
+  void* pool = nullptr;
 };
 
 struct SessionOptions {
@@ -44,6 +54,8 @@ struct SessionOptions {
   /// The CPU's cores to run on: "auto" for those that should make a run faster, "all", "big", "little", or a
   /// list such as "0,4-7". A run moves its threads there, and back afterwards.
   std::string cores = "auto";
+  /// With one, set `threads` too: a run posts one task fewer than that.
+  ThreadPool thread_pool = {};
 };
 
 /// The memory and plans for running a model. Use it from one thread at a time.

@@ -13,8 +13,8 @@ namespace samebit {
 class ChildProcess {
  public:
   /// Looks for the program on the PATH. One that is not there says nothing. It starts with SIGHUP, SIGINT and
-  /// SIGTERM blocked, so that it can clean up however early they come. Its standard error is ours, or else
-  /// the file `log`.
+  /// SIGTERM blocked, so that it can clean up however early they come, and on Windows deaf to Ctrl-C. Its
+  /// standard error is ours, or else the file `log`.
   explicit ChildProcess(const std::vector<std::string>& command, const std::string& log = "");
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
@@ -33,7 +33,12 @@ class ChildProcess {
 
  private:
   int process_ = -1;
+#if defined(_WIN32)
+  int input_ = -1;  ///< Handles, like the process. Only 32 of their bits count.
+  int output_ = -1;
+#else
   int socket_ = -1;
+#endif
 };
 
 /// Makes a temporary folder whose name is `prefix` and a few random letters.

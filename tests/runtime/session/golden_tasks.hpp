@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/base/failure.hpp"
+#include "samebit/digest.hpp"
 #include "samebit/predictor.hpp"
 
 /// The files of tests/golden/tasks, and a video for them.
@@ -54,5 +55,22 @@ class GoldenVideo {
   static constexpr int kWidth = 150, kHeight = 86;
   std::vector<uint8_t> bytes_ = std::vector<uint8_t>(kWidth * kHeight * 3 / 2);
 };
+
+/// What a GoldenTask's digest is of. Fails if nothing is found in the whole video.
+inline std::string digest_of_video(Predictor predictor) {
+  GoldenVideo video;
+  std::string digests;
+  size_t found = 0;
+  for (int number = 0; number < GoldenVideo::kFrames; ++number) {
+    if (number == 4) predictor.reset();
+    const std::span<const Instance> instances = unwrap(predictor.predict(video.frame(number)));
+    found += instances.size();
+    digests += digest_of_instances(instances);
+  }
+  require(found > 0, "the video gave no instance");
+  const int64_t shape[] = {std::ssize(digests)};
+  const TensorView all{DataType::kUint8, shape, digests.data()};
+  return digest_of({&all, 1});
+}
 
 }  // namespace samebit::test

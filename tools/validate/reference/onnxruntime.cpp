@@ -1,8 +1,9 @@
 #include "tools/validate/reference/onnxruntime.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 
+#include "runtime/platform/paths.hpp"
+#include "runtime/platform/process/environment.hpp"
 #include "tools/io/npy.hpp"
 #include "tools/io/paths.hpp"
 #include "tools/text/json.hpp"
@@ -17,17 +18,10 @@ constexpr const char* kScript =
 #include "embedded/_reference.py.inc"
     ;
 
-std::string from_environment(const char* name, const std::string& otherwise) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): samebit sets no variable.
-  return value != nullptr && *value != 0 ? value : otherwise;
-}
-
 void remove_folder(const std::string& path) {
   std::error_code ignored;
-  if (!path.empty()) fs::remove_all(path, ignored);
+  if (!path.empty()) fs::remove_all(to_path(path), ignored);
 }
-
-std::string temporary_folder() { return from_environment("TMPDIR", "/tmp"); }
 
 [[noreturn]] void fail_to_store(const std::string& keep_at, const std::string& cause) {
   if (!keep_at.empty())
@@ -35,6 +29,13 @@ std::string temporary_folder() { return from_environment("TMPDIR", "/tmp"); }
   fail(ErrorCode::kIo, "the temporary folder ", temporary_folder(),
        " cannot hold the reference's tensors: ", cause,
        "\nMake room there, or set TMPDIR to another folder.");
+}
+
+/// In full, and without a slash at its end.
+std::string folder_path(const std::string& path) {
+  const std::string full = full_path(path);
+  if (full.empty()) fail_to_store(path, "its path cannot be followed");
+  return (to_path(full) / fs::path()).parent_path().string();
 }
 
 /// Beside its final place, so that it can appear there whole.
@@ -46,12 +47,13 @@ std::string make_working_folder(const std::string& keep_at) {
     return *folder;
   }
   std::error_code error;
-  const bool is_free = !fs::exists(keep_at, error) || (is_folder(keep_at) && fs::is_empty(keep_at, error));
+  const bool is_free =
+      !fs::exists(to_path(keep_at), error) || (is_folder(keep_at) && fs::is_empty(to_path(keep_at), error));
   if (!is_free && Provenance::read(keep_at).runtime.empty()) {
     fail(ErrorCode::kInvalidArgument, "--save-reference: ", keep_at,
          " holds something other than a saved reference; name a new or empty folder");
   }
-  const std::string parent = fs::path(keep_at).parent_path().string();
+  const std::string parent = to_path(keep_at).parent_path().string();
   make_folder(parent);
   return make_unique_folder(parent + "/.samebit-");
 }
@@ -61,10 +63,9 @@ std::string make_working_folder(const std::string& keep_at) {
 OnnxRuntime::OnnxRuntime(const std::string& onnx_path, const std::string& python, const std::string& keep_at,
                          int threads)
     : onnx_path_(onnx_path),
-      keep_at_(keep_at.empty() ? ""
-                               : (fs::weakly_canonical(fs::absolute(keep_at)) / "").parent_path().string()),
+      keep_at_(keep_at.empty() ? "" : folder_path(keep_at)),
       folder_(make_working_folder(keep_at_)) {
-  const std::string program = python.empty() ? from_environment("SAMEBIT_PYTHON", "python3") : python;
+  const std::string program = python.empty() ? from_environment("SAMEBIT_PYTHON", usual_python()) : python;
   try {
     process_ = std::make_unique<ChildProcess>(
         std::vector<std::string>{program, "-c", kScript, onnx_path, folder_, text(threads)});
@@ -116,19 +117,20 @@ Result<ReferenceRun> OnnxRuntime::run(const Request& request) {
 void OnnxRuntime::finish() const { Provenance{name_, digest_of_file(onnx_path_)}.write(folder_); }
 
 std::string OnnxRuntime::place_for(const std::string& path) const {
-  std::error_code ignored;
-  const std::string full = fs::weakly_canonical(fs::absolute(path), ignored).string();
-  return full.starts_with(keep_at_ + "/") ? folder_ + full.substr(keep_at_.size()) : path;
+  const std::string full = full_path(path);
+  return full.starts_with(keep_at_ + char{fs::path::preferred_separator})
+             ? folder_ + full.substr(keep_at_.size())
+             : path;
 }
 
 void OnnxRuntime::save() {
   const std::string aside = folder_ + "-old";
   std::error_code error;
-  fs::rename(keep_at_, aside, error);
-  fs::rename(folder_, keep_at_, error);
+  fs::rename(to_path(keep_at_), to_path(aside), error);
+  fs::rename(to_path(folder_), to_path(keep_at_), error);
   if (error) {
     std::error_code ignored;
-    fs::rename(aside, keep_at_, ignored);
+    fs::rename(to_path(aside), to_path(keep_at_), ignored);
     fail(ErrorCode::kIo, keep_at_, " cannot be written: ", error.message());
   }
   remove_folder(aside);

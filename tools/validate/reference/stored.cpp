@@ -1,11 +1,11 @@
 #include "tools/validate/reference/stored.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <functional>
 
 #include "converter/onnx/reader.hpp"
 #include "runtime/platform/mapped_file.hpp"
+#include "runtime/platform/paths.hpp"
 #include "samebit/digest.hpp"
 #include "tools/io/data_file.hpp"
 #include "tools/io/npy.hpp"
@@ -15,8 +15,6 @@
 
 namespace samebit::validation {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* kProvenanceFile = "/reference.txt";
 /// Marks a run whose tensor_N.pb files are complete, even if the model has none.
@@ -59,7 +57,7 @@ ReferenceRun::ReferenceRun(const DataFile& stored, const std::vector<std::string
   std::vector<NamedArray> unplaced;
   const bool is_single = !is_folder(stored.path);
   for (const std::string& file : is_single ? std::vector{stored.path} : list_folder(stored.path)) {
-    const std::string stem = fs::path(file).stem().string();
+    const std::string stem = to_path(file).stem().string();
     has_layers_ = has_layers_ || stem == kLayersMarker;
     const std::string extension = extension_of(file);
     const bool is_pb = extension == ".pb";
@@ -101,7 +99,7 @@ void ReferenceRun::forget_layers() {
 std::vector<std::string> list_runs(const std::string& path) {
   std::vector<std::string> runs = is_folder(path) ? list_folder(path) : std::vector<std::string>();
   std::erase_if(runs, [](const std::string& run) {
-    return !fs::path(run).filename().string().starts_with("test_data_set") || !is_folder(run);
+    return !to_path(run).filename().string().starts_with("test_data_set") || !is_folder(run);
   });
   return runs.empty() ? std::vector{path} : runs;
 }

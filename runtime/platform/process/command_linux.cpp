@@ -53,6 +53,8 @@ void clean_up_and_end(int number) {
 
 }  // namespace
 
+std::vector<std::string> arguments_of(int count, char** words) { return {words + 1, words + count}; }
+
 void clean_up_on_signals() {
   // A write beyond the file size limit must fail rather than kill, so that the cause is named.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -81,5 +83,9 @@ void reserve_standard_streams() {
 }
 
 bool is_stderr_a_terminal() { return isatty(STDERR_FILENO) == 1; }
+
+bool write_to_stream(std::FILE* stream, std::string_view utf8) {
+  return std::fwrite(utf8.data(), 1, utf8.size(), stream) == utf8.size() && std::fflush(stream) == 0;
+}
 
 }  // namespace samebit

@@ -1,0 +1,35 @@
+# The native module for each Python of the wheels, which wheels.py names in SAMEBIT_WHEEL_PYTHONS by the folders
+# that they are installed in. They are for another system, so CMake cannot ask them anything.
+file(GLOB sources ${PROJECT_SOURCE_DIR}/python/*.cpp)
+add_custom_target(samebit_wheel_modules)
+foreach(folder IN LISTS SAMEBIT_WHEEL_PYTHONS)
+  string(REGEX MATCH "3\\.([0-9]+)$" version ${folder})
+  set(minor ${CMAKE_MATCH_1})
+  set(module samebit_python3${minor})
+  add_library(${module} MODULE ${sources} ${SAMEBIT_NANOBIND}/src/nb_combined.cpp)
+  samebit_configure(${module})
+  samebit_unite(${module})
+  samebit_see(${module} samebit_tools_cli)
+  target_compile_options(${module} PRIVATE -Os -fno-strict-aliasing -w)
+  target_compile_definitions(${module} PRIVATE NB_DOMAIN=samebit NB_COMPACT_ASSERTIONS
+                             SAMEBIT_VERSION="${PROJECT_VERSION}")
+  target_include_directories(${module} SYSTEM PRIVATE ${folder}/include ${folder}/include/python${version}
+                             ${SAMEBIT_NANOBIND}/include ${SAMEBIT_NANOBIND}/ext/robin_map/include)
+  target_link_libraries(${module} PRIVATE samebit_tools_library)
+  target_link_options(${module} PRIVATE -s LINKER:--gc-sections)
+  set_target_properties(${module} PROPERTIES PREFIX "" SUFFIX .module OUTPUT_NAME ${version})
+  add_dependencies(samebit_wheel_modules ${module})
+
+  # nanobind can keep to the stable ABI from 3.12 on, so that module serves all later versions.
+  set(library python3${minor}.dll)
+  if(minor GREATER_EQUAL 12)
+    target_compile_definitions(${module} PRIVATE Py_LIMITED_API=0x030C0000)
+    set(library python3.dll)
+  endif()
+  if(WIN32)
+    target_compile_definitions(${module} PRIVATE MS_WIN64)
+    target_link_libraries(${module} PRIVATE -static -Wl,-Bdynamic ${folder}/${library} -Wl,-Bstatic)
+  else()
+    target_link_options(${module} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  endif()
+endforeach()

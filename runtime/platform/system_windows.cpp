@@ -1,0 +1,29 @@
+#include "runtime/platform/system.hpp"
+
+#include "runtime/base/failure.hpp"
+#include "runtime/platform/files_windows.hpp"
+#include "runtime/platform/win32.hpp"
+
+namespace samebit {
+
+void* load_symbol(const char* library, const char* name, std::string& cause) {
+  // Never from the working folder, where anyone may have left a DLL.
+  const HMODULE module =
+      LoadLibraryExW(win32::to_utf16(library).c_str(), nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+  const FARPROC symbol = module ? GetProcAddress(module, name) : nullptr;
+  if (!symbol) cause = module ? text(library, " has no ", name) : text(library, " cannot be loaded");
+  return reinterpret_cast<void*>(symbol);
+}
+
+bool is_forked() { return false; }
+
+size_t size_of_file(const std::string& path) {
+  files::Status status;
+  if (!status.read_target(path)) return 0;
+  if (!status.is_file()) fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
+  return status.size();
+}
+
+std::string read_setting(const std::string& /*path*/) { return {}; }
+
+}  // namespace samebit
