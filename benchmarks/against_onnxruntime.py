@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import harness
 import numpy as np
 import onnxruntime
 from layer_cases import Array, all_cases
 
+import harness
 import samebit
 
 ROUNDS = 5
@@ -84,8 +84,12 @@ def main() -> int:
     if not ratios:
         parser.error(f"no case has any of {flags.words} in its name")
     mean, limit = statistics.geometric_mean(ratios), SLOWEST_LAYER if flags.set == "layers" else 1
-    print(f"\nsamebit takes {mean:.2f} of ONNX Runtime's time (geometric mean), and at most {max(ratios):.2f}.")
-    print(f"The targets, below 1 and at most {limit:g}, are {'met' if mean < 1 and max(ratios) <= limit else 'missed'}.")
+    print(
+        f"\nsamebit takes {mean:.2f} of ONNX Runtime's time (geometric mean), and at most {max(ratios):.2f}."
+    )
+    print(
+        f"The targets, below 1 and at most {limit:g}, are {'met' if mean < 1 and max(ratios) <= limit else 'missed'}."
+    )
     return 0
 
 

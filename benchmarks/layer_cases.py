@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import harness
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike, NDArray
 from onnx import TensorProto
+
+import harness
 
 Array = NDArray[Any]
 MAP = (1, 64, 128, 128)  # A million elements.

@@ -64,7 +64,9 @@ def from_conda(name: str, platform: str, packages: Sequence[str]) -> Path:
 
 
 def python_for(system: System, version: str) -> Path:
-    return from_conda(f"{system.conda_platform}-python-{version}", system.conda_platform, [f"python={version}"])
+    return from_conda(
+        f"{system.conda_platform}-python-{version}", system.conda_platform, [f"python={version}"]
+    )
 
 
 def pack_wheel(module: Path, tag: str, system: System, licences: Path) -> None:
@@ -79,7 +81,9 @@ def pack_wheel(module: Path, tag: str, system: System, licences: Path) -> None:
             if file.name.startswith("LICENSE"):
                 library = "robin_map" if "robin_map" in file.parts else "nanobind"
                 (information / f"licenses/licences/{library}.txt").write_text(file.read_text())
-        shutil.copytree(ROOT / "python/samebit", tree / "samebit", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / "python/samebit", tree / "samebit", ignore=shutil.ignore_patterns("__pycache__")
+        )
         shutil.copy(module, tree / "samebit" / system.module_name)
         call(sys.executable, "-m", "wheel", "pack", tree, "-d", "dist")
 
@@ -99,7 +103,9 @@ def build(preset: str) -> None:
         shutil.copy(next(staging.glob("samebit-*")), ROOT / "dist")
         call("cmake", "--install", folder, "--prefix", staging / "tree")
         for version, tag in PYTHONS.items():
-            pack_wheel(folder / f"distribution/{version}.module", tag, system, staging / "tree/share/doc/samebit")
+            pack_wheel(
+                folder / f"distribution/{version}.module", tag, system, staging / "tree/share/doc/samebit"
+            )
 
 
 def main() -> None:

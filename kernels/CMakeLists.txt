@@ -33,7 +33,7 @@ elseif(samebit_architecture STREQUAL aarch64)
 elseif(samebit_architecture STREQUAL wasm)
   # The library has the exact emulation of the multiply-add. A module that links these objects ahead of it has
   # the engine's own instead, and must be loaded only where that is fused.
-  samebit_add_isa(wasm -fno-exceptions)
+  samebit_add_isa(wasm)
   add_library(samebit_fused_kernels OBJECT isa/wasm.cpp)
   samebit_configure(samebit_fused_kernels)
   target_compile_options(samebit_fused_kernels PRIVATE -mrelaxed-simd)

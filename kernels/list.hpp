@@ -53,11 +53,14 @@ SAMEBIT_KERNEL(look_up, kHasBytes && !HalfMath<S>,
 SAMEBIT_KERNEL(argmax_bytes, kHasBytes && !HalfMath<S>,
                (int64_t output[], const Line& input, int64_t pixels, int64_t channels))
 /// It takes only maxima.
-SAMEBIT_KERNEL(pool_bytes, kHasBytes && !HalfMath<S>, (const Pool&, const Image& output, const Image& input, Range rows))
+SAMEBIT_KERNEL(pool_bytes, kHasBytes && !HalfMath<S>,
+               (const Pool&, const Image& output, const Image& input, Range rows))
 
 /// From a panel's [tap][floats] to its [position][floats].
-SAMEBIT_KERNEL(winograd_weights, is_built("winograd") && !HalfMath<S>, (float* transformed, const float* panel, int64_t floats))
-SAMEBIT_KERNEL(pool, is_built("Pool") && !kIsEmulated<S>, (const Pool&, const Image& output, const Image& input, Range rows))
+SAMEBIT_KERNEL(winograd_weights, is_built("winograd") && !HalfMath<S>,
+               (float* transformed, const float* panel, int64_t floats))
+SAMEBIT_KERNEL(pool, is_built("Pool") && !kIsEmulated<S>,
+               (const Pool&, const Image& output, const Image& input, Range rows))
 SAMEBIT_KERNEL(resize, is_built("Resize") && !HalfMath<S>,
                (const Resize&, const Image& output, const Image& input, Range rows, float* scratch))
 

@@ -30,7 +30,7 @@ def require(program, remedy):
 
 def build(preset, target):
     """Brings a CMake target up to date if SAMEBIT_BUILD_ON_DEMAND is set, and returns the build folder."""
-    if preset in ("aarch64", "windows") and platform.machine() != "x86_64":
+    if preset in ("aarch64", "arm32", "windows") and platform.machine() != "x86_64":
         pytest.skip("cross-compiles from x86-64")
     if os.environ.get("SAMEBIT_BUILD_ON_DEMAND") and not _builds(preset, target):
         pytest.fail(f"./dev build {preset} {target} failed", pytrace=False)

@@ -14,7 +14,7 @@ foreach(kind fused emulated)
   set_target_properties(samebit_${kind} PROPERTIES OUTPUT_NAME ${kind} SUFFIX .js LINKER_LANGUAGE CXX
                         RUNTIME_OUTPUT_DIRECTORY ${package})
   # Emscripten 4.0.9's own optimiser fails at -O2, and the objects are optimised already.
-  target_link_options(samebit_${kind} PRIVATE -O1 -pthread -fwasm-exceptions --no-entry LINKER:--strip-all
+  target_link_options(samebit_${kind} PRIVATE -O1 -pthread -fwasm-exceptions --no-entry LINKER:--strip-all,--compress-relocations
                       -Wno-pthreads-mem-growth -sASSERTIONS=0 -sMODULARIZE -sEXPORT_ES6 -sFILESYSTEM=0
                       -sDYNAMIC_EXECUTION=0 -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sDEFAULT_PTHREAD_STACK_SIZE=512KB
                       -sPTHREAD_POOL_SIZE_STRICT=0)

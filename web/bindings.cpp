@@ -29,12 +29,14 @@ val list_of(const auto& items, const auto& describe) {
 }
 
 val failure_of(const Error& error) {
-  return object_of({{"failure", object_of({{"code", val(static_cast<int>(error.code))}, {"message", val(error.message)}})}});
+  return object_of({{"failure", object_of({{"code", val(static_cast<int>(error.code))},
+                                           {"message", val(error.message)}})}});
 }
 
 /// A Uint8Array of JavaScript's own, since the module's memory is shared and may move.
 val copy_of(const void* data, size_t bytes) {
-  return val::global("Uint8Array").new_(val(emscripten::typed_memory_view(bytes, static_cast<const uint8_t*>(data))));
+  return val::global("Uint8Array")
+      .new_(val(emscripten::typed_memory_view(bytes, static_cast<const uint8_t*>(data))));
 }
 
 /// Bytes from a Uint8Array, aligned for any type.
@@ -62,8 +64,10 @@ class Tensors {
     views_.clear();
     for (size_t i = 0; i < count; ++i) {
       const val tensor = tensors[i];
-      for (const val& extent : tensor["shape"]) shapes_[i].push_back(static_cast<int64_t>(extent.as<double>()));
-      views_.push_back({static_cast<DataType>(tensor["type"].as<int>()), shapes_[i], data_[i].assign(tensor["data"]).data()});
+      for (const val& extent : tensor["shape"])
+        shapes_[i].push_back(static_cast<int64_t>(extent.as<double>()));
+      views_.push_back({static_cast<DataType>(tensor["type"].as<int>()), shapes_[i],
+                        data_[i].assign(tensor["data"]).data()});
     }
     return views_;
   }
@@ -75,12 +79,14 @@ class Tensors {
 };
 
 val shape_of(std::span<const int64_t> shape) {
-  return list_of(shape, [](int64_t extent) { return extent < 0 ? val::null() : val(static_cast<double>(extent)); });
+  return list_of(shape,
+                 [](int64_t extent) { return extent < 0 ? val::null() : val(static_cast<double>(extent)); });
 }
 
 val describe_tensors(std::span<const TensorInfo> tensors) {
   return list_of(tensors, [](const TensorInfo& info) {
-    return object_of({{"name", val(info.name)}, {"type", val(name_of(info.type))},
+    return object_of({{"name", val(info.name)},
+                      {"type", val(name_of(info.type))},
                       {"shape", info.shape ? shape_of(*info.shape) : val::null()}});
   });
 }
@@ -88,7 +94,9 @@ val describe_tensors(std::span<const TensorInfo> tensors) {
 val describe_output(const TensorView& tensor) {
   size_t bytes = size_of(tensor.type);
   for (const int64_t extent : tensor.shape) bytes *= extent;
-  return object_of({{"type", val(name_of(tensor.type))}, {"shape", shape_of(tensor.shape)}, {"data", copy_of(tensor.data, bytes)}});
+  return object_of({{"type", val(name_of(tensor.type))},
+                    {"shape", shape_of(tensor.shape)},
+                    {"data", copy_of(tensor.data, bytes)}});
 }
 
 val describe_instance(const Instance& instance) {
@@ -99,12 +107,18 @@ val describe_instance(const Instance& instance) {
   });
   const val mask = instance.mask.empty()
                        ? val::null()
-                       : object_of({{"x", val(region.x)}, {"y", val(region.y)}, {"width", val(region.width)},
-                                    {"height", val(region.height)}, {"data", copy_of(instance.mask.data(), instance.mask.size())}});
+                       : object_of({{"x", val(region.x)},
+                                    {"y", val(region.y)},
+                                    {"width", val(region.width)},
+                                    {"height", val(region.height)},
+                                    {"data", copy_of(instance.mask.data(), instance.mask.size())}});
   return object_of({{"box", object_of({{"x0", val(x0)}, {"y0", val(y0)}, {"x1", val(x1)}, {"y1", val(y1)}})},
-                    {"score", val(instance.score)}, {"classId", val(instance.class_id)},
-                    {"label", val(std::string(instance.label))}, {"id", val(instance.id)},
-                    {"keypoints", keypoints}, {"mask", mask}});
+                    {"score", val(instance.score)},
+                    {"classId", val(instance.class_id)},
+                    {"label", val(std::string(instance.label))},
+                    {"id", val(instance.id)},
+                    {"keypoints", keypoints},
+                    {"mask", mask}});
 }
 
 /// Keeps the value, and gives what describes it.
@@ -119,13 +133,15 @@ class Handle {
   val open(const val& file) {
     return guarded([&] {
       return keep(Model::from_buffer(std::as_bytes(file_.assign(file))), model_, [](const Model& model) {
-        return object_of({{"inputs", describe_tensors(model.inputs())}, {"outputs", describe_tensors(model.outputs())}});
+        return object_of(
+            {{"inputs", describe_tensors(model.inputs())}, {"outputs", describe_tensors(model.outputs())}});
       });
     });
   }
 
   val start_session(int threads) {
-    return keep(Session::create(*model_, {.threads = threads}), session_, [](const Session&) { return val::object(); });
+    return keep(Session::create(*model_, {.threads = threads}), session_,
+                [](const Session&) { return val::object(); });
   }
 
   val run(const val& inputs) {
@@ -137,12 +153,14 @@ class Handle {
 
   val open_detector(const val& file) {
     return guarded([&] {
-      return keep(Model::from_buffer(std::as_bytes(detector_file_.assign(file))), detector_, [](const Model&) { return val::object(); });
+      return keep(Model::from_buffer(std::as_bytes(detector_file_.assign(file))), detector_,
+                  [](const Model&) { return val::object(); });
     });
   }
 
   val start_predictor(const val& settings) {
-    PredictorOptions options{.detector = detector_, .max_instances = settings["maxInstances"].as<int>(),
+    PredictorOptions options{.detector = detector_,
+                             .max_instances = settings["maxInstances"].as<int>(),
                              .track = settings["track"].as<bool>(),
                              .smooth = settings["smooth"].as<bool>(),
                              .session = {.threads = settings["threads"].as<int>()}};
@@ -152,18 +170,21 @@ class Handle {
     return keep(Predictor::create(*model_, options), predictor_, [](const Predictor& predictor) {
       const Skeleton& skeleton = predictor.skeleton();
       const auto itself = [](const auto& item) { return val(item); };
-      return object_of({{"names", list_of(skeleton.names, itself)},
-                        {"limbs", list_of(skeleton.limbs, [&](const auto& limb) { return list_of(limb, itself); })},
-                        {"minScore", val(skeleton.min_score)}});
+      return object_of(
+          {{"names", list_of(skeleton.names, itself)},
+           {"limbs", list_of(skeleton.limbs, [&](const auto& limb) { return list_of(limb, itself); })},
+           {"minScore", val(skeleton.min_score)}});
     });
   }
 
   val predict(int width, int height, const val& rgba, const val& seconds) {
     return guarded([&] {
-      const auto instances = predictor_->predict({PixelFormat::kRgba, width, height, frame_.assign(rgba)},
-                                                 seconds.isNumber() ? std::optional(seconds.as<double>()) : std::nullopt);
+      const auto instances =
+          predictor_->predict({PixelFormat::kRgba, width, height, frame_.assign(rgba)},
+                              seconds.isNumber() ? std::optional(seconds.as<double>()) : std::nullopt);
       if (!instances) return failure_of(instances.error());
-      return object_of({{"instances", list_of(*instances, describe_instance)}, {"digest", val(digest_of_instances(*instances))}});
+      return object_of({{"instances", list_of(*instances, describe_instance)},
+                        {"digest", val(digest_of_instances(*instances))}});
     });
   }
 

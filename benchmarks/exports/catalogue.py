@@ -89,11 +89,15 @@ EXPORTS = {
         *torch_variants("resnet50", (1, 3, 224, 224), (2, 3, 160, 200)),
         *torch_variants("rtmpose", (1, 3, 256, 192), (3, 3, 256, 192)),
         *(
-            Export(name, name, "torchscript", "torch", (1, 3, 480, 640), ((1, 3, 400, 320),), 17, detects=True)
+            Export(
+                name, name, "torchscript", "torch", (1, 3, 480, 640), ((1, 3, 400, 320),), 17, detects=True
+            )
             for name in ("mask_rcnn", "keypoint_rcnn")
         ),
         *(
-            Export(f"{name}_nms".replace("-", "_"), name, "ultralytics", "ultralytics", YOLO_SHAPE, detects=True)
+            Export(
+                f"{name}_nms".replace("-", "_"), name, "ultralytics", "ultralytics", YOLO_SHAPE, detects=True
+            )
             for name in ("yolo11n-pose", "yolov8n-seg")
         ),
         Export("dinov2_segmenter", "dinov2", "dynamo", "torch", (1, 3, 448, 448), ((2, 3, 448, 448),), 23),

@@ -63,7 +63,9 @@ def save(model: nn.Module, export: Export, image: Tensor, path: str) -> None:
         prompts = model.prompts_for(image)
         np.savez(Path(path).with_name("inputs.npz"), **{name: x.numpy() for name, x in prompts.items()})
         names = {"input_names": list(prompts), "output_names": ["masks", "scores"]}
-        torch.onnx.export(model, (*prompts.values(),), path, dynamo=False, opset_version=export.opset, **names)
+        torch.onnx.export(
+            model, (*prompts.values(),), path, dynamo=False, opset_version=export.opset, **names
+        )
         return
     outputs = ["simcc_x", "simcc_y"] if export.architecture == "rtmpose" else ["logits"]
     settings = {

@@ -46,7 +46,9 @@ def ignore_flat_areas(model: Any, image: torch.Tensor) -> None:
     """Makes the first class's score high only where a picture is least like a blank one."""
     layers = [branch[-1] for branch in model.model[-1].cv3]
     features: list[torch.Tensor] = []
-    hooks = [layer.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])) for layer in layers]
+    hooks = [
+        layer.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])) for layer in layers
+    ]
     model(torch.cat([image, torch.full_like(image, 0.45)]))
     for hook in hooks:
         hook.remove()

@@ -56,11 +56,16 @@ void depthwise(const Depthwise& conv, const ConvImages& images, Range rows) {
   auto run = depthwise_rows<S, 0, 1>;
   if constexpr (S::kLanes > 1 && !kIsEmulated<S>) {
     const Axis& across = conv.x;
-    if (is_built("depthwise_3_by_1") && across.taps == 3 && across.stride == 1) run = fixed_window<S, 3, 1>(conv);
-    if (is_built("depthwise_3_by_2") && across.taps == 3 && across.stride == 2) run = fixed_window<S, 3, 2>(conv);
-    if (is_built("depthwise_5_by_1") && across.taps == 5 && across.stride == 1) run = fixed_window<S, 5, 1>(conv);
-    if (is_built("depthwise_5_by_2") && across.taps == 5 && across.stride == 2) run = fixed_window<S, 5, 2>(conv);
-    if (is_built("depthwise_7_by_1") && across.taps == 7 && across.stride == 1) run = fixed_window<S, 7, 1>(conv);
+    if (is_built("depthwise_3_by_1") && across.taps == 3 && across.stride == 1)
+      run = fixed_window<S, 3, 1>(conv);
+    if (is_built("depthwise_3_by_2") && across.taps == 3 && across.stride == 2)
+      run = fixed_window<S, 3, 2>(conv);
+    if (is_built("depthwise_5_by_1") && across.taps == 5 && across.stride == 1)
+      run = fixed_window<S, 5, 1>(conv);
+    if (is_built("depthwise_5_by_2") && across.taps == 5 && across.stride == 2)
+      run = fixed_window<S, 5, 2>(conv);
+    if (is_built("depthwise_7_by_1") && across.taps == 7 && across.stride == 1)
+      run = fixed_window<S, 7, 1>(conv);
     if (ReachesBack<S> && conv.channels < S::kLanes) run = depthwise_rows<S, 0, 1>;
   }
 

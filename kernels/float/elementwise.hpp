@@ -70,7 +70,8 @@ template <class S>
     case Opcode::kLog1pF32: return is_built("log1p_f32") ? math::log1p<S>(x) : x;
     case Opcode::kAtanF32: return is_built("atan_f32") ? math::atan<S>(x) : x;
     case Opcode::kPowF32: return is_built("pow_f32") ? math::pow<S>(x, y) : x;
-    default: return is_built("sin_f32") || is_built("cos_f32") ? math::sine<S>(x, opcode == Opcode::kCosF32) : x;
+    default:
+      return is_built("sin_f32") || is_built("cos_f32") ? math::sine<S>(x, opcode == Opcode::kCosF32) : x;
   }
 }
 
@@ -81,15 +82,16 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
   using V = typename S::V;
   const V zero(0.0F);
   const V one(1.0F);
-#define SAMEBIT_CASE(name, result)                         \
-  case Opcode::name:                                       \
-    return map_block<S, (Opcode::name <= Opcode::kPrelu)>( \
-        to, a, b, c, count,                                \
+#define SAMEBIT_CASE(name, result)                                              \
+  case Opcode::name:                                                            \
+    if constexpr (Opcode::name >= Opcode::kEqual && !is_built("typed")) return; \
+    return map_block<S, (Opcode::name <= Opcode::kPrelu)>(                      \
+        to, a, b, c, count,                                                     \
         [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { return result; })
 
-#define SAMEBIT_FUNCTION(name, function)                                    \
+#define SAMEBIT_FUNCTION(name, function)                                                               \
   SAMEBIT_CASE(name, !is_built(#function) ? x : in_float32<S>(x, [](auto wide) SAMEBIT_INLINE_LAMBDA { \
-                 return math::function<WideOf<S>>(wide);                    \
+                 return math::function<WideOf<S>>(wide);                                               \
                }))
   switch (opcode) {
     SAMEBIT_CASE(kCast, x);

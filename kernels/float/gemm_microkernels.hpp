@@ -11,7 +11,7 @@ namespace samebit::kernels {
 /// fp16-math keeps a second tile for its totals.
 template <class S>
 inline constexpr int kPanelVectors = kIsEmulated<S>                            ? 1
-                                     : HalfMath<S> || S::kRegisters < 16 ? 2
+                                     : HalfMath<S> || S::kRegisters < 16       ? 2
                                      : kHasWideTiles<S> || MultipliesByLane<S> ? 4
                                                                                : 3;
 
@@ -38,12 +38,41 @@ struct TileSpan {
 /// A dot product this long hides a trip to memory for the tile's destination, and the cost of asking for it.
 inline constexpr int64_t kLongDotProduct = 48;
 
+/// Adds most of `count` terms from each pixel's `start`, and moves `row` past their weights. Returns how
+/// many.
+template <class S, int kPixels, int kVectors>
+SAMEBIT_INLINE int64_t add_terms_by_fours(Tile<S, kPixels, kVectors>& tile, const float*& row, int64_t count,
+                                          const auto& start) {
+  constexpr int kTurn = 4;
+  const float* at[kPixels];
+  SAMEBIT_UNROLL
+  for (int p = 0; p < kPixels; ++p) at[p] = start(p);
+  const int64_t terms = count & -kTurn;
+  for (const float* last = row + terms * kVectors * S::kLanes; row != last;) {
+    SAMEBIT_UNROLL
+    for (int i = 0; i < kTurn; ++i, row += kVectors * S::kLanes) {
+      typename S::V weights[kVectors], factor;
+      SAMEBIT_UNROLL
+      for (int v = 0; v < kVectors; ++v) weights[v] = S::settled(S::load(row + v * S::kLanes));
+      tile.update([&](typename S::V sum, int p, int v) SAMEBIT_INLINE_LAMBDA {
+        if (v == 0) factor = at[p][i];
+        return S::settled(S::fma(factor, weights[v], sum));
+      });
+    }
+    SAMEBIT_UNROLL
+    for (int p = 0; p < kPixels; ++p) at[p] += kTurn;
+  }
+  return terms;
+}
+
 /// Adds terms [k, end) of each pixel's `input` to a tile. A tile with twice as many pixels as there are
 /// inputs finds the rest `step` further on.
 template <class S, int kTilePixels, int kVectors, int kPixels>
 SAMEBIT_INLINE void add_terms(Tile<S, kTilePixels, kVectors>& tile, const float* (&input)[kPixels],
                               const auto* row, int64_t k, int64_t end, int64_t step,
                               Lookahead::Stream& ahead) {
+  if constexpr (AddsOnlyConstants<S> && std::is_same_v<decltype(row), const float*>)
+    k += add_terms_by_fours(tile, row, end - k, [&](int p) SAMEBIT_INLINE_LAMBDA { return input[p] + k; });
   int64_t next_k = k + step;
   if (k == end) return;
   do {

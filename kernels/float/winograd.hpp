@@ -190,7 +190,11 @@ class WinogradRows {
         Tile<typename Math::Products, kPixels, kVectors> tile;
         tile.clear();
         const float* row = weights;
-        for (const float *at = inputs + t * stride, *end = at + depth; at != end; ++at) {
+        const float *at = inputs + t * stride, *end = at + depth;
+        if constexpr (AddsOnlyConstants<typename Math::Products>)
+          at += add_terms_by_fours(tile, row, depth,
+                                   [&](int p) SAMEBIT_INLINE_LAMBDA { return at + p * stride; });
+        for (; at != end; ++at) {
           tile.add_products(row, [&](int p) SAMEBIT_INLINE_LAMBDA { return at[p * stride]; });
           row += kVectors * S::kLanes;
           ahead.fetch();

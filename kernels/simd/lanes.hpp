@@ -35,6 +35,11 @@ SAMEBIT_INLINE T opaque(T value) {
 template <class S>
 concept MultipliesByLane = S::kMultipliesByLane;
 
+/// An instruction set whose loads can add only a constant to an address. Its inner loops take several terms
+/// in each turn, so that one addition serves them all.
+template <class S>
+concept AddsOnlyConstants = S::kAddsOnlyConstants;
+
 /// The arithmetic of fp16-math is one more set of lane operations (float/half_math.hpp).
 template <class S>
 concept HalfMath = requires {

@@ -19,8 +19,10 @@ struct WasmVector {
   [[gnu::always_inline]] WasmVector(Native lanes) : data(lanes) {}
   [[gnu::always_inline]] WasmVector(T all) : data{all, all, all, all} {}
 
-#define SAMEBIT_OPERATOR(Result, sign) \
-  [[gnu::always_inline]] friend Result operator sign(WasmVector a, WasmVector b) { return a.data sign b.data; }
+#define SAMEBIT_OPERATOR(Result, sign)                                             \
+  [[gnu::always_inline]] friend Result operator sign(WasmVector a, WasmVector b) { \
+    return a.data sign b.data;                                                     \
+  }
   SAMEBIT_OPERATOR(WasmVector, +)
   SAMEBIT_OPERATOR(WasmVector, -)
   SAMEBIT_OPERATOR(WasmVector, *)
@@ -38,7 +40,8 @@ struct WasmVector {
 #undef SAMEBIT_OPERATOR
 };
 
-/// It is compiled twice: with relaxed SIMD for the engines whose multiply-add a probe finds fused, and without.
+/// It is compiled twice: with relaxed SIMD for the engines whose multiply-add a probe finds fused, and
+/// without.
 struct Wasm {
   using V = WasmVector<float>;
   using Element = float;
@@ -48,6 +51,7 @@ struct Wasm {
   static constexpr int kLanes = 4;
   static constexpr bool kFreeParts = false;
 #if defined(__wasm_relaxed_simd__)
+  static constexpr bool kAddsOnlyConstants = true;
   static constexpr int kRegisters = 15;  ///< On x86, an engine keeps one for itself.
 #else
   static constexpr int kRegisters = 8;  ///< The emulation takes the rest.
@@ -113,7 +117,8 @@ struct Wasm {
   }
   static void store(uint8_t* to, V x) {
     const v128_t whole = raw(select(is_nan(x), 0.0F, x + 0x1.8p23F));
-    wasm_v128_store32_lane(to, wasm_i8x16_shuffle(whole, whole, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0), 0);
+    wasm_v128_store32_lane(
+        to, wasm_i8x16_shuffle(whole, whole, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0), 0);
   }
   template <class Words>
   [[gnu::always_inline]] static Words widen_bytes(auto bytes) {
@@ -132,11 +137,13 @@ struct Wasm {
 
 #if defined(__wasm_relaxed_simd__)
   static V fma(V a, V b, V c) { return from_bits(wasm_f32x4_relaxed_madd(raw(a), raw(b), raw(c))); }
-  static V select(Mask mask, V a, V b) { return from_bits(wasm_i32x4_relaxed_laneselect(raw(a), raw(b), mask)); }
+  static V select(Mask mask, V a, V b) {
+    return from_bits(wasm_i32x4_relaxed_laneselect(raw(a), raw(b), mask));
+  }
 #else
   /// The product is exact in double. The sum is then rounded twice, which can matter only if the first lands
   /// halfway between two floats, or the result is subnormal.
-  [[gnu::always_inline]] static V fma(V a, V b, V c) {
+  [[gnu::noinline]] static V fma(V a, V b, V c) {
     const auto wide = [](V x, bool is_high) __attribute__((always_inline)) {
       return wasm_f64x2_promote_low_f32x4(is_high ? wasm_i64x2_shuffle(raw(x), raw(x), 1, 1) : raw(x));
     };
@@ -157,6 +164,13 @@ struct Wasm {
   static V select(Mask mask, V a, V b) { return from_bits(wasm_v128_bitselect(raw(a), raw(b), mask)); }
 #endif
 
+  /// Keeps the compiler from finishing one sum before it begins the next, which takes more registers than x86
+  /// has.
+  [[gnu::always_inline]] static V settled(V x) {
+    asm volatile("" : "+r"(x.data) : : "memory");
+    return x;
+  }
+
   static V sqrt(V x) { return from_bits(wasm_f32x4_sqrt(raw(x))); }
   static V negate(V x) { return -x.data; }
   static V abs(V x) { return from_bits(wasm_f32x4_abs(raw(x))); }
@@ -172,7 +186,8 @@ struct Wasm {
   static V maximum(V a, V b) { return from_bits(wasm_f32x4_max(raw(a), raw(b))); }
 
   static V permute(V x, Int index) {
-    return from_bits(wasm_i8x16_swizzle(raw(x), wasm_i32x4_add(wasm_i32x4_mul(index.data, Int(0x04040404).data), Int(0x03020100).data)));
+    return from_bits(wasm_i8x16_swizzle(
+        raw(x), wasm_i32x4_add(wasm_i32x4_mul(index.data, Int(0x04040404).data), Int(0x03020100).data)));
   }
 
   template <class Combine>

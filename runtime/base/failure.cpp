@@ -6,6 +6,8 @@
 
 namespace samebit {
 
+const char* Failure::what() const noexcept { return error_.message.c_str(); }
+
 void TextPart::append(std::string& text, std::string_view part) { text += part; }
 
 void TextPart::append(std::string& text, int64_t part) { text += std::to_string(part); }

@@ -16,7 +16,7 @@ namespace samebit {
 class Failure : public std::exception {
  public:
   explicit Failure(Error error) : error_(std::move(error)) {}
-  const char* what() const noexcept override { return error_.message.c_str(); }
+  const char* what() const noexcept override;
   const Error& error() const { return error_; }
 
  private:

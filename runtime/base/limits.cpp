@@ -81,7 +81,9 @@ LimitScope::LimitScope(const ResourceLimits& resource_limits)
 
 LimitScope::~LimitScope() { in_force = outer_; }
 
-uint64_t current_limit(Limit limit) { return in_force ? (*in_force)[limit] : addressable(limit, info_of(limit).initial); }
+uint64_t current_limit(Limit limit) {
+  return in_force ? (*in_force)[limit] : addressable(limit, info_of(limit).initial);
+}
 
 Limits current_limits() {
   return {current_limit(Limit::kFileBytes), current_limit(Limit::kNodes), current_limit(Limit::kRank),

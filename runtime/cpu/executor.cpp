@@ -150,11 +150,12 @@ class Executor::Worker {
   /// Lists what the next band needs from memory, or after the last one, the next weights.
   void look_ahead(const ParallelLoop& loop, int64_t band, int64_t image, bool is_last) {
     lookahead_.clear();
-    for (const auto& [i, index] : loop.cold_ports) {
+    for (const auto& cold : loop.cold_ports) {
       if (is_last) break;
+      const int i = cold.first, index = cold.second;
       const Step& step = plan_.steps[loop.first_step + i];
       const Port& port = step.ports[index];
-      const auto end_of = [&, i = i, index = index](int64_t of) {
+      const auto end_of = [&](int64_t of) {
         const int64_t end = loop.rows_of(of, i).end;
         return std::clamp<int64_t>(index == 1 && step.reach ? step.reach({end, end}).end : end, 0, port.rows);
       };

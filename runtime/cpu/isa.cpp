@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::array kFastestFirst = {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kWasm, Isa::kScalar};
 
-/// Where every CPU has vectors, the scalar kernels are only a check, which a library that must be small omits.
+/// Where every CPU has vectors, the scalar kernels are only a check, which a library that must be small
+/// omits.
 #if defined(__wasm__) || (defined(__aarch64__) && defined(SAMEBIT_PARTS))
 constexpr bool kHasScalar = false;
 #else
@@ -34,7 +35,7 @@ const kernels::Kernels* find_kernels(Isa isa) {
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon)
     return with_best_int8<Isa::kNeon>(kHasHalfMath && cpu_has_neon_half() ? kernels::neon_half_kernels()
-                                                          : kernels::kNeonKernels);
+                                                                          : kernels::kNeonKernels);
 #elif defined(__wasm__)
   if (isa == Isa::kWasm) return with_best_int8<Isa::kWasm>(kernels::kWasmKernels);
 #endif

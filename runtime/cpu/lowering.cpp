@@ -38,7 +38,7 @@ Plan make_plan(const Job& job, const kernels::Kernels& kernels, WeightCache& wei
   order_steps(plan);
   align_rows(plan);
   schedule(plan, threads);
-  choose_formats(plan, kernels);
+  if constexpr (kHasHalves || kHasBytes) choose_formats(plan, kernels);
   plan_memory(plan, threads);
   return plan;
 }

@@ -108,7 +108,7 @@ Tensor read_constant(const fb::Constant& stored, Bytes constants, const std::sha
 }
 
 /// The generated code that unpacks a list trusts its alignment, and copies it whatever its length.
-void check_list(const flatbuffers::Vector<int64_t>* stored) {
+[[maybe_unused]] void check_list(const flatbuffers::Vector<int64_t>* stored) {
   if (!stored) return;
   if (stored->size() > 2 * kMaxRank) fail_damaged("an attribute has more entries than any tensor has axes");
   if (reinterpret_cast<uintptr_t>(stored->Data()) % alignof(int64_t) != 0)
@@ -139,7 +139,9 @@ void read_primitive(const fb::Layer& stored, Primitive& primitive) {
     constexpr fb::Primitive kTag = fb::PrimitiveTraits<Table>::enum_value;
     static_assert(static_cast<size_t>(kTag) == kIndex + 1, "the variant is not in the schema's order");
     if (stored.primitive_type() != kTag) return read_primitive<kIndex + 1>(stored, primitive);
-    with_checked_lists(*static_cast<const Table*>(stored.primitive())).UnPackTo(&primitive.emplace<kIndex>());
+    [[maybe_unused]] auto& op = primitive.emplace<kIndex>();
+    if constexpr (kIsBuilt<std::variant_alternative_t<kIndex, Primitive>>)
+      with_checked_lists(*static_cast<const Table*>(stored.primitive())).UnPackTo(&op);
   }
 }
 
@@ -250,6 +252,7 @@ class GraphReader {
 
   /// Whoever uses a task checks it, so that one which this build cannot decode does not stop a session.
   std::shared_ptr<const Task> read_task(const fb::Task& stored) {
+    if constexpr (!is_built("task")) return std::make_shared<Task>();  // Enough for it to be refused.
     for (const auto* names : {stored.class_names(), stored.keypoint_names()}) {
       for (flatbuffers::uoffset_t i = 0; names && i < names->size(); ++i)
         size_.add(sizeof(std::string) + names->Get(i)->size());

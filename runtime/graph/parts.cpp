@@ -22,7 +22,8 @@ struct PartFinder {
   }
 
   /// `filters` has no axes unless they are stored, along with any bias.
-  void add_convolution(const Shape& filters, const std::vector<int64_t>& strides, int64_t groups, bool is_transposed) {
+  void add_convolution(const Shape& filters, const std::vector<int64_t>& strides, int64_t groups,
+                       bool is_transposed) {
     constexpr int64_t kThinChannels = 4;
     const bool is_general = filters.rank() < 3 || filters.rank() > 4 || strides.empty();
     const bool is_depthwise = !is_general && groups > 1 && filters[1] == 1;
@@ -31,21 +32,25 @@ struct PartFinder {
     if (is_general) add("general_conv");
     if (is_general || is_depthwise) add("depthwise");
     if (is_general || filters[is_transposed ? 1 : 0] <= kThinChannels) add("thin_conv");
-    if (is_depthwise) add(text("depthwise_", filters[filters.rank() - 1], "_by_", is_transposed ? 1 : strides.back()));
+    if (is_depthwise)
+      add(text("depthwise_", filters[filters.rank() - 1], "_by_", is_transposed ? 1 : strides.back()));
   }
 
   void add(const Graph& graph, const Layer& layer) {
     add(name_of(layer.primitive));
     if (layer.precision != Precision::kFp32) add(name_of(layer.precision));
-    if (computes_in_halves(layer.precision)) add("fp16");
-    if (computes_in_integers(layer.precision)) add("bytes");
+    if (layer.precision == Precision::kFp16Math) add("fp16");
+    if (layer.precision == Precision::kInt8) add("bytes");
     for (const Instruction& step : layer.expression) {
       add(step.type);
-      if (step.type != DataType::kFloat32 || step.opcode == Opcode::kMod || step.opcode == Opcode::kFmod) add("typed");
-      if (is_function(step.opcode) || step.opcode == Opcode::kHardSwish) add(name_of(step.opcode));
+      if (step.type != DataType::kFloat32 || step.opcode == Opcode::kMod || step.opcode == Opcode::kFmod)
+        add("typed");
+      if (is_function(step.opcode) || step.opcode == Opcode::kHardSwish || step.opcode == Opcode::kPow)
+        add(name_of(step.opcode));
     }
     const auto stored = [&](size_t input) {
-      const bool exists = input < layer.inputs.size() && static_cast<size_t>(layer.inputs[input]) < graph.values.size();
+      const bool exists =
+          input < layer.inputs.size() && static_cast<size_t>(layer.inputs[input]) < graph.values.size();
       return exists ? &graph.values[layer.inputs[input]].constant : nullptr;
     };
     const Shape filters = stored(1) && *stored(1) && (!stored(2) || *stored(2)) ? stored(1)->shape : Shape();
@@ -53,12 +58,14 @@ struct PartFinder {
       add_convolution(filters, conv->strides, conv->groups, false);
       if (conv->algorithm == op::Algorithm::Winograd) add("winograd");
     }
-    if (const auto* conv = layer.as<op::ConvTranspose>()) add_convolution(filters, conv->strides, conv->groups, true);
+    if (const auto* conv = layer.as<op::ConvTranspose>())
+      add_convolution(filters, conv->strides, conv->groups, true);
     if (layer.as<op::DeformConv>()) add_convolution({}, {}, 1, false);
     if (layer.body) add(*layer.body);
   }
 
   void add(const Graph& graph) {
+    if (graph.task) add("task");
     for (const GraphInput& input : graph.inputs) add(input.type);
     for (const Value& value : graph.values) {
       if (value.constant) add(value.constant.type);

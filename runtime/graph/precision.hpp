@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernels/parts.hpp"
+
 /// A precision is a storage type and an arithmetic type. Code asks for the one that it depends on, in a
 /// switch with no default, so a new precision does not compile until every such place has thought about it.
 namespace samebit {
@@ -59,16 +61,16 @@ constexpr bool computes_in_halves(Precision precision) {
   switch (arithmetic_type(precision)) {
     case ArithmeticType::kFloat32:
     case ArithmeticType::kInt32: return false;
-    case ArithmeticType::kFloat16: return true;
+    case ArithmeticType::kFloat16: return kHasHalfMath;
   }
   __builtin_unreachable();
 }
 
-constexpr bool computes_in_integers(Precision precision) {
+[[gnu::always_inline]] constexpr bool computes_in_integers(Precision precision) {
   switch (arithmetic_type(precision)) {
     case ArithmeticType::kFloat32:
     case ArithmeticType::kFloat16: return false;
-    case ArithmeticType::kInt32: return true;
+    case ArithmeticType::kInt32: return is_built("int8");
   }
   __builtin_unreachable();
 }

@@ -70,6 +70,10 @@ bool is_one_of(const Primitive& primitive) {
   return (std::holds_alternative<Ops>(primitive) || ...);
 }
 
+/// Whether this build has the primitive (kernels/parts.hpp).
+template <class Op>
+inline constexpr bool kIsBuilt = is_built(Op::TableType::GetFullyQualifiedName() + sizeof "samebit.fb");
+
 /// As std::visit, without the table of functions that each use of that would add to the library.
 template <size_t kIndex = 0, class Visitor>
 [[gnu::always_inline]] inline decltype(auto) visit_primitive(const Visitor& visitor,
@@ -77,8 +81,7 @@ template <size_t kIndex = 0, class Visitor>
   if constexpr (kIndex + 1 < std::variant_size_v<Primitive>) {
     if (primitive.index() != kIndex) return visit_primitive<kIndex + 1>(visitor, primitive);
   }
-  using Op = std::variant_alternative_t<kIndex, Primitive>;
-  if constexpr (!is_built(Op::GetFullyQualifiedName() + sizeof "samebit.fb")) __builtin_trap();
+  if constexpr (!kIsBuilt<std::variant_alternative_t<kIndex, Primitive>>) __builtin_trap();
   return visitor(*std::get_if<kIndex>(&primitive));
 }
 

@@ -113,7 +113,8 @@ size_t place_blocks(std::span<Block> blocks, size_t alignment) {
     const auto step = static_cast<int64_t>(alignment);
     const int64_t end = checked_add(static_cast<int64_t>(block.offset), static_cast<int64_t>(block.bytes));
     if constexpr (sizeof(size_t) < sizeof end) {
-      if (end > PTRDIFF_MAX) fail(ErrorCode::kOutOfMemory, "out of memory: the tensors need ", end, " bytes or more");
+      if (end > PTRDIFF_MAX)
+        fail(ErrorCode::kOutOfMemory, "out of memory: the tensors need ", end, " bytes or more");
     }
     return static_cast<size_t>(checked_add(end, step - 1) / step * step);
   };

@@ -1,5 +1,5 @@
 // The references need these to be exact, and MinGW's are not: its fma is not fused, and its sqrt rounds
-// twice. The linker takes these in their place. tests/windows/exact_math.cpp holds them and the rest to
+// twice. The linker takes these in their place. tests/ports/exact_math.cpp holds them and the rest to
 // Linux's bits.
 
 #include <emmintrin.h>

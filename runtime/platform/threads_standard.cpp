@@ -28,7 +28,8 @@ class Helpers : public std::enable_shared_from_this<Helpers> {
   /// Returns how many there are, which is fewer if the system refuses a thread.
   int grow_to(int count) {
     try {
-      for (; threads_ < count; ++threads_) std::thread([self = shared_from_this()] { self->serve(); }).detach();
+      for (; threads_ < count; ++threads_)
+        std::thread([self = shared_from_this()] { self->serve(); }).detach();
     } catch (const std::exception&) {
       return threads_;
     }

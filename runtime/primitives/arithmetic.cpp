@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/half.hpp"
+#include "kernels/parts.hpp"
 #include "kernels/power.hpp"
 #include "kernels/simd/scalar.hpp"
 #include "kernels/trigonometry.hpp"
@@ -38,21 +39,21 @@ Word saturate(double x, DataType type) {
 
 double transcendental(Opcode opcode, double a, double b) {
   switch (opcode) {
-    case kPow: return double_math::pow(a, b);
+    case kPow: return is_built("pow") ? double_math::pow(a, b) : 0;
     case kExp: return double_math::exp(a);
-    case kExpm1: return double_math::expm1(a);
+    case kExpm1: return is_built("expm1") ? double_math::expm1(a) : 0;
     case kLog: return double_math::log(a);
-    case kLog1p: return double_math::log1p(a);
-    case kTanh: return double_math::tanh(a);
-    case kErf: return double_math::erf(a);
+    case kLog1p: return is_built("log1p") ? double_math::log1p(a) : 0;
+    case kTanh: return is_built("tanh") ? double_math::tanh(a) : 0;
+    case kErf: return is_built("erf") ? double_math::erf(a) : 0;
     case kSigmoid: return double_math::sigmoid(a);
     case kHardSwish: return a * std::clamp(std::fma(a, 1.0 / 6.0, 0.5), 0.0, 1.0);
-    case kSin: return double_math::sin(a);
-    case kCos: return double_math::cos(a);
-    case kTan: return double_math::tan(a);
-    case kAsin: return double_math::asin(a);
-    case kAcos: return double_math::acos(a);
-    default: return double_math::atan(a);
+    case kSin: return is_built("sin") ? double_math::sin(a) : 0;
+    case kCos: return is_built("cos") ? double_math::cos(a) : 0;
+    case kTan: return is_built("tan") ? double_math::tan(a) : 0;
+    case kAsin: return is_built("asin") ? double_math::asin(a) : 0;
+    case kAcos: return is_built("acos") ? double_math::acos(a) : 0;
+    default: return is_built("atan") ? double_math::atan(a) : 0;
   }
 }
 
@@ -61,16 +62,17 @@ float transcendental(Opcode opcode, float a, float b) {
   switch (opcode) {
     case kExp: return math::exp<Scalar>(a);
     case kLog: return math::log<Scalar>(a);
-    case kTanh: return math::tanh<Scalar>(a);
-    case kErf: return math::erf<Scalar>(a);
+    case kTanh: return is_built("tanh") ? math::tanh<Scalar>(a) : 0;
+    case kErf: return is_built("erf") ? math::erf<Scalar>(a) : 0;
     case kSigmoid: return math::sigmoid<Scalar>(a);
     case kHardSwish: return math::hard_swish<Scalar>(a);
-    case kExpm1F32: return math::expm1<Scalar>(a);
-    case kLog1pF32: return math::log1p<Scalar>(a);
+    case kExpm1F32: return is_built("expm1_f32") ? math::expm1<Scalar>(a) : 0;
+    case kLog1pF32: return is_built("log1p_f32") ? math::log1p<Scalar>(a) : 0;
     case kSinF32:
-    case kCosF32: return math::sine<Scalar>(a, opcode == kCosF32);
-    case kAtanF32: return math::atan<Scalar>(a);
-    case kPowF32: return math::pow<Scalar>(a, b);
+    case kCosF32:
+      return is_built("sin_f32") || is_built("cos_f32") ? math::sine<Scalar>(a, opcode == kCosF32) : 0;
+    case kAtanF32: return is_built("atan_f32") ? math::atan<Scalar>(a) : 0;
+    case kPowF32: return is_built("pow_f32") ? math::pow<Scalar>(a, b) : 0;
     default: return static_cast<float>(transcendental(opcode, double{a}, double{b}));
   }
 }

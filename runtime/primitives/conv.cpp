@@ -224,7 +224,8 @@ int64_t scratch(const op::Conv& conv, const Call& call) {
 void run(const op::Conv& conv, const Call& call) {
   const Window window = window_of(conv, call.inputs[0].shape, call.inputs[1].shape);
   if (conv.algorithm == op::Algorithm::Direct) return run_convolution(window, false, conv.groups, call);
-  if constexpr (is_built("winograd")) run_winograd(window, call.inputs[0], call.inputs[1], call.optional(2), call.outputs[0], call.scratch);
+  if constexpr (is_built("winograd"))
+    run_winograd(window, call.inputs[0], call.inputs[1], call.optional(2), call.outputs[0], call.scratch);
 }
 
 TensorType infer(const op::ConvTranspose& conv, const Inputs& in) {

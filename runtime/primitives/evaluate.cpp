@@ -16,7 +16,7 @@ std::vector<Tensor> evaluate(const Layer& layer, std::span<Tensor> tensors, rule
   const std::vector<Fact> results = rules::infer_results(layer, reads);
   if (results[0].dead) return std::vector<Tensor>(results.size());
   const auto inputs = tensors.first(layer.inputs.size());
-  if (layer.as<op::Loop>()) {
+  if (is_built("Loop") && layer.as<op::Loop>()) {
     std::vector<Tensor> latest;
     const auto on_references = [&](std::span<const Tensor> arguments) -> std::span<const Tensor> {
       latest = evaluate_graph(*layer.body, arguments);
@@ -43,7 +43,8 @@ constinit const Tensor rules::kNoTensor;
 
 std::vector<Tensor> rules::compute(const Primitive& primitive, std::span<const Tensor> inputs,
                                    std::span<const Fact> results, Summation summation) {
-  if (const auto* suppression = std::get_if<op::NonMaxSuppression>(&primitive); is_built("NonMaxSuppression") && suppression)
+  if (const auto* suppression = std::get_if<op::NonMaxSuppression>(&primitive);
+      is_built("NonMaxSuppression") && suppression)
     return {suppress(*suppression, {inputs})};
   std::vector<Tensor> outputs(results.size());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor::zeros(results[i].type, results[i].shape);
@@ -57,8 +58,9 @@ size_t scratch_bytes(const Primitive& primitive, std::span<const Tensor> inputs,
   if (outputs[0].count() == 0) return 0;
   const rules::Call call = {inputs, outputs};
   const auto scratch = [&](const auto& op) { return rules::scratch(op, call); };
-  const auto bytes = static_cast<size_t>(is_built("int8") && summation.is_int8 ? rules::int8_scratch(primitive, call)
-                                                           : visit_primitive(scratch, primitive));
+  const auto bytes =
+      static_cast<size_t>(is_built("int8") && summation.is_int8 ? rules::int8_scratch(primitive, call)
+                                                                : visit_primitive(scratch, primitive));
   require_within(Limit::kMemoryBytes, bytes, name_of(primitive), " needs ", bytes,
                  " bytes of working memory");
   return bytes;

@@ -100,7 +100,7 @@ std::vector<Fact> infer_results(const Layer& layer, Reads reads) {
   check_precision(layer);
   const Inputs in(reads.first(layer.inputs.size()));
   Fact result = {.dead = in.size() > 0 && is_dead(layer, reads)};
-  if (!result.dead && layer.as<op::Loop>()) {
+  if (is_built("Loop") && !result.dead && layer.as<op::Loop>()) {
     std::vector<Fact> results = infer_loop(layer, in);
     for (Fact& fact : results) {
       check_tensor_limits(fact.type, fact.shape);

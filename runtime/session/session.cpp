@@ -131,7 +131,8 @@ Result<Session> Session::create(const Model& model, const SessionOptions& option
            ", or 0 for all cores; given ", options.threads);
     }
     if (options.thread_pool.pool && !options.thread_pool.post)
-      fail(ErrorCode::kInvalidArgument, "a thread pool was given without the function that posts tasks to it");
+      fail(ErrorCode::kInvalidArgument,
+           "a thread pool was given without the function that posts tasks to it");
     SessionOptions resolved = options;
     if (options.threads == 0) {
       const auto chosen = static_cast<int>(choose_cores(allowed_cores(), options.cores, 0).ids.size());

@@ -83,10 +83,15 @@ Predictor::~Predictor() = default;
 
 Result<Predictor> Predictor::create(const Model& model, const PredictorOptions& options) {
   const DefaultFloatMode mode;
-  return capture([&] { return Predictor(std::make_unique<State>(model, options)); });
+  return capture([&] {
+    if constexpr (!is_built("task"))
+      fail(ErrorCode::kUnsupported, "this library was built for models that have no task");
+    return Predictor(std::make_unique<State>(model, options));
+  });
 }
 
 Result<std::span<const Instance>> Predictor::predict(const Frame& frame, std::optional<double> seconds) {
+  if constexpr (!is_built("task")) __builtin_trap();  // No predictor can exist.
   return capture([&] { return state_->predict(frame, seconds); });
 }
 

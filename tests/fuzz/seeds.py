@@ -62,7 +62,13 @@ def _rare_records() -> onnx.ModelProto:
 def _with_external_data() -> Iterator[onnx.ModelProto]:
     """The places are those that onnx.cpp prepares. The last four lead out of the model's folder."""
     inside = ["model.onnx.data", "below/data", "below/../model.onnx.data"]
-    for location in [*inside, "../model.onnx.data", "link", "up/model.onnx.data", "below/../../model.onnx.data"]:
+    for location in [
+        *inside,
+        "../model.onnx.data",
+        "link",
+        "up/model.onnx.data",
+        "below/../../model.onnx.data",
+    ]:
         weights = {"w": np.zeros((2, 3), np.float32)}
         add = helper.make_node("Add", ["x", "w"], ["y"])
         model = harness.make_model([add], {"x": (np.float32, [2, 3])}, ["y"], weights)
@@ -104,7 +110,14 @@ def plan_files() -> Iterator[bytes]:
         plan_file = Path(folder, "plan.json")
         case = TESTS / "cases/fp16_instance_norm"
         for lowest in "fp16-math", "int8":
-            line = ["tune", case / "model.onnx", "-i", case / "test_data_set_0/input_0.pb", "--lowest", lowest]
+            line = [
+                "tune",
+                case / "model.onnx",
+                "-i",
+                case / "test_data_set_0/input_0.pb",
+                "--lowest",
+                lowest,
+            ]
             harness.samebit(*line, "--max-error", 1, "-o", Path(folder, "out.sbit"), "--plan-out", plan_file)
             yield plan_file.read_bytes()
 

@@ -7,7 +7,12 @@ import pytest
 import builds
 import harness
 
-FILES = {"sbit": "golden/*.sbit", "onnx": "cases/*/model.onnx", "plan": "golden/*.json", "tensors": "cases/*/*/*.pb"}
+FILES = {
+    "sbit": "golden/*.sbit",
+    "onnx": "cases/*/model.onnx",
+    "plan": "golden/*.json",
+    "tensors": "cases/*/*/*.pb",
+}
 
 pytestmark = pytest.mark.without_command
 

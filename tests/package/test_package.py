@@ -285,12 +285,18 @@ def test_debian_package(preset, tmp_path):
     (package,) = tmp_path.glob("samebit_*.deb")
     architecture = "arm64" if preset == "aarch64" else call("dpkg", "--print-architecture").strip()
     assert call("dpkg-deb", "--field", package, "Architecture").strip() == architecture
+    version = call("dpkg-deb", "--field", package, "Version").strip()
+    assert (version, f"samebit {version}") == (
+        samebit.__version__,
+        harness.samebit("--version").stdout.strip(),
+    )
     depends = set(re.findall(r"lib[\w+.-]+", call("dpkg-deb", "--field", package, "Depends")))
     assert depends >= {"libc6", "libgomp1", "libstdc++6"}
 
     call("dpkg-deb", "--extract", package, tmp_path / "root")
     installed = Installation(preset, tmp_path / "root/usr")
     assert installed.library.stat().st_size <= LARGEST_BYTES[preset]
+    assert "Apache" in (installed.prefix / "share/doc/samebit/licences/libflatbuffers-dev.txt").read_text()
     assert (installed.prefix / "bin/samebit").exists() == (preset == "release")
     installed.compile("gcc", PACKAGE / "host.c", tmp_path / "host", "-fopenmp", "-lm")
 

@@ -127,7 +127,9 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const bool is_padded = window.pad_begin != no_padding || window.pad_end != no_padding;
   if (!fits_conv_kernels(lowering) || (is_padded && !lowering.has_finite_weights())) {
     const GeneralConv general{window, conv.groups};
-    if (!is_built("general_conv") || conv.algorithm != op::Algorithm::Direct || !fits_general_conv(lowering, general)) return {};
+    if (!is_built("general_conv") || conv.algorithm != op::Algorithm::Direct ||
+        !fits_general_conv(lowering, general))
+      return {};
     // Computed filters usually make masks, which leave the model as planes, and outnumber their inputs.
     const Shape& filters = lowering.input_fact(1).shape;
     const bool makes_masks = filters.part(2, filters.rank()) == Shape{1, 1} && filters[0] > filters[1] &&
@@ -149,9 +151,9 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const ConvShape shape{
       y_axis(window),       x_axis(window), conv.groups,   weights.shape[1], weights.shape[0] / conv.groups,
       bool(fused.addend()), conv.algorithm, may_skip_zeros};
-  if (is_built("int8") && is_int8) return lower_int8_conv(lowering, {shape, input, weights, fused});
+  if (is_int8) return lower_int8_conv(lowering, {shape, input, weights, fused});
   const kernels::Kernels& kernels = lowering.product_kernels();
-#define SAMEBIT_CONV_KERNEL(name, condition, parameters) \
+#define SAMEBIT_CONV_KERNEL(name, condition, parameters)               \
   if (is_built(#name) && kernels.name && suits_##name(kernels, shape)) \
     return lower_##name(lowering, {shape, input, weights, fused});
 #include "kernels/list.hpp"

@@ -49,7 +49,8 @@ View lower_expression(Lowering& lowering, const View& result, bool in_place) {
   const bool rounds = math != ExpressionMath::kFloat32;
   const bool has_bytes =
       std::ranges::any_of(expression, [](const Instruction& step) { return is_byte(step.type); });
-  if (is_built("typed") && !has_kernel(expression) && !rounds) return lower_typed_expression(lowering, result);
+  if (is_built("typed") && !has_kernel(expression) && !rounds)
+    return lower_typed_expression(lowering, result);
   if (!has_kernel(expression) || (rounds && has_bytes)) return lower_reference_expression(lowering, result);
   // Storing bytes rounds them.
   if (const size_t size = expression.size();

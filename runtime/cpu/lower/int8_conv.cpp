@@ -143,7 +143,7 @@ void Int8Product::describe_in(Step& step) const {
   step.weight_bytes += weights_->bytes;
   const size_t late_bytes =
       has_late_zero_ ? weights_->start.size() * sizeof(int32_t) + tables_->padding.size() : 0;
-  step.scratch_bytes = std::max(step.scratch_bytes, kernel_scratch_ + late_bytes);
+  step.scratch_bytes = std::max<size_t>(step.scratch_bytes, kernel_scratch_ + late_bytes);
 }
 
 void Int8Product::run(const kernels::ConvImages& images, Range rows, const Work& work, size_t ports) const {

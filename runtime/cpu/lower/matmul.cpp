@@ -157,7 +157,7 @@ View lower_product(Lowering& lowering, View left, const View& right, int right_i
 }  // namespace
 
 View lower(Lowering& lowering, const op::MatMul& /*product*/) {
-  if (is_built("int8") && computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
+  if (computes_in_integers(lowering.layer().precision)) return lower_int8_matmul(lowering);
   if (lowering.results()[0].type != DataType::kFloat32) return lower_integer_matmul(lowering);
   const int rank = lowering.results()[0].shape.rank();
   const View left = lowering.view(lowering.input(0));

@@ -67,6 +67,7 @@ ValueId Lowering::rounded_read(ValueId value, size_t index) {
 }
 
 void Lowering::lower_layer() {
+  if constexpr (!kHasHalves) return lower_operations();
   const size_t first_stand_in = facts_.size();
   size_t index = 0;
   for (auto* list : {&current_.inputs, &current_.operands}) {

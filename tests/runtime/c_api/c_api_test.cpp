@@ -156,6 +156,7 @@ TEST_CASE("constants name what the C++ ones do") {
                                                       {SAMEBIT_ISA_AVX2, "avx2"},
                                                       {SAMEBIT_ISA_AVX512, "avx512"},
                                                       {SAMEBIT_ISA_NEON, "neon"},
+ {SAMEBIT_ISA_WASM, "wasm"},
                                                       {-1, "unknown"}};
   for (const auto& [isa, name] : sets) CHECK(samebit_isa_name(isa) == name);
   CHECK(samebit_isa_is_available(SAMEBIT_ISA_SCALAR));
@@ -268,6 +269,15 @@ TEST_CASE("each limit reaches the model") {
   const samebit_tensor* outputs = nullptr;
   fails(samebit_session_run(session.get(), inputs, 2, &outputs), SAMEBIT_ERROR_LIMIT, "memory_bytes");
   check_run(session.get());
+}
+
+TEST_CASE("a session keeps the host's thread pool") {
+  int pool = 0;
+  const samebit_post_task post = [](void* /*pool*/, samebit_task task, void* argument) { task(argument); };
+  const samebit_session_options given{.size = sizeof given, .threads = 2, .post_task = post, .pool = &pool};
+  samebit_session_options kept{.size = sizeof kept};
+  succeeds(samebit_session_get_options(start(&given).get(), &kept));
+  CHECK((kept.post_task == post && kept.pool == &pool));
 }
 
 TEST_CASE("a cancelled session refuses runs until that is taken back") {
