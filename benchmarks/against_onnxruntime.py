@@ -1,4 +1,4 @@
-"""Times samebit against ONNX Runtime, on single layers or on the framework exports, and checks the outputs."""
+"""Times samebit against ONNX Runtime, on single layers or the framework exports, and checks the outputs."""
 
 import argparse
 import statistics
@@ -87,9 +87,8 @@ def main() -> int:
     print(
         f"\nsamebit takes {mean:.2f} of ONNX Runtime's time (geometric mean), and at most {max(ratios):.2f}."
     )
-    print(
-        f"The targets, below 1 and at most {limit:g}, are {'met' if mean < 1 and max(ratios) <= limit else 'missed'}."
-    )
+    verdict = "met" if mean < 1 and max(ratios) <= limit else "missed"
+    print(f"The targets, below 1 and at most {limit:g}, are {verdict}.")
     return 0
 
 

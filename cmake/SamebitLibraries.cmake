@@ -19,7 +19,11 @@ if(APPLE OR ANDROID OR EMSCRIPTEN)
 else()
   list(APPEND needs -lstdc++ -lm ${loader} -pthread)
 endif()
-target_link_libraries(samebit_runtime INTERFACE ${needs})
+set(links ${needs})
+if(SAMEBIT_MANYLINUX)  # Naming the C++ library would bring in the shared one.
+  list(TRANSFORM links REPLACE ".*stdc.*" "$<INSTALL_INTERFACE:\\0>")
+endif()
+target_link_libraries(samebit_runtime INTERFACE ${links})
 set_target_properties(samebit_runtime PROPERTIES SAMEBIT_NEEDS "${needs}")
 
 set_target_properties(samebit_runtime PROPERTIES OUTPUT_NAME samebit ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -14,7 +14,7 @@ foreach(name x86_64 aarch64 wasm)
 endforeach()
 unset(CMAKE_TRY_COMPILE_TARGET_TYPE)
 
-# A file whose name ends in one of these is compiled only for some systems.
+# The files of runtime/platform that are for other systems, by the ends of their names.
 if(WIN32)
   set(samebit_foreign_files "_(posix|linux|other|wasm).cpp$")
 elseif(LINUX OR ANDROID)
@@ -93,7 +93,9 @@ function(samebit_folder folder)
 
   list(POP_FRONT arg_APART apart_level)
   list(FILTER files INCLUDE REGEX "cpp$")
-  list(FILTER files EXCLUDE REGEX ${samebit_foreign_files})
+  if(folder MATCHES ^runtime/platform)
+    list(FILTER files EXCLUDE REGEX ${samebit_foreign_files})
+  endif()
   list(REMOVE_ITEM files ${arg_APART} ${arg_EXCEPT})
   list(TRANSFORM arg_USES REPLACE / _)
   list(TRANSFORM arg_USES PREPEND samebit_)

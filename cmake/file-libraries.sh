@@ -27,15 +27,30 @@ mkdir -p lists/partial parts
 apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Created-By: Packages' \
   'Origin: Debian' 'Component: main' | LC_ALL=C sort -u -k3,3 >sources.list
 [[ -s sources.list ]] || { echo "apt knows no Debian mirror; run apt-get update on Debian" >&2; exit 1; }
-readonly apt=(apt-get -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts="$work/parts"
+readonly settings=(-o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts="$work/parts"
   -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
-quietly "${apt[@]}" update
+quietly apt-get "${settings[@]}" update
+
+# Takes the newest version that the mirrors have.
+fetch() {
+  local version
+  for version in $(apt-cache "${settings[@]}" showsrc --only-source "$1" | sed -n 's/^Version: //p' | sort -urV); do
+    apt-get "${settings[@]}" source --only-source "$1=$version" >"$work/log" 2>&1 && return
+    echo "warning: the mirrors lack $1 $version, so its fixes are missing; trying an older one" >&2
+  done
+  cat "$work/log" >&2
+  return 1
+}
 
 # build SOURCE_PACKAGE CMAKE_OPTION...
 build() {
   echo "Building $1 in $prefix"
-  quietly "${apt[@]}" source --only-source "$1"
+  fetch "$1"
   local source=("$1"-*/)
+  # zlib's own CMake file needs files that Debian removes.
+  [[ $1 != zlib ]] || printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(z C)' 'file(GLOB sources *.c)' \
+    'add_compile_definitions(HAVE_UNISTD_H)' 'add_library(z STATIC ${sources})' 'install(TARGETS z)' \
+    'install(FILES zlib.h zconf.h TYPE INCLUDE)' >"${source[0]}/CMakeLists.txt"
   quietly cmake -G Ninja -S "${source[0]}" -B "build-$1" "${options[@]}" --install-prefix "$prefix" \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE="-O2 -DNDEBUG" -DCMAKE_INSTALL_LIBDIR="$prefix/lib" \
     -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DZLIB_INCLUDE_DIR="$prefix/include" \
@@ -44,8 +59,7 @@ build() {
   install -D -m 644 "${source[0]}/debian/copyright" "$prefix/licences/$1.txt"
 }
 
-build zlib -DINSTALL_LIB_DIR="$prefix/lib"
-[[ -f $prefix/lib/libz.a ]] || mv "$prefix/lib/libzlibstatic.a" "$prefix/lib/libz.a" # Its name on Windows.
+build zlib
 build libpng1.6 -DPNG_{SHARED,TESTS,EXECUTABLES}=OFF
 build libjpeg-turbo -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF
 build libwebp -DWEBP_BUILD_{ANIM_UTILS,CWEBP,DWEBP,GIF2WEBP,IMG2WEBP,VWEBP,WEBPINFO,LIBWEBPMUX,WEBPMUX,EXTRAS}=OFF

@@ -44,10 +44,11 @@ SYSTEMS = {
 
 
 def call(*line: str | Path) -> None:
-    """Shows the command's output only if it fails."""
+    """Shows the command's output if it fails, and otherwise only its warnings."""
     done = subprocess.run(line, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode != 0:
         sys.exit(f"{done.stdout}\nerror: {line[0]} exited with {done.returncode}")
+    sys.stderr.writelines(each for each in done.stdout.splitlines(True) if each.startswith("warning:"))
 
 
 def from_conda(name: str, platform: str, packages: Sequence[str]) -> Path:

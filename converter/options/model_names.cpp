@@ -55,7 +55,7 @@ ModelNames::ModelNames(const onnx::Graph& source, const Graph& graph) {
     }
     for (const ValueId id : layer.outputs) {
       computed[id] = true;
-      layers_of[id] = {index};
+      layers_of[id].assign(1, index);
     }
   }
   for (size_t id = 0; id < graph.values.size(); ++id) {

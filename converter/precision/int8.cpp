@@ -290,7 +290,7 @@ Graph with_quantizers_apart(Graph graph) {
                                          {.opcode = Opcode::kCast, .type = steps.back().type, .a = 4}},
                           .operands = layer.operands,
                           .origins = {layer.origins.back()}};
-    layer.outputs = {floats};
+    layer.outputs.assign(1, floats);
     layer.expression.resize(scaled.a + 1);
     layer.origins.pop_back();
     graph.layers.push_back(without_unread_operands(std::move(layer)));

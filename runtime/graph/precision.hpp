@@ -66,7 +66,7 @@ constexpr bool computes_in_halves(Precision precision) {
   __builtin_unreachable();
 }
 
-[[gnu::always_inline]] constexpr bool computes_in_integers(Precision precision) {
+constexpr bool computes_in_integers(Precision precision) {
   switch (arithmetic_type(precision)) {
     case ArithmeticType::kFloat32:
     case ArithmeticType::kFloat16: return false;

@@ -1,4 +1,4 @@
-"""The raw output of Paddle2ONNX, of both PyTorch exporters and of Ultralytics, which `./dev exports` makes."""
+"""The raw output of Paddle2ONNX, both PyTorch exporters and Ultralytics, which `./dev exports` makes."""
 
 import numpy as np
 import onnx
@@ -22,7 +22,7 @@ def export(request):
 
 
 def inputs_of(export):
-    """The picture at each shape from the smallest, or a decoder's prompts. A detector also gets a blank one."""
+    """The picture at each shape from the smallest, or a decoder's prompts. A detector also gets a blank."""
     stored = dict(np.load(export.path / "inputs.npz")) if export.name == "sam_decoder" else None
     inputs = [stored or [export.tensor(shape)] for shape in sorted(export.shapes, key=lambda s: s[2] * s[3])]
     return inputs + [dict(np.load(export.path / "blank.npz"))] * EXPORTS[export.name].detects

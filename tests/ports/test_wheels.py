@@ -30,8 +30,8 @@ numpy.save("mask.npy", samebit.InferenceSession("model.sbit", threads=2).run(["m
 try:
     samebit.InferenceSession("missing.sbit")
 except samebit.NotFoundError:
-    verdict = samebit.validate(sys.argv[1], image, model="model.sbit", reference=json.loads(sys.argv[2])).verdict
-    print(samebit.__version__, verdict)
+    result = samebit.validate(sys.argv[1], image, model="model.sbit", reference=json.loads(sys.argv[2]))
+    print(samebit.__version__, result.verdict)
 """
 
 

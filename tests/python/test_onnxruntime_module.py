@@ -462,8 +462,6 @@ def test_install_warns_when_it_comes_too_late():
 def test_validate_asks_the_real_onnxruntime_after_install():
     """With another version for samebit's module, the report shows which of the two answered."""
     code = "import samebit.onnxruntime as ours; ours.install(); ours.__version__ = '0'; import samebit\n"
-    report = python(
-        code
-        + f"print(samebit.validate({str(harness.FIGURE / 'figure.onnx')!r}, input_shapes=dict(image=(1, 3, 32, 32))))"
-    )
+    model = str(harness.FIGURE / "figure.onnx")
+    report = python(code + f"print(samebit.validate({model!r}, input_shapes=dict(image=(1, 3, 32, 32))))")
     assert f"ONNX Runtime {onnxruntime.__version__}" in report

@@ -145,7 +145,7 @@ ValueId Editor::add(Layer layer) {
     return add_constant(evaluate_primitive(layer.primitive, constants));
   }
   const ValueId output = add_value({}, {});
-  layer.outputs = {output};
+  layer.outputs.assign(1, output);
   infer_layer(layer, facts_);
   append(std::move(layer));
   return output;

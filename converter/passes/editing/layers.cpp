@@ -86,7 +86,7 @@ Tensor evaluate_primitive(const Primitive& primitive, std::vector<Tensor> inputs
   for (const Tensor& input : inputs) {
     layer.inputs.push_back(input ? static_cast<ValueId>(layer.inputs.size()) : kAbsent);
   }
-  layer.outputs = {static_cast<ValueId>(inputs.size())};
+  layer.outputs.assign(1, static_cast<ValueId>(inputs.size()));
   inputs.emplace_back();
   evaluate_layer(layer, inputs);
   return inputs.back();

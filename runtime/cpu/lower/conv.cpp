@@ -151,7 +151,7 @@ View lower(Lowering& lowering, const op::Conv& conv) {
   const ConvShape shape{
       y_axis(window),       x_axis(window), conv.groups,   weights.shape[1], weights.shape[0] / conv.groups,
       bool(fused.addend()), conv.algorithm, may_skip_zeros};
-  if (is_int8) return lower_int8_conv(lowering, {shape, input, weights, fused});
+  if (is_built("int8") && is_int8) return lower_int8_conv(lowering, {shape, input, weights, fused});
   const kernels::Kernels& kernels = lowering.product_kernels();
 #define SAMEBIT_CONV_KERNEL(name, condition, parameters)               \
   if (is_built(#name) && kernels.name && suits_##name(kernels, shape)) \

@@ -98,7 +98,7 @@ View lower(Lowering& lowering, const op::ConvTranspose& conv) {
                ? lower_general_conv(lowering, general, lowering.view(lowering.input(0)))
                : View{};
   }
-  const bool is_int8 = computes_in_integers(lowering.layer().precision);
+  const bool is_int8 = is_built("int8") && computes_in_integers(lowering.layer().precision);
   const Tensor& weights = *lowering.constant(lowering.input(1));
   const kernels::Axis y = y_axis(window);
   const kernels::Axis x = x_axis(window);

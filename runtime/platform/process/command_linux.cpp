@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -24,7 +25,7 @@ void remove_tree(int parent, const char* name) {
   const int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   if (folder < 0) return;
   alignas(dirent64) char listing[1024];
-  for (ssize_t bytes = 0; (bytes = getdents64(folder, listing, sizeof listing)) > 0;) {
+  for (ssize_t bytes = 0; (bytes = syscall(SYS_getdents64, folder, listing, sizeof listing)) > 0;) {
     for (const char* at = listing; at < listing + bytes;) {
       const auto* entry = reinterpret_cast<const dirent64*>(at);
       const std::string_view inner = entry->d_name;
