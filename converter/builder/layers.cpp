@@ -7,6 +7,7 @@
 namespace samebit::building {
 
 std::vector<Ref> add_layer(Primitive primitive, const std::vector<Ref>& inputs, int outputs) {
+  require(!inputs.empty() && inputs.front(), "it leaves a ", name_of(primitive), " with no input");
   Layer layer{.primitive = std::move(primitive)};
   for (const Ref input : inputs) layer.inputs.push_back(input.id);
   while (!layer.inputs.empty() && layer.inputs.back() == kAbsent) layer.inputs.pop_back();

@@ -164,7 +164,7 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
   const auto swapped = [&](Ref x) { return x && is_batch_first ? transpose(x, {1, 0, 2}) : x; };
   const Ref x = swapped(node.input(0));
   require(x.rank() == 3, "its input has rank ", x.rank(), ", but needs 3");
-  const bool is_unrolled = x.extent(0) != kDynamic && x.extent(0) <= kMostUnrolledSteps;
+  const bool is_unrolled = x.extent(0) > 0 && x.extent(0) <= kMostUnrolledSteps;
   const int64_t hidden = node.integer("hidden_size", node.input(2).extent(-1));
   require(x.extent(0) != 0 && hidden > 0 && hidden <= INT32_MAX,
           "it needs a step or more, and a hidden_size");

@@ -301,6 +301,15 @@ def test_hyperbolic_functions_hold_from_tiny_to_huge(operator):
     np.testing.assert_allclose(harness.convert_and_run(model, [x]).outputs["y"], expected, rtol=1e-6)
 
 
+def test_a_recurrent_layer_with_no_steps_keeps_its_state():
+    graph = """g (float[1,1,2] h) => (float[?,?,?] last) <int64[3] shape = {0, 1, 4}, int64[3] w = {1, 6, 4},
+        int64[3] r = {1, 6, 2}> { x = ConstantOfShape(shape) weights = ConstantOfShape(w)
+        again = ConstantOfShape(r) y, last = GRU<hidden_size = 2>(x, weights, again, "", "", h) }"""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    state = floats(1, 2).reshape(1, 1, 2)
+    assert np.array_equal(harness.convert_and_run(model, [state]).outputs["last"], state)
+
+
 def test_a_recurrent_layer_takes_a_sequence_of_any_length():
     node, opset, _, constants, _ = recurrent("GRU").values
     model = harness.make_model([node], {"x0": (np.float32, [None, 3, 6])}, node.output, constants, opset)
