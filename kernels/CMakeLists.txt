@@ -25,7 +25,7 @@ elseif(samebit_architecture STREQUAL aarch64)
   # Every such CPU has NEON, so the scalar kernels run only when they are asked for, as a check.
   set_source_files_properties(isa/scalar.cpp isa/frames_scalar.cpp isa/int8_scalar.cpp PROPERTIES COMPILE_OPTIONS
                               $<$<NOT:$<CONFIG:Debug>>:-Os>)
-  samebit_add_isa(neon_half -march=armv8.2-a+fp16)
+  samebit_add_isa(neon_half $<$<NOT:$<PLATFORM_ID:Darwin>>:-march=armv8.2-a+fp16>)  # Every such Mac has it.
   # For the library's size. Nothing in these units throws, and frame pointers still give backtraces.
   file(GLOB units isa/*.cpp)
   set_property(SOURCE ${units} APPEND PROPERTY COMPILE_OPTIONS

@@ -17,9 +17,9 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 set(small -Os)
 if(samebit_architecture STREQUAL aarch64)
   # Only functions that can throw have unwind tables. No block is copied to straighten a path.
-  add_compile_options(-fomit-frame-pointer -falign-functions=4 -falign-jumps=4
+  add_compile_options(-fomit-frame-pointer -falign-functions=4
                       "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>"
-                      "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=simple;-fno-ipa-sra>")
+                      "$<$<CXX_COMPILER_ID:GNU>:-falign-jumps=4;-freorder-blocks-algorithm=simple;-fno-ipa-sra>")
   # On a device, these seldom run but as a check on the kernels.
   set(references_with_kernels arithmetic.cpp conv.cpp double_math.cpp elementwise.cpp matmul.cpp pad.cpp
       pool.cpp rearrange.cpp resize.cpp sample.cpp)

@@ -56,7 +56,10 @@ bool cpu_has_neon_half() {
 }
 
 bool cpu_has_neon_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
-bool cpu_has_neon_i8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+bool cpu_has_neon_i8mm() {
+  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM, which the headers of glibc 2.28 lack.
+  return (getauxval(AT_HWCAP2) & kI8mm) != 0;
+}
 #else
 bool cpu_has_neon_half() { return false; }
 bool cpu_has_neon_dotprod() { return false; }

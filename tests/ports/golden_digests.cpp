@@ -1,8 +1,8 @@
 // Usage: golden_digests ISA THREADS FILE...
 //
-// Prints the line of digests.txt for each file, which is a golden one unless its path is absolute. It fails if a
-// golden task does not give its digest.
-// It needs only the runtime, which compiles in a fraction of the command's time.
+// Prints the line of digests.txt for each file, which is a golden one unless its path is absolute. It fails
+// if a golden task does not give its digest. It needs only the runtime, which compiles in a fraction of the
+// command's time.
 
 #include <cfenv>
 #include <cstdio>

@@ -150,14 +150,11 @@ TEST_CASE("constants name what the C++ ones do") {
   CHECK(samebit_type_size(SAMEBIT_FLOAT16) == 2);
   CHECK(samebit_type_size(256) == 0);
 
-  const std::pair<samebit_isa, std::string> sets[] = {{SAMEBIT_ISA_AUTO, "auto"},
-                                                      {SAMEBIT_ISA_REFERENCE, "reference"},
-                                                      {SAMEBIT_ISA_SCALAR, "scalar"},
-                                                      {SAMEBIT_ISA_AVX2, "avx2"},
-                                                      {SAMEBIT_ISA_AVX512, "avx512"},
-                                                      {SAMEBIT_ISA_NEON, "neon"},
- {SAMEBIT_ISA_WASM, "wasm"},
-                                                      {-1, "unknown"}};
+  const std::pair<samebit_isa, std::string> sets[] = {
+      {SAMEBIT_ISA_AUTO, "auto"},     {SAMEBIT_ISA_REFERENCE, "reference"},
+      {SAMEBIT_ISA_SCALAR, "scalar"}, {SAMEBIT_ISA_AVX2, "avx2"},
+      {SAMEBIT_ISA_AVX512, "avx512"}, {SAMEBIT_ISA_NEON, "neon"},
+      {SAMEBIT_ISA_WASM, "wasm"},     {-1, "unknown"}};
   for (const auto& [isa, name] : sets) CHECK(samebit_isa_name(isa) == name);
   CHECK(samebit_isa_is_available(SAMEBIT_ISA_SCALAR));
   CHECK(!samebit_isa_is_available(99));
