@@ -25,7 +25,7 @@ def inputs_of(export):
     """The picture at each shape from the smallest, or a decoder's prompts. A detector also gets a blank."""
     stored = dict(np.load(export.path / "inputs.npz")) if export.name == "sam_decoder" else None
     inputs = [stored or [export.tensor(shape)] for shape in sorted(export.shapes, key=lambda s: s[2] * s[3])]
-    return inputs + [dict(np.load(export.path / "blank.npz"))] * EXPORTS[export.name].detects
+    return [*inputs, dict(np.load(export.path / "blank.npz"))] if EXPORTS[export.name].detects else inputs
 
 
 def test_matches_onnxruntime_at_each_shape(export, converted):

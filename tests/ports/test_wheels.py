@@ -23,14 +23,14 @@ DIST = harness.ROOT / "dist"
 ONNX = harness.FIGURE / "figure.onnx"
 LICENCES = "libflatbuffers-dev libxsimd-dev libxxhash-dev libjpeg-turbo libpng1.6 libwebp libzip zlib".split()
 SCRIPT = """
-import json, sys, numpy, samebit, samebit.onnxruntime
+import sys, numpy, samebit, samebit.onnxruntime
 samebit.convert(sys.argv[1], "model.sbit")
 image = numpy.load("image.npy")
 numpy.save("mask.npy", samebit.InferenceSession("model.sbit", threads=2).run(["mask"], {"image": image})[0])
 try:
     samebit.InferenceSession("missing.sbit")
 except samebit.NotFoundError:
-    result = samebit.validate(sys.argv[1], image, model="model.sbit", reference=json.loads(sys.argv[2]))
+    result = samebit.validate(sys.argv[1], image, model="model.sbit", reference=[*sys.argv[2:], None][0])
     print(samebit.__version__, result.verdict)
 """
 
@@ -57,7 +57,11 @@ def wheel_of(preset, version, python="3.12"):
 def call(preset, program, *arguments, cwd, **settings):
     """Runs a program of that system. On Linux it finds no compiler, and no library but those of the C one."""
     if preset == "windows":
-        return wine.run(program, *arguments, cwd=cwd, **settings)[0]
+        # Python does not start with Linux's files as its streams, so a batch file gives it some of its own.
+        words = " ".join(f'"{word}"' for word in wine.words(program, *arguments)[1:])
+        (cwd / "call.bat").write_text(f"@{words} < call.bat > printed.txt\r\n")
+        wine.run("cmd", "/c", "call.bat", cwd=cwd, **settings)
+        return (cwd / "printed.txt").read_text()
     emulator = [shutil.which(builds.QEMU_AARCH64[0]), *builds.QEMU_AARCH64[1:]] * preset.endswith("aarch64")
     line = [*emulator, program, *arguments]
     done = subprocess.run(line, cwd=cwd, env=settings, capture_output=True, text=True)
@@ -78,11 +82,16 @@ def test_wheel_converts_runs_and_validates(preset, python, version, figure, tmp_
     image = np.random.default_rng(0).uniform(-1, 1, (1, 3, 64, 64)).astype(np.float32)
     np.save(tmp_path / "image.npy", image)
     harness.save_reference(tmp_path / "stored", [image], harness.run_onnxruntime(ONNX, [image]).values())
-    reference = json.dumps(None if "onnxruntime" in packages else "stored")
+    reference = [] if "onnxruntime" in packages else ["stored"]
     (tmp_path / "script.py").write_text(SCRIPT)
     interpreter = wheels.python_for(system, python) / ("python.exe" if preset == "windows" else "bin/python")
+    if preset == "windows":  # Conda adds a folder that differs from Python's own only in its case.
+        shutil.rmtree(interpreter.with_name("lib"), ignore_errors=True)
     settings = {"cwd": tmp_path, "PYTHONPATH": wine.path_of(site) if preset == "windows" else str(site)}
-    assert call(preset, interpreter, "script.py", ONNX, reference, **settings).split() == [version, "matches"]
+    assert call(preset, interpreter, "script.py", ONNX, *reference, **settings).split() == [
+        version,
+        "matches",
+    ]
     assert (tmp_path / "model.sbit").read_bytes() == harness.convert(ONNX, site).read_bytes()
     native = harness.run(figure, [image])
     assert np.load(tmp_path / "mask.npy").tobytes() == native.outputs["mask"].tobytes()

@@ -21,7 +21,7 @@ def random_weights(random, *shape):
 def write_detector(path, random):
     """As SCRFD: scores, distances to a box's sides and five points, for two anchors at three strides."""
     nodes, weights, outputs = [], {}, {}
-    for kind, width, bias in (("score", 1, -2), ("box", 4, 4), ("points", 10, 0)):
+    for kind, width, bias in (("score", 1, -0.5), ("box", 4, 2), ("points", 10, 0)):
         weights |= {f"{kind} bias": np.full(2 * width, bias, np.float32), f"{kind} rows": [-1, width]}
         for stride in (8, 16, 32):
             name = f"{kind} {stride}"
