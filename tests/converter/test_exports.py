@@ -21,6 +21,11 @@ def export(request):
     return harness.ModelFolder(path)
 
 
+@pytest.fixture
+def sbit(export, tmp_path):
+    return harness.convert(export.onnx, tmp_path)
+
+
 def inputs_of(export):
     """The picture at each shape from the smallest, or a decoder's prompts. A detector also gets a blank."""
     stored = dict(np.load(export.path / "inputs.npz")) if export.name == "sam_decoder" else None
@@ -28,9 +33,9 @@ def inputs_of(export):
     return [*inputs, dict(np.load(export.path / "blank.npz"))] if EXPORTS[export.name].detects else inputs
 
 
-def test_matches_onnxruntime_at_each_shape(export, converted):
+def test_matches_onnxruntime_at_each_shape(export, sbit):
     for number, inputs in enumerate(inputs_of(export)):
-        outputs = harness.run(converted(export), inputs).outputs
+        outputs = harness.run(sbit, inputs).outputs
         reference = harness.run_onnxruntime(export.onnx, inputs)
         if "before_pick" in export.info or EXPORTS[export.name].argmax:
             assert list(outputs) == list(reference)
@@ -43,23 +48,23 @@ def test_matches_onnxruntime_at_each_shape(export, converted):
 @pytest.mark.parametrize("export", [name for name in EXPORTS if name.startswith("pointrend")], indirect=True)
 def test_pointrend_matches_by_error_before_its_pick(export, tmp_path):
     names = export.info["before_pick"]
-    sbit = harness.convert(export.onnx, tmp_path, "--outputs", ",".join(names))
+    cut = harness.convert(export.onnx, tmp_path, "--outputs", ",".join(names))
     model = onnx.load(export.onnx)
     del model.graph.output[:]
     model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
     for shape in export.shapes:
         tensor = export.tensor(shape)
-        harness.assert_close(harness.run(sbit, [tensor]).outputs, harness.run_onnxruntime(model, [tensor]))
+        harness.assert_close(harness.run(cut, [tensor]).outputs, harness.run_onnxruntime(model, [tensor]))
 
 
-def test_one_digest_across_instruction_sets_and_threads(export, isas, converted):
+def test_one_digest_across_instruction_sets_and_threads(export, isas, sbit):
     inputs = inputs_of(export)[0]
     *slower, fastest = isas
     if EXPORTS[export.name].is_heavy:
         slower = [isa for isa in slower if isa not in ("reference", "scalar")]
     settings = [(isa, 2) for isa in slower] + [(fastest, threads) for threads in (1, 2, 3, 7)]
     digests = {
-        (isa, threads): harness.run(converted(export), inputs, "--isa", isa, "--threads", threads).digest
+        (isa, threads): harness.run(sbit, inputs, "--isa", isa, "--threads", threads).digest
         for isa, threads in settings
     }
     assert len(set(digests.values())) == 1, digests

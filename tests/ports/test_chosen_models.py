@@ -18,7 +18,7 @@ def parts_of(sbit):
 
 def test_inspect_lists_the_parts_that_a_model_needs(figure):
     assert {"Conv", "igemm", "Resize"} <= parts_of(figure)
-    assert not {"fp16", "bytes", "task", "Pool", "Loop"} & parts_of(figure)
+    assert not {"fp16", "bytes", "task", "TopK", "Loop"} & parts_of(figure)
     assert {"Loop", "MatMul", "tanh"} <= parts_of(GOLDEN / "loops.sbit")
     assert {"fp16", "fp16-math", "general_conv"} <= parts_of(GOLDEN / "convolutions-fp16-math.sbit")
 

@@ -59,8 +59,8 @@ def call(preset, program, *arguments, cwd, **settings):
     if preset == "windows":
         # Python does not start with Linux's files as its streams, so a batch file gives it some of its own.
         words = " ".join(f'"{word}"' for word in wine.words(program, *arguments)[1:])
-        (cwd / "call.bat").write_text(f"@{words} < call.bat > printed.txt\r\n")
-        wine.run("cmd", "/c", "call.bat", cwd=cwd, **settings)
+        (cwd / "line.bat").write_text(f"@{words} < line.bat > printed.txt\r\n")
+        wine.run("cmd", "/c", "line.bat", cwd=cwd, **settings)
         return (cwd / "printed.txt").read_text()
     emulator = [shutil.which(builds.QEMU_AARCH64[0]), *builds.QEMU_AARCH64[1:]] * preset.endswith("aarch64")
     line = [*emulator, program, *arguments]

@@ -17,7 +17,7 @@ async function refusal(action: () => unknown): Promise<string> {
   return "nothing was refused";
 }
 
-const predictor = await Predictor.open(file, {track: true});
+const predictor = await Predictor.open(file, {maxInstances: 5});
 const found = predictor.predict({width, height, data});
 const session = await Session.open(file, {threads: 1});
 const zeros = (...shape: number[]): Tensor => ({
@@ -39,7 +39,7 @@ const refusals = {
   short: await refusal(() => session.run({image: {...zeros(1, 3, 32, 32), shape: [1, 3, 32, 64]}})),
   // @ts-expect-error The array must be that of the type.
   array: await refusal(() => session.run({image: {type: "float32", shape: [1], data: new Uint8Array(1)}})),
-  huge: await refusal(() => session.run({image: zeros(1, 3, 8192, 8192)})),
+  huge: await refusal(() => session.run({image: zeros(0, 3, 65536, 65536)})),
   frame: await refusal(() => predictor.predict({width: width + 1, height, data})),
   closed: await refusal(() => closed.run({image: zeros(1, 3, 32, 32)})),
 };
