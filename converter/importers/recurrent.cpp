@@ -164,7 +164,6 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
   const auto swapped = [&](Ref x) { return x && is_batch_first ? transpose(x, {1, 0, 2}) : x; };
   const Ref x = swapped(node.input(0));
   require(x.rank() == 3, "its input has rank ", x.rank(), ", but needs 3");
-  const bool is_unrolled = x.extent(0) > 0 && x.extent(0) <= kMostUnrolledSteps;
   const int64_t hidden = node.integer("hidden_size", node.input(2).extent(-1));
   require(x.extent(0) != 0 && hidden > 0 && hidden <= INT32_MAX,
           "it needs a step or more, and a hidden_size");
@@ -195,6 +194,8 @@ void import_recurrent(Node& node, const RecurrentKind& kind) {
       const Ref given = row_of(swapped(node.optional_input(5 + i)), direction);
       states.push_back(given ? given : zeros);
     }
+    // A bias of unknown shape hides the number of steps, even where the input states it.
+    const bool is_unrolled = from_inputs.extent(0) > 0 && from_inputs.extent(0) <= kMostUnrolledSteps;
     sequences.push_back((is_unrolled ? unroll : loop_over)(kind, cell, from_inputs, node.index_input(4),
                                                            reversals[direction], states));
     for (int i = 0; i < kind.states; ++i) last[i].push_back(states[i]);

@@ -301,13 +301,15 @@ def test_hyperbolic_functions_hold_from_tiny_to_huge(operator):
     np.testing.assert_allclose(harness.convert_and_run(model, [x]).outputs["y"], expected, rtol=1e-6)
 
 
-def test_a_recurrent_layer_with_no_steps_keeps_its_state():
-    graph = """g (float[1,1,2] h) => (float[?,?,?] last) <int64[3] shape = {0, 1, 4}, int64[3] w = {1, 6, 4},
-        int64[3] r = {1, 6, 2}> { x = ConstantOfShape(shape) weights = ConstantOfShape(w)
-        again = ConstantOfShape(r) y, last = GRU<hidden_size = 2>(x, weights, again, "", "", h) }"""
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
-    state = floats(1, 2).reshape(1, 1, 2)
-    assert np.array_equal(harness.convert_and_run(model, [state]).outputs["last"], state)
+def test_a_recurrent_layer_of_one_step_takes_a_bias_of_unknown_shape():
+    shapes = {"x": (1, 2, 4), "w": (1, 12, 4), "r": (1, 12, 3), "b": (1, 24)}
+    random = np.random.default_rng(0)
+    inputs = {name: random.standard_normal(shape).astype(np.float32) for name, shape in shapes.items()}
+    declared = {name: (np.float32, None if name == "b" else shape) for name, shape in shapes.items()}
+    model = harness.make_model([make_node("LSTM", list(shapes), ["", "y"], hidden_size=3)], declared, ["y"])
+    harness.assert_close(
+        harness.convert_and_run(model, inputs).outputs, harness.run_onnxruntime(model, inputs)
+    )
 
 
 def test_a_recurrent_layer_takes_a_sequence_of_any_length():

@@ -339,7 +339,7 @@ TEST_CASE("options reach the session, and bad ones are named") {
     return samebit_session_create(load().get(), &bad, &none);
   };
   refuses(create({.threads = -1}), "thread count");
-  refuses(create({.isa = 6}), "6 is not a samebit_isa");
+  refuses(create({.isa = 7}), "7 is not a samebit_isa");
   refuses(create({.numerics = 2}), "2 is not a samebit_numerics");
   refuses(create({.device = "cuda"}), "\"cuda\" is not a device");
   fails(create({.isa = is_available(Isa::kNeon) ? SAMEBIT_ISA_AVX2 : SAMEBIT_ISA_NEON}),
