@@ -10,6 +10,8 @@ from pathlib import Path
 import node
 import numpy as np
 
+ROUNDS = 4
+
 import harness
 
 
@@ -18,19 +20,19 @@ def compare(folder: harness.ModelFolder, flags: argparse.Namespace, scratch: Pat
     sbit, tensor = harness.convert(folder.onnx, scratch), folder.tensor()
     np.save(scratch / "input.npy", tensor)
     line = ["bench", sbit, "-i", scratch / "input.npy", "--isa", "avx2", "--threads", flags.threads, "--json"]
-    native = json.loads(harness.samebit(*line, "--seconds", flags.seconds).stdout)
     options = [node.UNFUSED] * flags.unfused
-    found = node.run_models([(sbit, [tensor])], *options, threads=flags.threads, seconds=2 * flags.seconds)
-    (result,) = found["results"]
-    # The engine optimises while the first runs go on.
-    milliseconds = statistics.median(result["times"][len(result["times"]) // 2 :])
-    share: float = native["median_ms"] / milliseconds
-    bits = "same" if result["digests"] == [native["digest"]] else "DIFFERENT"
-    print(
-        f"| {folder.name} | {native['median_ms']:.2f} | {milliseconds:.2f} | {share:.2f} | {bits} |",
-        flush=True,
-    )
-    return share
+    native = web = float("inf")
+    # They take turns, and each keeps its fastest run, which a slow moment of the machine does not touch.
+    for _ in range(ROUNDS):
+        report = json.loads(harness.samebit(*line, "--seconds", flags.seconds).stdout)
+        found = node.run_models(
+            [(sbit, [tensor])], *options, threads=flags.threads, seconds=2 * flags.seconds
+        )
+        (result,) = found["results"]
+        native, web = min(native, report["min_ms"]), min(web, *result["times"])
+    bits = "same" if result["digests"] == [report["digest"]] else "DIFFERENT"
+    print(f"| {folder.name} | {native:.2f} | {web:.2f} | {native / web:.2f} | {bits} |", flush=True)
+    return native / web
 
 
 def main() -> None:
