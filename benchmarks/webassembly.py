@@ -10,9 +10,9 @@ from pathlib import Path
 import node
 import numpy as np
 
-ROUNDS = 4
-
 import harness
+
+ROUNDS = 4
 
 
 def compare(folder: harness.ModelFolder, flags: argparse.Namespace, scratch: Path) -> float:
