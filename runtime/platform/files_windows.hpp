@@ -7,7 +7,7 @@
 
 #include "runtime/platform/win32.hpp"
 
-/// What files_linux.hpp has, for Windows.
+/// What files_posix.hpp has, for Windows.
 namespace samebit::files {
 
 inline constexpr const char* kSlash = "/\\";

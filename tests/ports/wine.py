@@ -13,6 +13,7 @@ import pytest
 
 import builds
 import harness
+from distribution import wheels
 
 PREFIX = harness.CACHE / "wine"
 # Wine 8 lacks functions that NumPy 2 calls.
@@ -82,25 +83,14 @@ def run(*arguments: object, status: int = 0, cwd: Path | None = None, **settings
 
 def python() -> Path:
     """A Python for Windows with ONNX Runtime, which is fetched into the cache once."""
-    folder = harness.CACHE / "-".join(["windows-python", PYTHON, *PYTHON_PACKAGES]).replace("==", "-")
+    if shutil.which("micromamba") is None:
+        pytest.skip("needs micromamba, to get a Python for Windows from conda-forge")
+    name = "-".join(["windows-python", PYTHON, *PYTHON_PACKAGES]).replace("==", "-")
     with open(harness.CACHE / "windows-python.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        folder = wheels.from_conda(name, "win-64", [f"python={PYTHON}"])
         if not (folder / "complete").exists():
-            if shutil.which("micromamba") is None:
-                pytest.skip("needs micromamba, to get a Python for Windows from conda-forge")
-            shutil.rmtree(folder, ignore_errors=True)
-            create = [
-                "micromamba",
-                "create",
-                "-qy",
-                "-p",
-                str(folder),
-                "--platform=win-64",
-                "-c",
-                "conda-forge",
-            ]
-            subprocess.run([*create, f"python={PYTHON}"], check=True)
-            pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--only-binary=:all:"]
+            pip = [sys.executable, "-m", "pip", "install", "-qU", "--no-deps", "--only-binary=:all:"]
             target = [
                 f"--target={folder}/Lib/site-packages",
                 "--platform=win_amd64",

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import TensorProto
-from onnx.helper import make_graph, make_node, make_tensor_value_info
+from onnx.helper import make_node
 
 import harness
+from loop_graphs import BOOL, FLOAT, loop
 
 pytest.importorskip("samebit._native", reason="the package is not built; run ./dev test")
 import samebit  # noqa: E402
@@ -28,17 +28,11 @@ PATIENCE_SECONDS = 120  # Only a run that never stops uses it up.
 
 def counter():
     """A model that adds 1 to `start`, `rounds` times."""
-    info = make_tensor_value_info
-    body = make_graph(
-        [make_node("Identity", ["goes_on"], ["still"]), make_node("Add", ["count", "one"], ["next"])],
-        "body",
-        [info("round", TensorProto.INT64, []), info("goes_on", TensorProto.BOOL, [])]
-        + [info("count", TensorProto.FLOAT, [1])],
-        [info("still", TensorProto.BOOL, []), info("next", TensorProto.FLOAT, [1])],
-    )
-    loop = make_node("Loop", ["rounds", "", "start"], ["end"], body=body)
+    body = [make_node("Add", ["count", "one"], ["next"])]
+    carried, results = {"count": FLOAT}, {"still_round": BOOL, "next": FLOAT}
+    node = loop(["rounds", "", "start"], ["end"], body, carried, results)
     inputs = {"rounds": (np.int64, []), "start": (np.float32, [1])}
-    return harness.make_model([loop], inputs, ["end"], {"one": np.ones(1, np.float32)}).SerializeToString()
+    return harness.make_model([node], inputs, ["end"], {"one": np.ones(1, np.float32)}).SerializeToString()
 
 
 def count_to(session, rounds, options=None):

@@ -185,9 +185,7 @@ void inspect_command(const InspectFlags& flags) {
   Json metadata = Json::object({});
   for (const auto& [key, value] : onnx::read_header(graph).metadata) metadata.set(key, value);
   report.json.set("metadata", metadata);
-  Json parts = Json::array();
-  for (const std::string& part : parts_for(graph)) parts.push_back(part);
-  report.json.set("parts", parts);
+  report.json.set("parts", parts_for(graph));
   report_layers(graph, facts, report);
   print_result(flags.json ? report.json.dump() : report.listing);
   if (!flags.json &&
