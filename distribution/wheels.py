@@ -79,9 +79,11 @@ def pack_wheel(module: Path, tag: str, system: System, licences: Path) -> None:
         )
         shutil.copytree(licences, information / "licenses", dirs_exist_ok=True)
         for file in metadata.files("nanobind") or []:
-            if file.name.startswith("LICENSE"):
-                library = "robin_map" if "robin_map" in file.parts else "nanobind"
-                (information / f"licenses/licences/{library}.txt").write_text(file.read_text())
+            if file.name == "LICENSE":
+                (information / "licenses/licences/nanobind.txt").write_text(file.read_text())
+            elif file.name == "robin_map.h":  # nanobind bundles it, and its licence is its first comment.
+                notice = file.read_text().partition("#ifndef")[0]
+                (information / "licenses/licences/robin_map.txt").write_text(notice)
         shutil.copytree(
             ROOT / "python/samebit", tree / "samebit", ignore=shutil.ignore_patterns("__pycache__")
         )

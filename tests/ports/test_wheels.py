@@ -102,7 +102,8 @@ def test_wheel_converts_runs_and_validates(preset, python, version, figure, tmp_
 def test_wheel_needs_only_the_system_and_carries_its_licences(preset, version):
     wheel = wheel_of(preset, version)
     names = zipfile.ZipFile(wheel).namelist()
-    assert {os.path.basename(name) for name in names} >= {f"{name}.txt" for name in [*LICENCES, "nanobind"]}
+    bundled = [*LICENCES, "nanobind", "robin_map"]
+    assert {os.path.basename(name) for name in names} >= {f"{name}.txt" for name in bundled}
     if preset != "windows":
         report = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
         (glibc,) = re.findall(r'following platform tag: "manylinux_2_(\d+)_', " ".join(report.split()))
