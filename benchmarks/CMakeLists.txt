@@ -26,3 +26,20 @@ samebit_configure_test(arm_guest)
 target_compile_options(arm_guest PRIVATE -O0)
 target_link_libraries(arm_guest PRIVATE samebit_runtime)
 target_link_options(arm_guest PRIVATE -no-pie)
+
+# What real drivers' compilers make of the shaders: a program that compiles them, and a layer that reports.
+if(SAMEBIT_VULKAN)
+  add_library(gpu_layer MODULE gpu_compilers/layer.cpp)
+  add_executable(gpu_compile gpu_compilers/compile.cpp)
+  foreach(target IN ITEMS gpu_layer gpu_compile)
+    samebit_configure_test(${target})
+    target_compile_options(${target} PRIVATE -O0)
+    target_include_directories(${target} SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  endforeach()
+  target_link_libraries(gpu_compile PRIVATE samebit_runtime)
+  add_dependencies(gpu_compile gpu_layer)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/gpu_layer/layer.json CONTENT
+       [[{"file_format_version": "1.1.0", "layer": {"name": "VK_LAYER_SAMEBIT_statistics", "type": "GLOBAL",
+          "library_path": "$<TARGET_FILE:gpu_layer>", "api_version": "1.4.0", "implementation_version": "1",
+          "description": "Prints the statistics of pipelines"}}]])
+endif()

@@ -10,15 +10,11 @@ file(MAKE_DIRECTORY ${generated})
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*)
 
 # The linker finds functions by name and adds the calls to them, so all are kept.
-foreach(form IN ITEMS portable native_half)
-  string(TOUPPER ${form} macro)
-  add_custom_command(OUTPUT ${generated}/${form}.inc
-                     COMMAND ${GLSLANG} --quiet --target-env vulkan1.1 --keep-uncalled -D${macro}
-                             -x -o ${generated}/${form}.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/module.comp
-                     DEPENDS ${shaders})
-  list(APPEND modules ${generated}/${form}.inc)
-endforeach()
-add_custom_target(samebit_shaders DEPENDS ${modules})
+add_custom_command(OUTPUT ${generated}/module.inc
+                   COMMAND ${GLSLANG} --quiet --target-env vulkan1.1 --keep-uncalled
+                           -x -o ${generated}/module.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/module.comp
+                   DEPENDS ${shaders})
+add_custom_target(samebit_shaders DEPENDS ${generated}/module.inc)
 
 # A run on the GPU spends no time in this code.
 samebit_folder(gpu WITH lower USES runtime/plan runtime/format OPTIMIZE -Os)

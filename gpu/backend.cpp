@@ -36,12 +36,13 @@ class Gpu {
       : info(identify(*instance, index)), device(instance, index), pipelines(device) {
     const Findings findings = probe(device, pipelines);
     exact = findings.arithmetic;
-    relaxed = {true, true, true, true, findings.runs_float16};
+    relaxed = {true, true, true, true, findings.runs_float16, exact.byte_dot};
     info.exactness = findings.exactness;
     info.notice = findings.notice;
     info.features.emplace_back(device.traits().is_unified ? "unified memory" : "own memory");
     info.features.emplace_back(exact.fma ? "native fp32 multiply-add" : "emulated fp32 multiply-add");
     info.features.emplace_back(exact.half_fma ? "native fp16-math" : "emulated fp16-math");
+    if (exact.byte_dot) info.features.emplace_back("int8 dot products");
   }
 
   std::shared_ptr<DeviceWeights> weights_of(const Graph& graph) {

@@ -10,7 +10,17 @@ namespace samebit::gpu {
 namespace {
 
 constexpr const char* kRunning = "running the model";
-constexpr uint32_t kAmd = 0x1002, kNvidia = 0x10DE, kIntel = 0x8086, kApple = 0x106B;
+constexpr uint32_t kAmd = 0x1002, kNvidia = 0x10DE, kIntel = 0x8086, kApple = 0x106B, kQualcomm = 0x5143,
+                   kBroadcom = 0x14E4;
+
+// These are newer than the Vulkan headers of Debian 12.
+constexpr int kHoneykrisp = 26;  // Mesa's driver for Apple's GPUs, which gives Mesa as the vendor.
+constexpr const char* kFmaExtension = "VK_KHR_shader_fma";
+struct FmaFeatures {
+  uint32_t sType = 1000579000;
+  void* pNext = nullptr;
+  VkBool32 float16 = VK_FALSE, float32 = VK_FALSE, float64 = VK_FALSE;
+};
 
 /// A device's properties and features, with those of the extensions that it has.
 struct Inquiry {
@@ -23,13 +33,18 @@ struct Inquiry {
     check(vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, extensions.data()),
           "listing extensions");
 
+    const auto ask = [&](const char* extension, auto& structure, void*& chain) {
+      if (has(extension)) structure.pNext = std::exchange(chain, &structure);
+    };
     all.pNext = &maintenance;
-    if (has(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) driver.pNext = std::exchange(all.pNext, &driver);
-    if (has(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
-      controls.pNext = std::exchange(all.pNext, &controls);
+    ask(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver, all.pNext);
+    ask(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, controls, all.pNext);
+    ask(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot_speeds, all.pNext);
     vk.GetPhysicalDeviceProperties2(device, &all);
-    VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &float16};
-    if (has(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) vk.GetPhysicalDeviceFeatures2(device, &features);
+    ask(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16, features.pNext);
+    ask(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot, features.pNext);
+    ask(kFmaExtension, fma, features.pNext);
+    vk.GetPhysicalDeviceFeatures2(device, &features);
   }
 
   bool has(const char* name) const {
@@ -47,32 +62,54 @@ struct Inquiry {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceShaderFloat16Int8Features float16{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductProperties dot_speeds{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dot{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
+  FmaFeatures fma;
+  VkPhysicalDeviceFeatures2 features{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};  ///< It leads to the others.
 };
+
+Family family_of(const Inquiry& found) {
+  const VkPhysicalDeviceProperties& device = found.all.properties;
+  if (device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) return kSoftware;
+  if (device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return kDiscrete;
+  switch (static_cast<int>(found.driver.driverID) == kHoneykrisp ? kApple : device.vendorID) {
+    case kAmd:
+    case kApple:
+    case kIntel:
+    case kNvidia: return kIntegrated;
+    case kQualcomm: return kAdreno;
+    case kBroadcom: return kVideoCore;
+    default: return kMali;
+  }
+}
 
 Traits traits_of(const Inquiry& found) {
   const VkPhysicalDeviceProperties& device = found.all.properties;
   const VkPhysicalDeviceLimits& limits = device.limits;
   const VkPhysicalDeviceFloatControlsProperties& controls = found.controls;
   const bool is_cpu = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  const uint32_t vendor = device.vendorID;
-  Traits traits{
-      .is_cpu = is_cpu,
-      .has_local_memory = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU || vendor == kAmd ||
-                          vendor == kNvidia || vendor == kIntel || vendor == kApple,
-      .is_unified = is_cpu || device.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
-      .has_float16 = found.float16.shaderFloat16 != 0,
-      .float32 = {controls.shaderRoundingModeRTEFloat32 != 0,
-                  controls.shaderSignedZeroInfNanPreserveFloat32 != 0,
-                  controls.shaderDenormPreserveFloat32 != 0},
-      .float16 = {controls.shaderRoundingModeRTEFloat16 != 0,
-                  controls.shaderSignedZeroInfNanPreserveFloat16 != 0,
-                  controls.shaderDenormPreserveFloat16 != 0},
-      .buffers =
-          static_cast<int>(std::min<uint32_t>(limits.maxPerStageDescriptorStorageBuffers, kMostBuffers)),
-      // Shaders number elements in 32 bits, with a sign.
-      .buffer_range = std::min<size_t>(limits.maxStorageBufferRange, size_t{1} << 30),
-      .alignment = static_cast<size_t>(std::max<VkDeviceSize>(
-          {limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment, 64}))};
+  Traits traits{.is_cpu = is_cpu,
+                .family = family_of(found),
+                .stages = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
+                .is_unified = is_cpu || device.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+                .has_float16 = found.float16.shaderFloat16 != 0,
+                .has_byte_dot = found.dot.shaderIntegerDotProduct != 0 &&
+                                found.dot_speeds.integerDotProduct4x8BitPackedUnsignedAccelerated != 0,
+                .float32 = {controls.shaderRoundingModeRTEFloat32 != 0,
+                            controls.shaderSignedZeroInfNanPreserveFloat32 != 0,
+                            controls.shaderDenormPreserveFloat32 != 0, found.fma.float32 != 0},
+                .float16 = {controls.shaderRoundingModeRTEFloat16 != 0,
+                            controls.shaderSignedZeroInfNanPreserveFloat16 != 0,
+                            controls.shaderDenormPreserveFloat16 != 0, found.fma.float16 != 0},
+                .buffers = static_cast<int>(
+                    std::min<uint32_t>(limits.maxPerStageDescriptorStorageBuffers, kMostBuffers)),
+                // Shaders number elements in 32 bits, with a sign.
+                .buffer_range = std::min<size_t>(limits.maxStorageBufferRange, size_t{1} << 30),
+                .alignment = static_cast<size_t>(std::max<VkDeviceSize>(
+                    {limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment, 64}))};
   // Where the widths cannot be set apart, a shader must declare a mode for both or for neither.
   const auto join = [&](VkShaderFloatControlsIndependence independence, bool FloatControls::*mode) {
     if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE &&
@@ -135,15 +172,15 @@ Device::Device(std::shared_ptr<const Instance> instance, int index) : instance_(
 
   std::vector<const char*> extensions;
   for (const char* name :
-       {VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME}) {
+       {VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
+        VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, kFmaExtension}) {
     if (found.has(name)) extensions.push_back(name);
   }
-  const VkPhysicalDeviceShaderFloat16Int8Features float16{found.float16.sType, nullptr, VK_TRUE};
   const float priority = 0.5F;
   const VkDeviceQueueCreateInfo queue{
       VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family_, 1, &priority};
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = traits_.has_float16 ? &float16 : nullptr,
+                                .pNext = found.features.pNext,
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
                                 .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),

@@ -20,12 +20,6 @@ Lanes lanes_of(const View& view, const Storage* written) {
   return is_whole && written->type == DataType::kFloat32 ? Lanes::kAdjacent : Lanes::kScattered;
 }
 
-/// Kernel drivers kill a submission that takes long, some after half a second. This much is meant to take a
-/// small GPU a tenth of one, and a large one long enough that waiting for it costs little.
-int64_t operations_per_submission(const Traits& traits) {
-  return int64_t{1} << (traits.is_cpu ? 60 : !traits.is_unified ? 37 : traits.has_local_memory ? 33 : 29);
-}
-
 /// Merges the first `axes` axes of all the views, and returns their extents.
 Shape merge_batch(std::span<View* const> views, int axes) {
   Shape batch = views[0]->shape.part(0, axes);
@@ -135,7 +129,11 @@ Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const V
   }
   batch = merge_batch(present, target.view.rank() - own_axes);
 
-  Dispatch dispatch{.name = name, .kernel = kernel, .layer = layer_, .epilogue = std::move(target.epilogue)};
+  Dispatch dispatch{.name = name,
+                    .kernel = kernel,
+                    .layer = layer_,
+                    .group_size = traits_.family.group_size,
+                    .epilogue = std::move(target.epilogue)};
   dispatch.half_totals = layer_ >= 0 && layer().half_totals;
   Parameters& parameters = dispatch.parameters;
   parameters.lanes = static_cast<int32_t>(views[kOutput].shape[views[kOutput].rank() - 1]);
@@ -161,6 +159,14 @@ Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const V
   return dispatch;
 }
 
+void set_tile(Dispatch& dispatch, int64_t results) {
+  dispatch.results = static_cast<int>(results);
+  for (size_t number = kFirstOperand; number < dispatch.ports.size(); ++number) {
+    const auto& strides = dispatch.parameters.ports[number].strides;
+    dispatch.ports[number].is_per_channel = strides[kGridAxes - 3] == 0 && strides[kGridAxes - 2] == 0;
+  }
+}
+
 void Lowering::add(Dispatch dispatch, const Shape& grid) {
   for (int axis = 0; axis < grid.rank(); ++axis)
     dispatch.parameters.grid.at(kGridAxes - grid.rank() + axis) = Divisor::of(grid[axis]);
@@ -170,17 +176,21 @@ void Lowering::add(Dispatch dispatch, const Shape& grid) {
   if (dispatch.invocations == 0) dispatch.invocations = grid.count();
 
   constexpr int64_t kOperationsPerInvocation = 64;
-  const int64_t operations = dispatch.operations + kOperationsPerInvocation * dispatch.invocations;
+  const int64_t per_invocation =
+      kOperationsPerInvocation + dispatch.results * kQuad * dispatch.epilogue.cost(arithmetic_);
+  const int64_t multiply_adds = dispatch.multiply_adds;
+  const int64_t operations = dispatch.operations + per_invocation * dispatch.invocations +
+                             multiply_adds * (is_emulated(dispatch.terms, arithmetic_) ? kEmulationCost : 1);
   // One that is too much for a submission is cut between its work groups.
   const int64_t groups = divide_up(dispatch.invocations, dispatch.group_size);
   const int64_t per_group = divide_up(operations, groups);
-  const int64_t pieces =
-      divide_up(groups, std::max<int64_t>(operations_per_submission(traits_) / per_group, 1));
+  const int64_t pieces = divide_up(groups, std::max<int64_t>(traits_.family.submission / per_group, 1));
   for (int64_t piece = 0; piece < pieces; ++piece) {
     const int64_t first = groups * piece / pieces, count = groups * (piece + 1) / pieces - first;
     dispatch.parameters.first_group = static_cast<int32_t>(first);
     dispatch.invocations = count * dispatch.group_size;
     dispatch.operations = count * per_group;
+    dispatch.multiply_adds = multiply_adds / pieces;
     add_to_submission(dispatch);
   }
 }
@@ -188,7 +198,7 @@ void Lowering::add(Dispatch dispatch, const Shape& grid) {
 void Lowering::add_to_submission(const Dispatch& dispatch) {
   const Submission& open = plan_.submissions.back();
   if (!open.calls.empty() ||
-      (open.operations > 0 && open.operations + dispatch.operations > operations_per_submission(traits_)))
+      (open.operations > 0 && open.operations + dispatch.operations > traits_.family.submission))
     plan_.submissions.emplace_back();
   Submission& submission = plan_.submissions.back();
   submission.operations += dispatch.operations;

@@ -46,7 +46,12 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
       const float number = as_float_constant(instruction).value_or((bits & 0xFF) != 0 ? 1 : 0);
       value = constant(rounds ? round_to_half(number) : number);
     } else if (opcode == Opcode::kCast) {
-      value = type == DataType::kFloat32 ? results[a] : call(text("to_", type), {results[a]});
+      value = results[a];
+      // A quantizer, which can mostly do without an emulated multiply-add.
+      if (const Node& whole = nodes[value];
+          is_byte(type) && whole.function == "op_round" && nodes[whole.arguments[0]].function == "op_fma")
+        value = call("whole_fma", nodes[whole.arguments[0]].arguments);
+      if (type != DataType::kFloat32) then(text("to_", type).c_str());
     } else {
       const uint8_t sources[] = {a, b, c};
       std::vector<int> arguments(arity(opcode));
@@ -61,6 +66,37 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
   }
 }
 
+int Epilogue::cost(const Arithmetic& arithmetic) const {
+  struct Long {
+    std::string_view word;  ///< Part of a function's name.
+    int multiply_adds, others;
+  };
+  constexpr Long kLong[] = {{"fma", 1, 0},   {"hard_swish", 1, 5}, {"divide", 0, 60},
+                            {"sqrt", 0, 60}, {"exp", 8, 20},       {"log", 10, 90},
+                            {"tan", 8, 80},  {"erf", 13, 15},      {"sigmoid", 8, 80}};
+  const std::vector<bool> is_used = used_nodes();
+  int total = 0;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i].kind != Node::Kind::kCall || !is_used[i]) continue;
+    const Long* found = std::ranges::find_if(
+        kLong, [&](const Long& each) { return nodes[i].function.find(each.word) != std::string::npos; });
+    total += found == std::end(kLong)
+                 ? 3
+                 : found->others + found->multiply_adds * (arithmetic.fma ? 1 : kEmulationCost);
+  }
+  return total;
+}
+
+std::vector<bool> Epilogue::used_nodes() const {
+  std::vector<bool> is_used(nodes.size());
+  is_used[value] = true;
+  for (int i = value; i > 0; --i) {
+    if (!is_used[i] || nodes[i].kind != Node::Kind::kCall) continue;
+    for (const int argument : nodes[i].arguments) is_used[argument] = true;
+  }
+  return is_used;
+}
+
 bool has_shader(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
     const Opcode opcode = instruction.opcode;
@@ -72,8 +108,7 @@ bool has_shader(const Expression& expression) {
     const bool is_wide = opcode == Opcode::kSinF32 || opcode == Opcode::kCosF32 || opcode == Opcode::kPowF32;
     return opcode <= Opcode::kCast || (kernels::has_kernel(opcode) && !is_wide);
   };
-  return expression.empty() || (expression.back().type != DataType::kBool &&
-                                std::all_of(expression.begin(), expression.end(), fits));
+  return std::ranges::all_of(expression, fits);
 }
 
 bool is_light(const Expression& expression) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/traits.hpp"
 #include "runtime/graph/expression.hpp"
 #include "runtime/plan/view.hpp"
 #include "runtime/primitives/precision.hpp"
@@ -35,11 +36,16 @@ struct Epilogue {
   Epilogue& then(const char* function, std::initializer_list<int> others = {});
   /// Applies a layer's expression to the value so far. `reads` are the layer's operands.
   void then(const Expression& expression, std::span<const View> reads, ExpressionMath kind);
+
+  /// Roughly, the instructions for one element.
+  int cost(const Arithmetic& arithmetic) const;
+  /// By node: whether the value that is written depends on it.
+  std::vector<bool> used_nodes() const;
 };
 
-/// Whether shaders can compute it: in float32, with bools inside, and with casts from and to bytes.
+/// Whether shaders can compute it: in float32, with bools, and with casts from and to bytes.
 bool has_shader(const Expression& expression);
-/// Whether it is short enough to have a copy for each result of a tile.
+/// Whether it needs few enough registers to share them with the results of a tile.
 bool is_light(const Expression& expression);
 
 }  // namespace samebit::gpu

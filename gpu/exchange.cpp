@@ -5,7 +5,6 @@
 #include <set>
 
 #include "gpu/lowering.hpp"
-#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 
@@ -29,14 +28,14 @@ int Lowering::on_host(ValueId value) {
   const Storage& home = plan_.storages[view.storage];
   int index = view.storage;
   if (home.kind != Storage::Kind::kArena || home.elements != view.shape.count() || !view.is_row_major()) {
-    const DataType type = is_byte(fact.type) ? DataType::kFloat32 : fact.type;
+    const DataType type = is_narrow(fact.type) ? DataType::kFloat32 : fact.type;
     index = new_exchange(Fact::of(type, fact.shape));
     map("copy", {{index, type, view.shape, view.shape.strides()}}, view);
   }
   plan_.storages[index].kind = Storage::Kind::kExchange;
   plan_.storages[index].canonical = true;
   plan_.submissions.back().downloads.push_back(index);
-  return hosted_[value] = is_byte(fact.type) ? narrow_on_host(index, fact) : index;
+  return hosted_[value] = is_narrow(fact.type) ? narrow_on_host(index, fact) : index;
 }
 
 int Lowering::narrow_on_host(int floats, const Fact& bytes) {

@@ -110,7 +110,7 @@ class GpuExecutable final : public Executable {
 
 std::unique_ptr<Executable> load(Plan plan, const Device& device, Pipelines& pipelines,
                                  const Arithmetic& arithmetic, Workspace& workspace) {
-  plan_memory(plan, device.traits());
+  plan_memory(plan, device.traits(), arithmetic);
   LoadedPlan loaded{std::move(plan)};
   const std::vector<Storage>& storages = loaded.plan.storages;
   std::vector<const Dispatch*> dispatches;

@@ -32,6 +32,9 @@ constexpr FloatMode kFloatModes[] = {
      spv::ExecutionModeSignedZeroInfNanPreserve},
     {&FloatControls::nearest_even, spv::CapabilityRoundingModeRTE, spv::ExecutionModeRoundingModeRTE}};
 
+// Of SPV_KHR_fma, which is newer than the SPIR-V headers of Debian 12.
+constexpr uint32_t kCapabilityFma = 6030, kOpFma = 4427;
+
 template <class Visit>
 void for_each_instruction(Span words, const Visit& visit) {
   for (size_t at = 0; at < words.size(); at += words[at] >> spv::WordCountShift)
@@ -40,7 +43,7 @@ void for_each_instruction(Span words, const Visit& visit) {
 
 void append(Words& to, Span words) { to.insert(to.end(), words.begin(), words.end()); }
 
-void emit(Words& to, Op op, const Words& operands) {
+void emit(Words& to, uint32_t op, const Words& operands) {
   to.push_back(static_cast<uint32_t>(operands.size() + 1) << spv::WordCountShift | op);
   append(to, operands);
 }
@@ -60,8 +63,10 @@ class Linker {
       if (op == OpEntryPoint) entry_ = words[2];
       if (op == OpTypeVoid) void_ = words[1];
       if (op == OpTypeInt && words[2] == 32 && words[3] == 1) int_ = words[1];
-      if (op == OpTypeFloat) float_widths_.push_back(words[2]);
-      if (Words* section = section_of(op)) append(*section, words);
+      const bool is_half =
+          (op == OpTypeFloat && words[2] == 16) || (op == OpTypeVector && is_half_type(words[2]));
+      if (is_half) half_ids_.insert(words[1]);
+      if (Words* section = is_half ? &half_types_ : section_of(op)) append(*section, words);
     });
   }
 
@@ -89,54 +94,77 @@ class Linker {
     function = std::move(body);
   }
 
-  void declare_float_modes(const Traits& traits) {
-    const size_t before = head_.size();
-    for (const FloatMode& mode : kFloatModes) {
-      bool is_used = false;
-      for (const uint32_t width : float_widths_) {
-        if (!((width == 16 ? traits.float16 : traits.float32).*mode.accepted)) continue;
-        emit(entry_points_, OpExecutionMode, {entry_, mode.mode, width});
-        is_used = true;
-      }
-      if (is_used) emit(head_, OpCapability, {mode.capability});
-    }
-    if (head_.size() == before) return;
-    constexpr char kExtensionName[] = "SPV_KHR_float_controls";
-    Words name((sizeof(kExtensionName) + 3) / 4);
-    std::memcpy(name.data(), kExtensionName, sizeof(kExtensionName));
-    emit(extensions_, OpExtension, name);
-  }
-
-  Words finish(bool forbids_contraction) && {
-    Words code;
+  Words finish(const Traits* exact_on) && {
     std::set<uint32_t> used{entry_};
     for (Words waiting{entry_}; !waiting.empty();) {
       const Words& function = functions_.at(waiting.back());
       waiting.pop_back();
-      append(code, function);
       for_each_instruction(function, [&](Op op, Span words) {
         if (op == OpFunctionCall && used.insert(words[3]).second) waiting.push_back(words[3]);
-        const bool rounds = op == OpFAdd || op == OpFSub || op == OpFMul || op == OpFDiv ||
-                            op == OpVectorTimesScalar || (op == OpExtInst && words[4] == GLSLstd450Fma);
-        if (rounds && forbids_contraction)
-          emit(decorations_, OpDecorate, {words[2], spv::DecorationNoContraction});
+        add_to_code(op, words, exact_on);
       });
     }
-    for (const Words* section : {&extensions_, &entry_points_, &decorations_, &globals_, &code})
+    if (!capabilities_.contains(spv::CapabilityFloat16)) half_types_.clear();
+    if (exact_on) declare_float_modes(*exact_on);
+
+    for (const uint32_t capability : capabilities_) emit(head_, OpCapability, {capability});
+    for (const std::string_view extension : extensions_) {
+      Words name(extension.size() / sizeof(uint32_t) + 1);
+      std::memcpy(name.data(), extension.data(), extension.size());
+      emit(head_, OpExtension, name);
+    }
+    for (const Words* section : {&entry_points_, &decorations_, &half_types_, &globals_, &code_})
       append(head_, *section);
     return std::move(head_);
   }
 
  private:
-  /// Null for what only a debugger needs.
+  bool is_half_type(uint32_t id) const { return half_ids_.contains(id); }
+
+  void need(std::string_view extension, std::initializer_list<uint32_t> capabilities) {
+    extensions_.insert(extension);
+    capabilities_.insert(capabilities);
+  }
+
+  void add_to_code(Op op, Span words, const Traits* exact_on) {
+    const bool is_fma = op == OpExtInst && words[4] == GLSLstd450Fma;
+    const bool is_half = (is_fma || op == OpFConvert || op == OpBitcast) && is_half_type(words[1]);
+    if (is_half) capabilities_.insert(spv::CapabilityFloat16);
+    if (op == OpUDot) {
+      need("SPV_KHR_integer_dot_product",
+           {spv::CapabilityDotProduct, spv::CapabilityDotProductInput4x8BitPacked});
+    }
+    const bool rounds =
+        is_fma || op == OpFAdd || op == OpFSub || op == OpFMul || op == OpFDiv || op == OpVectorTimesScalar;
+    if (rounds && exact_on) emit(decorations_, OpDecorate, {words[2], spv::DecorationNoContraction});
+    if (is_fma && exact_on && (is_half ? exact_on->float16 : exact_on->float32).has_fma) {
+      need("SPV_KHR_fma", {kCapabilityFma});
+      emit(code_, kOpFma, {words[1], words[2], words[5], words[6], words[7]});
+    } else {
+      append(code_, words);
+    }
+  }
+
+  void declare_float_modes(const Traits& traits) {
+    for (const FloatMode& mode : kFloatModes) {
+      const auto declare = [&](const FloatControls& controls, uint32_t width) {
+        if (!(controls.*mode.accepted)) return;
+        emit(entry_points_, OpExecutionMode, {entry_, mode.mode, width});
+        need("SPV_KHR_float_controls", {mode.capability});
+      };
+      declare(traits.float32, 32);
+      if (!half_types_.empty()) declare(traits.float16, 16);
+    }
+  }
+
+  /// Null for what only a debugger needs, and for what `finish` declares where the code needs it.
   Words* section_of(Op op) {
     switch (op) {
-      case OpCapability: return &head_;
-      case OpExtension: return &extensions_;
       case OpExtInstImport:
       case OpMemoryModel:
       case OpEntryPoint:
       case OpExecutionMode: return &entry_points_;
+      case OpCapability:
       case OpSource:
       case OpSourceExtension:
       case OpName:
@@ -161,10 +189,11 @@ class Linker {
     return id;
   }
 
-  Words head_, extensions_, entry_points_, decorations_, globals_;
+  Words head_, entry_points_, decorations_, half_types_, globals_, code_;
+  std::set<uint32_t> capabilities_{spv::CapabilityShader}, half_ids_;
+  std::set<std::string_view> extensions_;
   std::map<uint32_t, Words> functions_;
   std::map<std::string_view, uint32_t> ids_;
-  Words float_widths_;
   uint32_t entry_ = 0, void_ = 0, int_ = 0;
 };
 
@@ -174,8 +203,7 @@ std::vector<uint32_t> link(std::span<const uint32_t> module, std::span<const Hoo
                            const Traits* exact_on) {
   Linker linker(module);
   for (const Hook& hook : hooks) linker.fill(hook);
-  if (exact_on) linker.declare_float_modes(*exact_on);
-  return std::move(linker).finish(exact_on != nullptr);
+  return std::move(linker).finish(exact_on);
 }
 
 }  // namespace samebit::gpu

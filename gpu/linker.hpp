@@ -47,8 +47,9 @@ struct Hook {
   auto operator<=>(const Hook&) const = default;
 };
 
-/// Drops the functions that are then unused. Given `exact_on`, it also forbids contraction everywhere, and
-/// declares the floating-point modes that the device accepts.
+/// Drops the functions that are then unused, and declares the features that the others need. Given
+/// `exact_on`, it also forbids contraction everywhere, and uses the floating-point modes and the multiply-add
+/// that the device accepts.
 std::vector<uint32_t> link(std::span<const uint32_t> module, std::span<const Hook> hooks,
                            const Traits* exact_on);
 

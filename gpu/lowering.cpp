@@ -1,7 +1,6 @@
 #include "gpu/lowering.hpp"
 
 #include <algorithm>
-#include "runtime/primitives/int8.hpp"
 
 #include "runtime/primitives/strided.hpp"
 
@@ -20,7 +19,7 @@ const View& leader_of(const View& first, const std::vector<View>& others) {
   return *leader;
 }
 
-/// Whether the shaders can do the primitive on bytes, which they hold as floats.
+/// Whether the shaders can do the primitive on bytes or bools.
 bool takes_bytes(const Layer& layer) {
   if (const auto* resize = layer.as<op::Resize>()) return resize->interpolation == op::Interpolation::Nearest;
   return computes_in_integers(layer.precision) ||
@@ -94,7 +93,7 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
   if (layer.outputs.size() != 1 || !has_shader(layer.expression)) return false;
   const Fact& output = job_.facts[layer.outputs[0]];
   if (!fits(output) || output.shape.count() == 0 ||
-      (output.type != DataType::kFloat32 && !is_byte(output.type) && !layer.as<op::ArgMax>()))
+      (output.type != DataType::kFloat32 && !is_narrow(output.type) && !layer.as<op::ArgMax>()))
     return false;
 
   const std::vector<ValueId> reads = layer.reads_by_index();
@@ -106,8 +105,7 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
     const bool has_format =
         fact.type == DataType::kFloat32 ||
         (fact.type == DataType::kFloat16 && fact.is_constant() && rounds_read(layer, read)) ||
-        (is_byte(fact.type) && (is_operand || takes_bytes(layer))) ||
-        (fact.type == DataType::kBool && is_operand);
+        (is_narrow(fact.type) && (is_operand || takes_bytes(layer)));
     if (!has_format || !fits(fact) || (fact.shape.count() == 0 && !layer.as<op::Concat>())) return false;
   }
   return true;
@@ -167,7 +165,7 @@ View Lowering::read_in_quads(size_t index, int axis) {
   return copied(view, innermost(view.rank(), axis), Padded::kYes);
 }
 
-View Lowering::weights(size_t index, int64_t variant, const std::function<View(const View&)>& arrange) {
+View Lowering::weights(size_t index, int64_t variant, const Arrange& arrange) {
   const Fact& fact = input_fact(index);
   if (!fact.is_constant()) {
     const View arranged = arrange(copied(read(index), row_major(fact.shape.rank()), Padded::kNo));
@@ -176,7 +174,8 @@ View Lowering::weights(size_t index, int64_t variant, const std::function<View(c
   const View source = arrange({0, DataType::kFloat32, fact.shape, fact.shape.strides()});
   // fp16 holds the difference of any two bytes.
   const StorageType stored =
-      is_byte(fact.type) ? StorageType::kFloat16 : storage_type_of_read(layer(), index, fact.type);
+      stored_as(is_byte(fact.type) ? StorageType::kFloat16 : storage_type_of_read(layer(), index, fact.type),
+                arithmetic_);
   return weights(index, variant, source.shape, stored, [&](const Tensor& given) {
     Tensor dense = Tensor::zeros(DataType::kFloat32, source.shape);
     copy_strided(given, source.offset, source.strides, dense);
@@ -192,8 +191,9 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, Storag
   const auto pack = [&] {
     const Tensor& given = input_fact(index).value;
     const Tensor dense =
-        make(is_byte(given.type) ? centered_weights(layer().primitive, given, weight_zero_points())
-                                 : rounded_tensor(given, storage_type_of_read(layer(), index, given.type)));
+        make(is_byte(given.type)
+                 ? centered_weights(layer().primitive, given, optional_constant(Int8Inputs::kWeightZero))
+                 : rounded_tensor(given, storage_type_of_read(layer(), index, given.type)));
     const Tensor padded = Tensor::zeros(DataType::kFloat32, {storage.elements});
     for (int64_t line = 0; line * storage.used < dense.count(); ++line)
       std::copy_n(dense.as<float>() + line * storage.used, storage.used,
@@ -202,17 +202,9 @@ View Lowering::weights(size_t index, int64_t variant, const Shape& shape, Storag
     packed->outlives_plan = job_.is_model_constant[input(index)];
     return packed;
   };
-  storage.constant = std::static_pointer_cast<Constant>(cached(input(index), {kQuad, variant}, pack));
+  storage.constant =
+      std::static_pointer_cast<Constant>(cached(input(index), {static_cast<int>(stored), variant}, pack));
   return view;
-}
-
-Tensor Lowering::weight_zero_points() const {
-  return input(Int8Inputs::kWeightZero) == kAbsent ? Tensor() : input_fact(Int8Inputs::kWeightZero).value;
-}
-
-bool Lowering::has_fixed_int8_weights() const {
-  const ValueId zero = input(Int8Inputs::kWeightZero);
-  return input_fact(Int8Inputs::kWeights).is_constant() && (zero == kAbsent || job_.is_model_constant[zero]);
 }
 
 View Lowering::constant(const Tensor& tensor) {
@@ -240,8 +232,9 @@ View Lowering::plain_result(const Order& order, Padded padded) {
 View Lowering::allocate(ValueId value, const Order& order, Padded padded) {
   const Fact& fact = job_.facts[value];
   const Shape& shape = fact.shape;
-  const Storage storage{.type = is_byte(fact.type) ? DataType::kFloat32 : fact.type,
-                        .rounds_to = storage_types_[value]};
+  const Storage storage{.type = is_narrow(fact.type) ? DataType::kFloat32 : fact.type,
+                        .rounds_to = storage_types_[value],
+                        .holds = fact.type};
   // The host takes it as it is.
   if (is_only_output_[value] || storage.type != DataType::kFloat32)
     return new_view(storage, shape, row_major(shape.rank()), Padded::kNo);
@@ -267,12 +260,13 @@ View Lowering::new_view(Storage storage, const Shape& shape, const Order& order,
   return view;
 }
 
-View Lowering::temporary(const Shape& shape, const Order& order, Padded padded) {
-  return new_view({}, shape, order, padded);
+View Lowering::temporary(const Shape& shape, const Order& order, Padded padded, StorageType rounds_to) {
+  return new_view({.rounds_to = rounds_to}, shape, order, padded);
 }
 
 View Lowering::new_copy(const View& view, const Order& order, Padded padded, StorageType rounds_to) {
-  const View copy = new_view({.rounds_to = rounds_to}, view.shape, order, padded);
+  const DataType holds = is_byte(view.type) ? view.type : plan_.storages[view.storage].holds;
+  const View copy = new_view({.rounds_to = rounds_to, .holds = holds}, view.shape, order, padded);
   if (view.strides == copy.strides && storage_type_of(view) == rounds_to && view.offset % kQuad == 0)
     return view;
   map("copy", {copy}, view);

@@ -5,12 +5,22 @@
 
 #include "gpu/plan.hpp"
 #include "runtime/plan/lowering_base.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 
 /// lavapipe cuts off a shader's loops after 65535 rounds in all. On a GPU, one so long would risk the
 /// watchdog.
 inline constexpr int64_t kMostRounds = 60000;
+
+/// Roughly, for each element that a pool, a reduction or a resize reads and combines.
+inline constexpr int64_t kOperationsPerRead = 8;
+
+/// The types that shaders compute on as floats, and cannot write one at a time.
+inline bool is_narrow(DataType type) { return is_byte(type) || type == DataType::kBool; }
+
+/// Puts the axes of dense weights in the order that a kernel reads.
+using Arrange = std::function<View(const View&)>;
 
 /// Where a kernel's results go, and what happens to them on the way. The operands have the view's shape.
 struct Target {
@@ -42,20 +52,31 @@ class Lowering final : public LoweringBase {
   View read_in_quads(size_t index, int axis);
   /// An input in the order of `arrange`, with quads along the last axis. For a constant that is done once per
   /// model, on the host.
-  View weights(size_t index, int64_t variant, const std::function<View(const View&)>& arrange);
+  View weights(size_t index, int64_t variant, const Arrange& arrange);
   /// Weights that `make` computes, as a dense tensor of `shape`, from a constant input.
   View weights(size_t index, int64_t variant, const Shape& shape, StorageType stored,
                const std::function<Tensor(const Tensor&)>& make);
   View constant(const Tensor& tensor);
-  /// Whether `weights` can take those of an int8 layer, from which it subtracts their zero points.
-  bool has_fixed_int8_weights() const;
+  /// Whether an optional input is absent, or the same in all plans, so that `weights` may depend on it.
+  bool is_fixed(size_t index) const {
+    return input(index) == kAbsent || job_.is_model_constant[input(index)];
+  }
+  /// Its elements, or null if it is absent.
+  Tensor optional_constant(size_t index) const {
+    return input(index) == kAbsent ? Tensor() : input_fact(index).value;
+  }
+  /// What the view's memory rounds to.
+  StorageType storage_type_of(const View& view) const override {
+    return plan_.storages[view.storage].rounds_to;
+  }
 
   /// Memory for the primitive's result, to which `head` is applied. The layer's expression is fused if it can
   /// be.
   Target result(const Order& order, Padded padded, Epilogue head = {});
   /// The same, but the expression is left to a dispatch of its own.
   View plain_result(const Order& order, Padded padded) override;
-  View temporary(const Shape& shape, const Order& order, Padded padded);
+  View temporary(const Shape& shape, const Order& order, Padded padded,
+                 StorageType rounds_to = StorageType::kFloat32);
 
   /// Writes the epilogue of each element of `input`, or of zero where that is empty.
   void map(const char* name, const Target& target, const View& input);
@@ -71,16 +92,12 @@ class Lowering final : public LoweringBase {
   View allocate(ValueId value, const Order& order, Padded padded) override;
   /// Padding makes whole quads.
   Shape room_for(const Shape& shape, const Order& order, Padded padded) const override;
-  StorageType storage_type_of(const View& view) const override {
-    return plan_.storages[view.storage].rounds_to;
-  }
   View new_copy(const View& view, const Order& order, Padded padded, StorageType rounds_to) override;
   void copy_piece(const View& to, const View& from) override { map("copy", {to}, from); }
 
   bool has_shaders_for(const Layer& layer) const;
   bool lower_on_device();
   void fuse_expression(Target& target);
-  Tensor weight_zero_points() const;
   View new_view(Storage storage, const Shape& shape, const Order& order, Padded padded);
   void add_to_submission(const Dispatch& dispatch);
   void bundle_operands(Epilogue& epilogue);
@@ -90,7 +107,7 @@ class Lowering final : public LoweringBase {
   View view_of(ValueId value);
   int new_exchange(const Fact& fact);
   int on_host(ValueId value);
-  /// The device holds bytes as floats. This has the host make bytes of a storage that it is sent.
+  /// Shaders send bytes and bools as floats. This has the host convert such a storage.
   int narrow_on_host(int floats, const Fact& bytes);
   /// `job` has only its layers and outputs, in the ids of the whole job.
   void call_host(Job job, std::span<const ValueId> reads);
@@ -117,6 +134,8 @@ Padded padding_of(const View& view);
 void also_step(Port& port, int64_t stride);
 /// The grid's last axis, in quads.
 Shape in_quads(Shape grid);
+/// For a kernel whose last axes are y, x and channel, and whose invocations each finish so many quads.
+void set_tile(Dispatch& dispatch, int64_t results);
 void set_sizes(Dispatch& dispatch, size_t first, std::initializer_list<int64_t> sizes);
 
 // Each returns the primitive's result, or an empty view, having taken no memory for it, to leave it to the

@@ -2,12 +2,13 @@
 
 #include "gpu/plan.hpp"
 #include "runtime/plan/arena.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 namespace {
 
-void choose_formats(Plan& plan) {
-  // Two invocations cannot write the halves of one word.
+void choose_formats(Plan& plan, const Arithmetic& arithmetic) {
+  // Two invocations cannot write parts of one word.
   std::vector<bool> in_quads(plan.storages.size(), true);
   for (const Submission& submission : plan.submissions) {
     for (const Dispatch& dispatch : submission.dispatches) {
@@ -17,18 +18,16 @@ void choose_formats(Plan& plan) {
   }
   for (size_t i = 0; i < in_quads.size(); ++i) {
     Storage& storage = plan.storages[i];
-    switch (storage.rounds_to) {
-      case StorageType::kFloat32: break;
-      case StorageType::kFloat16:
-        if (storage.kind == Storage::Kind::kArena && in_quads[i]) storage.type = DataType::kFloat16;
-    }
+    if (storage.kind != Storage::Kind::kArena || storage.type != DataType::kFloat32 || !in_quads[i]) continue;
+    storage.type =
+        is_byte(storage.holds) ? storage.holds : data_type(stored_as(storage.rounds_to, arithmetic));
   }
 }
 
 }  // namespace
 
-void plan_memory(Plan& plan, const Traits& traits) {
-  choose_formats(plan);
+void plan_memory(Plan& plan, const Traits& traits, const Arithmetic& arithmetic) {
+  choose_formats(plan, arithmetic);
   std::vector<Block> on_device(plan.storages.size()), on_host(plan.storages.size());
   for (size_t i = 0; i < on_host.size(); ++i)
     on_device[i].bytes = on_host[i].bytes = plan.storages[i].bytes();

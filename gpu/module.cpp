@@ -9,15 +9,11 @@ const char* function_of(Kernel kernel) {
   return kNames[static_cast<int>(kernel)];
 }
 
-std::span<const uint32_t> module_spirv(bool native_half) {
-  static constexpr uint32_t kPortable[] = {
-#include "spirv/portable.inc"
+std::span<const uint32_t> module_spirv() {
+  static constexpr uint32_t kWords[] = {
+#include "spirv/module.inc"
   };
-  static constexpr uint32_t kNativeHalf[] = {
-#include "spirv/native_half.inc"
-  };
-  if (native_half) return kNativeHalf;
-  return kPortable;
+  return kWords;
 }
 
 }  // namespace samebit::gpu

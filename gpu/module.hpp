@@ -27,12 +27,14 @@ enum ConstantId : uint32_t {
   kBlockedId,
   kSharedQuadsId,
   kWholeId,
+  kInputShiftId,
+  kWeightsShiftId,
+  kUnrollsEpilogueId,
   kIdsPerKernel = 10
 };
 
 const char* function_of(Kernel kernel);
 
-/// The form with native fp16 sums needs shaderFloat16.
-std::span<const uint32_t> module_spirv(bool native_half);
+std::span<const uint32_t> module_spirv();
 
 }  // namespace samebit::gpu

@@ -39,6 +39,7 @@ struct Parameters {
   int32_t count = 0;
   int32_t lanes = 0;
   int32_t first_group = 0;
+  int32_t zero = 0;
   alignas(16) std::array<Divisor, kGridAxes> grid{};
   std::array<Divisor, 2> divisors{};
   std::array<int32_t, 16> sizes{};

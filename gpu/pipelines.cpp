@@ -62,7 +62,7 @@ VkPipeline Pipelines::get(const Shader& shader) {
   if (const auto found = pipelines_.find(shader); found != pipelines_.end()) return *found->second;
 
   const std::vector<uint32_t> code =
-      link(module_spirv(shader.native_half), shader.hooks, shader.is_exact ? &device_.traits() : nullptr);
+      link(module_spirv(), shader.hooks, shader.is_exact ? &device_.traits() : nullptr);
   const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                         code.size() * sizeof(uint32_t), code.data()};
   const auto module =

@@ -9,6 +9,7 @@
 #include "gpu/traits.hpp"
 #include "kernels/kernels.hpp"
 #include "runtime/plan/backend.hpp"
+#include "runtime/plan/storage_type.hpp"
 #include "runtime/plan/view.hpp"
 
 /// How a GPU runs some layers at fixed shapes. Nothing decided here changes a bit.
@@ -43,12 +44,14 @@ struct Storage {
     kExchange,  ///< A dense tensor that the host reads or writes.
   };
   Kind kind = Kind::kArena;
-  DataType type = DataType::kFloat32;  ///< As stored: float16 where that holds a float32 tensor.
+  DataType type = DataType::kFloat32;  ///< As stored, which `plan_memory` may narrow.
   int64_t elements = 0;
   /// Of each `line` elements, those after the first `used` are padding, which any write may overwrite.
   int64_t line = 1, used = 1;
   StorageType rounds_to = StorageType::kFloat32;  ///< What every write rounds to.
   bool canonical = false;                         ///< Every write makes NaNs canonical.
+  /// int8 or uint8 if the floats that shaders write here are all such bytes.
+  DataType holds = DataType::kFloat32;
   std::shared_ptr<Constant> constant;
   size_t arena_offset = 0;
   size_t host_offset = 0;
@@ -69,7 +72,8 @@ enum class Lanes : uint8_t {
 struct Port {
   int storage = -1;
   Lanes lanes = Lanes::kScattered;
-  int buffer = 0;  ///< Operands in one storage share one.
+  int buffer = 0;               ///< Operands in one storage share one.
+  bool is_per_channel = false;  ///< Whether it is the same at all the pixels of a tile.
 };
 
 /// What a kernel's dot products multiply.
@@ -79,9 +83,16 @@ enum class Terms : uint8_t {
   kHalves,    ///< So each product is exact.
   kHalfSums,  ///< And each sum is rounded to fp16.
   kBytes,     ///< Whole numbers up to 255, whose sums are exact in a block of kExactBlock, and then in int32.
+  kPackedBytes,  ///< Bytes as they are, four in a word.
 };
 
 inline constexpr int kExactBlock = 256;
+
+/// Whether each multiply-add takes dozens of instructions.
+inline bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
+  return !arithmetic.relaxed &&
+         (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfSums && !arithmetic.half_fma);
+}
 
 struct Dispatch {
   const char* name = "";
@@ -89,10 +100,12 @@ struct Dispatch {
   int layer = -1;
   std::vector<uint32_t> constants;  ///< The kernel's own specialisation constants.
   int axes = 1;
-  int group_size = 64;  ///< A whole number of every GPU's warps, and within Vulkan's minimum.
+  int group_size = 64;  ///< At most 128, which is Vulkan's minimum.
   int shared_quads = 1;
   int64_t invocations = 0;
-  int64_t operations = 0;  ///< Roughly, where there are many for each result.
+  int results = 1;            ///< The quads that an invocation finishes.
+  int64_t multiply_adds = 0;  ///< Of its dot products.
+  int64_t operations = 0;  ///< Roughly. A kernel gives those of its loops, and `Lowering::add` adds the rest.
   Parameters parameters;
   std::vector<Port> ports = std::vector<Port>(kFirstOperand);
   Epilogue epilogue;
@@ -137,8 +150,13 @@ struct Plan {
   size_t host_bytes = 0;
 };
 
-/// Puts rounded storages in 16 bits where they are written in whole quads, and places all so that those which
-/// are never alive together share memory.
-void plan_memory(Plan& plan, const Traits& traits);
+/// How a device keeps numbers that are rounded to `type`.
+inline StorageType stored_as(StorageType type, const Arithmetic& arithmetic) {
+  return arithmetic.widening ? type : StorageType::kFloat32;
+}
+
+/// Puts fp16 numbers and bytes in elements of their own size where they are written in whole quads, and
+/// places all storages so that those which are never alive together share memory.
+void plan_memory(Plan& plan, const Traits& traits, const Arithmetic& arithmetic);
 
 }  // namespace samebit::gpu

@@ -50,6 +50,15 @@ constexpr Check kHalfChecks[] = {{"fp16 multiply-add",
                                   // A dot product is added to +0.
                                   [](Operands x) { return 0.0F + half_fma(x.a, x.b, x.c); },
                                   &Arithmetic::half_fma}};
+constexpr Check kByteChecks[] = {{"dot product of bytes",
+                                  [](Operands x) {
+                                    uint32_t sum = 0;
+                                    for (int shift = 0; shift < 32; shift += 8)
+                                      sum += (std::bit_cast<uint32_t>(x.a) >> shift & 255) *
+                                             (std::bit_cast<uint32_t>(x.b) >> shift & 255);
+                                    return static_cast<float>(sum);
+                                  },
+                                  &Arithmetic::byte_dot}};
 
 /// Every three of some special numbers, and then random ones. Those have few digits, or nearly cancel, so
 /// that many results lie at a tie or just beside one.
@@ -93,7 +102,7 @@ std::vector<Operands> hard_cases() {
 
 /// A row of results for each check.
 std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span<const Operands> cases,
-                           int64_t rows, bool in_half) {
+                           int64_t rows, Terms terms) {
   std::vector<float> operands(3 * kCases), results(rows * kCases);
   for (int64_t i = 0; i < kCases; ++i) {
     operands[i] = cases[i].a;
@@ -104,7 +113,8 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
   dispatch.parameters.count = kCases / kQuad;
   dispatch.ports[kOutput] = {0, Lanes::kAdjacent, kOutput};
   dispatch.ports[kInput] = {1, Lanes::kAdjacent, kInput};
-  dispatch.terms = in_half ? Terms::kHalfSums : Terms::kNone;
+  dispatch.terms = terms;
+  dispatch.constants = {terms == Terms::kHalfSums ? 1U : terms == Terms::kPackedBytes ? 2U : 0U};
   Plan plan{.storages = {{Storage::Kind::kExchange, DataType::kFloat32, std::ssize(results)},
                          {Storage::Kind::kExchange, DataType::kFloat32, std::ssize(operands)}},
             .inputs = {{1, operands.size() * sizeof(float)}},
@@ -113,7 +123,7 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
 
   Workspace workspace;
   void* const addresses[] = {operands.data(), results.data()};
-  load(std::move(plan), device, pipelines, {.half_fma = in_half}, workspace)
+  load(std::move(plan), device, pipelines, {.half_fma = true}, workspace)
       ->run({&addresses[0], 1}, {&addresses[1], 1}, nullptr);
   return results;
 }
@@ -156,21 +166,26 @@ void judge(const Check& check, std::span<const Operands> cases, const float* res
 Findings probe(const Device& device, Pipelines& pipelines) {
   Findings findings;
   std::vector<Operands> cases = hard_cases();
-  const auto run = [&](std::span<const Check> checks, bool in_half) {
-    const std::vector<float> results = compute(device, pipelines, cases, std::ssize(checks), in_half);
+  const auto run = [&](std::span<const Check> checks, Terms terms) {
+    const std::vector<float> results = compute(device, pipelines, cases, std::ssize(checks), terms);
     for (size_t row = 0; row < checks.size(); ++row)
       judge(checks[row], cases, &results[row * kCases], findings);
   };
-  run(kChecks, false);
+  // A driver that cannot compile an optional feature is of use all the same.
+  const auto runs = [&](std::span<const Check> checks, Terms terms) {
+    try {
+      run(checks, terms);
+      return true;
+    } catch (const Failure&) {
+      if (device.is_lost()) throw;
+      return false;
+    }
+  };
+  run(kChecks, Terms::kNone);
+  if (device.traits().has_byte_dot) runs(kByteChecks, Terms::kPackedBytes);
   if (device.traits().has_float16) {
     for (Operands& x : cases) x = {round_to_half(x.a), round_to_half(x.b), round_to_half(x.c)};
-    try {
-      run(kHalfChecks, true);
-      findings.runs_float16 = true;
-    } catch (const Failure&) {
-      // A driver that cannot compile it is of use all the same.
-      if (device.is_lost()) throw;
-    }
+    findings.runs_float16 = runs(kHalfChecks, Terms::kHalfSums);
   }
   return findings;
 }

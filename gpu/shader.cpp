@@ -1,9 +1,13 @@
 #include "gpu/shader.hpp"
 
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 namespace {
+
+/// The instructions that the copies of an epilogue may have together.
+constexpr int kMostUnrolled = 640;
 
 /// Makes a function of so many parameters call another.
 Hook redirect(const char* from, const char* to, int parameters) {
@@ -12,25 +16,31 @@ Hook redirect(const char* from, const char* to, int parameters) {
   return {from, {{to, arguments}}};
 }
 
-/// `at` has the numbers of the four elements.
-Argument read(Hook& hook, const Port& port, const Storage& storage, Argument at) {
-  const auto fetch = [&](const char* how, Argument where) {
+/// By which an element's number is shifted to give its position.
+int shift_of(const Port& port) { return port.lanes == Lanes::kAdjacent ? 2 : 0; }
+
+/// `at` has the positions of the four elements.
+Argument fetch(Hook& hook, const Port& port, const Storage& storage, Argument at) {
+  const auto words = [&](const char* how, Argument where) {
     return hook.call(text("source", port.buffer, "_", how), {where});
   };
-  const char* words = port.lanes == Lanes::kSame ? "one" : "each";
+  const char* scattered = port.lanes == Lanes::kSame ? "one" : "each";
   const bool is_adjacent = port.lanes == Lanes::kAdjacent;
   if (size_of(storage.type) == sizeof(float))
-    return hook.call("as_floats", {fetch(is_adjacent ? "quad" : words, at)});
+    return hook.call("as_floats", {words(is_adjacent ? "quad" : scattered, at)});
   const bool is_half = storage.type == DataType::kFloat16;
-  if (is_half && is_adjacent) return hook.call("widen", {fetch("pair", at)});
-  const Argument word = hook.call("shifted", {at, Argument::integer(is_half ? 1 : 2)});
   const char* as = is_half ? "as_halves" : storage.type == DataType::kInt8 ? "as_signed_bytes" : "as_bytes";
-  return hook.call(as, {fetch(is_adjacent ? "one" : words, word), at});
+  if (!is_adjacent)
+    return hook.call(as,
+                     {words(scattered, hook.call("shifted", {at, Argument::integer(is_half ? 1 : 2)})), at});
+  if (is_half) return hook.call("driver_widen", {words("pair", at)});
+  return hook.call(as, {words("one", at), hook.call("each_byte", {})});
 }
 
 const char* writer_of(const Port& port, const Storage& storage) {
   if (storage.type == DataType::kInt64) return "write_indices";
   if (storage.type == DataType::kFloat16) return "write_halves";
+  if (is_byte(storage.type)) return "write_bytes";
   return port.lanes == Lanes::kAdjacent ? "write_quad"
          : port.lanes == Lanes::kSame   ? "write_one"
                                         : "write_each";
@@ -41,16 +51,19 @@ Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
   Hook hook{"finish"};
   const Argument place = Argument::parameter(1);
   std::vector<Argument> values;
+  const std::vector<bool> is_used = dispatch.epilogue.used_nodes();
   for (const auto& [kind, function, arguments] : dispatch.epilogue.nodes) {
-    if (kind == Kind::kResult) {
+    if (kind == Kind::kResult || !is_used[values.size()]) {
       values.push_back(Argument::parameter(0));
     } else if (kind == Kind::kConstant) {
       values.push_back(hook.call("constant", {Argument::integer(arguments[0])}));
     } else if (kind == Kind::kOperand) {
       const int number = kFirstOperand + arguments[0];
       const Port& port = dispatch.ports[number];
-      const Argument at = hook.call("locate", {Argument::integer(number), place});
-      values.push_back(read(hook, port, storages[port.storage], at));
+      const Argument elements =
+          hook.call(port.is_per_channel ? "locate_channel" : "locate", {Argument::integer(number), place});
+      const Argument at = hook.call("shifted", {elements, Argument::integer(shift_of(port))});
+      values.push_back(fetch(hook, port, storages[port.storage], at));
     } else {
       std::vector<Argument> given(arguments.size());
       for (size_t i = 0; i < given.size(); ++i) given[i] = values[arguments[i]];
@@ -75,15 +88,21 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
   const auto swap = [&](bool wanted, const char* from, const char* to, int parameters = 1) {
     if (wanted) shader.hooks.push_back(redirect(from, to, parameters));
   };
-  swap(arithmetic.fma || !traits.is_cpu, "fused", arithmetic.fma ? "driver_fma" : "branching_fma", 3);
+  swap(arithmetic.fma || !traits.is_cpu, "fused", arithmetic.fma ? "driver_fma" : "compact_fma", 3);
+  swap(arithmetic.fma, "fused_in_bounds", "driver_fma", 3);
+  swap(arithmetic.fma, "whole_fma", "driver_whole_fma", 3);
   swap(arithmetic.narrowing, "narrow", "driver_narrow");
-  swap(arithmetic.widening, "widen", "driver_widen");
-  swap((terms == Terms::kHalves || terms == Terms::kBytes) && !arithmetic.fma, "multiply_add",
-       "multiply_then_add", 3);
-  if (terms == Terms::kHalfSums && arithmetic.half_fma) {
-    shader.native_half = true;
-  } else {
-    swap(terms == Terms::kHalfSums && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
+  switch (terms) {
+    case Terms::kNone: break;
+    case Terms::kFloats: swap(!arithmetic.fma && !traits.is_cpu, "multiply_add", "branching_fma", 3); break;
+    case Terms::kHalves:
+    case Terms::kBytes: swap(!arithmetic.fma, "multiply_add", "multiply_then_add", 3); break;
+    case Terms::kHalfSums:
+      swap(arithmetic.half_fma, "add_terms", "add_half_terms", 3);
+      swap(arithmetic.half_fma, "value_of", "value_of_halves");
+      swap(!arithmetic.half_fma && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
+      break;
+    case Terms::kPackedBytes: swap(true, "byte_dot", "driver_byte_dot", 2); break;
   }
 
   const bool relaxed = arithmetic.relaxed;
@@ -104,27 +123,38 @@ void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const 
 
 Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, const Traits& traits,
                  const Arithmetic& arithmetic) {
-  Shader shader{
-      .is_exact = !arithmetic.relaxed,
-      .constants = {{kGroupSizeId, dispatch.group_size},
-                    {kAxesId, dispatch.axes},
-                    {kSharedQuadsId, dispatch.shared_quads},
-                    {kBlockedId, dispatch.terms == Terms::kHalfSums || dispatch.terms == Terms::kBytes},
-                    {kWholeId, dispatch.terms == Terms::kBytes}},
-      .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
+  const Terms terms = dispatch.terms;
+  const bool has_long_epilogue =
+      dispatch.results > 1 && dispatch.results * kQuad * dispatch.epilogue.cost(arithmetic) > kMostUnrolled;
+  Shader shader{.is_exact = !arithmetic.relaxed,
+                .constants = {{kGroupSizeId, dispatch.group_size},
+                              {kAxesId, dispatch.axes},
+                              {kSharedQuadsId, dispatch.shared_quads},
+                              {kBlockedId, terms == Terms::kHalfSums || terms == Terms::kBytes},
+                              {kWholeId, terms == Terms::kBytes || terms == Terms::kPackedBytes},
+                              {kInputShiftId, shift_of(dispatch.ports[kInput])},
+                              {kWeightsShiftId, shift_of(dispatch.ports[kWeights])},
+                              {kUnrollsEpilogueId, !has_long_epilogue}},
+                .hooks = {redirect("kernel", function_of(dispatch.kernel), 0)}};
   uint32_t id = kIdsPerKernel * static_cast<uint32_t>(dispatch.kernel);
   for (const uint32_t value : dispatch.constants) shader.constants.emplace_back(id++, value);
   for (const int number : {kInput, kWeights}) {
     const Port& port = dispatch.ports[number];
     if (port.storage < 0) continue;
-    Hook& hook = shader.hooks.emplace_back(Hook{number == kInput ? "read_input" : "read_weights"});
-    read(hook, port, storages[port.storage], Argument::parameter(0));
+    Hook& hook = shader.hooks.emplace_back(Hook{number == kInput ? "fetch_input" : "fetch_weights"});
+    fetch(hook, port, storages[port.storage], Argument::parameter(0));
+  }
+  if (const Port& input = dispatch.ports[kInput]; terms == Terms::kPackedBytes &&
+                                                  input.lanes == Lanes::kAdjacent &&
+                                                  is_byte(storages[input.storage].type)) {
+    Hook& hook = shader.hooks.emplace_back(Hook{"fetch_input_bytes"});
+    hook.call("first_word", {hook.call("source1_one", {Argument::parameter(0)})});
   }
   shader.hooks.push_back(finish_of(dispatch, storages));
   if (dispatch.combine) shader.hooks.push_back(redirect("combine", dispatch.combine, 2));
-  if (dispatch.terms == Terms::kHalfSums && dispatch.half_totals)
+  if (terms == Terms::kHalfSums && dispatch.half_totals)
     shader.hooks.push_back(redirect("as_total", "round_to_half", 1));
-  choose_arithmetic(shader, dispatch.terms, traits, arithmetic);
+  choose_arithmetic(shader, terms, traits, arithmetic);
   return shader;
 }
 

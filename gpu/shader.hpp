@@ -7,7 +7,6 @@ namespace samebit::gpu {
 
 /// All that a pipeline is compiled from. It holds no extent or stride, so layers and input shapes share them.
 struct Shader {
-  bool native_half = false;
   bool is_exact = true;
   std::vector<std::pair<uint32_t, uint32_t>> constants;  ///< Ids and values.
   std::vector<Hook> hooks;

@@ -1,10 +1,9 @@
 #include "gpu/lower/product.hpp"
+#include "gpu/lower/tiles.hpp"
 
 namespace samebit::gpu {
 namespace {
 
-/// The depthwise shader unrolls a row of taps, and reads all that lies between them.
-constexpr int64_t kMostDepthwiseTaps = 9, kMostDepthwiseStride = 2;
 /// Each phase of a transposed convolution is a dispatch.
 constexpr int64_t kMostPhases = 256;
 
@@ -17,7 +16,7 @@ struct Convolution {
   ConvBlocks blocks;
   int64_t variant;
   /// Gives the weights the axes group, y, x, depth and filter.
-  std::function<View(const View&)> arrange;
+  Arrange arrange;
 };
 
 void add_depthwise(Lowering& lowering, const Convolution& conv) {
@@ -28,16 +27,14 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
   Shape batch;
   Dispatch dispatch = lowering.start("depthwise", Kernel::kDepthwise, target, input,
                                      *taps.reshaped({1, 1, y.taps * x.taps, groups}), 4, batch);
-  dispatch.terms = terms_of(lowering.layer());
-  dispatch.operations = target.view.shape.count() * y.taps * x.taps *
-                        operations_per_term(dispatch.terms, lowering.arithmetic());
-  const bool shares = x.dilation > 0 && !is_emulated(dispatch.terms, lowering.arithmetic());
-  const int64_t pixels = !shares || x.output < 3 * x.dilation                      ? 1
-                         : lowering.traits().is_cpu && x.output >= 16 * x.dilation ? 8
-                                                                                   : 4;
+  dispatch.terms = terms_of(lowering);
+  dispatch.multiply_adds = target.view.shape.count() * y.taps * x.taps;
+  const auto [pixels, unrolled_taps] = choose_run(lowering.traits(), lowering.arithmetic(), dispatch.terms, x,
+                                                  target.view.shape.count() / kQuad);
   const int64_t spacing = pixels == 1 ? 1 : x.dilation;
-  dispatch.constants = {static_cast<uint32_t>(pixels), static_cast<uint32_t>(x.taps),
+  dispatch.constants = {static_cast<uint32_t>(pixels), static_cast<uint32_t>(unrolled_taps),
                         static_cast<uint32_t>(pixels == 1 ? 1 : x.stride)};
+  set_tile(dispatch, pixels);
   set_window(dispatch, y, x);
   set_sizes(dispatch, 12, {1, blocks.taps});
   lowering.add(std::move(dispatch),
@@ -47,9 +44,7 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
 void add_convolution(Lowering& lowering, const char* name, const Convolution& conv) {
   const int64_t groups = conv.groups, depth = conv.input.shape[3] / groups,
                 filters = conv.target.view.shape[3] / groups;
-  if (depth == 1 && filters == 1 && conv.x.taps <= kMostDepthwiseTaps &&
-      conv.x.stride <= kMostDepthwiseStride)
-    return add_depthwise(lowering, conv);
+  if (depth == 1 && filters == 1) return add_depthwise(lowering, conv);
 
   // Image, group, y, x and channel.
   const auto by_groups = [&](const View& view) {
@@ -59,12 +54,13 @@ void add_convolution(Lowering& lowering, const char* name, const Convolution& co
     split.strides[1] *= split.shape[4];
     return split;
   };
-  const Shape matrices{conv.input.shape[0], groups, conv.y.taps * conv.x.taps, depth, filters};
-  const View weights =
-      lowering.weights(1, conv.variant, conv.arrange).reshaped(matrices.part(1, 5))->broadcast_to(matrices);
+  const View arranged = weights_of(lowering, conv.variant, conv.arrange);
+  const Shape matrices{conv.input.shape[0], groups, conv.y.taps * conv.x.taps, arranged.shape[3],
+                       arranged.shape[4]};
+  const View weights = arranged.reshaped(matrices.part(1, 5))->broadcast_to(matrices);
   add_product(lowering, name,
               {conv.target.transformed(by_groups), by_groups(conv.input), weights, conv.y, conv.x,
-               terms_of(lowering.layer()), conv.blocks});
+               terms_of(lowering), conv.blocks});
 }
 
 /// Splits the first axis of dense weights into groups, and gives them two spatial axes.
@@ -73,7 +69,7 @@ View by_groups(const View& weights, int64_t groups, const Axis& y, const Axis& x
 }
 
 Target open_result(Lowering& lowering) {
-  return product_result(lowering, terms_of(lowering.layer()), innermost(lowering.result_shape().rank(), 1),
+  return product_result(lowering, terms_of(lowering), innermost(lowering.result_shape().rank(), 1),
                         bias_of(lowering));
 }
 

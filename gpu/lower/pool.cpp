@@ -17,6 +17,7 @@ View lower(Lowering& lowering, const op::Pool& pool) {
   const bool is_max = pool.kind == op::PoolKind::Max;
   if (is_max) dispatch.combine = "maximum";
   dispatch.constants = {pool.kind == op::PoolKind::Average};
+  dispatch.operations = checked_multiply(target.view.shape.count(), y.taps * x.taps * kOperationsPerRead);
   set_window(dispatch, y, x);
   const int last = window.input.rank() - 1;
   set_sizes(dispatch, 12,

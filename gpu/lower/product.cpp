@@ -1,23 +1,12 @@
 #include "gpu/lower/product.hpp"
 
-#include "runtime/primitives/int8.hpp"
+#include "gpu/lower/tiles.hpp"
+
 namespace samebit::gpu {
 namespace {
 
-/// The accumulators that one invocation keeps in registers: rows by quads of columns.
-struct Tile {
-  int64_t rows, quads;
-  bool uses_shared_memory = false;
-};
-
-/// A work group that reads through shared memory, in invocations. With its tile, it shares 16 kB, which is
-/// Vulkan's minimum.
-constexpr int kAcross = 8, kDown = 16;
-/// Fewer invocations leave most of even a small GPU idle.
-constexpr int64_t kFewInvocations = 4096;
-
-/// So few multiply-adds take a software driver far less time than compiling a large tile does.
-constexpr int64_t kLittleWork = 1 << 19;
+/// With less depth, most of each word would be empty.
+constexpr int64_t kLeastPackedDepth = 3;
 
 /// An optional input that has one element or one for each channel, in the shape of a product's input or
 /// result.
@@ -34,26 +23,34 @@ int64_t step_of(int64_t depth, Terms terms, int64_t block) {
   return std::min<int64_t>(depth, kQuad);
 }
 
-Tile choose_tile(const Lowering& lowering, Terms terms, int64_t batch, int64_t rows, int64_t quads,
-                 int64_t depth, int64_t work) {
-  const Traits& traits = lowering.traits();
-  if (is_emulated(terms, lowering.arithmetic())) return {std::min<int64_t>(rows, 2), 1};
-  // Reads are all that costs there, and a larger tile has fewer for each multiply-add.
-  if (traits.is_cpu) return {rows < 16 ? 1 : work < kLittleWork ? 2 : 8, quads == 1 || quads == 3 ? 1 : 2};
+/// Whether it has one tap, which is never in the padding.
+bool is_plain(const Axis& axis) {
+  return axis.taps == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input;
+}
 
-  // 32 sums leave room for the operands in the 64 registers that a Mali thread has.
-  const auto invocations = [&](const Tile& tile) {
-    return batch * divide_up(rows, tile.rows) * divide_up(quads, tile.quads);
+/// Where the pixels of a 1×1 convolution are evenly spaced, it is a product with one row of them, which tiles
+/// cover with less waste.
+Product in_one_row(const Product& product) {
+  const auto keeps_pixels = [](const Axis& axis) {
+    return is_plain(axis) && axis.stride == 1 && axis.input == axis.output;
   };
-  const Tile shared{4, 2, true};
-  const bool fills_groups =
-      rows >= kDown * shared.rows && 4 * quads >= 3 * round_up(quads, kAcross * shared.quads);
-  if (traits.has_local_memory && fills_groups && depth >= 4 * kQuad) return shared;
-  for (const Tile tile : {Tile{4, 2}, Tile{4, 1}, Tile{2, 1}}) {
-    if (rows >= tile.rows && (quads % tile.quads == 0 || quads > 4) && invocations(tile) >= kFewInvocations)
-      return tile;
-  }
-  return {1, 1};
+  bool is_even = keeps_pixels(product.y) && keeps_pixels(product.x);
+  const auto flatten = [&](const View& view) {
+    Shape shape = view.shape;
+    shape[view.rank() - 2] *= std::exchange(shape[view.rank() - 3], 1);
+    const std::optional<View> flat = view.reshaped(shape);
+    is_even = is_even && flat;
+    return flat.value_or(view);
+  };
+  const int64_t pixels = product.y.output * product.x.output;
+  const Product flat{product.target.transformed(flatten),
+                     flatten(product.input),
+                     product.weights,
+                     {},
+                     {pixels, pixels},
+                     product.terms,
+                     product.blocks};
+  return is_even ? flat : product;
 }
 
 }  // namespace
@@ -62,8 +59,15 @@ int block_of(const Layer& layer) {
   return computes_in_integers(layer.precision) ? kExactBlock : std::max(half_block(layer), 1);
 }
 
-Terms terms_of(const Layer& layer) {
-  if (computes_in_integers(layer.precision)) return Terms::kBytes;
+Terms terms_of(const Lowering& lowering) {
+  const Layer& layer = lowering.layer();
+  if (computes_in_integers(layer.precision)) {
+    const WeightLayout layout(layer.primitive, lowering.input_fact(Int8Inputs::kWeights).shape);
+    if (lowering.arithmetic().byte_dot && layout.depth >= kLeastPackedDepth &&
+        lowering.is_fixed(Int8Inputs::kDataZero))
+      return Terms::kPackedBytes;
+    return layout.terms() > kExactBlock ? Terms::kBytes : Terms::kHalves;
+  }
   switch (storage_type(layer.precision)) {
     case StorageType::kFloat32: return Terms::kFloats;
     case StorageType::kFloat16: return half_block(layer) > 0 ? Terms::kHalfSums : Terms::kHalves;
@@ -71,19 +75,17 @@ Terms terms_of(const Layer& layer) {
   __builtin_unreachable();
 }
 
-bool is_emulated(Terms terms, const Arithmetic& arithmetic) {
-  return !arithmetic.relaxed &&
-         (terms == Terms::kFloats ? !arithmetic.fma : terms == Terms::kHalfSums && !arithmetic.half_fma);
-}
-
 bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth) {
-  const Terms terms = terms_of(lowering.layer());
-  if (terms == Terms::kBytes && (taps > kExactBlock || !lowering.has_fixed_int8_weights() ||
-                                 lowering.input(Int8Inputs::kScale) == kAbsent))
-    return false;
+  const Terms terms = terms_of(lowering);
+  const bool suits_int8 = taps <= kExactBlock && lowering.input_fact(Int8Inputs::kWeights).is_constant() &&
+                          lowering.is_fixed(Int8Inputs::kWeightZero) &&
+                          lowering.input(Int8Inputs::kScale) != kAbsent;
+  if (computes_in_integers(lowering.layer().precision) && !suits_int8) return false;
   const int64_t step = step_of(depth, terms, half_block(lowering.layer()));
-  // Leaving a loop counts as a round.
-  return taps * (divide_up(depth, step) * (is_emulated(terms, lowering.arithmetic()) ? step + 2 : 1) + 2) <=
+  // Leaving a loop counts as a round, and a tap may end in a few steps that each have a loop.
+  const int64_t rest = is_emulated(terms, lowering.arithmetic()) ? 2 : 3 + kMostSteps * (step + 2);
+  return taps *
+             (divide_up(depth, step) * (is_emulated(terms, lowering.arithmetic()) ? step + 2 : 1) + rest) <=
          kMostRounds;
 }
 
@@ -96,13 +98,21 @@ Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilo
 }
 
 View factors_of(Lowering& lowering, int axis) {
-  if (lowering.input(Int8Inputs::kDataZero) == kAbsent) return lowering.read_in_quads(0, axis);
+  if (lowering.input(Int8Inputs::kDataZero) == kAbsent || terms_of(lowering) == Terms::kPackedBytes)
+    return lowering.read_in_quads(0, axis);
   const View data = lowering.read(0);
-  Target centered{lowering.temporary(data.shape, innermost(data.rank(), axis), Padded::kYes)};
+  // fp16 holds the difference of any two bytes.
+  Target centered{lowering.temporary(data.shape, innermost(data.rank(), axis), Padded::kYes,
+                                     stored_as(StorageType::kFloat16, lowering.arithmetic()))};
   centered.epilogue.then(
       "op_subtract", {centered.epilogue.operand(by_channel(lowering, Int8Inputs::kDataZero, data.shape))});
   lowering.map("widen", centered, data);
   return centered.view;
+}
+
+View weights_of(Lowering& lowering, int64_t variant, const Arrange& arrange) {
+  return terms_of(lowering) == Terms::kPackedBytes ? packed_byte_weights(lowering, variant, arrange)
+                                                   : lowering.weights(1, variant, arrange);
 }
 
 Epilogue bias_of(Lowering& lowering) {
@@ -117,36 +127,34 @@ Epilogue bias_of(Lowering& lowering) {
 }
 
 void add_product(Lowering& lowering, const char* name, const Product& product) {
-  const auto& [target, input, weights, y, x, terms, blocks] = product;
+  const auto [target, input, weights, y, x, terms, blocks] = in_one_row(product);
   Shape grid;
   Dispatch dispatch = lowering.start(name, Kernel::kProduct, target, input, weights, 3, grid);
   const int64_t depth = input.shape[input.rank() - 1];
   const int64_t step = step_of(depth, terms, blocks.channels);
   if (step == 1) dispatch.ports[kInput].lanes = Lanes::kSame;
-  const int64_t rows = y.output * x.output;
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
-  const int64_t work = checked_multiply(grid.count() * rows * quads * kQuad, depth * y.taps * x.taps);
-  const Tile tile = choose_tile(lowering, terms, grid.count(), rows, quads, step == kQuad ? depth : 0, work);
-  dispatch.operations = work * operations_per_term(terms, lowering.arithmetic());
-  const auto is_plain = [](const Axis& axis) {
-    return axis.taps == 1 && axis.pad == 0 && (axis.output - 1) * axis.stride < axis.input;
-  };
-
   dispatch.terms = terms;
-  dispatch.constants = {static_cast<uint32_t>(tile.rows),
-                        static_cast<uint32_t>(tile.quads),
-                        static_cast<uint32_t>(step),
-                        depth % step != 0,
-                        !is_plain(y) || !is_plain(x),
-                        tile.uses_shared_memory,
-                        !is_emulated(terms, lowering.arithmetic())};
+  dispatch.multiply_adds = checked_multiply(target.view.shape.count(), depth * y.taps * x.taps);
+  const Tile tile = choose_tile(lowering.traits(), lowering.arithmetic(),
+                                {terms, grid.count() * y.output, x.output, quads, depth, step,
+                                 blocks.channels, dispatch.multiply_adds});
+
+  const bool has_rest = tile.steps == 0 || depth % (tile.steps * step) != 0;
+  dispatch.constants = {static_cast<uint32_t>(tile.rows), static_cast<uint32_t>(tile.quads), tile.is_staged,
+                        static_cast<uint32_t>(step),      static_cast<uint32_t>(tile.steps), has_rest,
+                        !is_plain(y) || !is_plain(x),     terms == Terms::kPackedBytes};
+  set_tile(dispatch, tile.rows * tile.quads);
   set_window(dispatch, y, x);
-  set_sizes(dispatch, 12, {depth, blocks.taps, blocks.channels, step});
-  dispatch.parameters.divisors[0] = Divisor::of(x.output);
+  const bool is_signed = lowering.input_fact(0).type == DataType::kInt8;
+  set_sizes(dispatch, 12,
+            {depth, blocks.taps, blocks.channels, is_signed ? std::bit_cast<int32_t>(0x80808080U) : 0});
+  const int64_t tiles_in_row = divide_up(x.output, tile.rows);
+  dispatch.parameters.divisors[0] = Divisor::of(tiles_in_row);
   grid.push_back(1);
-  grid.push_back(divide_up(rows, tile.rows * (tile.uses_shared_memory ? kDown : 1)));
-  grid.push_back(divide_up(quads, tile.quads * (tile.uses_shared_memory ? kAcross : 1)));
-  if (tile.uses_shared_memory) {
+  grid.push_back(divide_up(y.output * tiles_in_row, tile.is_staged ? kDown : 1));
+  grid.push_back(divide_up(quads, tile.quads * (tile.is_staged ? kAcross : 1)));
+  if (tile.is_staged) {
     dispatch.group_size = kDown * kAcross;
     dispatch.shared_quads = static_cast<int>(tile.rows * kDown + kQuad * kAcross * tile.quads) * kAcross;
     dispatch.invocations = grid.count() * dispatch.group_size;
@@ -162,10 +170,9 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
   if (rank >= kGridAxes || !fits_shader_loop(lowering, 1, depth)) return {};
   const View left = factors_of(lowering, left_rank - 1);
   const View right = lowering.input_fact(1).is_constant()
-                         ? lowering.weights(1, 0, [](const View& view) { return view; })
+                         ? weights_of(lowering, 0, [](const View& view) { return view; })
                          : lowering.read_in_quads(1, right_rank - 1);
-  const Target target =
-      product_result(lowering, terms_of(lowering.layer()), row_major(rank), bias_of(lowering));
+  const Target target = product_result(lowering, terms_of(lowering), row_major(rank), bias_of(lowering));
 
   // Each matrix is an image of one row.
   const auto as_images = [&](const View& view) {
@@ -181,7 +188,7 @@ View lower(Lowering& lowering, const op::MatMul& /*product*/) {
                as_images(right),
                {},
                {rows, rows},
-               terms_of(lowering.layer()),
+               terms_of(lowering),
                {1, block_of(lowering.layer())}});
   return target.view;
 }

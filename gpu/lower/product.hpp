@@ -16,22 +16,20 @@ struct Product {
 
 void add_product(Lowering& lowering, const char* name, const Product& product);
 
-Terms terms_of(const Layer& layer);
+/// Of the layer that is being lowered.
+Terms terms_of(const Lowering& lowering);
 /// The length of the blocks, for the terms that have them.
 int block_of(const Layer& layer);
-/// Whether each multiply-add takes dozens of instructions, so that a large tile would only lengthen the
-/// shader.
-bool is_emulated(Terms terms, const Arithmetic& arithmetic);
-inline int64_t operations_per_term(Terms terms, const Arithmetic& arithmetic) {
-  return is_emulated(terms, arithmetic) ? 32 : 1;
-}
 /// Whether a dot product over so many taps and channels ends within kMostRounds. In int8 the shaders
 /// also need constant weights, a scale, and a window that one block can hold.
 bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth);
 /// As Lowering::result.
 Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilogue head);
-/// The layer's first input in quads along `axis`, and in int8 minus its zero points.
+/// The layer's first input in quads along `axis`, and minus its zero points unless the terms are packed.
 View factors_of(Lowering& lowering, int axis);
+/// The layer's second input, as the product's kernel reads it. `arrange` ends in the axes depth and column.
+View weights_of(Lowering& lowering, int64_t variant, const Arrange& arrange);
+View packed_byte_weights(Lowering& lowering, int64_t variant, const Arrange& arrange);
 
 /// Adds the layer's bias, or else +0, after the scale of int8. Either way no result is -0.
 Epilogue bias_of(Lowering& lowering);

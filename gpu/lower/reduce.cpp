@@ -44,6 +44,7 @@ Dispatch start_lines(Lowering& lowering, const char* name, Kernel kernel, const 
   Dispatch dispatch =
       lowering.start(name, kernel, target.transformed(in_order), in_order(lines.first), {}, 0, grid);
   for (const int64_t stride : lines.strides) also_step(dispatch.ports[kInput], stride);
+  dispatch.operations = grid.count() * lines.extents.count() * kOperationsPerRead;
   grid = in_quads(grid);
   return dispatch;
 }
@@ -59,11 +60,17 @@ void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const 
   const bool is_product = kind == ReduceKind::Product;
   const int64_t length = lines.extents.count();
   const int64_t block = is_product ? length : kSumBlock, blocks = divide_up(length, block);
-  const bool has_teams = !is_product && !lowering.traits().is_cpu && length >= 2 * kSumLanes &&
-                         blocks * grid.count() < kFewReductions;
+  // Only a sum depends on its order. Sixteen lanes of quads are more than a small GPU has registers for.
+  const bool is_sum = kind == ReduceKind::Sum || kind == ReduceKind::Mean;
+  const bool is_crowded =
+      is_sum && length > kSumLanes / 2 && lowering.traits().family.depthwise < kSumLanes * kQuad;
+  const bool is_idle = !is_product && length >= 2 * kSumLanes && blocks * grid.count() < kFewReductions;
+  const bool has_teams = !lowering.traits().is_cpu && (is_crowded || is_idle);
   // Lanes that get no element change nothing.
   const auto lanes = static_cast<uint32_t>(
-      is_product || has_teams ? 1 : std::min(kSumLanes, int64_t{1} << std::bit_width<uint64_t>(length - 1)));
+      is_product || has_teams
+          ? 1
+          : std::min(is_sum ? kSumLanes : kQuad, int64_t{1} << std::bit_width<uint64_t>(length - 1)));
   const uint32_t team = has_teams ? kSumLanes : 1;
   dispatch.constants = {lanes, team};
   if (has_teams) dispatch.shared_quads = dispatch.group_size;

@@ -1,6 +1,7 @@
 // The primitives whose outputs read inputs that a table names: Resize, Pad, and Gather at known indices.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "gpu/lowering.hpp"
@@ -96,7 +97,16 @@ void interpolate(Lowering& lowering, const Target& target, const View& input,
       start_with_table(lowering, "resize", Kernel::kResize, target, input,
                        last == x ? Shape{y, -1, x} : Shape{y, x, last == y ? -1 : last}, table, grid);
   if (last == x) dispatch.ports[kInput].lanes = Lanes::kScattered;
-  dispatch.constants = {y >= 0, last == x, y_pairs == 1 && x_pairs == 1};
+  // An fp16 number has 11 digits, which leaves a float 13 for its weight.
+  const auto is_short = [](float weight) {
+    return (std::bit_cast<uint32_t>(weight) & 0x7FF) == 0 && (weight == 0 || std::fabs(weight) > 0x1p-64F);
+  };
+  const bool is_emulated = !lowering.arithmetic().fma;
+  const bool is_exact = is_emulated && lowering.storage_type_of(input) == StorageType::kFloat16 &&
+                        std::ranges::all_of(taps[x].weight, is_short);
+  dispatch.constants = {y >= 0, last == x, y_pairs == 1 && x_pairs == 1, is_exact};
+  dispatch.operations =
+      target.view.shape.count() * 4 * y_pairs * x_pairs * (is_emulated ? kEmulationCost : kOperationsPerRead);
   set_sizes(dispatch, 0, {y_start, 0, y_pairs, x_pairs});
   lowering.add(std::move(dispatch), grid);
 }

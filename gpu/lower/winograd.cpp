@@ -5,7 +5,9 @@
 namespace samebit::gpu {
 namespace {
 
-constexpr int64_t kPositions = 36;
+constexpr int kLines = 6, kPositions = kLines * kLines;
+/// As in shaders/winograd.comp, where an invocation transforms two lines of a cell.
+constexpr int kCellsInGroup = 16, kTransformOperations = 24;
 /// A large image is transformed a part at a time, in about so many floats.
 constexpr int64_t kPartFloats = 8 << 20;
 
@@ -58,9 +60,14 @@ View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
       const int64_t quads = divide_up(channels, kQuad);
       dispatch.constants = {of_input, is_unrolled};
       dispatch.parameters.lanes = static_cast<int32_t>(channels);
-      dispatch.invocations = tiles * quads;
+      dispatch.group_size = kLines * kCellsInGroup;
+      dispatch.shared_quads = kPositions * kCellsInGroup;
+      dispatch.invocations = divide_up(tiles * quads, kCellsInGroup) * dispatch.group_size;
+      dispatch.operations =
+          dispatch.invocations * kQuad * kTransformOperations * (is_unrolled ? 1 : kEmulationCost);
+      if (!of_input) set_tile(dispatch, 4);
       set_window(dispatch, y, x);
-      set_sizes(dispatch, 12, {first * quads, tiles * quads, 6});
+      set_sizes(dispatch, 12, {first * quads, tiles * quads});
       Shape grid = tiling;
       grid.push_back(quads);
       lowering.add(std::move(dispatch), grid);

@@ -107,23 +107,60 @@ vec4 scaled_fma(const vec4 a, const vec4 b, const vec4 c) {
   return mix(a * b + c, result, both(is_ordinary(a), is_ordinary(b)));
 }
 
-bool is_moderate(const vec4 x, const int least, const int most) {
-  const uvec4 above_least = uvec4(size_bits(x) - ((least + 127) << 23));
-  return all(either(lessThan(above_least, uvec4((most - least) << 23)), is_zero(x)));
+// The same in a quarter of the operations, if nothing overflows and whatever underflows is too small to matter.
+vec4 bounded_fma(const vec4 a, const vec4 b, const vec4 c) {
+  const Addends terms = addends_of(a, b, c);
+  return mix(terms.large + terms.small, terms.large, is_zero(terms.small));
 }
 
-// The same in a third of the operations, for a device that skips a branch which no lane takes.
+// Whether each lane is zero, or has a magnitude from 2^least to below 2^most. A NaN may pass.
+bool is_moderate(const vec4 x, const int least, const int most) {
+  const uvec4 keys = uvec4(bits_of(x) << 1) - 1u;  // Zeros wrap round to the largest.
+  const vec4 size = abs(x);
+  return min(min(keys.x, keys.y), min(keys.z, keys.w)) >= (uint(least + 127) << 24) - 1u &&
+         max(max(size.x, size.y), max(size.z, size.w)) < TWO_TO(most);
+}
+
+// Within these bounds every intermediate of `bounded_fma` is a multiple of the least normal number.
+bool are_moderate(const vec4 a, const vec4 b, const vec4 c) {
+  return all(bvec3(is_moderate(a, -40, 60), is_moderate(b, -40, 60), is_moderate(c, -103, 120)));
+}
+
+// For a device that skips a branch which no lane takes.
 vec4 branching_fma(const vec4 a, const vec4 b, const vec4 c) {
-  // Within these bounds every intermediate is a multiple of the least normal number.
-  if (is_moderate(a, -40, 60) && is_moderate(b, -40, 60) && is_moderate(c, -103, 120)) {
-    const Addends terms = addends_of(a, b, c);
-    return mix(terms.large + terms.small, terms.large, is_zero(terms.small));
-  }
+  if (are_moderate(a, b, c)) return bounded_fma(a, b, c);
   return scaled_fma(a, b, c);
 }
 
+// The same in less than half the code and fewer registers, since the rare case takes one lane at a time.
+vec4 compact_fma(const vec4 a, const vec4 b, const vec4 c) {
+  if (are_moderate(a, b, c)) return bounded_fma(a, b, c);
+  vec4 x = a, y = b, z = c;
+  for (int lane = 0; lane < rounds(4, false); ++lane) {
+    z = vec4(z.yzw, scaled_fma(x.xxxx, y.xxxx, z.xxxx).x);
+    x = x.yzwx;
+    y = y.yzwx;
+  }
+  return z;
+}
+
 vec4 driver_fma(const vec4 a, const vec4 b, const vec4 c) { return fma(a, b, c); }
-vec4 fused(const vec4 a, const vec4 b, const vec4 c) { return scaled_fma(a, b, c); }
+// Where the product is exact, as that of two fp16 numbers is, this too is a fused multiply-add.
+vec4 multiply_then_add(const vec4 a, const vec4 b, const vec4 c) { return a * b + c; }
+
+vec4 fused(const vec4 a, const vec4 b, const vec4 c) { return scaled_fma(a, b, c); }  // hook
+// For operands that are known to suit `bounded_fma`.
+vec4 fused_in_bounds(const vec4 a, const vec4 b, const vec4 c) { return bounded_fma(a, b, c); }  // hook
+
+// The whole number nearest to fused(a, b, c), with a zero of either sign. Only near a tie can a second rounding
+// change it.
+vec4 whole_fma(const vec4 a, const vec4 b, const vec4 c) {
+  const vec4 product = a * b, sum = product + c, whole = roundEven(sum);
+  const vec4 doubt = (abs(product) + abs(sum)) * TWO_TO(-22);
+  if (all(below(abs(sum - whole) + doubt, 0.5))) return whole;
+  return roundEven(fused(a, b, c));
+}
+vec4 driver_whole_fma(const vec4 a, const vec4 b, const vec4 c) { return roundEven(fma(a, b, c)); }
 
 // Vulkan lets division and square root be a few units off, so they only start an exact integer computation.
 // Its remainders are small, so it does not matter that their terms wrap.

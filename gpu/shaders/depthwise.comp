@@ -3,48 +3,57 @@
 // The grid's axes are image, y, run of pixels, place within the dilation, and quad of channels.
 
 layout(constant_id = 20) const int kPixels = 4;
-layout(constant_id = 21) const int kTaps = 3;    // Along x,
-layout(constant_id = 22) const int kStride = 1;  // as is this.
+layout(constant_id = 21) const int kTaps = 3;    // Of a row, or 1 if a loop takes them in turn.
+layout(constant_id = 22) const int kStride = 1;  // Along x.
 
 const int kSpan = (kPixels - 1) * kStride + kTaps;
 
-void depthwise_kernel() {
-  const int block_taps = sizes[3].y;
-  const ivec2 input_extent = input_size, tap_step = dilation;
-  const ivec4 input_strides = ports[kInput].inner;
-  const int tap_rows = taps.x, tap_stride = ports[kWeights].inner.z;
+// The first of its outputs.
+Place run_at(const int index) {
+  const Place cell = quad_at(index);
+  return Place(ivec4(0), ivec4(cell.outer.w, cell.inner.x, cell.inner.y * kPixels * grid[6].value + cell.inner.z, cell.inner.w),
+               cell.lanes);
+}
 
-  const Place cell = quad_at(invocation_index());
-  const int image = cell.outer.w, y = cell.inner.x, channel = cell.inner.w;
-  const int spacing = grid[6].value, first_x = cell.inner.y * kPixels * spacing + cell.inner.z;
-  const ivec2 corner = ivec2(y, first_x) * stride - pad;
-  const ivec4 source = locate(kInput, Place(ivec4(0), ivec4(image, 0, 0, channel), cell.lanes));
-  const ivec4 weights = locate(kWeights, Place(ivec4(0), ivec4(0, 0, 0, channel), cell.lanes));
+void depthwise_kernel() {
+  const Place run = run_at(invocation_index());
+  const ivec2 corner = run.inner.yz * stride - pad;
+  const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
+  const ivec4 source = locate_channel(kInput, run) >> kInputShift;
+  ivec4 weights = locate(kWeights, Place(ivec4(0), ivec4(0, 0, 0, run.inner.w), run.lanes)) >> kWeightsShift;
+  const int block_taps = sizes[3].y, tap_step = ports[kWeights].inner.z >> kWeightsShift;
 
   Accumulator sums[kPixels];
   [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = empty_sum();
-  int next_block = 0;
-  for (int row = 0; row < tap_rows; ++row) {
+  ivec2 tap = ivec2(0);
+  for (int number = 0, next_block = 0; tap.x < taps.x; number += kTaps) {
+    const ivec2 first = corner + tap * dilation;
+    const int start = first.x * pixel_strides.x + first.y * pixel_strides.y, step = dilation.y * pixel_strides.y;
     vec4 x[kSpan];
     [[unroll]] for (int i = 0; i < kSpan; ++i) {
-      const ivec2 at = corner + ivec2(row, i) * tap_step;
-      const bool inside = all(lessThan(uvec2(at), uvec2(input_extent)));
-      const int offset = inside ? at.x * input_strides.y + at.y * input_strides.z : 0;
-      x[i] = mix(vec4(0), read_input(source + offset), bvec4(inside));
+      const bool inside = is_inside(first + ivec2(0, i * dilation.y));
+      x[i] = mix(vec4(0), fetch_input(source + (inside ? start + i * step : 0)), bvec4(inside));
     }
     [[unroll]] for (int t = 0; t < kTaps; ++t) {
-      if (kBlocked && row * kTaps + t == next_block) {
+      if (kBlocked && number + t == next_block) {
         [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = block_ended(sums[p]);
         next_block += block_taps;
       }
-      const vec4 w = read_weights(weights + (row * kTaps + t) * tap_stride);
+      const vec4 w = fetch_weights(weights);
+      weights += tap_step;
       [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = extended(sums[p], x[p * kStride + t], w);
     }
+    tap = kTaps == 1 && tap.y + 1 < taps.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);
   }
 
-  [[unroll]] for (int p = 0; p < kPixels; ++p) {
-    const int at = first_x + p * spacing;
-    finish(sum_of(sums[p]), Place(ivec4(0), ivec4(image, y, min(at, output_size.y - 1), channel),
-                                    at < output_size.y ? cell.lanes : 0));
+  vec4 results[kPixels];
+  [[unroll]] for (int p = 0; p < kPixels; ++p) results[p] = sum_of(sums[p]);
+  // Finding the run again is cheaper than the registers that would keep it.
+  const Place place = run_at(invocation_index() + (kPixels > 1 ? zero : 0));
+  [[unroll]] for (int p = 0; p < rounds(kPixels, kUnrollsEpilogue); ++p) {
+    const int x = place.inner.z + p * grid[6].value;
+    finish(results[0], Place(ivec4(0), ivec4(place.inner.xy, min(x, output_size.y - 1), place.inner.w),
+                             x < output_size.y ? place.lanes : 0));
+    [[unroll]] for (int j = 1; j < kPixels; ++j) results[j - 1] = results[j];
   }
 }

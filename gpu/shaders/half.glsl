@@ -7,16 +7,15 @@ vec4 round_to_half(const vec4 x) {
   return with_sign_of(mix(size, vec4(INFINITY), greaterThan(size, vec4(65504))), x);
 }
 
-// Each lane holds an fp16 number in its low 16 bits.
-vec4 widen_lanes(const uvec4 halves) {
+// The first two words hold four fp16 numbers. Only the probe needs this: it is too slow for a dot product, so a
+// device whose own widening is wrong keeps fp16 numbers in floats.
+vec4 widen(const uvec4 words) {
+  const uvec4 halves = words.xxyy >> uvec4(0, 16, 0, 16);
   const ivec4 size = ivec4(halves & 0x7FFFu);
   const ivec4 rebias = mix(ivec4(112 << 23), ivec4(224 << 23), greaterThanEqual(size, ivec4(0x7C00)));
   const vec4 wide = mix(from_bits((size << 13) + rebias), vec4(size) * TWO_TO(-24), lessThan(size, ivec4(0x400)));
   return with_sign_of(wide, uintBitsToFloat(halves << 16));
 }
-
-// The first two words hold four fp16 numbers.
-vec4 widen(const uvec4 words) { return widen_lanes(words.xxyy >> uvec4(0, 16, 0, 16)); }
 
 uvec2 narrow(const vec4 x) {
   const vec4 size = magnitude(round_to_half(x));
@@ -30,9 +29,6 @@ uvec2 narrow(const vec4 x) {
 vec4 driver_widen(const uvec4 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
 uvec2 driver_narrow(const vec4 x) { return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw)); }
 vec4 driver_round_to_half(const vec4 x) { return driver_widen(driver_narrow(x).xyxy); }
-
-// The product of two fp16 numbers is exact in a float, so with those this is a fused multiply-add.
-vec4 multiply_then_add(const vec4 a, const vec4 b, const vec4 c) { return a * b + c; }
 
 // a * b + c of three fp16 numbers, rounded once.
 vec4 half_fma(const vec4 a, const vec4 b, const vec4 c) { return round_to_half(odd_sum(a * b, c)); }

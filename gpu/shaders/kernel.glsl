@@ -2,19 +2,17 @@
 // grid. A function marked "hook" gets its body from the linker (gpu/linker.hpp), as a list of calls to the
 // others; so one kernel serves every layout, number format and fused expression, with no branch.
 
-#extension GL_EXT_control_flow_attributes : require
-
 layout(local_size_x_id = 0) in;
 // How many of the grid's eight axes are in use, counted from the last.
 layout(constant_id = 1) const int kAxes = 8;
 // All kernels use one array, since a device may count those of unused ones against its limit.
 layout(constant_id = 3) const int kSharedQuads = 1;
 shared vec4 shared_quads[kSharedQuads];
-
-#include "arithmetic.glsl"
-#include "half.glsl"
-#include "math.glsl"
-#include "operations.glsl"
+// The position of an element is its number, shifted right by 2 in a port whose lanes are adjacent.
+layout(constant_id = 5) const int kInputShift = 0;
+layout(constant_id = 6) const int kWeightsShift = 0;
+// A long epilogue has one copy in a loop, and not one for each result.
+layout(constant_id = 7) const bool kUnrollsEpilogue = true;
 
 // The host has the same structures in gpu/parameters.hpp.
 struct Divisor {
@@ -35,12 +33,21 @@ layout(std140, binding = 0) uniform Parameters {
   int count;  // Of the grid's cells.
   int lanes;  // The extent of the last axis, in elements.
   int first_group;  // A large grid is shared out over several dispatches.
+  int zero;         // Which the compiler cannot know.
   Divisor grid[8];
   Divisor divisors[2];  // Each kernel says what these and `sizes` are.
   ivec4 sizes[4];
   Port ports[16];
   vec4 constants[17];
 };
+
+// The bound of a loop. Drivers ignore a request not to unroll one, but cannot unroll what they cannot count.
+int rounds(const int number, const bool unrolls) { return unrolls ? number : number + zero; }
+
+#include "arithmetic.glsl"
+#include "half.glsl"
+#include "math.glsl"
+#include "operations.glsl"
 
 // Coordinates along the eight axes, and the quad's lanes that exist. With none, nothing is written.
 struct Place {
@@ -79,7 +86,7 @@ Place quad_at(const int index) {
 }
 
 // The lanes that do not exist repeat the last that does.
-ivec4 lane_numbers(const int present) { return min(ivec4(0, 1, 2, 3), max(present - 1, 0)); }
+ivec4 lane_numbers(const int present) { return ivec4(0, min(ivec3(1, 2, 3), max(present - 1, 0))); }
 
 int offset_of(const int port, const ivec4 outer, const ivec4 inner) {
   const ivec4 terms = outer * ports[port].outer + inner * ports[port].inner;
@@ -90,17 +97,22 @@ ivec4 locate(const int port, const Place place) {
   return offset_of(port, place.outer, place.inner) + lane_numbers(place.lanes) * ports[port].inner.w;
 }
 
+// For a port that is the same at every pixel, such as a bias, so that a tile reads it once.
+ivec4 locate_channel(const int port, const Place place) {
+  return locate(port, Place(place.outer, ivec4(place.inner.x, 0, 0, place.inner.w), place.lanes));
+}
+
 vec4 constant(const int index) { return vec4(constants[index >> 2][index & 3]); }
 
-// Each buffer is seen in three widths. `at` holds the element numbers of the four lanes.
+// Each buffer is seen in three widths. `at` holds the positions of the four lanes.
 #define VIEWS(name, number, use)                                                             \
   layout(binding = number) use buffer name##Words { uint name##_words[]; };                  \
   layout(binding = number) use buffer name##Pairs { uvec2 name##_pairs[]; };                 \
   layout(binding = number) use buffer name##Quads { uvec4 name##_quads[]; };
 #define SOURCE(name, number)                                                                 \
   VIEWS(name, number, readonly restrict)                                                     \
-  uvec4 name##_quad(const ivec4 at) { return name##_quads[at.x >> 2]; }                      \
-  uvec4 name##_pair(const ivec4 at) { return name##_pairs[at.x >> 2].xyxy; }                 \
+  uvec4 name##_quad(const ivec4 at) { return name##_quads[at.x]; }                           \
+  uvec4 name##_pair(const ivec4 at) { return name##_pairs[at.x].xyxy; }                      \
   uvec4 name##_one(const ivec4 at) { return uvec4(name##_words[at.x]); }                     \
   uvec4 name##_each(const ivec4 at) {                                                        \
     return uvec4(name##_words[at.x], name##_words[at.y], name##_words[at.z], name##_words[at.w]); \
@@ -117,9 +129,20 @@ SOURCE(source7, 8)
 
 ivec4 shifted(const ivec4 at, const int bits) { return at >> bits; }
 vec4 as_floats(const uvec4 words) { return uintBitsToFloat(words); }
-vec4 as_halves(const uvec4 words, const ivec4 at) { return widen_lanes(words >> ((at & 1) << 4)); }
+vec4 as_halves(const uvec4 words, const ivec4 at) {
+  const uvec4 halves = (words >> ((at & 1) << 4)) & 0xFFFFu;
+  return driver_widen(halves.xzxz | (halves.ywyw << 16));
+}
+ivec4 each_byte() { return ivec4(0, 1, 2, 3); }
 vec4 as_bytes(const uvec4 words, const ivec4 at) { return vec4((words >> ((at & 3) << 3)) & 255u); }
 vec4 as_signed_bytes(const uvec4 words, const ivec4 at) { return as_bytes(words ^ 0x80808080u, at) - 128.0; }
+
+uint first_word(const uvec4 words) { return words.x; }
+// In two's complement, if they are signed.
+uint packed_bytes(const vec4 value) {
+  const uvec4 bytes = (uvec4(ivec4(value)) & 255u) << uvec4(0, 8, 16, 24);
+  return bytes.x | bytes.y | bytes.z | bytes.w;
+}
 
 void write_quad(const vec4 value, const Place place) {
   const int at = offset_of(kOutput, place.outer, place.inner);
@@ -129,6 +152,11 @@ void write_quad(const vec4 value, const Place place) {
 void write_halves(const vec4 value, const Place place) {
   const int at = offset_of(kOutput, place.outer, place.inner);
   if (place.lanes > 0) target_pairs[at >> 2] = narrow(value);
+}
+
+void write_bytes(const vec4 value, const Place place) {
+  const int at = offset_of(kOutput, place.outer, place.inner);
+  if (place.lanes > 0) target_words[at >> 2] = packed_bytes(value);
 }
 
 void write_one(const vec4 value, const Place place) {
@@ -149,8 +177,12 @@ void write_indices(const vec4 value, const Place place) {
   }
 }
 
-vec4 read_input(const ivec4 at) { return vec4(0); }    // hook
-vec4 read_weights(const ivec4 at) { return vec4(0); }  // hook
+// Hooks that take positions.
+vec4 fetch_input(const ivec4 at) { return vec4(0); }
+vec4 fetch_weights(const ivec4 at) { return vec4(0); }
+uint fetch_input_bytes(const ivec4 at) { return packed_bytes(fetch_input(at)); }
+
+vec4 read_input(const ivec4 elements) { return fetch_input(elements >> kInputShift); }
 vec4 combine(const vec4 a, const vec4 b) { return a + b; }  // hook
 // Hook: applies the bias and the layer's expression to a quad of results, and writes it.
 void finish(const vec4 result, const Place place) {}

@@ -1,4 +1,6 @@
 // The functions of kernels/math.hpp and trigonometry.hpp, operation for operation and constant for constant.
+// Their arguments are bounded first, and a product that underflows is then far below its addend's last bit. So
+// they need only the short emulation of a multiply-add, and none where a factor is a power of two.
 
 const float kLn2 = 0.693147182;
 const float kLn2Rest = -1.90465421e-9;
@@ -6,17 +8,19 @@ const float kRounder = 12582912.0 + 127.0;
 const float kNegligible = -69.3125;
 
 // One step of Horner's rule.
-vec4 term(const vec4 sum, const vec4 x, const float coefficient) { return fused(sum, x, vec4(coefficient)); }
+vec4 term(const vec4 sum, const vec4 x, const float coefficient) {
+  return fused_in_bounds(sum, x, vec4(coefficient));
+}
 
-vec4 nearest_exponent(const vec4 x) { return fused(x, vec4(1.44269502), vec4(kRounder)); }
+vec4 nearest_exponent(const vec4 x) { return fused_in_bounds(x, vec4(1.44269502), vec4(kRounder)); }
 vec4 power_of_two(const vec4 exponent) { return from_bits(bits_of(exponent) << 23); }
 
 vec4 reduced_expm1(const vec4 x, const vec4 exponent) {
   const vec4 n = exponent - kRounder;
-  const vec4 r = fused(n, vec4(-kLn2Rest), fused(n, vec4(-kLn2), x));
+  const vec4 r = fused_in_bounds(n, vec4(-kLn2Rest), fused_in_bounds(n, vec4(-kLn2), x));
   vec4 q = term(term(vec4(0.00138198223), r, 0.00836868677), r, 0.0416682772);
   q = term(term(q, r, 0.166665211), r, 0.49999994);
-  return fused(q * r, r, r);
+  return fused_in_bounds(q * r, r, r);
 }
 
 vec4 op_exp(const vec4 x) {
@@ -25,13 +29,14 @@ vec4 op_exp(const vec4 x) {
   const ivec4 twice_biased = bits_of(exponent) - 0x4B400000 + 127;
   const ivec4 first_half = twice_biased >> 1;
   const vec4 scale = from_bits(first_half << 23);
-  return fused(reduced_expm1(bounded, exponent), scale, scale) * from_bits((twice_biased - first_half) << 23);
+  return multiply_then_add(reduced_expm1(bounded, exponent), scale, scale) *
+         from_bits((twice_biased - first_half) << 23);
 }
 
 vec4 softmax_exp(const vec4 x) {
   const vec4 bounded = at_least(x, vec4(kNegligible));
   const vec4 exponent = nearest_exponent(bounded);
-  const vec4 r = fused(exponent - kRounder, vec4(-kLn2), bounded);
+  const vec4 r = fused_in_bounds(exponent - kRounder, vec4(-kLn2), bounded);
   vec4 e = term(term(vec4(0.00828984287), r, 0.0418985337), r, 0.166676477);
   e = term(term(term(e, r, 0.499991447), r, 0.999999702), r, 1.0);
   return mix(e * power_of_two(exponent), vec4(0), below(x, kNegligible));
@@ -45,7 +50,7 @@ vec4 op_log(const vec4 x) {
   const vec4 f = from_bits((offset & kFractionBits) + kSqrtHalfBits) - 1.0;
   vec4 q = term(term(term(vec4(0.0874054134), f, -0.143099099), f, 0.149167806), f, -0.165700272);
   q = term(term(term(term(q, f, 0.199621558), f, -0.250017852), f, 0.333339483), f, -0.499999911);
-  const vec4 y = fused(n, vec4(kLn2), fused(n, vec4(kLn2Rest), fused(q * f, f, f)));
+  const vec4 y = fused_in_bounds(n, vec4(kLn2), fused_in_bounds(n, vec4(kLn2Rest), fused_in_bounds(q * f, f, f)));
   return mix(mix(mix(x, y, is_finite(x)), vec4(-INFINITY), is_zero(x)), vec4(NAN), below(x, 0));
 }
 
@@ -53,7 +58,7 @@ vec4 op_expm1_f32(const vec4 x) {
   const vec4 bounded = at_most(at_least(x, vec4(-18)), vec4(89));
   const vec4 exponent = nearest_exponent(bounded);
   const vec4 scale = from_bits((bits_of(exponent) - 1) << 23);
-  const vec4 first_half = fused(reduced_expm1(bounded, exponent), scale, scale - 0.5);
+  const vec4 first_half = multiply_then_add(reduced_expm1(bounded, exponent), scale, scale - 0.5);
   return mix(first_half + first_half, x, below(magnitude(x), TWO_TO(-24)));
 }
 
@@ -70,7 +75,7 @@ vec4 op_atan_f32(const vec4 x) {
   const vec4 z = t * t;
   vec4 q = term(term(term(vec4(0.00292035984), z, -0.0163665209), z, 0.0432094261), z, -0.0755199343);
   q = term(term(term(term(q, z, 0.106658928), z, -0.142110243), z, 0.199937686), z, -0.333331525);
-  const vec4 y = fused(q * z, t, t);
+  const vec4 y = fused_in_bounds(q * z, t, t);
   return with_sign_of(mix(y, 1.57079637 - (y + 4.37113883e-8), below(negated(a), -1)), x);
 }
 
@@ -84,7 +89,7 @@ vec4 op_tanh(const vec4 x) {
   const vec4 a = at_most(magnitude(x), vec4(10));
   const vec4 exponent = nearest_exponent(a + a);
   const vec4 scale = power_of_two(exponent);
-  const vec4 m = fused(reduced_expm1(a + a, exponent), scale, scale - 1.0);
+  const vec4 m = multiply_then_add(reduced_expm1(a + a, exponent), scale, scale - 1.0);
   return with_sign_of(quotient(m, m + 2.0), x);
 }
 
@@ -96,19 +101,20 @@ vec4 op_erf(const vec4 x) {
   vec4 q = term(term(term(vec4(0.000144685153), t, -0.00154778454), t, 0.00278852438), t, 0.0186553709);
   q = term(term(term(q, t, -0.0404494852), t, -0.26177913), t, 0.793580174);
   const vec4 q2 = q * q, q4 = q2 * q2;
-  return with_sign_of(mix(fused(negated(q4), q4, vec4(1)), fused(p, a, a), below(a, 1)), x);
+  return with_sign_of(mix(fused_in_bounds(negated(q4), q4, vec4(1)), fused(p, a, a), below(a, 1)), x);
 }
 
 vec4 op_sigmoid(const vec4 x) {
   const vec4 bounded = at_least(negated(magnitude(x)), vec4(kNegligible));
   const vec4 exponent = nearest_exponent(bounded);
   const vec4 scale = power_of_two(exponent);
-  const vec4 e = fused(reduced_expm1(bounded, exponent), scale, scale);
+  const vec4 e = multiply_then_add(reduced_expm1(bounded, exponent), scale, scale);
   return mix(quotient(mix(vec4(1), e, below(x, 0)), e + 1.0), vec4(0), below(x, kNegligible));
 }
 
 vec4 op_hard_swish(const vec4 x) {
-  return x * at_most(at_least(fused(x, vec4(0.166666672), vec4(0.5)), vec4(0)), vec4(1));
+  // Whatever `clamp` makes of a NaN, the product is one.
+  return x * clamp(fused_in_bounds(clamp(x, -4, 4), vec4(0.166666672), vec4(0.5)), 0, 1);
 }
 
 // Those of kernels/half_functions.hpp.

@@ -1,15 +1,26 @@
 // Applies each operation that gpu/probe.cpp judges to three rows of numbers, and gives a row for each, in the
 // order of its table.
 
+// What needs an optional feature is probed apart, in case the driver cannot compile it.
+layout(constant_id = 90) const int kProbed = 0;
+const int kHalfTerms = 1, kByteDots = 2;
+
 void probe_kernel() {
   const int index = invocation_index();
   if (index >= count) return;
   const vec4 a = as_floats(source1_quads[index]);
   const vec4 b = as_floats(source1_quads[count + index]);
   const vec4 c = as_floats(source1_quads[2 * count + index]);
-#ifdef NATIVE_HALF
-  const vec4 results[] = {sum_of(extended(Accumulator(Terms(c), vec4(0), ivec4(0)), a, b))};
-#else
+  if (kProbed == kHalfTerms) {
+    target_quads[index] = floatBitsToUint(sum_of(extended(extended(empty_sum(), c, vec4(1)), a, b)));
+    return;
+  }
+  if (kProbed == kByteDots) {
+    const uvec4 x = source1_quads[index], w = source1_quads[count + index];
+    target_quads[index] =
+        floatBitsToUint(vec4(byte_dot(x.x, w.x), byte_dot(x.y, w.y), byte_dot(x.z, w.z), byte_dot(x.w, w.w)));
+    return;
+  }
   const vec4 results[] = {
       a + c,
       a * b,
@@ -22,12 +33,11 @@ void probe_kernel() {
       quotient(a, b),
       root(a),
       widen(narrow(a).xyxy),
-      branching_fma(a, b, c),
+      compact_fma(a, b, c),
       driver_fma(a, b, c),
       widen(driver_narrow(a).xyxy),
       driver_widen(narrow(c).xyxy),
   };
-#endif
   [[unroll]] for (int row = 0; row < results.length(); ++row)
     target_quads[row * count + index] = floatBitsToUint(results[row]);
 }

@@ -2,130 +2,174 @@
 //   of the input:   y, x, depth
 //   of the weights: tap, depth, column
 //   of the output:  y, x, column
-// and the ones before are a batch. An invocation keeps a tile of kRows by kQuads sums in registers.
+// and the ones before are a batch.
 
-layout(constant_id = 10) const int kRows = 4;
-layout(constant_id = 11) const int kQuads = 2;
-layout(constant_id = 12) const int kStep = 4;          // The depth that one read of the input covers.
-layout(constant_id = 13) const bool kRagged = false;   // Whether kStep does not divide the depth.
-layout(constant_id = 14) const bool kWindowed = true;  // If false, there is one tap, and it is inside.
-layout(constant_id = 15) const bool kShares = false;   // Whether a work group shares what it reads.
-// An emulated multiply-add is too long to have a copy for each depth of a step.
-layout(constant_id = 16) const bool kUnrollsStep = true;
+layout(constant_id = 13) const int kStep = 4;  // The depth that one read of the input covers.
+// The steps in a round of the main loop. An emulated multiply-add is too long for that loop, and has 0.
+layout(constant_id = 14) const int kSteps = 1;
+layout(constant_id = 15) const bool kHasRest = false;  // Whether the main loop leaves some of the depth.
+layout(constant_id = 16) const bool kWindowed = true;  // If false, there is one tap, and it is inside.
+layout(constant_id = 17) const bool kPacked = false;   // Whether it multiplies words of four bytes.
 
-// Such a group is kDown by kAcross invocations, and takes one quad of depth for each of kAcross at a time.
-const int kAcross = 8, kDown = 16, kSharedDepth = 4 * kAcross;
+#define depth sizes[3].x
+#define block_taps sizes[3].y
+#define block_depth sizes[3].z
+#define byte_offsets uint(sizes[3].w)  // What makes the input's bytes unsigned.
+#define depth_stride ports[kInput].inner.w
+#define weight_step (ports[kWeights].inner.z >> kWeightsShift)
 
-// Consecutive invocations write, and read, different banks of the shared memory.
-int input_slot(const int row, const int down, const int quad) {
-  return (row * kDown + down) * kAcross + (quad ^ (down & (kAcross - 1)));
+// The positions of the next inputs and weights, and the depth at which the next block starts.
+int next_inputs[kRows];
+bool row_is_inside[kRows];
+ivec4 next_weights[kQuads];
+int next_cut;
+
+ivec4 positions_in_row(const int row, const int present) {
+  return next_inputs[row] + lane_numbers(present) * depth_stride;
 }
-int weight_slot(const int k, const int quad, const int across) {
-  return (kRows * kDown + k * kQuads + quad) * kAcross + across;
+int input_steps(const int steps) { return kInputShift > 0 ? steps : steps * kStep * depth_stride; }
+
+// A work group stages one step for each of kAcross at a time. Consecutive invocations write, and read, different
+// banks of the shared memory.
+const int kStagedDepth = 4 * kAcross;
+int input_slot(const int row, const int step) {
+  return (row * kDown + down_group()) * kAcross + (step ^ (down_group() & (kAcross - 1)));
+}
+int weight_slot(const int k, const int quad) { return (kRows * kDown + k * kQuads + quad) * kAcross + across_group(); }
+
+void stage(const int k) {
+  const int step = min((k >> 2) + across_group(), (depth - 1) >> 2);
+  vec4 x[kRows], w[kStagedDepth / kDown][kQuads];
+  [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = fetch_input(positions_in_row(r, depth - 4 * step) + input_steps(step));
+  [[unroll]] for (int i = 0; i < kStagedDepth / kDown; ++i) {
+    const int along = min(k + i * kDown + down_group(), depth - 1) * weight_step;
+    [[unroll]] for (int q = 0; q < kQuads; ++q) w[i][q] = fetch_weights(next_weights[q] + along);
+  }
+  barrier();
+  [[unroll]] for (int r = 0; r < kRows; ++r)
+    shared_quads[input_slot(r, across_group())] = mix(vec4(0), x[r], bvec4(row_is_inside[r]));
+  [[unroll]] for (int i = 0; i < kStagedDepth / kDown; ++i) {
+    [[unroll]] for (int q = 0; q < kQuads; ++q) shared_quads[weight_slot(i * kDown + down_group(), q)] = w[i][q];
+  }
+  barrier();
 }
 
-vec4 inputs_at(const int pixel, const bool inside, const int k, const int depth, const int depth_stride) {
-  const int present = kRagged ? depth - k : kStep;
-  const vec4 x = read_input(pixel + (k + lane_numbers(present)) * depth_stride);
-  return mix(vec4(0), x, both(bvec4(inside), lessThan(ivec4(0, 1, 2, 3), ivec4(present))));
+void start_round(const int k) {
+  if (kBlocked && k == next_cut) {
+    [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) tile_sums[i] = block_ended(tile_sums[i]);
+    next_cut += block_depth;
+  }
+  if (kStages && (k & (kStagedDepth - 1)) == 0) stage(k);
 }
 
-vec4 weights_at(const ivec4 columns, const int k, const int depth, const int depth_stride) {
-  if (!kRagged) return read_weights(columns + k * depth_stride);
-  return mix(vec4(0), read_weights(columns + min(k, depth - 1) * depth_stride), bvec4(k < depth));
+void add_floats(const int k, const int terms) {
+  const int staged = k & (kStagedDepth - 1);
+  vec4 x[kRows];
+  [[unroll]] for (int r = 0; r < kRows; ++r) {
+    x[r] = kStages ? shared_quads[input_slot(r, staged >> 2)]
+                   : mix(vec4(0), fetch_input(positions_in_row(r, terms)), bvec4(row_is_inside[r]));
+    if (!kStages) next_inputs[r] += input_steps(1);
+  }
+  [[unroll]] for (int i = 0; i < terms; ++i) {
+    [[unroll]] for (int q = 0; q < kQuads; ++q) {
+      const vec4 w = kStages ? shared_quads[weight_slot(staged + i, q)] : fetch_weights(next_weights[q]);
+      if (!kStages) next_weights[q] += weight_step;
+      [[unroll]] for (int r = 0; r < kRows; ++r)
+        tile_sums[r * kQuads + q] = extended(tile_sums[r * kQuads + q], x[r].xxxx, w);
+    }
+    [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = x[r].yzwx;
+  }
+}
+
+// In words of bytes, all is unsigned, since every GPU that has dot products has them for that. With X and W for the
+// bytes, and x and w for their zero points, the sum of (X - x)(W - w) is that of X W - x (W - w) - X w. Each tap's
+// weights begin with two rows (gpu/lower/bytes.cpp): the sum of x (W - w), and w.
+uint row_totals[kRows];
+
+void start_bytes() {
+  [[unroll]] for (int q = 0; q < kQuads; ++q) {
+    const ivec4 excess = ivec4(source2_quads[next_weights[q].x]);
+    next_weights[q] += 2 * weight_step;
+    [[unroll]] for (int r = 0; r < kRows; ++r)
+      tile_sums[r * kQuads + q].whole -= mix(ivec4(0), excess, bvec4(row_is_inside[r]));
+  }
+}
+
+void add_bytes(const int terms) {
+  uint x[kRows];
+  [[unroll]] for (int r = 0; r < kRows; ++r) {
+    const uint bytes = fetch_input_bytes(positions_in_row(r, terms)) ^ byte_offsets;
+    x[r] = row_is_inside[r] ? bytes : 0u;
+    next_inputs[r] += input_steps(1);
+    row_totals[r] += byte_dot(x[r], 0x01010101u);
+  }
+  [[unroll]] for (int q = 0; q < kQuads; ++q) {
+    const uvec4 w = source2_quads[next_weights[q].x];
+    next_weights[q] += weight_step;
+    [[unroll]] for (int r = 0; r < kRows; ++r) {
+      tile_sums[r * kQuads + q].whole +=
+          ivec4(byte_dot(x[r], w.x), byte_dot(x[r], w.y), byte_dot(x[r], w.z), byte_dot(x[r], w.w));
+    }
+  }
+}
+
+void end_bytes() {
+  [[unroll]] for (int q = 0; q < kQuads; ++q) {
+    const uvec4 zero_points = source2_quads[next_weights[q].x + weight_step];
+    [[unroll]] for (int r = 0; r < kRows; ++r) tile_sums[r * kQuads + q].whole -= ivec4(row_totals[r] * zero_points);
+  }
+}
+
+void add_step(const int k, const int terms) { kPacked ? add_bytes(terms) : add_floats(k, terms); }
+
+void add_tap() {
+  if (kPacked) start_bytes();
+  const int end = kStep == 2 || kStep == 3 ? kStep : depth;
+  int k = 0;
+  for (; kSteps > 0 && k <= end - kSteps * kStep; k += kSteps * kStep) {
+    start_round(k);
+    [[unroll]] for (int step = 0; step < kSteps; ++step) add_step(k + step * kStep, kStep);
+  }
+  for (; kHasRest && k < depth; k += kStep) {
+    start_round(k);
+    add_step(k, min(depth - k, kStep));
+  }
 }
 
 void product_kernel() {
-  const int depth = sizes[3].x, step_depth = kUnrollsStep ? kStep : sizes[3].w;
-  const ivec2 block = sizes[3].yz;  // In fp16-math: the taps and the depth of one block.
-  const ivec4 input_strides = ports[kInput].inner, weight_strides = ports[kWeights].inner;
-  const ivec2 input_extent = input_size, tap_count = taps, tap_step = dilation;
-
-  const int index = kShares ? group_index() : invocation_index();
-  const Place cell = cell_at(min(index, count - 1));
-  const int across = int(gl_LocalInvocationID.x) % kAcross, down = int(gl_LocalInvocationID.x) / kAcross;
-  const int first_row = (kShares ? cell.inner.z * kDown + down : cell.inner.z) * kRows;
-  const int first_column = (kShares ? cell.inner.w * kAcross + across : cell.inner.w) * kQuads * 4;
-  const ivec4 batch = ivec4(cell.inner.x, 0, 0, 0);
-
-  // A tile that hangs over an edge repeats the last row or quad.
-  const int rows = output_size.x * output_size.y;
-  ivec2 pixels[kRows], corners[kRows];
-  [[unroll]] for (int r = 0; r < kRows; ++r) {
-    const int row = min(first_row + r, rows - 1), y = divided(row, divisors[0]);
-    pixels[r] = ivec2(y, row - y * output_size.y);
-    corners[r] = pixels[r] * stride - pad;
-  }
-  int columns[kQuads];
-  ivec4 weights[kQuads];
+  const Tile tile = tile_at(tile_index());
+  const ivec4 batch = ivec4(tile.batch, 0, 0, 0);
+  const int image = offset_of(kInput, tile.outer, batch) >> kInputShift;
+  const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
+  const ivec2 corner = ivec2(tile.y, tile.x) * stride - pad;
   [[unroll]] for (int q = 0; q < kQuads; ++q) {
-    columns[q] = min(first_column + 4 * q, (lanes - 1) & ~3);
-    weights[q] = locate(kWeights, Place(cell.outer, ivec4(batch.xyz, columns[q]), lanes - columns[q]));
+    const int column = column_of(tile, q);
+    next_weights[q] = locate(kWeights, Place(tile.outer, ivec4(batch.xyz, column), lanes - column)) >> kWeightsShift;
   }
-  const int image = offset_of(kInput, cell.outer, batch);
+  [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) tile_sums[i] = empty_sum();
+  [[unroll]] for (int r = 0; r < kRows; ++r) row_totals[r] = 0;
 
-  Accumulator sums[kRows * kQuads];
-  [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) sums[i] = empty_sum();
-
+  const int tap_count = kWindowed ? taps.x * taps.y : 1, tap_step = ports[kWeights].inner.y >> kWeightsShift;
+  const int weight_rows = kStages ? 0 : kPacked ? 2 + ((depth + 3) >> 2) : depth;
   ivec2 tap = ivec2(0);
-  int next_block = 0;
-  for (int number = 0; number < (kWindowed ? tap_count.x * tap_count.y : 1); ++number) {
-    int sources[kRows];
-    bool inside[kRows];
+  for (int number = 0, next_block = 0; number < tap_count; ++number) {
     [[unroll]] for (int r = 0; r < kRows; ++r) {
-      const ivec2 at = corners[r] + tap * tap_step;
-      inside[r] = !kWindowed || all(lessThan(uvec2(at), uvec2(input_extent)));
-      sources[r] = image + (inside[r] ? at.x * input_strides.y + at.y * input_strides.z : 0);
+      const ivec2 at = corner + tap * dilation + ivec2(0, r * stride.y);
+      const bool is_there = kWindowed ? is_inside(at) : at.y < input_size.y;
+      row_is_inside[r] = !kWindowed || is_there;
+      next_inputs[r] = image + (is_there ? at.x * pixel_strides.x + at.y * pixel_strides.y : 0);
     }
-    const int tap_weights = number * weight_strides.y;
-    int cut = number == next_block ? 0 : block.y;
-    if (number == next_block) next_block += block.x;
-
-    for (int k = 0; k < (kStep == 2 || kStep == 3 ? kStep : depth); k += kStep) {
-      if (kBlocked && k == cut) {
-        [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) sums[i] = block_ended(sums[i]);
-        cut += block.y;
-      }
-      const int in_shared = k & (kSharedDepth - 1);
-      if (kShares && in_shared == 0) {
-        barrier();
-        [[unroll]] for (int r = 0; r < kRows; ++r) {
-          shared_quads[input_slot(r, down, across)] =
-              inputs_at(sources[r], inside[r], min(k + 4 * across, (depth - 1) & ~3), depth, input_strides.w);
-        }
-        [[unroll]] for (int i = 0; i < kSharedDepth; i += kDown) {
-          const int own = kRagged ? k + i + down : min(k + i + down, depth - 1);
-          [[unroll]] for (int q = 0; q < kQuads; ++q) {
-            shared_quads[weight_slot(i + down, q, across)] =
-                weights_at(weights[q] + tap_weights, own, depth, weight_strides.z);
-          }
-        }
-        barrier();
-      }
-
-      vec4 x[kRows];
-      [[unroll]] for (int r = 0; r < kRows; ++r) {
-        x[r] = kShares ? shared_quads[input_slot(r, down, in_shared >> 2)]
-                       : inputs_at(sources[r], inside[r], k, depth, input_strides.w);
-      }
-      [[unroll]] for (int i = 0; i < step_depth; ++i) {
-        [[unroll]] for (int q = 0; q < kQuads; ++q) {
-          const vec4 w = kShares ? shared_quads[weight_slot(in_shared + i, q, across)]
-                                 : weights_at(weights[q] + tap_weights, k + i, depth, weight_strides.z);
-          [[unroll]] for (int r = 0; r < kRows; ++r)
-            sums[r * kQuads + q] = extended(sums[r * kQuads + q], x[r].xxxx, w);
-        }
-        [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = x[r].yzwx;
-      }
-    }
-    tap = tap.y + 1 < tap_count.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);
+    next_cut = number == next_block ? 0 : block_depth;
+    if (number == next_block) next_block += block_taps;
+    add_tap();
+    [[unroll]] for (int q = 0; q < kQuads; ++q)
+      next_weights[q] += (number + 1 < tap_count ? tap_step : 0) - weight_rows * weight_step;
+    tap = tap.y + 1 < taps.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);
   }
-
-  [[unroll]] for (int r = 0; r < kRows; ++r) {
-    [[unroll]] for (int q = 0; q < kQuads; ++q) {
-      const bool exists = index < count && first_row + r < rows && first_column + 4 * q < lanes;
-      finish(sum_of(sums[r * kQuads + q]),
-             Place(cell.outer, ivec4(batch.x, pixels[r], columns[q]), exists ? min(lanes - columns[q], 4) : 0));
-    }
-  }
+  if (kPacked) end_bytes();
+  finish_tile();
 }
+
+#undef depth
+#undef block_taps
+#undef block_depth

@@ -4,9 +4,13 @@
 layout(constant_id = 80) const bool kHasY = true;
 layout(constant_id = 81) const bool kLanesAlongX = false;
 layout(constant_id = 82) const bool kTwoTaps = true;  // Along both axes.
+// Whether the products along x are exact, as those of fp16 numbers with weights such as 3/4 are.
+layout(constant_id = 83) const bool kExactAlongX = false;
 
-vec4 weighted(const bool is_first, const vec4 sum, const vec4 x, const vec4 weight) {
-  return is_first ? x * weight : fused(x, weight, sum);
+vec4 weighted(const bool is_first, const bool is_exact, const vec4 sum, const vec4 x, const vec4 weight) {
+  if (is_first) return x * weight;
+  if (is_exact) return multiply_then_add(x, weight, sum);
+  return fused(x, weight, sum);
 }
 
 void resize_kernel() {
@@ -32,11 +36,13 @@ void resize_kernel() {
       [[unroll]] for (int tap = 0; tap < 2; ++tap) {
         const ivec4 columns = source + ivec4(x[0][tap], x[1][tap], x[2][tap], x[3][tap]) * x_stride;
         const vec4 weight = as_floats(uvec4(x[0][tap + 2], x[1][tap + 2], x[2][tap + 2], x[3][tap + 2]));
-        [[unroll]] for (int row = 0; row < (kHasY ? 2 : 1); ++row)
-          rows[row] = weighted(across + tap == 0, rows[row], read_input(columns + int(y[row]) * strides.y), weight);
+        [[unroll]] for (int row = 0; row < (kHasY ? 2 : 1); ++row) {
+          const vec4 inputs = read_input(columns + int(y[row]) * strides.y);
+          rows[row] = weighted(across + tap == 0, kExactAlongX, rows[row], inputs, weight);
+        }
       }
     }
-    result = kHasY ? fused(rows[1], as_floats(y.wwww), weighted(down == 0, result, rows[0], as_floats(y.zzzz)))
+    result = kHasY ? fused(rows[1], as_floats(y.wwww), weighted(down == 0, false, result, rows[0], as_floats(y.zzzz)))
                    : rows[0];
   }
   finish(result, place);

@@ -1,0 +1,88 @@
+// gpu_compile ARITHMETIC MODEL.sbit...
+//
+// Compiles the pipelines of models for the first Vulkan device, and runs nothing. So the probe cannot say
+// what the device's arithmetic allows, and ARITHMETIC does: it is a list of the members of gpu::Arithmetic.
+// Each dispatch is printed as a line, after what layer.cpp prints for its pipeline.
+#include <cstdio>
+
+#include "gpu/lowering.hpp"
+#include "gpu/pipelines.hpp"
+#include "runtime/base/failure.hpp"
+#include "runtime/session/graph_runner.hpp"
+#include "runtime/session/internals.hpp"
+
+namespace samebit::gpu {
+namespace {
+
+struct Idle final : Executable {
+  void run(std::span<void* const>, std::span<void* const>, std::vector<StepTime>*) override {}
+  size_t arena_bytes() const override { return 0; }
+};
+
+struct Compiler final : Backend {
+  Compiler(const Traits& of_device, Pipelines& compiled, const Arithmetic& allowed, const LoadedModel& model)
+      : traits(of_device),
+        pipelines(compiled),
+        arithmetic(allowed),
+        weights(model.graph.layers.size()),
+        host(open_cpu(model.graph, model.cpu_weights, {.threads = 1, .isa = Isa::kScalar})) {}
+
+  const DeviceInfo& info() const override { return host->info(); }
+
+  std::unique_ptr<Executable> plan(const Job& job) override {
+    Plan lowered = Lowering(job, traits, arithmetic, weights, *host).run();
+    plan_memory(lowered, traits, arithmetic);
+    for (const Submission& submission : lowered.submissions) {
+      for (const Dispatch& dispatch : submission.dispatches) {
+        const void* pipeline = pipelines.get(shader_of(dispatch, lowered.storages, traits, arithmetic));
+        std::printf("dispatch %p %s\n", pipeline,
+                    text(function_of(dispatch.kernel), " ", dispatch.invocations, " ", dispatch.multiply_adds)
+                        .c_str());
+      }
+      std::puts("submission");
+    }
+    return std::make_unique<Idle>();
+  }
+
+  const Traits& traits;
+  Pipelines& pipelines;
+  Arithmetic arithmetic;
+  WeightCache weights;
+  std::unique_ptr<Backend> host;
+};
+
+void compile(std::span<char* const> arguments) {
+  const auto has = [list = text(",", arguments[0], ",")](const char* word) {
+    return list.find(text(",", word, ",")) != std::string::npos;
+  };
+  const Device device(std::make_shared<Instance>(), 0);
+  const Arithmetic arithmetic{has("relaxed"),  has("fma"),      has("narrowing"),
+                              has("widening"), has("half_fma"), device.traits().has_byte_dot};
+  std::printf("device %s\n", device.properties().deviceName);
+  Pipelines pipelines(device);
+  for (const char* path : arguments.subspan(1)) {
+    std::printf("model %s\n", path);
+    const LoadedModel model(Internals::graph(unwrap(Model::open(path))));
+    if (model.segments.size() > 1)
+      fail(ErrorCode::kUnsupported, path, ": its shapes depend on data, and nothing is computed here");
+    GraphRunner runner(model, {.threads = 1, .isa = Isa::kScalar});
+    runner.machine.backend = std::make_unique<Compiler>(device.traits(), pipelines, arithmetic, model);
+    std::vector<Tensor> inputs;
+    for (const TensorInfo& input : model.inputs)
+      inputs.push_back(Tensor::zeros(input.type, Shape(input.shape.value())));
+    runner.run(inputs);
+  }
+}
+
+}  // namespace
+}  // namespace samebit::gpu
+
+int main(int argc, char** argv) {
+  try {
+    samebit::gpu::compile({argv + 1, argv + argc});
+    return 0;
+  } catch (...) {
+    std::fprintf(stderr, "%s\n", samebit::current_error().message.c_str());
+    return 2;
+  }
+}
