@@ -37,6 +37,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
     add("--seconds", type=float, default=0.6, help="for each runtime, model and thread count; default: 0.6")
     add("--isa", choices=["auto", "avx2"], default="auto", help="avx2 holds every runtime to AVX2")
     add("--arm", action="store_true", help="estimate cycles on Arm instead; see --arm --help")
+    add("--gpu-compilers", action="store_true", help="compile the shaders for GPUs instead; see its --help")
     add(
         "--precision",
         nargs="+",

@@ -19,4 +19,5 @@ add_custom_target(samebit_shaders DEPENDS ${generated}/module.inc)
 # A run on the GPU spends no time in this code.
 samebit_folder(gpu WITH lower USES runtime/plan runtime/format OPTIMIZE -Os)
 target_include_directories(samebit_gpu SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
+target_compile_definitions(samebit_gpu PRIVATE SAMEBIT_VERSION="${PROJECT_VERSION}")
 add_dependencies(samebit_gpu samebit_shaders)

@@ -105,8 +105,17 @@ class VulkanBackend final : public Backend {
   std::unique_ptr<Executable> plan(const Job& job) override {
     refuse_if_forked();
     const std::lock_guard lock(weights_->mutex);
-    return load(Lowering(job, gpu_->device.traits(), arithmetic_, weights_->cache, *host_).run(),
-                gpu_->device, gpu_->pipelines, arithmetic_, workspace_);
+    Plan plan = Lowering(job, gpu_->device.traits(), arithmetic_, weights_->cache, *host_).run();
+    count_emulation(plan);
+    return load(std::move(plan), gpu_->device, gpu_->pipelines, arithmetic_, workspace_);
+  }
+
+  std::string advice() const override {
+    if (2 * emulation_ <= operations_) return {};
+    return text(info().id,
+                " has to emulate this model's multiply-adds, which makes it several times slower. For a file "
+                "that needs no emulation, run: samebit tune MODEL.onnx --input SAMPLES --target gpu-emulated "
+                "-o MODEL.sbit");
   }
 
   void release_memory() override { host_->release_memory(); }
@@ -117,15 +126,29 @@ class VulkanBackend final : public Backend {
   }
 
  private:
+  void count_emulation(const Plan& plan) {
+    for (const Submission& submission : plan.submissions) {
+      operations_ += static_cast<double>(submission.operations);
+      for (const Dispatch& dispatch : submission.dispatches) {
+        if (is_emulated(dispatch.terms, arithmetic_))
+          emulation_ += static_cast<double>(dispatch.multiply_adds) * kEmulationCost;
+      }
+    }
+  }
+
   std::shared_ptr<Gpu> gpu_;
   std::shared_ptr<DeviceWeights> weights_;
   std::unique_ptr<Backend> host_;
   Arithmetic arithmetic_;
   std::string cache_path_;
   Workspace workspace_;
+  double operations_ = 0, emulation_ = 0;  ///< Of all its plans, and the part that emulates dot products.
 };
 
 }  // namespace
+
+std::shared_ptr<const Instance> shared_instance() { return Registry::get().instance(); }
+
 }  // namespace gpu
 
 // Both hold the default floating-point mode: the probe computes, and a software driver's threads inherit it.

@@ -55,6 +55,7 @@ Buffer::Buffer(const Device& device, size_t bytes, Memory memory) : device_(&dev
   check(device.MapMemory(device.handle(), *memory_, 0, VK_WHOLE_SIZE, 0, &address), doing.c_str());
   mapped_ = static_cast<std::byte*>(address);
   is_coherent_ = (chosen.propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
+  is_cached_ = (chosen.propertyFlags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0;
 }
 
 void Buffer::flush() const {

@@ -20,6 +20,8 @@ class Buffer {
   VkBuffer handle() const { return *buffer_; }
   size_t bytes() const { return bytes_; }
   std::byte* data() const { return mapped_; }
+  /// If not, each of the host's reads goes all the way to the memory.
+  bool is_cached() const { return is_cached_; }
 
   /// Lets the device see what the host has written.
   void flush() const;
@@ -32,7 +34,7 @@ class Buffer {
   Owned<VkBuffer> buffer_;
   size_t bytes_ = 0;
   std::byte* mapped_ = nullptr;
-  bool is_coherent_ = true;
+  bool is_coherent_ = true, is_cached_ = true;
 };
 
 }  // namespace samebit::gpu

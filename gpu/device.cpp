@@ -137,6 +137,12 @@ DeviceInfo identify(const Instance& instance, int index) {
   return info;
 }
 
+bool is_software(const Instance& instance, int index) {
+  VkPhysicalDeviceProperties properties{};
+  instance.GetPhysicalDeviceProperties(instance.devices()[index], &properties);
+  return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+}
+
 int most_capable_device(const Instance& instance) {
   const auto rank = [&](VkPhysicalDevice device) {
     VkPhysicalDeviceProperties properties{};

@@ -12,6 +12,9 @@ namespace samebit::gpu {
 
 /// Its id, name and driver, without opening it.
 DeviceInfo identify(const Instance& instance, int index);
+bool is_software(const Instance& instance, int index);
+/// The one that all sessions use. Fails as its constructor does.
+std::shared_ptr<const Instance> shared_instance();
 /// A discrete GPU before an integrated one, and that before a software driver.
 int most_capable_device(const Instance& instance);
 

@@ -170,8 +170,9 @@ void set_tile(Dispatch& dispatch, int64_t results) {
 void Lowering::add(Dispatch dispatch, const Shape& grid) {
   for (int axis = 0; axis < grid.rank(); ++axis)
     dispatch.parameters.grid.at(kGridAxes - grid.rank() + axis) = Divisor::of(grid[axis]);
-  // Few distinct counts, for few pipelines.
-  dispatch.axes = grid.rank() == 1 ? 1 : std::max(static_cast<int>(round_up(grid.rank(), 2)), 4);
+  // Each axis but the first costs a division.
+  dispatch.axes = grid.rank();
+  while (dispatch.axes > 1 && grid[grid.rank() - dispatch.axes] == 1) --dispatch.axes;
   dispatch.parameters.count = static_cast<int32_t>(grid.count());
   if (dispatch.invocations == 0) dispatch.invocations = grid.count();
 

@@ -97,14 +97,12 @@ Plan::Endpoint Lowering::output_of(ValueId value) {
 
 void Lowering::keep_states() {
   // The host must never want them, and only shaders may have written them.
-  const auto has_calls = [](const Submission& submission) { return !submission.calls.empty(); };
   const auto can_stay = [&](const Job::State& state) {
     const int output = plan_.outputs[state.output].storage;
     return plan_.outputs[state.output].bytes > 0 && plan_.inputs[state.input].bytes > 0 &&
            std::ranges::count(plan_.outputs, output, &Plan::Endpoint::storage) == 1;
   };
-  if (std::ranges::any_of(plan_.submissions, has_calls) || !std::ranges::all_of(job_.states, can_stay))
-    return;
+  if (plan_.has_calls() || !std::ranges::all_of(job_.states, can_stay)) return;
   for (const Job::State& state : job_.states) {
     const Plan::State kept{plan_.inputs[state.input].storage, plan_.outputs[state.output].storage};
     plan_.states.push_back(kept);

@@ -71,7 +71,9 @@ class GpuExecutable final : public Executable {
     }
     if (!has_states) commands.upload_states();
     for (size_t submission = 0; submission < plan_.submissions.size(); ++submission) {
+      copy_mirror(plan_.submissions[submission].uploads, true);
       commands.run(submission, profile);
+      copy_mirror(plan_.submissions[submission].downloads, false);
       for (const HostCall& call : plan_.submissions[submission].calls) {
         addresses_.clear();
         for (const int storage : call.inputs) addresses_.push_back(address_of(storage));
@@ -97,10 +99,25 @@ class GpuExecutable final : public Executable {
     return kept.emplace(device_, pipelines_, loaded_, workspace_, is_timed);
   }
 
-  void* address_of(int storage) const { return workspace_.host.data() + plan_.storages[storage].host_offset; }
+  bool uses_mirror() const { return has_calls_ && !workspace_.host.is_cached(); }
+
+  std::byte* address_of(int storage) const {
+    std::byte* start = uses_mirror() ? workspace_.mirror.as<std::byte>() : workspace_.host.data();
+    return start + plan_.storages[storage].host_offset;
+  }
+
+  void copy_mirror(std::span<const int> storages, bool to_device) const {
+    for (const int index : uses_mirror() ? storages : std::span<const int>()) {
+      const Storage& storage = plan_.storages[index];
+      std::byte* mapped = workspace_.host.data() + storage.host_offset;
+      std::memcpy(to_device ? mapped : address_of(index), to_device ? address_of(index) : mapped,
+                  storage.bytes());
+    }
+  }
 
   LoadedPlan loaded_;
   const Plan& plan_;
+  bool has_calls_ = plan_.has_calls();
   const Device& device_;
   const Pipelines& pipelines_;
   Workspace& workspace_;

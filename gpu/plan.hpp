@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -148,6 +149,11 @@ struct Plan {
   std::vector<int> layers_on_host;
   size_t arena_bytes = 0;
   size_t host_bytes = 0;
+
+  bool has_calls() const {
+    return std::ranges::any_of(submissions,
+                               [](const Submission& submission) { return !submission.calls.empty(); });
+  }
 };
 
 /// How a device keeps numbers that are rounded to `type`.

@@ -12,6 +12,8 @@ namespace samebit::gpu {
 struct Workspace {
   Buffer arena;
   Buffer host;
+  /// Where `host` is not cached, the layers on the CPU compute in this, at the same offsets.
+  Tensor mirror;
   int generation = 0;  ///< Counts the times that a buffer was replaced, which outdates every recording.
   std::vector<class GpuExecutable*> users;
 

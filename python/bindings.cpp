@@ -174,6 +174,8 @@ void define_module(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def("run", run_session)
       .def("device", [](const Session& session) { return describe_device(session.device()); })
+      .def("choice", [](const Session& session) { return to_str(session.choice()); })
+      .def("advice", [](const Session& session) { return to_str(session.advice()); })
       .def("save_pipeline_cache",
            [](Session& session) { without_gil([&] { return unwrap(session.save_pipeline_cache()); }); });
 

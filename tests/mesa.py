@@ -38,8 +38,10 @@ def launcher(architecture: str, driver: str, shim: str | None = None, layers: Pa
         "env",
         f"VK_ICD_FILENAMES={root}/usr/share/vulkan/icd.d/{driver}_icd.json",
         f"VK_LAYER_PATH={layers or root / 'usr/share/vulkan/explicit_layer.d'}",
+        f"MESA_SHADER_CACHE_DIR={root}/shaders",
         "VK_LOADER_LAYERS_DISABLE=~implicit~",
-        *(["qemu-aarch64"] if architecture == "arm64" else []),
+        # Pointer authentication, which this core lacks, would take most of the time.
+        *(["qemu-aarch64", "-cpu", "cortex-a76"] if architecture == "arm64" else []),
         str(libraries / loader),
         *("--library-path", str(libraries)),
         *(["--preload", str(libraries / f"lib{shim}_noop_drm_shim.so")] if shim else []),

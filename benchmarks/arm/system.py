@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import debian_packages
 import harness
 from arm.hollow import hollow_out
 
@@ -26,22 +27,6 @@ def main_id(core: str) -> int:
 
 def run(*command: str | Path) -> None:
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-
-
-def unpack_debian() -> None:
-    """apt keeps this state apart from the machine's own."""
-    state = ROOT / "apt"
-    for folder in ("lists/partial", "archives/partial"):
-        (state / folder).mkdir(parents=True)
-    (state / "status").touch()
-    settings = ["APT::Architecture=arm64", "APT::Architectures=arm64", "APT::Sandbox::User=root"]
-    settings += [f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}"]
-    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-    run(*apt, "update")
-    run(*apt, "install", "--download-only", "--no-install-recommends", *PACKAGES)
-    for package in state.glob("archives/*.deb"):
-        run("dpkg-deb", "--extract", package, ROOT / "debian")
-    shutil.rmtree(state)
 
 
 def describe_board(core: str) -> None:
@@ -70,7 +55,7 @@ def prepare() -> None:
         return
     print(f"Installing an aarch64 Python and the peers in {ROOT}", file=sys.stderr)
     shutil.rmtree(ROOT, ignore_errors=True)
-    unpack_debian()
+    debian_packages.unpack(ROOT / "debian", PACKAGES, "arm64")
     platforms = [f"--platform=manylinux{tag}_aarch64" for tag in ("_2_28", "_2_27", "2014")]
     pip = [
         sys.executable,

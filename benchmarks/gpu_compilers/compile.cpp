@@ -3,6 +3,7 @@
 // Compiles the pipelines of models for the first Vulkan device, and runs nothing. So the probe cannot say
 // what the device's arithmetic allows, and ARITHMETIC does: it is a list of the members of gpu::Arithmetic.
 // Each dispatch is printed as a line, after what layer.cpp prints for its pipeline.
+#include <algorithm>
 #include <cstdio>
 
 #include "gpu/lowering.hpp"
@@ -13,6 +14,17 @@
 
 namespace samebit::gpu {
 namespace {
+
+/// Of a kernel's innermost loop, by the constants of its shader. 0 if it has no loop of multiply-adds.
+int64_t multiply_adds_in_round(const Dispatch& dispatch) {
+  const std::vector<uint32_t>& constants = dispatch.constants;
+  const int64_t sums = int64_t{kQuad} * dispatch.results;
+  if (dispatch.kernel == Kernel::kDepthwise) return sums * constants[1];
+  if (dispatch.kernel != Kernel::kProduct) return 0;
+  const uint32_t step = constants[3], steps = constants[4], is_windowed = constants[6];
+  if (steps == 0) return sums;
+  return (step == 2 || step == 3) && is_windowed == 0 ? 0 : sums * step * steps;
+}
 
 struct Idle final : Executable {
   void run(std::span<void* const>, std::span<void* const>, std::vector<StepTime>*) override {}
@@ -34,14 +46,22 @@ struct Compiler final : Backend {
     plan_memory(lowered, traits, arithmetic);
     for (const Submission& submission : lowered.submissions) {
       for (const Dispatch& dispatch : submission.dispatches) {
-        const void* pipeline = pipelines.get(shader_of(dispatch, lowered.storages, traits, arithmetic));
-        std::printf("dispatch %p %s\n", pipeline,
-                    text(function_of(dispatch.kernel), " ", dispatch.invocations, " ", dispatch.multiply_adds)
-                        .c_str());
+        print(dispatch, shader_of(dispatch, lowered.storages, traits, arithmetic));
       }
-      std::puts("submission");
     }
     return std::make_unique<Idle>();
+  }
+
+  void print(const Dispatch& dispatch, const Shader& shader) {
+    const void* pipeline = pipelines.get(shader);
+    const bool has_loop =
+        std::ranges::count(shader.constants, std::pair<uint32_t, uint32_t>(kUnrollsEpilogueId, 0)) > 0;
+    std::string name = dispatch.name;
+    for (const uint32_t constant : dispatch.constants) name += text(" ", constant);
+    std::printf("dispatch %p %s\n", pipeline,
+                text(dispatch.invocations, " ", dispatch.multiply_adds, " ", multiply_adds_in_round(dispatch),
+                     " ", has_loop ? dispatch.results : 1, " ", name)
+                    .c_str());
   }
 
   const Traits& traits;

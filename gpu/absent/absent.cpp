@@ -19,4 +19,8 @@ std::unique_ptr<Backend> open_vulkan(int /*index*/, const Graph& /*graph*/, cons
   refuse();
 }
 
+Winner find_fastest_device(const Contest& contest) {
+  return {contest.open("cpu"), "this build has no Vulkan back end"};
+}
+
 }  // namespace samebit

@@ -38,7 +38,7 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
   set_window(dispatch, y, x);
   set_sizes(dispatch, 12, {1, blocks.taps});
   lowering.add(std::move(dispatch),
-               in_quads({input.shape[0], y.output, divide_up(x.output, pixels * spacing), spacing, groups}));
+               in_quads({input.shape[0], spacing, y.output, divide_up(x.output, pixels * spacing), groups}));
 }
 
 void add_convolution(Lowering& lowering, const char* name, const Convolution& conv) {

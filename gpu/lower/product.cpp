@@ -143,7 +143,7 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
   const bool has_rest = tile.steps == 0 || depth % (tile.steps * step) != 0;
   dispatch.constants = {static_cast<uint32_t>(tile.rows), static_cast<uint32_t>(tile.quads), tile.is_staged,
                         static_cast<uint32_t>(step),      static_cast<uint32_t>(tile.steps), has_rest,
-                        !is_plain(y) || !is_plain(x),     terms == Terms::kPackedBytes};
+                        !is_plain(y) || !is_plain(x),     terms == Terms::kPackedBytes,      y.output == 1};
   set_tile(dispatch, tile.rows * tile.quads);
   set_window(dispatch, y, x);
   const bool is_signed = lowering.input_fact(0).type == DataType::kInt8;
@@ -151,7 +151,6 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
             {depth, blocks.taps, blocks.channels, is_signed ? std::bit_cast<int32_t>(0x80808080U) : 0});
   const int64_t tiles_in_row = divide_up(x.output, tile.rows);
   dispatch.parameters.divisors[0] = Divisor::of(tiles_in_row);
-  grid.push_back(1);
   grid.push_back(divide_up(y.output * tiles_in_row, tile.is_staged ? kDown : 1));
   grid.push_back(divide_up(quads, tile.quads * (tile.is_staged ? kAcross : 1)));
   if (tile.is_staged) {

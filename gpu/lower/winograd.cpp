@@ -32,9 +32,9 @@ Tensor transform_filters(const Tensor& weights) {
 View lower_winograd(Lowering& lowering, const Axis& y, const Axis& x) {
   const int64_t filters = lowering.input_fact(1).shape[0], depth = lowering.input_fact(1).shape[1];
   const int64_t wide_filters = round_up(filters, kQuad), wide_depth = round_up(depth, kQuad);
-  const Shape tiling{lowering.input_fact(0).shape[0], divide_up(y.output, 4 * y.dilation),
-                     std::min(y.dilation, y.output), divide_up(x.output, 4 * x.dilation),
-                     std::min(x.dilation, x.output)};
+  const Shape tiling{lowering.input_fact(0).shape[0], std::min(y.dilation, y.output),
+                     std::min(x.dilation, x.output), divide_up(y.output, 4 * y.dilation),
+                     divide_up(x.output, 4 * x.dilation)};
   if (!lowering.input_fact(1).is_constant() ||
       tiling.count() > INT32_MAX / std::max(wide_depth, wide_filters) ||
       kPositions * wide_depth * wide_filters * sizeof(float) > lowering.traits().buffer_range)

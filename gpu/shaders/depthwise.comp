@@ -1,6 +1,6 @@
 // Depthwise convolution. The tensors' axes are image, y, x and channel, and the weights' tap and channel.
 // An invocation takes kPixels outputs of a row that lie one dilation apart, since those share their inputs.
-// The grid's axes are image, y, run of pixels, place within the dilation, and quad of channels.
+// The grid's axes are image, place within the dilation, y, run of pixels, and quad of channels.
 
 layout(constant_id = 20) const int kPixels = 4;
 layout(constant_id = 21) const int kTaps = 3;    // Of a row, or 1 if a loop takes them in turn.
@@ -8,15 +8,10 @@ layout(constant_id = 22) const int kStride = 1;  // Along x.
 
 const int kSpan = (kPixels - 1) * kStride + kTaps;
 
-// The first of its outputs.
-Place run_at(const int index) {
-  const Place cell = quad_at(index);
-  return Place(ivec4(0), ivec4(cell.outer.w, cell.inner.x, cell.inner.y * kPixels * grid[6].value + cell.inner.z, cell.inner.w),
-               cell.lanes);
-}
-
 void depthwise_kernel() {
-  const Place run = run_at(invocation_index());
+  const Place cell = quad_at(invocation_index());
+  const int spacing = grid[4].value, first_x = cell.inner.z * kPixels * spacing + cell.inner.x;
+  const Place run = Place(ivec4(0), ivec4(cell.outer.w, cell.inner.y, first_x, cell.inner.w), cell.lanes);
   const ivec2 corner = run.inner.yz * stride - pad;
   const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
   const ivec4 source = locate_channel(kInput, run) >> kInputShift;
@@ -48,12 +43,10 @@ void depthwise_kernel() {
 
   vec4 results[kPixels];
   [[unroll]] for (int p = 0; p < kPixels; ++p) results[p] = sum_of(sums[p]);
-  // Finding the run again is cheaper than the registers that would keep it.
-  const Place place = run_at(invocation_index() + (kPixels > 1 ? zero : 0));
   [[unroll]] for (int p = 0; p < rounds(kPixels, kUnrollsEpilogue); ++p) {
-    const int x = place.inner.z + p * grid[6].value;
-    finish(results[0], Place(ivec4(0), ivec4(place.inner.xy, min(x, output_size.y - 1), place.inner.w),
-                             x < output_size.y ? place.lanes : 0));
+    const int x = run.inner.z + p * spacing;
+    finish(results[0], Place(ivec4(0), ivec4(run.inner.xy, min(x, output_size.y - 1), run.inner.w),
+                             x < output_size.y ? run.lanes : 0));
     [[unroll]] for (int j = 1; j < kPixels; ++j) results[j - 1] = results[j];
   }
 }

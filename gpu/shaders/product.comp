@@ -137,7 +137,7 @@ void add_tap() {
 }
 
 void product_kernel() {
-  const Tile tile = tile_at(tile_index());
+  const Tile tile = own_tile();
   const ivec4 batch = ivec4(tile.batch, 0, 0, 0);
   const int image = offset_of(kInput, tile.outer, batch) >> kInputShift;
   const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
@@ -167,7 +167,7 @@ void product_kernel() {
     tap = tap.y + 1 < taps.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);
   }
   if (kPacked) end_bytes();
-  finish_tile();
+  finish_tile(tile);
 }
 
 #undef depth

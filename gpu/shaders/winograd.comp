@@ -1,5 +1,5 @@
 // The transforms of kernels/winograd_transforms.hpp, before and after the 36 products that product.comp does.
-// The grid's axes are image, then run of tiles and place within the dilation along y, the same along x, and
+// The grid's axes are image, place within the dilation along y and x, run of tiles along y and x, and
 // quad of channels. A dispatch takes a range of its cells, whose transforms lie as [position][cell].
 //
 // A cell's 36 quads would not fit the registers of a small GPU. So six invocations each transform one of its rows,
@@ -35,7 +35,7 @@ vec4[6] output_transform(const vec4 m[6]) {
 // Of a cell's tile: image, y, x and channel.
 Place corner_of(const int index) {
   const Place cell = quad_at(index);
-  const ivec2 corner = ivec2(cell.outer.w, cell.inner.y) * 4 * dilation + cell.inner.xz;
+  const ivec2 corner = cell.inner.yz * 4 * dilation + ivec2(cell.outer.w, cell.inner.x);
   return Place(ivec4(0), ivec4(cell.outer.z, corner, cell.inner.w), cell.lanes);
 }
 

@@ -40,7 +40,8 @@ class InferenceSession:
         threads: Threads per run. By default, one for each of `cores`.
         cores: "auto" for the cores that should make a run faster, "all", "big", "little", or such as "0,4-7".
         isa: The instruction set. It changes speed, never output bits.
-        device: "cpu", "vulkan" for the most capable GPU, or an id from `devices()`.
+        device: "cpu", "vulkan" for the most capable GPU, or an id from `devices()`. With "auto", the
+            first run takes the fastest; `device` then holds it, and `choice` says why.
         numerics: "relaxed" lets a GPU use its driver's own arithmetic, and so give other bits.
         pipeline_cache: A file of compiled GPU pipelines. It is read if it exists; see `save_pipeline_cache`.
         limits: What the model and each run may ask for, by name, such as {"memory_bytes": "512M"}.
@@ -82,6 +83,8 @@ class InferenceSession:
         # no lock for that, so a fork cannot leave one held.
         self._idle = [self._model.create_session(self._settings)]
         self.device = Device(*self._idle[0].device())
+        self.choice = ""
+        self._has_run = False
         if self.device.notice and numerics == "exact":
             warnings.warn(f"{self.device.id} {self.device.notice}", stacklevel=2)
 
@@ -105,6 +108,8 @@ class InferenceSession:
             outputs = session.run(
                 inputs, run_options._stop if isinstance(run_options, RunOptions) else _NEVER_STOP
             )
+            if not self._has_run:
+                self._note_first_run(session)
         finally:
             self._idle.append(session)
         return [outputs[self._output_places[name]] for name in output_names] if output_names else outputs
@@ -116,6 +121,12 @@ class InferenceSession:
             session.save_pipeline_cache()
         finally:
             self._idle.append(session)
+
+    def _note_first_run(self, session: _native.Session) -> None:
+        self._has_run = True
+        self.device, self.choice = Device(*session.device()), session.choice()
+        if advice := session.advice():
+            warnings.warn(advice, stacklevel=3)
 
     def _take(self) -> _native.Session:
         try:

@@ -24,7 +24,7 @@ def tune(
     min_iou: float | None = None,
     max_score_change: float | None = None,
     lowest: Literal["fp16", "fp16-math", "int8"] = "fp16",
-    target: Literal["armv8.2", "armv8", "x86", "x86-vnni"] | None = None,
+    target: Literal["armv8.2", "armv8", "x86", "x86-vnni", "gpu-emulated"] | None = None,
     kinds: Mapping[str, str] | None = None,
     fit: Fit = "none",
     filter: Filter = "linear",
@@ -56,7 +56,8 @@ def tune(
         min_agreement: The share of labels that must stay the same.
         max_keypoint_shift: In the input's pixels.
         lowest: The lowest precision to use.
-        target: The kind of CPU on which int8 is to save time. The default is "armv8.2".
+        target: The kind of CPU on which int8 is to save time. The default is "armv8.2". With
+            "gpu-emulated", in fp16 too, the file suits a GPU that has no fused multiply-add.
         kinds: How to read outputs, by name, where the guess is wrong: as for `--kind`.
         min_iou: Like `max_score_change`, a limit on the instances of a model that has a task.
         fit: Like `filter` and `padding`, for image files of another size; see `Preprocessor`.

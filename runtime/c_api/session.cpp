@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "runtime/c_api/boundary.hpp"
 #include "runtime/c_api/imports.hpp"
@@ -72,16 +73,30 @@ struct samebit_devices {
 };
 
 struct samebit_session {
+  /// What C may point into.
+  struct Description {
+    explicit Description(const Session& session)
+        : options(session.options()),
+          device(session.device()),
+          choice(session.choice()),
+          advice(session.advice()) {}
+
+    SessionOptions options;
+    DeviceDescription device;
+    std::string choice, advice;
+  };
+
   samebit_session(const Model& model, const SessionOptions& wanted)
       : session(unwrap(Session::create(model, wanted))),
-        resolved(session.options()),
-        device(session.device()),
+        at_first(session),
         inputs(model.inputs().size()),
         outputs(model.outputs().size()) {}
 
+  const Description& description() const { return after_run ? *after_run : at_first; }
+
   Session session;
-  SessionOptions resolved;
-  DeviceDescription device;
+  Description at_first;
+  std::optional<Description> after_run;
   std::vector<TensorView> inputs;
   std::vector<samebit_tensor> outputs;
 };
@@ -119,14 +134,23 @@ void samebit_session_free(samebit_session* session) { delete session; }
 samebit_error* samebit_session_get_options(const samebit_session* session, samebit_session_options* options) {
   return guard([&] {
     const size_t size = stated_size(&required(options, "options"), size_up_to(kFirstEnd), "options");
-    const samebit_session_options known = export_options(required(session, "session").resolved, size);
+    const samebit_session_options known =
+        export_options(required(session, "session").description().options, size);
     std::memset(options, 0, size);
     std::memcpy(options, &known, std::min(size, sizeof(known)));
   });
 }
 
 const samebit_device_info* samebit_session_get_device(const samebit_session* session) {
-  return session ? &session->device.info : nullptr;
+  return session ? &session->description().device.info : nullptr;
+}
+
+const char* samebit_session_get_choice(const samebit_session* session) {
+  return session ? session->description().choice.c_str() : "";
+}
+
+const char* samebit_session_get_advice(const samebit_session* session) {
+  return session ? session->description().advice.c_str() : "";
 }
 
 samebit_error* samebit_session_run(samebit_session* session, const samebit_tensor* inputs, size_t input_count,
@@ -140,6 +164,7 @@ samebit_error* samebit_session_run(samebit_session* session, const samebit_tenso
     if (input_count > 0) require_pointer(inputs, "inputs");
     for (size_t i = 0; i < input_count; ++i) self.inputs[i] = import_tensor(inputs[i], "inputs", i);
     const std::span<const TensorView> views = unwrap(self.session.run(self.inputs));
+    if (!self.after_run) self.after_run.emplace(self.session);
     for (size_t i = 0; i < views.size(); ++i) self.outputs[i] = export_tensor(views[i]);
     result = self.outputs.data();
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -35,6 +36,8 @@ class Backend {
   virtual ~Backend() = default;
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Executable> plan(const Job& job) = 0;
+  /// How the user could make the plans so far much faster, or nothing.
+  virtual std::string advice() const { return {}; }
   virtual void save_pipeline_cache() {}
   /// Frees what counts against the memory limit. No executable is left when this is called.
   virtual void release_memory() {}
@@ -51,5 +54,22 @@ std::vector<DeviceInfo> describe_vulkan_devices();
 /// An `index` of -1 takes the most capable device. Layers that have no shader run on `host`.
 std::unique_ptr<Backend> open_vulkan(int index, const Graph& graph, const SessionOptions& options,
                                      std::unique_ptr<Backend> host);
+
+/// A run for which the device "auto" is to be chosen.
+struct Contest {
+  const Graph& graph;
+  std::span<const Tensor> inputs;
+  const SessionOptions& options;
+  std::function<std::unique_ptr<Backend>(const std::string& id)> open;
+  /// The seconds that the run takes on a back end, which is handed back with no executable left.
+  std::function<double(std::unique_ptr<Backend>&)> time;
+};
+
+struct Winner {
+  std::unique_ptr<Backend> backend;
+  std::string reason;
+};
+
+Winner find_fastest_device(const Contest& contest);
 
 }  // namespace samebit

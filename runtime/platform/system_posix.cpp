@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "runtime/base/failure.hpp"
 #include "runtime/platform/made_once.hpp"
@@ -28,6 +29,17 @@ size_t size_of_file(const std::string& path) {
   if (!S_ISREG(status.st_mode))
     fail(ErrorCode::kIo, path, ": this is a folder, a pipe or a device; name a file");
   return static_cast<size_t>(status.st_size);
+}
+
+std::string cache_folder(const char* name) {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  std::string path = cache && *cache ? cache : home && *home ? text(home, "/.cache") : "";
+  if (path.empty()) return path;
+  // If one cannot be made, writing to it will say why.
+  for (const std::string& part : {text(""), text("/samebit"), text("/", name)})
+    mkdir((path += part).c_str(), 0700);
+  return path;
 }
 
 std::string read_setting(const std::string& path) {

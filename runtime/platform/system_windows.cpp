@@ -24,6 +24,16 @@ size_t size_of_file(const std::string& path) {
   return status.size();
 }
 
+std::string cache_folder(const char* name) {
+  std::string path = win32::to_utf8(win32::filled_by(
+      [](wchar_t* buffer, DWORD size) { return GetEnvironmentVariableW(L"LOCALAPPDATA", buffer, size); }));
+  if (path.empty()) return path;
+  // If one cannot be made, writing to it will say why.
+  for (const char* part : {"samebit", name})
+    CreateDirectoryW(win32::native_path(path += text("\\", part)).c_str(), nullptr);
+  return path;
+}
+
 std::string read_setting(const std::string& /*path*/) { return {}; }
 
 }  // namespace samebit

@@ -9,20 +9,22 @@ std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOpt
   if (options.numerics != Numerics::kExact && options.numerics != Numerics::kRelaxed)
     fail(ErrorCode::kInvalidArgument, "the numerics must be exact or relaxed");
   const std::string& name = options.device;
-  if (name == "cpu") return open_cpu(model.graph, model.cpu_weights, options);
+  const auto open_host = [&] { return open_cpu(model.graph, model.cpu_weights, options); };
+  if (name == "cpu") return open_host();
 
   constexpr std::string_view kNumbered = "vulkan:";
   int index = -1;
-  if (name != "vulkan") {
+  if (name != "vulkan" && name != "auto") {
     const char* end = name.data() + name.size();
     if (!name.starts_with(kNumbered) ||
         std::from_chars(name.data() + kNumbered.size(), end, index).ptr != end || index < 0) {
-      fail(ErrorCode::kInvalidArgument, "\"", name, "\" is not a device (cpu, vulkan, vulkan:N)");
+      fail(ErrorCode::kInvalidArgument, "\"", name,
+           "\" is not a device (cpu, vulkan, vulkan:N); name one, or auto");
     }
   }
   if (options.isa == Isa::kReference)
     fail(ErrorCode::kInvalidArgument, "the reference instruction set runs only on the CPU, not on ", name);
-  return open_vulkan(index, model.graph, options, open_cpu(model.graph, model.cpu_weights, options));
+  return name == "auto" ? open_host() : open_vulkan(index, model.graph, options, open_host());
 }
 
 Result<std::vector<DeviceInfo>> devices() {

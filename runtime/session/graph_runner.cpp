@@ -1,6 +1,7 @@
 #include "runtime/session/graph_runner.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "runtime/base/cancellation.hpp"
 #include "runtime/primitives/evaluate.hpp"
@@ -45,6 +46,45 @@ void GraphRunner::run_unplanned(size_t segment) {
   evaluate_layer(machine.model.graph.layers[index], values_, &run_body);
   if (machine.profile)
     machine.profile->push_back({index, bodies_[segment] ? "loop" : "reference", seconds_now() - start});
+}
+
+double GraphRunner::time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs) {
+  // The first run plans. Of the others the shortest counts, since a GPU takes a few to raise its clock.
+  constexpr int kMostRuns = 20;
+  constexpr double kEnoughSeconds = 0.2;
+  const auto exchange = [&] {
+    release_memory();
+    std::swap(machine.backend, backend);
+  };
+  exchange();
+  double least = std::numeric_limits<double>::infinity(), total = 0;
+  try {
+    run(inputs);
+    for (int runs = 0; runs < kMostRuns && total < kEnoughSeconds; ++runs) {
+      const double start = seconds_now();
+      run(inputs);
+      const double seconds = seconds_now() - start;
+      least = std::min(least, seconds);
+      total += seconds;
+    }
+  } catch (...) {
+    exchange();
+    throw;
+  }
+  exchange();
+  return least;
+}
+
+std::string GraphRunner::take_fastest_device(std::span<const Tensor> inputs, const SessionOptions& options) {
+  const auto open = [&](const std::string& id) {
+    SessionOptions named = options;
+    named.device = id;
+    return open_backend(machine.model, named);
+  };
+  const auto time = [&](std::unique_ptr<Backend>& backend) { return time_on(backend, inputs); };
+  Winner winner = find_fastest_device({machine.model.graph, inputs, options, open, time});
+  first_backend_ = std::exchange(machine.backend, std::move(winner.backend));
+  return std::move(winner.reason);
 }
 
 void GraphRunner::release_memory() {

@@ -20,13 +20,18 @@ class GraphRunner {
   /// Drops the plans and the memory, but for outputs that the caller has passed back.
   void release_memory();
 
+  /// Moves to the device on which these inputs run fastest, and returns why that is the one.
+  std::string take_fastest_device(std::span<const Tensor> inputs, const SessionOptions& options);
+
   Machine machine;
   std::vector<SegmentRunner> runners;  ///< One for each segment.
 
  private:
   void run_unplanned(size_t segment);
+  double time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs);
 
-  std::vector<Tensor> values_;                        ///< By ValueId: what passes between the segments.
+  std::unique_ptr<Backend> first_backend_;  ///< Once it is left. A caller may still hold its DeviceInfo.
+  std::vector<Tensor> values_;              ///< By ValueId: what passes between the segments.
   std::vector<std::unique_ptr<GraphRunner>> bodies_;  ///< By segment; null but for a loop.
 };
 

@@ -24,7 +24,7 @@ struct LoadedModel {
   mutable WeightCache cpu_weights{graph.layers.size()};    ///< Each GPU keeps its own.
 };
 
-/// The one that `options.device` names.
+/// The one that `options.device` names. For "auto" that is the CPU, until the first run has chosen.
 std::unique_ptr<Backend> open_backend(const LoadedModel& model, const SessionOptions& options);
 
 struct Model::State : LoadedModel {

@@ -48,7 +48,7 @@ struct Session::State {
         graph(*model, options),
         tensors(model->inputs.size()),
         views(model->outputs.size()) {
-    if (options.device != "cpu") options.device = graph.machine.backend->info().id;
+    if (options.device != "auto") options.device = graph.machine.backend->info().id;
   }
 
   std::span<const TensorView> run(std::span<const TensorView> inputs) {
@@ -100,6 +100,12 @@ struct Session::State {
 
   /// What is kept for other shapes must not stop a run that would fit a new session.
   const std::vector<Tensor>& run_within_memory() {
+    if (options.device == "auto") {
+      const std::string reason = graph.take_fastest_device(tensors, options);
+      const DeviceInfo& device = graph.machine.backend->info();
+      options.device = device.id;
+      choice = text("the device is ", device.id, " (", device.name, "): ", reason);
+    }
     try {
       return graph.run(tensors);
     } catch (const Failure& failure) {
@@ -113,6 +119,7 @@ struct Session::State {
   ResourceLimits resource_limits{model->limits};
   SessionOptions options;
   GraphRunner graph;
+  std::string choice;
   std::atomic<bool> is_cancelled = false;
   std::vector<Tensor> tensors;  ///< The inputs.
   std::vector<Tensor> reference_outputs;
@@ -152,6 +159,10 @@ void Session::set_cancelled(bool cancelled) { state_->is_cancelled = cancelled; 
 SessionOptions Session::options() const { return state_->options; }
 
 const DeviceInfo& Session::device() const { return state_->graph.machine.backend->info(); }
+
+std::string Session::choice() const { return state_->choice; }
+
+std::string Session::advice() const { return state_->graph.machine.backend->advice(); }
 
 Result<std::monostate> Session::save_pipeline_cache() {
   return capture([&] {

@@ -178,6 +178,7 @@ Printout bench(const BenchFlags& flags) {
   const Stopwatch first_run;
   const std::span<const TensorView> outputs = unwrap(session.run(views));
   const double first_run_ms = first_run.milliseconds();
+  print_choice_and_advice(session);
   const std::string digest = digest_of(outputs);
   unwrap(session.save_pipeline_cache());
 

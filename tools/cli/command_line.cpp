@@ -85,7 +85,8 @@ void add_session_flags(CLI::App& command, SessionFlags& flags) {
   command.add_option("--isa", flags.isa, "auto (default), scalar, avx2, avx512, neon or reference")
       ->type_name("ISA");
   command
-      .add_option("--device", flags.device, "cpu (default), vulkan, or vulkan:N as `samebit devices` lists")
+      .add_option("--device", flags.device,
+                  "cpu (default), vulkan, vulkan:N as `samebit devices` lists, or auto")
       ->type_name("DEVICE");
   command.add_option("--numerics", flags.numerics, "exact (default), or relaxed for a GPU's own arithmetic")
       ->type_name("MODE");
@@ -206,8 +207,8 @@ void add_tune(CLI::App& app) {
       ->type_name("P");
   command
       .add_option("--target", flags.target,
-                  "Where int8 is to save time: armv8.2 (default), armv8, x86 or x86-vnni")
-      ->type_name("CPU");
+                  "Where to save time: gpu-emulated, or for int8 armv8.2 (default), armv8, x86 or x86-vnni")
+      ->type_name("KIND");
   add_running_flags(command, flags);
 }
 

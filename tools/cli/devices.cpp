@@ -24,6 +24,8 @@ void devices_command(const DevicesFlags& flags) {
                                     {"notice", notice},
                                     {"features", features}}));
     std::vector<Row> rows{{"Has", join(features, ", ")}, {"Bits", notice.empty() ? "exact" : "it " + notice}};
+    if (std::ranges::count(features, "emulated fp32 multiply-add") > 0)
+      rows.push_back({"Speed", "fp32 is slow here; convert with `samebit tune --target gpu-emulated`"});
     if (!driver.empty()) rows.insert(rows.begin(), {"Driver", driver});
     listing += text(id, ": ", name, "\n", format_table("<<", rows));
   }

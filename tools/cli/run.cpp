@@ -69,14 +69,16 @@ void run_once(const RunFlags& flags, const Model& model, const std::string& fold
   Session session = unwrap(Session::create(model, options));
   print_notice(session);
   const std::span<const TensorView> outputs = unwrap(session.run(views_of(inputs)));
+  print_choice_and_advice(session);
 
   const std::vector<std::string> paths = output_paths(folder, model.outputs());
   auto [json, listing, passed] = describe_outputs(model, outputs, paths);
   if (!flags.images.fit.empty() || Internals::graph(model).task) report_mappings(mappings, json, listing);
-  if (options.device != "cpu") report_layers_on_host(Internals::graph(model), session, json);
+  if (options.device == "auto") json.set("device", session.device().id);
+  if (session.device().id != "cpu") report_layers_on_host(Internals::graph(model), session, json);
   if (flags.count_subnormals) {
     const Graph& graph = Internals::graph(model);
-    report_subnormals(graph, count_subnormals(graph, inputs, options), json, listing);
+    report_subnormals(graph, count_subnormals(graph, inputs, session.options()), json, listing);
   }
 
   make_folder(folder);

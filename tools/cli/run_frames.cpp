@@ -149,7 +149,9 @@ class FrameRun {
     std::optional<StopRequest> stop;
     if (!source_.is_one_picture()) stop.emplace();
     for (SourceFrame frame; frames_ < most && !StopRequest::is_made() && source_.read(frame, on_fault);) {
+      const bool is_first = frames_ == 0;
       take(frame, on_fault);
+      if (is_first && frames_ > 0) print_choice_and_advice(sequence_.stage().session());
       seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       if (!source_.is_one_picture()) line.show_frames(frames_, source_.pictures().size(), seconds_);
     }
@@ -168,7 +170,9 @@ class FrameRun {
     json.set("instance_count", instances_);
     json.set("frames_per_second", static_cast<double>(frames_) / seconds_);
     json.set("errors", faults_);
-    if (const Session& session = sequence_.stage().session(); session.options().device != "cpu") {
+    const Session& session = sequence_.stage().session();
+    if (!session.choice().empty()) json.set("device", session.device().id);
+    if (session.device().id != "cpu") {
       const Graph& graph = Internals::graph(whole_frames);
       report_layers_on_host(graph, session, json);
       if (graph.has_state()) json.set("state_on_device", Internals::has_state_on_device(session));

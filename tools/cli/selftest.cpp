@@ -3,6 +3,7 @@
 #include "samebit/digest.hpp"
 #include "tools/cli/results.hpp"
 #include "tools/cli/terminal.hpp"
+#include "tools/runner/idle_options.hpp"
 #include "tools/runner/selftest_graphs.hpp"
 #include "tools/runner/session.hpp"
 #include "tools/text/json.hpp"
@@ -57,6 +58,7 @@ Outcome try_path(const SessionOptions& options, const std::vector<SelfTest>& tes
 Printout selftest(const SelfTestFlags& flags) {
   const std::vector<SelfTest> tests = self_tests();
   const std::string device = lower_case(flags.device);
+  refuse_automatic_device("selftest", device);
   // A device that was asked for and is not there is bad usage, and no result.
   const Session asked =
       unwrap(Session::create(Internals::make_model({}),

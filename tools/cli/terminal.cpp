@@ -41,6 +41,12 @@ void print_notice(const Session& session) {
     print_message("note", text(device.id, " ", device.notice));
 }
 
+void print_choice_and_advice(const Session& session) {
+  for (const std::string& note : {session.choice(), session.advice()}) {
+    if (!note.empty()) print_message("note", note);
+  }
+}
+
 ProgressLine::ProgressLine(bool terminal_only)
     : on_terminal_(is_stderr_a_terminal()), terminal_only_(terminal_only) {}
 

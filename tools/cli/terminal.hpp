@@ -19,6 +19,8 @@ void print_messages(std::string_view kind, std::span<const std::string> messages
 
 /// Says where the session's device falls short of the exact numerics that were asked of it, if it does.
 void print_notice(const Session& session);
+/// After its first run.
+void print_choice_and_advice(const Session& session);
 
 /// Shows on standard error how far long work has come: on a terminal as one line that is gone at the end,
 /// and elsewhere as a line for each stage.

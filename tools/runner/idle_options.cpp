@@ -1,5 +1,7 @@
 #include "tools/runner/idle_options.hpp"
 
+#include "runtime/base/failure.hpp"
+
 namespace samebit {
 
 void warn_of_idle_options(const FrameOptions& images, bool has_image, const SessionOptions& session,
@@ -17,6 +19,12 @@ void warn_of_idle_options(const FrameOptions& images, bool has_image, const Sess
     warnings.emplace_back("--numerics relaxed has no effect on the CPU, which is always exact");
   if (!session.pipeline_cache.empty())
     warnings.emplace_back("--pipeline-cache has no effect on the CPU, which compiles no pipelines");
+}
+
+void refuse_automatic_device(const char* command, const std::string& device) {
+  if (device == "auto")
+    fail(ErrorCode::kInvalidArgument, command,
+         " needs a device by name (cpu, vulkan or vulkan:N), and not auto");
 }
 
 }  // namespace samebit

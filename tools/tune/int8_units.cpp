@@ -7,39 +7,39 @@
 namespace samebit::tuning {
 
 Int8Units::Int8Units(const Graph& graph, const Target& target, std::span<const Tensor> sample)
-    : graph_(graph), target_(target), candidates_(precision::int8_candidates(graph)) {
-  std::vector<Fact> inputs;
-  for (const Tensor& input : sample) inputs.push_back(Fact::of(input.type, input.shape));
-  facts_ = infer_graph(graph, inputs);
-  for (const Layer& layer : graph.layers)
-    fp32_cycles_ += estimate_cycles(target, layer, Precision::kFp32, facts_);
+    : graph_(graph),
+      target_(target),
+      times_(graph, target, sample),
+      candidates_(precision::int8_candidates(graph)) {
   std::erase_if(candidates_, [&](const Int8Candidate& each) {
     return !precision::gains_from_int8(graph, graph.layers[each.layer]);
   });
   for (const Int8Candidate& candidate : candidates_) by_layer_[candidate.layer] = &candidate;
 }
 
-double Int8Units::cycles_of(const Unit& unit, Precision precision) const {
-  double cycles = 0;
+double Int8Units::saving_of(const Unit& unit, Precision precision) const {
+  double saved = 0;
   for (const size_t index : unit.layers) {
-    const bool stays_wide = computes_in_integers(precision) && !by_layer_.contains(index);
-    cycles +=
-        estimate_cycles(target_, graph_.layers[index], stays_wide ? Precision::kFp32 : precision, facts_);
+    if (!computes_in_integers(precision) || by_layer_.contains(index))
+      saved += times_.of(index, Precision::kFp32) - times_.of(index, precision);
   }
-  return cycles;
+  return saved;
 }
 
 void Int8Units::select(std::vector<Unit>& units) const {
+  const auto has_candidate = [&](const Unit& unit) {
+    return std::ranges::any_of(unit.layers, [&](size_t index) { return by_layer_.contains(index); });
+  };
   std::erase_if(units, [&](const Unit& unit) {
-    return std::ranges::none_of(unit.layers, [&](size_t index) { return by_layer_.contains(index); });
+    return !has_candidate(unit) && saving_of(unit, Precision::kFp16) <= 0;
   });
   for (Unit& unit : units) {
-    const double saved = cycles_of(unit, Precision::kFp32) - cycles_of(unit, Precision::kInt8);
+    const double saved = has_candidate(unit) ? saving_of(unit, Precision::kInt8) : -1;
     const bool is_calibrated = std::ranges::all_of(unit.layers, [&](size_t index) {
       return !by_layer_.contains(index) || calibration_.contains(by_layer_.at(index)->name);
     });
-    // A layer whose size depends on the data has no estimate, and is taken to save a little.
-    unit.gain = std::max(saved / fp32_cycles_, 1e-6);
+    unit.gain =
+        has_candidate(unit) ? std::max(saved, kLeastGain) : times_.gain_of(unit.layers, Precision::kFp16);
     unit.why_not_int8 = !is_calibrated ? "no sample gave it finite inputs"
                         : saved < 0    ? text("int8 would not make it faster on ", target_.name)
                                        : "";
@@ -72,10 +72,9 @@ Calibration Int8Units::calibration_of(std::span<const Unit> units) const {
 }
 
 double Int8Units::time_of(std::span<const Unit> units) const {
-  double cycles = fp32_cycles_;
-  for (const Unit& unit : units)
-    cycles += cycles_of(unit, unit.precision) - cycles_of(unit, Precision::kFp32);
-  return cycles / fp32_cycles_;
+  double time = 1;
+  for (const Unit& unit : units) time -= saving_of(unit, unit.precision);
+  return time;
 }
 
 }  // namespace samebit::tuning

@@ -17,7 +17,8 @@ class Int8Units {
   void set_calibration(Calibration calibration) { calibration_ = std::move(calibration); }
 
   /// Keeps the units that have such a layer, and makes the time that int8 saves their gain. All the rest
-  /// stays fp32: between int8 layers, fp16 would only add conversions.
+  /// stays fp32: between int8 layers, fp16 would only add conversions. The exception is a product that the
+  /// target would have to emulate.
   void select(std::vector<Unit>& units) const;
 
   Graph graph_of(std::span<const Unit> units) const;
@@ -28,15 +29,14 @@ class Int8Units {
 
  private:
   std::vector<Int8Candidate> chosen_in(std::span<const Unit> units) const;
-  double cycles_of(const Unit& unit, Precision precision) const;
+  double saving_of(const Unit& unit, Precision precision) const;
 
   const Graph& graph_;
   const Target& target_;
-  std::vector<Fact> facts_;
+  Times times_;
   std::vector<Int8Candidate> candidates_;
   std::map<size_t, const Int8Candidate*> by_layer_;
   Calibration calibration_;
-  double fp32_cycles_ = 1;
 };
 
 }  // namespace samebit::tuning

@@ -74,7 +74,11 @@ class Tuner {
     Ranges ranges(graph_, computes_in_halves(lowest_float));
     measure_ranges(ranges, seen_);
     units_ = find_units(graph_, ranges.elements(), lowest_float);
-    if (computes_in_integers(request_.lowest)) calibrate_for(target);
+    if (computes_in_integers(request_.lowest)) {
+      calibrate_for(target);
+    } else if (target.emulates()) {
+      rank_by_time(target);
+    }
     ranges.protect(units_);
 
     Search search([this](auto units) { return graph_of(units); }, scorer, request_.progress,
@@ -118,6 +122,11 @@ class Tuner {
   }
 
  private:
+  void rank_by_time(const Target& target) {
+    const Times times(graph_, target, samples_.load(0));
+    for (Unit& unit : units_) unit.gain = times.gain_of(unit.layers, Precision::kFp16);
+  }
+
   void calibrate_for(const Target& target) {
     if (std::ranges::any_of(graph_.layers, computes_in_integers, &Layer::precision)) {
       fail(ErrorCode::kInvalidArgument, request_.onnx,
@@ -245,12 +254,21 @@ void Outcome::commit() {
   for (AtomicFile& file : files) file.commit();
 }
 
-Outcome tune(const Request& request) {
+Outcome tune(Request request) {
   if (!is_reduced(request.lowest))
     fail(ErrorCode::kInvalidArgument, "the lowest precision for tuning is fp16, fp16-math or int8");
-  if (!request.target.empty() && !computes_in_integers(request.lowest))
+  refuse_automatic_device("tune", request.session.device);
+  const Target& target = find_target(request.target);
+  if (!request.target.empty() && !target.emulates() && !computes_in_integers(request.lowest))
     fail(ErrorCode::kInvalidArgument, "--target says where int8 is to save time, so it needs --lowest int8");
-  find_target(request.target);
+  if (target.emulates()) {
+    if (computes_in_halves(request.lowest))
+      fail(ErrorCode::kInvalidArgument, "--target ", target.name,
+           " has to emulate fp16-math too; use --lowest fp16 or int8");
+    // Winograd multiplies float32 numbers in every precision. The user's own rules come later, and so win.
+    std::vector<ConvolutionRule>& rules = request.conversion.plan.convolutions;
+    rules.insert(rules.begin(), ConvolutionRule());
+  }
   validation::check_budget(request.budget);
   check_paths(request);
   const DefaultFloatMode float_mode;

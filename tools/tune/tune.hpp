@@ -19,7 +19,7 @@ struct Request {
   std::vector<validation::KindOverride> kinds;
   validation::Budget budget;
   Precision lowest = Precision::kFp16;
-  std::string target;  ///< For int8. If empty, it is the first of `kTargets`.
+  std::string target;  ///< If empty, it is the first of `kTargets`.
   SessionOptions session;
   std::string output;
   std::string plan_output;  ///< May be empty.
@@ -70,6 +70,6 @@ struct Outcome {
 
 /// Reduces the precision of as much of the model as the budget allows, and writes it and its plan, but for
 /// `commit`. Throws Failure.
-Outcome tune(const Request& request);
+Outcome tune(Request request);
 
 }  // namespace samebit::tuning

@@ -16,6 +16,7 @@ bool sets_colours(const ConvertOptions& options) {
 
 void check_request(const Request& request) {
   check_budget(request.budget);
+  refuse_automatic_device("validate", request.session.device);
   if (!request.reference.path.empty() && !request.save_reference.empty()) {
     fail(ErrorCode::kInvalidArgument,
          "--reference reads a reference and --save-reference makes one; give only one");

@@ -251,7 +251,13 @@ SAMEBIT_API void samebit_session_free(samebit_session* session);
 SAMEBIT_API SAMEBIT_NODISCARD samebit_error* samebit_session_get_options(const samebit_session* session,
                                                                          samebit_session_options* options);
 /// Where it runs. Show the user its notice, if it has one. It lives as long as the session.
+/// With the device "auto", ask for this and for the options after the first run, which chooses.
 SAMEBIT_API const samebit_device_info* samebit_session_get_device(const samebit_session* session);
+/// Which device "auto" has taken, and why; else "". It lives as long as the session.
+SAMEBIT_API const char* samebit_session_get_choice(const samebit_session* session);
+/// What the user should do if the first run was much slower than it need be on this device; else "". It lives
+/// as long as the session.
+SAMEBIT_API const char* samebit_session_get_advice(const samebit_session* session);
 
 /// Runs the model on `inputs`, in the model's order, and points `outputs` at one tensor for each of the
 /// model's outputs. They stay valid until the next run, which may take them as inputs, or until the session

@@ -46,6 +46,9 @@ struct SessionOptions {
   int threads = 0;  ///< 0: one for each of `cores`, as far as the process's cgroup allows.
   Isa isa = Isa::kAuto;
   /// "cpu", "vulkan" for the most capable GPU, or an id from devices(), such as "vulkan:1".
+  ///
+  /// With "auto", the first run times the CPU and each GPU that gives the CPU's bits, and takes the fastest.
+  /// The result is kept in the user's cache, for later sessions of the model at those input shapes.
   std::string device = "cpu";
   Numerics numerics = Numerics::kExact;
   /// A file of compiled GPU pipelines, which shortens the first run. It is read if it exists, and written by
@@ -82,7 +85,13 @@ class Session {
   /// The options in force, with the defaults resolved.
   SessionOptions options() const;
   /// Where it runs. Show the user its notice, if it has one.
+  /// With "auto", this and `options` say so only after the first run.
   const DeviceInfo& device() const;
+  /// Which device "auto" has taken, and why; else empty.
+  std::string choice() const;
+  /// What the user should do if the runs so far were much slower than they need be on this device; else
+  /// empty.
+  std::string advice() const;
 
   /// Writes the pipelines that runs have compiled so far to the file that the options name, unless it has
   /// them already. Does nothing on the CPU, or with no file. The value means nothing.
