@@ -156,6 +156,8 @@ Dispatch Lowering::start(const char* name, Kernel kernel, Target target, const V
       parameters.ports[number].strides.at(kGridAxes - view.rank() + axis) =
           static_cast<int32_t>(view.strides[axis]);
   }
+  std::copy_n(parameters.ports[kInput].strides.end() - 4, 4, parameters.input_strides.begin());
+  std::copy_n(parameters.ports[kWeights].strides.end() - 4, 4, parameters.weight_strides.begin());
   return dispatch;
 }
 

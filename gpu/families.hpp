@@ -16,6 +16,8 @@ struct Family {
   /// Kernel drivers kill a submission that takes long, some after half a second. So many operations are meant
   /// to take the family's slowest GPU a tenth of one.
   int64_t submission;
+  /// Whether registers are so few that an emulation must take one lane at a time.
+  bool is_tight = false;
 };
 
 // The figures follow from what the families' compilers make of the shaders: ./dev bench --gpu-compilers.
@@ -24,7 +26,7 @@ struct Family {
 /// A thread has 64 registers. This also serves for a GPU that is not known.
 inline constexpr Family kMali      {16,   0,   40,       64,   4096,       int64_t{1} << 29};
 /// The Raspberry Pi's. A thread has 64 registers, and the GPU has room for few threads.
-inline constexpr Family kVideoCore {16,   0,   40,       64,   1024,       int64_t{1} << 28};
+inline constexpr Family kVideoCore {16,   0,   36,       64,   1024,       int64_t{1} << 28, true};
 /// A thread has up to 192 registers, and a wave up to 128 threads.
 inline constexpr Family kAdreno    {32,   0,   64,       128,  4096,       int64_t{1} << 29};
 /// Those of AMD, Apple, Intel and NVIDIA. A thread has 128 registers or more.

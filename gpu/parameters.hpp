@@ -2,11 +2,12 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 #include "runtime/graph/expression.hpp"
 
-/// The uniform buffer of a dispatch, as shaders/kernel.glsl declares it.
+/// The push constants and the uniform buffer of a dispatch, as shaders/kernel.glsl declares it.
 namespace samebit::gpu {
 
 inline constexpr int kGridAxes = 8;
@@ -40,12 +41,15 @@ struct Parameters {
   int32_t lanes = 0;
   int32_t first_group = 0;
   int32_t zero = 0;
-  alignas(16) std::array<Divisor, kGridAxes> grid{};
-  std::array<Divisor, 2> divisors{};
   std::array<int32_t, 16> sizes{};
+  std::array<int32_t, 4> input_strides{}, weight_strides{};
+  // The members so far are push constants.
+  std::array<Divisor, kGridAxes> grid{};
+  std::array<Divisor, 2> divisors{};
   std::array<Port, kMostPorts> ports{};
   std::array<float, kMaxInstructions + 4> constants{};
 };
-static_assert(sizeof(Parameters) == 16 * (1 + 8 + 2 + 4 + 16 * 3 + 17), "shaders/kernel.glsl must match");
+static_assert(sizeof(Parameters) == 16 * (1 + 4 + 2 + 8 + 2 + 16 * 3 + 17), "shaders/kernel.glsl must match");
+inline constexpr uint32_t kPushedBytes = offsetof(Parameters, grid);
 
 }  // namespace samebit::gpu

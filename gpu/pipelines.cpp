@@ -52,8 +52,9 @@ Pipelines::Pipelines(const Device& device) : device_(device), cache_(make_cache(
                                             static_cast<uint32_t>(bindings.size()), bindings.data()};
   set_layout_ =
       device.make(device.CreateDescriptorSetLayout, device.DestroyDescriptorSetLayout, set, kCompiling);
-  const VkPipelineLayoutCreateInfo layout{VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1,
-                                          &*set_layout_};
+  const VkPushConstantRange pushed{VK_SHADER_STAGE_COMPUTE_BIT, 0, kPushedBytes};
+  const VkPipelineLayoutCreateInfo layout{
+      VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &*set_layout_, 1, &pushed};
   layout_ = device.make(device.CreatePipelineLayout, device.DestroyPipelineLayout, layout, kCompiling);
 }
 

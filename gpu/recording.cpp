@@ -76,6 +76,8 @@ class Recording::Recorder {
     vk_.CmdBindPipeline(commands_.handle(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     vk_.CmdBindDescriptorSets(commands_.handle(), VK_PIPELINE_BIND_POINT_COMPUTE, pipelines.layout(), 0, 1,
                               &set, 0, nullptr);
+    vk_.CmdPushConstants(commands_.handle(), pipelines.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, kPushedBytes,
+                         &dispatch.parameters);
     const int64_t groups = divide_up(dispatch.invocations, dispatch.group_size);
     const int64_t rows = divide_up(groups, kMostGroups);
     vk_.CmdDispatch(commands_.handle(), static_cast<uint32_t>(divide_up(groups, rows)),

@@ -84,23 +84,35 @@ Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
   return hook;
 }
 
-void choose_arithmetic(Shader& shader, Terms terms, const Traits& traits, const Arithmetic& arithmetic) {
+void choose_arithmetic(Shader& shader, const Dispatch& dispatch, const Traits& traits,
+                       const Arithmetic& arithmetic) {
   const auto swap = [&](bool wanted, const char* from, const char* to, int parameters = 1) {
     if (wanted) shader.hooks.push_back(redirect(from, to, parameters));
   };
-  swap(arithmetic.fma || !traits.is_cpu, "fused", arithmetic.fma ? "driver_fma" : "compact_fma", 3);
-  swap(arithmetic.fma, "fused_in_bounds", "driver_fma", 3);
+  const bool is_tight = traits.family.is_tight, branches = !arithmetic.fma && !traits.is_cpu;
+  swap(arithmetic.fma || branches, "fused",
+       arithmetic.fma ? "driver_fma"
+       : is_tight     ? "looped_fma"
+                      : "compact_fma",
+       3);
+  swap(arithmetic.fma || is_tight, "fused_in_bounds", arithmetic.fma ? "driver_fma" : "looped_bounded_fma",
+       3);
   swap(arithmetic.fma, "whole_fma", "driver_whole_fma", 3);
   swap(arithmetic.narrowing, "narrow", "driver_narrow");
-  switch (terms) {
-    case Terms::kNone: break;
-    case Terms::kFloats: swap(!arithmetic.fma && !traits.is_cpu, "multiply_add", "branching_fma", 3); break;
+  switch (dispatch.terms) {
+    case Terms::kNone:
+      swap(branches, "multiply_add", "branching_fma", 3);
+      break;  // In Winograd's transforms.
+    case Terms::kFloats: swap(branches && !is_tight, "multiply_add", "branching_fma", 3); break;
     case Terms::kHalves:
     case Terms::kBytes: swap(!arithmetic.fma, "multiply_add", "multiply_then_add", 3); break;
     case Terms::kHalfSums:
       swap(arithmetic.half_fma, "add_terms", "add_half_terms", 3);
       swap(arithmetic.half_fma, "value_of", "value_of_halves");
       swap(!arithmetic.half_fma && !arithmetic.relaxed, "multiply_add", "half_fma", 3);
+      swap(dispatch.half_totals, "add_block", arithmetic.half_fma ? "add_half_block" : "add_and_round_block",
+           2);
+      swap(dispatch.half_totals && arithmetic.half_fma, "value_of_total", "value_of_halves");
       break;
     case Terms::kPackedBytes: swap(true, "byte_dot", "driver_byte_dot", 2); break;
   }
@@ -152,9 +164,7 @@ Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, co
   }
   shader.hooks.push_back(finish_of(dispatch, storages));
   if (dispatch.combine) shader.hooks.push_back(redirect("combine", dispatch.combine, 2));
-  if (terms == Terms::kHalfSums && dispatch.half_totals)
-    shader.hooks.push_back(redirect("as_total", "round_to_half", 1));
-  choose_arithmetic(shader, terms, traits, arithmetic);
+  choose_arithmetic(shader, dispatch, traits, arithmetic);
   return shader;
 }
 

@@ -34,7 +34,7 @@ namespace samebit::gpu {
   each(BeginCommandBuffer) each(EndCommandBuffer) each(CmdBindPipeline) each(CmdBindDescriptorSets)             \
   each(CmdDispatch) each(CmdCopyBuffer) each(CmdFillBuffer) each(CmdPipelineBarrier)                            \
   each(CreateQueryPool) each(DestroyQueryPool) each(CmdResetQueryPool) each(CmdWriteTimestamp)                  \
-  each(GetQueryPoolResults)
+  each(GetQueryPoolResults) each(CmdPushConstants)
 // clang-format on
 
 #define SAMEBIT_DECLARE(name) PFN_vk##name name = nullptr;

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
-from report import table
+from report import show, table
 
 from cases import choose_models
 from gpu_compilers import peer
@@ -38,8 +38,8 @@ def describe(figures: Figures) -> list[str]:
         str(len(figures.spilling)),
         str(len(figures.others_spilling)),
         f"{figures.registers:.0f}",
-        f"{figures.instructions_per_multiply_add:.2f}",
-        f"{figures.loads_per_multiply_add:.2f}",
+        show(figures.instructions_per_multiply_add),
+        show(figures.loads_per_multiply_add),
         f"{mean:.2f}× (at most {max(figures.cost_of_exact.values()):.2f}×)" if mean else "",
     ]
 
@@ -63,7 +63,7 @@ def main() -> None:
         (gpu, form)
         for gpu in options.gpus
         for form in options.forms or FORMS
-        if options.forms or DRIVERS[gpu].emulates or not form.startswith("tuned")
+        if options.forms or DRIVERS[gpu].counts_emulation or not form.startswith("tuned")
     ]
     with tempfile.TemporaryDirectory(prefix="samebit-bench-") as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         files = {form: {model.name: file_of(model, form, Path(scratch)) for model in models} for _, form in rows}

@@ -2,6 +2,7 @@
 //
 // Compiles the pipelines of models for the first Vulkan device, and runs nothing. So the probe cannot say
 // what the device's arithmetic allows, and ARITHMETIC does: it is a list of the members of gpu::Arithmetic.
+// With "usual" among them, the emulation's branches for rare operands are left out, so as not to be counted.
 // Each dispatch is printed as a line, after what layer.cpp prints for its pipeline.
 #include <algorithm>
 #include <cstdio>
@@ -32,10 +33,12 @@ struct Idle final : Executable {
 };
 
 struct Compiler final : Backend {
-  Compiler(const Traits& of_device, Pipelines& compiled, const Arithmetic& allowed, const LoadedModel& model)
+  Compiler(const Traits& of_device, Pipelines& compiled, const Arithmetic& allowed, bool only_usual,
+           const LoadedModel& model)
       : traits(of_device),
         pipelines(compiled),
         arithmetic(allowed),
+        drops_rare(only_usual),
         weights(model.graph.layers.size()),
         host(open_cpu(model.graph, model.cpu_weights, {.threads = 1, .isa = Isa::kScalar})) {}
 
@@ -52,21 +55,29 @@ struct Compiler final : Backend {
     return std::make_unique<Idle>();
   }
 
-  void print(const Dispatch& dispatch, const Shader& shader) {
+  void print(const Dispatch& dispatch, Shader shader) {
+    if (drops_rare) {
+      for (const char* rare : {"scaled_fma", "looped_scaled_fma"})
+        shader.hooks.emplace_back(Hook{rare}).call("negated", {Argument::parameter(2)});
+    }
     const void* pipeline = pipelines.get(shader);
     const bool has_loop =
         std::ranges::count(shader.constants, std::pair<uint32_t, uint32_t>(kUnrollsEpilogueId, 0)) > 0;
+    // There the innermost loop is the emulation's, which tells nothing of the product.
+    const bool loops_over_lanes = traits.family.is_tight && is_emulated(dispatch.terms, arithmetic);
     std::string name = dispatch.name;
     for (const uint32_t constant : dispatch.constants) name += text(" ", constant);
     std::printf("dispatch %p %s\n", pipeline,
-                text(dispatch.invocations, " ", dispatch.multiply_adds, " ", multiply_adds_in_round(dispatch),
-                     " ", has_loop ? dispatch.results : 1, " ", name)
+                text(dispatch.invocations, " ", dispatch.multiply_adds, " ",
+                     loops_over_lanes ? 0 : multiply_adds_in_round(dispatch), " ",
+                     has_loop ? dispatch.results : 1, " ", name)
                     .c_str());
   }
 
   const Traits& traits;
   Pipelines& pipelines;
   Arithmetic arithmetic;
+  bool drops_rare;
   WeightCache weights;
   std::unique_ptr<Backend> host;
 };
@@ -86,7 +97,8 @@ void compile(std::span<char* const> arguments) {
     if (model.segments.size() > 1)
       fail(ErrorCode::kUnsupported, path, ": its shapes depend on data, and nothing is computed here");
     GraphRunner runner(model, {.threads = 1, .isa = Isa::kScalar});
-    runner.machine.backend = std::make_unique<Compiler>(device.traits(), pipelines, arithmetic, model);
+    runner.machine.backend =
+        std::make_unique<Compiler>(device.traits(), pipelines, arithmetic, has("usual"), model);
     std::vector<Tensor> inputs;
     for (const TensorInfo& input : model.inputs)
       inputs.push_back(Tensor::zeros(input.type, Shape(input.shape.value())));

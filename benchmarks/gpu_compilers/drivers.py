@@ -38,14 +38,12 @@ class Driver:
     spills: tuple[str, ...]
     registers: str
     assembly: Assembly
+    # Whether to estimate what exact numerics cost. That needs an emulation without loops.
+    counts_emulation: bool = False
 
     def count_registers(self, figure: float) -> int:
         """In words. Adreno counts quads, and the Raspberry Pi the threads that share a file of 128."""
         return round({"freedreno": 4 * figure, "broadcom": 128 / max(figure, 1)}.get(self.name, figure))
-
-    @property
-    def emulates(self) -> bool:
-        return "fma" not in self.arithmetic.split(",")
 
     @property
     def build(self) -> Path:
@@ -85,6 +83,7 @@ DRIVERS = {
         ("STP Count", "LDP Count"),
         "Registers used",
         Assembly("IR3", r"^[(a-z](?!\d+:)", r"\b(isam|ld[a-z]+)\b", r"mad\.f32", r"#(l\d+)", r"^(l\d+):"),
+        counts_emulation=True,
     ),
     "pi5": Driver(
         "Raspberry Pi 5",

@@ -17,8 +17,8 @@ class Figures:
     others_spilling: list[str]
     # These are weighted by each dispatch's multiply-adds, and the last two are of its innermost loop.
     registers: float
-    instructions_per_multiply_add: float
-    loads_per_multiply_add: float
+    instructions_per_multiply_add: float | None
+    loads_per_multiply_add: float | None
     # By model: the instructions that a run is estimated to execute, over those with relaxed numerics.
     cost_of_exact: dict[str, float]
 
@@ -36,20 +36,21 @@ def compile_models(driver: Driver, arithmetic: str, files: Mapping[str, Path]) -
 
 
 def measure(driver: Driver, files: Mapping[str, Path]) -> Figures:
-    models = compile_models(driver, driver.arithmetic, files)
-    dispatches = [dispatch for model in models.values() for dispatch in model]
-    loops = [(dispatch, loop) for dispatch in dispatches if (loop := dispatch.main_loop)]
+    whole = compile_models(driver, driver.arithmetic, files)
+    models = compile_models(driver, f"usual,{driver.arithmetic}", files) if driver.counts_emulation else whole
+    dispatches = [dispatch for model in whole.values() for dispatch in model]
+    loops = [(dispatch, loop) for model in models.values() for dispatch in model if (loop := dispatch.main_loop)]
     work = sum(dispatch.multiply_adds for dispatch, _ in loops)
     spilling = [dispatch for dispatch in dispatches if dispatch.pipeline.spills]
-    relaxed = compile_models(driver, f"relaxed,{NATIVE}", files) if driver.emulates else {}
+    relaxed = compile_models(driver, f"relaxed,{NATIVE}", files) if driver.counts_emulation else {}
     return Figures(
         len({id(dispatch.pipeline) for dispatch in dispatches}),
         max(dispatch.pipeline.instructions for dispatch in dispatches),
         sorted({dispatch.name for dispatch in spilling if dispatch.is_product}),
         sorted({dispatch.name for dispatch in spilling if not dispatch.is_product}),
-        sum(dispatch.multiply_adds * dispatch.pipeline.registers for dispatch, _ in loops) / work,
-        sum(dispatch.rounds * loop.instructions for dispatch, loop in loops) / work,
-        sum(dispatch.rounds * loop.loads for dispatch, loop in loops) / work,
+        statistics.fmean([each.pipeline.registers for each in dispatches], [each.multiply_adds for each in dispatches]),
+        sum(dispatch.rounds * loop.instructions for dispatch, loop in loops) / work if work else None,
+        sum(dispatch.rounds * loop.loads for dispatch, loop in loops) / work if work else None,
         {
             name: sum(each.executed for each in models[name]) / sum(each.executed for each in model)
             for name, model in relaxed.items()

@@ -20,7 +20,7 @@ def convert(model_file: Path, sample: Path, form: str) -> Path:
     if form.startswith("tuned-"):
         command = ["tune", "--target", "gpu-emulated", "--lowest", form.removeprefix("tuned-")]
         command += ["--input", str(sample), "--max-error", "1000"]
-    harness.samebit(*command, model_file, "--input-shape", shape, "-o", result)
+    harness.samebit(command[0], model_file, *command[1:], "--input-shape", shape, "-o", result)
     return result
 
 

@@ -55,7 +55,7 @@ class Dispatch:
 
     @property
     def executed(self) -> float:
-        """Its instructions, as if each invocation took every branch once, rare ones too."""
+        """Its instructions, as if each invocation took every branch once."""
         pipeline = self.pipeline
         main = self.main_loop.instructions if self.main_loop else 0
         repeated = pipeline.loops[-1].instructions * (self.epilogue_rounds - 1) if self.epilogue_rounds > 1 else 0

@@ -29,8 +29,8 @@ void add_depthwise(Lowering& lowering, const Convolution& conv) {
                                      *taps.reshaped({1, 1, y.taps * x.taps, groups}), 4, batch);
   dispatch.terms = terms_of(lowering);
   dispatch.multiply_adds = target.view.shape.count() * y.taps * x.taps;
-  const auto [pixels, unrolled_taps] = choose_run(lowering.traits(), lowering.arithmetic(), dispatch.terms, x,
-                                                  target.view.shape.count() / kQuad);
+  const auto [pixels, unrolled_taps] =
+      choose_run(lowering, dispatch, x, blocks.taps, target.view.shape.count() / kQuad);
   const int64_t spacing = pixels == 1 ? 1 : x.dilation;
   dispatch.constants = {static_cast<uint32_t>(pixels), static_cast<uint32_t>(unrolled_taps),
                         static_cast<uint32_t>(pixels == 1 ? 1 : x.stride)};

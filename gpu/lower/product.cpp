@@ -136,9 +136,8 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
   dispatch.terms = terms;
   dispatch.multiply_adds = checked_multiply(target.view.shape.count(), depth * y.taps * x.taps);
-  const Tile tile = choose_tile(lowering.traits(), lowering.arithmetic(),
-                                {terms, grid.count() * y.output, x.output, quads, depth, step,
-                                 blocks.channels, dispatch.multiply_adds});
+  const Tile tile =
+      choose_tile(lowering, dispatch, {grid.count() * y.output, x.output, depth, step, blocks.channels});
 
   const bool has_rest = tile.steps == 0 || depth % (tile.steps * step) != 0;
   dispatch.constants = {static_cast<uint32_t>(tile.rows), static_cast<uint32_t>(tile.quads), tile.is_staged,

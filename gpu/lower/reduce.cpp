@@ -60,10 +60,10 @@ void reduce_blocks(Lowering& lowering, const char* name, ReduceKind kind, const 
   const bool is_product = kind == ReduceKind::Product;
   const int64_t length = lines.extents.count();
   const int64_t block = is_product ? length : kSumBlock, blocks = divide_up(length, block);
-  // Only a sum depends on its order. Sixteen lanes of quads are more than a small GPU has registers for.
+  // Only a sum depends on its order. More than four lanes of quads are more than a small GPU has registers
+  // for.
   const bool is_sum = kind == ReduceKind::Sum || kind == ReduceKind::Mean;
-  const bool is_crowded =
-      is_sum && length > kSumLanes / 2 && lowering.traits().family.depthwise < kSumLanes * kQuad;
+  const bool is_crowded = is_sum && length > kQuad && lowering.traits().family.depthwise < kSumLanes * kQuad;
   const bool is_idle = !is_product && length >= 2 * kSumLanes && blocks * grid.count() < kFewReductions;
   const bool has_teams = !lowering.traits().is_cpu && (is_crowded || is_idle);
   // Lanes that get no element change nothing.

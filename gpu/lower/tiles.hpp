@@ -18,15 +18,13 @@ struct Tile {
 };
 
 struct ProductSize {
-  Terms terms;
   int64_t lines;  ///< Of pixels, in all images.
   int64_t width;  ///< The pixels of a line.
-  int64_t quads;  ///< Of columns.
   int64_t depth, step, block_depth;
-  int64_t multiply_adds;
 };
 
-Tile choose_tile(const Traits& traits, const Arithmetic& arithmetic, const ProductSize& size);
+/// The dispatch has its terms, lanes and multiply-adds.
+Tile choose_tile(const Lowering& lowering, const Dispatch& dispatch, const ProductSize& size);
 
 /// As in shaders/depthwise.comp.
 struct Run {
@@ -34,6 +32,7 @@ struct Run {
 };
 
 /// `quads` counts all the results.
-Run choose_run(const Traits& traits, const Arithmetic& arithmetic, Terms terms, const Axis& x, int64_t quads);
+Run choose_run(const Lowering& lowering, const Dispatch& dispatch, const Axis& x, int64_t block_taps,
+               int64_t quads);
 
 }  // namespace samebit::gpu

@@ -61,33 +61,37 @@ vec4 rounded_from(const ivec4 digits, const ivec4 exponent) {
 }
 
 // What rounding took from `sum`, which is a + b.
-vec4 error_of_sum(const vec4 a, const vec4 b, const vec4 sum) {
-  const vec4 share_of_b = sum - a;
+float error_of_sum(const float a, const float b, const float sum) {
+  const float share_of_b = sum - a;
   return (a - (sum - share_of_b)) + (b - share_of_b);
 }
 
 // a + b, rounded to the neighbour whose last bit is odd. A later, coarser rounding is then that of the exact sum.
-vec4 odd_sum(const vec4 a, const vec4 b) {
-  const vec4 sum = a + b;
-  const vec4 error = error_of_sum(a, b, sum);
-  const ivec4 truncated = bits_of(sum) + ((bits_of(sum) ^ bits_of(error)) >> 31);
-  return mix(sum, from_bits(truncated | 1), greaterThan(abs(error), vec4(0)));
+float odd_sum(const float a, const float b) {
+  const float sum = a + b;
+  const float error = error_of_sum(a, b, sum);
+  const int truncated = floatBitsToInt(sum) + ((floatBitsToInt(sum) ^ floatBitsToInt(error)) >> 31);
+  return mix(sum, intBitsToFloat(truncated | 1), abs(error) > 0);
 }
 
 // Two floats whose rounded sum is that of a * b + c, as long as nothing overflows or underflows on the way.
-struct Addends {
-  vec4 large, small;
-};
-
-Addends addends_of(const vec4 a, const vec4 b, const vec4 c) {
+vec2 addends_of(const float a, const float b, const float c) {
   // Halves of twelve bits, whose products are exact.
-  const vec4 a_high = from_bits(bits_of(a) & ~0xFFF), a_low = a - a_high;
-  const vec4 b_high = from_bits(bits_of(b) & ~0xFFF), b_low = b - b_high;
-  const vec4 product = a * b;
-  const vec4 error = (((a_high * b_high - product) + a_high * b_low) + a_low * b_high) + a_low * b_low;
-  const vec4 sum = product + c;
-  return Addends(sum, odd_sum(error_of_sum(product, c, sum), error));
+  const float a_high = intBitsToFloat(floatBitsToInt(a) & ~0xFFF), a_low = a - a_high;
+  const float b_high = intBitsToFloat(floatBitsToInt(b) & ~0xFFF), b_low = b - b_high;
+  const float product = a * b;
+  const float error = (((a_high * b_high - product) + a_high * b_low) + a_low * b_high) + a_low * b_low;
+  const float sum = product + c;
+  return vec2(sum, odd_sum(error_of_sum(product, c, sum), error));
 }
+
+float bounded_lane(const float a, const float b, const float c) {
+  const vec2 terms = addends_of(a, b, c);
+  return mix(terms.x + terms.y, terms.x, terms.y == 0);
+}
+
+#define EACH_LANE(function, a, b, c) \
+  function(a.x, b.x, c.x), function(a.y, b.y, c.y), function(a.z, b.z, c.z), function(a.w, b.w, c.w)
 
 // a * b + c, rounded once, for any operands and without a branch.
 vec4 scaled_fma(const vec4 a, const vec4 b, const vec4 c) {
@@ -96,10 +100,10 @@ vec4 scaled_fma(const vec4 a, const vec4 b, const vec4 c) {
   const ivec4 lead = z.exponent - scale;
   // Far below the product, c can only break a tie. Far above it, c is the result.
   const vec4 addend = mix(from_bits(bits_of(z.significand) + (clamp(lead, -60, 27) << 23)), vec4(0), is_zero(c));
-  const Addends terms = addends_of(x.significand, y.significand, addend);
-  const vec4 sum = terms.large + terms.small;
+  const mat2x4 terms = transpose(mat4x2(EACH_LANE(addends_of, x.significand, y.significand, addend)));
+  const vec4 sum = terms[0] + terms[1];
   // A subnormal result is rounded again, so the digits must say on which side of `sum` the truth lies.
-  const vec4 rest = terms.small - (sum - terms.large);
+  const vec4 rest = terms[1] - (sum - terms[0]);
   const ivec4 side = mix(((bits_of(sum) ^ bits_of(rest)) >> 31) | 1, ivec4(0), is_zero(rest));
   const vec4 size = rounded_from((digits_of(sum) << 2) + side, (size_bits(sum) >> 23) - 127 + scale);
   const bvec4 keeps_c = either(both(greaterThan(lead, ivec4(26)), not(is_zero(c))), not(is_finite(c)));
@@ -109,8 +113,7 @@ vec4 scaled_fma(const vec4 a, const vec4 b, const vec4 c) {
 
 // The same in a quarter of the operations, if nothing overflows and whatever underflows is too small to matter.
 vec4 bounded_fma(const vec4 a, const vec4 b, const vec4 c) {
-  const Addends terms = addends_of(a, b, c);
-  return mix(terms.large + terms.small, terms.large, is_zero(terms.small));
+  return vec4(EACH_LANE(bounded_lane, a, b, c));
 }
 
 // Whether each lane is zero, or has a magnitude from 2^least to below 2^most. A NaN may pass.
@@ -132,16 +135,25 @@ vec4 branching_fma(const vec4 a, const vec4 b, const vec4 c) {
   return scaled_fma(a, b, c);
 }
 
-// The same in less than half the code and fewer registers, since the rare case takes one lane at a time.
+// Gives each lane in turn the first place, in a loop that has one copy of `result`.
+#define LANE_BY_LANE(result)                            \
+  vec4 x = a, y = b, z = c;                             \
+  for (int lane = 0; lane < rounds(4, false); ++lane) { \
+    z = vec4(z.yzw, result);                            \
+    x = x.yzwx;                                         \
+    y = y.yzwx;                                         \
+  }                                                     \
+  return z
+
+vec4 looped_scaled_fma(const vec4 a, const vec4 b, const vec4 c) { LANE_BY_LANE(scaled_fma(x.xxxx, y.xxxx, z.xxxx).x); }
+// These two are for a GPU that has no registers for the intermediates of four lanes.
+vec4 looped_fma(const vec4 a, const vec4 b, const vec4 c) { LANE_BY_LANE(branching_fma(x.xxxx, y.xxxx, z.xxxx).x); }
+vec4 looped_bounded_fma(const vec4 a, const vec4 b, const vec4 c) { LANE_BY_LANE(bounded_lane(x.x, y.x, z.x)); }
+
+// As `branching_fma`, in less than half the code and in fewer registers.
 vec4 compact_fma(const vec4 a, const vec4 b, const vec4 c) {
   if (are_moderate(a, b, c)) return bounded_fma(a, b, c);
-  vec4 x = a, y = b, z = c;
-  for (int lane = 0; lane < rounds(4, false); ++lane) {
-    z = vec4(z.yzw, scaled_fma(x.xxxx, y.xxxx, z.xxxx).x);
-    x = x.yzwx;
-    y = y.yzwx;
-  }
-  return z;
+  return looped_scaled_fma(a, b, c);
 }
 
 vec4 driver_fma(const vec4 a, const vec4 b, const vec4 c) { return fma(a, b, c); }
@@ -158,7 +170,7 @@ vec4 whole_fma(const vec4 a, const vec4 b, const vec4 c) {
   const vec4 product = a * b, sum = product + c, whole = roundEven(sum);
   const vec4 doubt = (abs(product) + abs(sum)) * TWO_TO(-22);
   if (all(below(abs(sum - whole) + doubt, 0.5))) return whole;
-  return roundEven(fused(a, b, c));
+  return roundEven(looped_scaled_fma(a, b, c));
 }
 vec4 driver_whole_fma(const vec4 a, const vec4 b, const vec4 c) { return roundEven(fma(a, b, c)); }
 

@@ -3,7 +3,7 @@
 // The grid's axes are image, place within the dilation, y, run of pixels, and quad of channels.
 
 layout(constant_id = 20) const int kPixels = 4;
-layout(constant_id = 21) const int kTaps = 3;    // Of a row, or 1 if a loop takes them in turn.
+layout(constant_id = 21) const int kTaps = 3;    // Of a row, or 1 if a loop takes them in turn. No block ends among them.
 layout(constant_id = 22) const int kStride = 1;  // Along x.
 
 const int kSpan = (kPixels - 1) * kStride + kTaps;
@@ -13,15 +13,19 @@ void depthwise_kernel() {
   const int spacing = grid[4].value, first_x = cell.inner.z * kPixels * spacing + cell.inner.x;
   const Place run = Place(ivec4(0), ivec4(cell.outer.w, cell.inner.y, first_x, cell.inner.w), cell.lanes);
   const ivec2 corner = run.inner.yz * stride - pad;
-  const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
+  const ivec2 pixel_strides = input_strides.yz >> kInputShift;
   const ivec4 source = locate_channel(kInput, run) >> kInputShift;
   ivec4 weights = locate(kWeights, Place(ivec4(0), ivec4(0, 0, 0, run.inner.w), run.lanes)) >> kWeightsShift;
-  const int block_taps = sizes[3].y, tap_step = ports[kWeights].inner.z >> kWeightsShift;
+  const int block_taps = sizes[3].y, tap_step = weight_strides.z >> kWeightsShift;
 
   Accumulator sums[kPixels];
   [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = empty_sum();
   ivec2 tap = ivec2(0);
   for (int number = 0, next_block = 0; tap.x < taps.x; number += kTaps) {
+    if (kBlocked && number == next_block) {
+      [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = block_ended(sums[p]);
+      next_block += block_taps;
+    }
     const ivec2 first = corner + tap * dilation;
     const int start = first.x * pixel_strides.x + first.y * pixel_strides.y, step = dilation.y * pixel_strides.y;
     vec4 x[kSpan];
@@ -30,10 +34,6 @@ void depthwise_kernel() {
       x[i] = mix(vec4(0), fetch_input(source + (inside ? start + i * step : 0)), bvec4(inside));
     }
     [[unroll]] for (int t = 0; t < kTaps; ++t) {
-      if (kBlocked && number + t == next_block) {
-        [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = block_ended(sums[p]);
-        next_block += block_taps;
-      }
       const vec4 w = fetch_weights(weights);
       weights += tap_step;
       [[unroll]] for (int p = 0; p < kPixels; ++p) sums[p] = extended(sums[p], x[p * kStride + t], w);

@@ -30,5 +30,6 @@ vec4 driver_widen(const uvec4 words) { return vec4(unpackHalf2x16(words.x), unpa
 uvec2 driver_narrow(const vec4 x) { return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw)); }
 vec4 driver_round_to_half(const vec4 x) { return driver_widen(driver_narrow(x).xyxy); }
 
+float odd_fma(const float a, const float b, const float c) { return odd_sum(a * b, c); }
 // a * b + c of three fp16 numbers, rounded once.
-vec4 half_fma(const vec4 a, const vec4 b, const vec4 c) { return round_to_half(odd_sum(a * b, c)); }
+vec4 half_fma(const vec4 a, const vec4 b, const vec4 c) { return round_to_half(vec4(EACH_LANE(odd_fma, a, b, c))); }

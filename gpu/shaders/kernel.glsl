@@ -29,14 +29,19 @@ struct Port {
 
 const int kOutput = 0, kInput = 1, kWeights = 2;
 
-layout(std140, binding = 0) uniform Parameters {
-  int count;  // Of the grid's cells.
-  int lanes;  // The extent of the last axis, in elements.
+// What loops use is pushed. Some GPUs would keep it in registers if it came from a buffer.
+layout(push_constant) uniform Pushed {
+  int count;        // Of the grid's cells.
+  int lanes;        // The extent of the last axis, in elements.
   int first_group;  // A large grid is shared out over several dispatches.
   int zero;         // Which the compiler cannot know.
-  Divisor grid[8];
-  Divisor divisors[2];  // Each kernel says what these and `sizes` are.
-  ivec4 sizes[4];
+  ivec4 sizes[4];   // Each kernel says what these and `divisors` are.
+  ivec4 input_strides, weight_strides;  // The inner ones of those ports.
+};
+
+layout(std140, binding = 0) uniform Parameters {
+  layout(offset = 112) Divisor grid[8];
+  Divisor divisors[2];
   Port ports[16];
   vec4 constants[17];
 };

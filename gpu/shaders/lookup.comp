@@ -14,6 +14,6 @@ void lookup_kernel() {
   const ivec4 along = kTabled >= 8 ? ivec4(source2_quads[(table_starts.w + at.w) >> 2])
                                    : at.w + lane_numbers(place.lanes);
   const vec4 x = read_input(offset_of(kInput, place.outer, ivec4(max(at.xyz, 0), 0)) +
-                            max(along, 0) * ports[kInput].inner.w);
+                            max(along, 0) * input_strides.w);
   finish(mix(x, filler, lessThan(along | at.x | at.y | at.z, ivec4(0))), place);
 }

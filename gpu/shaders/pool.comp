@@ -15,7 +15,7 @@ void pool_kernel() {
   const Place place = quad_at(invocation_index());
   const ivec2 corner = place.inner.yz * stride - pad;
   const ivec2 first = taps_before(ivec2(0), corner), inside = taps_before(input_size, corner) - first;
-  const ivec2 steps = dilation * ports[kInput].inner.yz;
+  const ivec2 steps = dilation * input_strides.yz;
   const ivec4 source =
       locate(kInput, Place(ivec4(0), ivec4(place.inner.x, corner + first * dilation, place.inner.w), place.lanes));
 

@@ -15,8 +15,8 @@ layout(constant_id = 17) const bool kPacked = false;   // Whether it multiplies 
 #define block_taps sizes[3].y
 #define block_depth sizes[3].z
 #define byte_offsets uint(sizes[3].w)  // What makes the input's bytes unsigned.
-#define depth_stride ports[kInput].inner.w
-#define weight_step (ports[kWeights].inner.z >> kWeightsShift)
+#define depth_stride input_strides.w
+#define weight_step (weight_strides.z >> kWeightsShift)
 
 // The positions of the next inputs and weights, and the depth at which the next block starts.
 int next_inputs[kRows];
@@ -140,7 +140,7 @@ void product_kernel() {
   const Tile tile = own_tile();
   const ivec4 batch = ivec4(tile.batch, 0, 0, 0);
   const int image = offset_of(kInput, tile.outer, batch) >> kInputShift;
-  const ivec2 pixel_strides = ports[kInput].inner.yz >> kInputShift;
+  const ivec2 pixel_strides = input_strides.yz >> kInputShift;
   const ivec2 corner = ivec2(tile.y, tile.x) * stride - pad;
   [[unroll]] for (int q = 0; q < kQuads; ++q) {
     const int column = column_of(tile, q);
@@ -149,7 +149,7 @@ void product_kernel() {
   [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) tile_sums[i] = empty_sum();
   [[unroll]] for (int r = 0; r < kRows; ++r) row_totals[r] = 0;
 
-  const int tap_count = kWindowed ? taps.x * taps.y : 1, tap_step = ports[kWeights].inner.y >> kWeightsShift;
+  const int tap_count = kWindowed ? taps.x * taps.y : 1, tap_step = weight_strides.y >> kWeightsShift;
   const int weight_rows = kStages ? 0 : kPacked ? 2 + ((depth + 3) >> 2) : depth;
   ivec2 tap = ivec2(0);
   for (int number = 0, next_block = 0; number < tap_count; ++number) {
@@ -160,7 +160,7 @@ void product_kernel() {
       next_inputs[r] = image + (is_there ? at.x * pixel_strides.x + at.y * pixel_strides.y : 0);
     }
     next_cut = number == next_block ? 0 : block_depth;
-    if (number == next_block) next_block += block_taps;
+    if (kBlocked && number == next_block) next_block += block_taps;
     add_tap();
     [[unroll]] for (int q = 0; q < kQuads; ++q)
       next_weights[q] += (number + 1 < tap_count ? tap_step : 0) - weight_rows * weight_step;

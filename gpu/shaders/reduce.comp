@@ -19,7 +19,7 @@ void reduce_kernel() {
   const ivec4 source = locate(kInput, place);
   const int end = min((block + 1) * block_length, line_length);
 
-  vec4 tree[kWidth];
+  vec4 tree[kLanes];
   [[unroll]] for (int lane = 0; lane < kLanes; ++lane) tree[lane] = neutral;
   for (int first = block * block_length + member; first < end; first += kWidth) {
     [[unroll]] for (int lane = 0; lane < kLanes; ++lane) {
@@ -28,17 +28,18 @@ void reduce_kernel() {
       tree[lane] = combine(tree[lane], mix(neutral, x, bvec4(first + lane < end)));
     }
   }
-  if (kTeam > 1) {
-    shared_quads[gl_LocalInvocationID.x] = tree[0];
-    barrier();
-    if (member != 0) return;
-    [[unroll]] for (int lane = 1; lane < kTeam; ++lane) tree[lane] = shared_quads[gl_LocalInvocationID.x + lane];
-  }
   [[unroll]] for (int level = 3; level >= 0; --level) {
+    const int reach = 1 << level;
+    if (kTeam > 1) {
+      if (member >> level == 1) shared_quads[gl_LocalInvocationID.x] = tree[0];
+      barrier();
+      if (member < reach) tree[0] = combine(tree[0], shared_quads[gl_LocalInvocationID.x + reach]);
+    }
     [[unroll]] for (int lane = 0; lane < 8; ++lane) {
-      if (lane < 1 << level && 1 << level < kWidth) tree[lane] = combine(tree[lane], tree[lane + (1 << level)]);
+      if (lane < reach && reach < kLanes) tree[lane] = combine(tree[lane], tree[lane + reach]);
     }
   }
+  if (member != 0) return;
   place.outer.x = block;
   finish(tree[0], place);
 }

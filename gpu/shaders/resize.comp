@@ -16,7 +16,7 @@ vec4 weighted(const bool is_first, const bool is_exact, const vec4 sum, const ve
 void resize_kernel() {
   const Place place = quad_at(invocation_index());
   const ivec2 table_starts = sizes[0].xy, pairs = kTwoTaps ? ivec2(1) : sizes[0].zw;
-  const ivec4 strides = ports[kInput].inner;
+  const ivec4 strides = input_strides;
   const int x_stride = kLanesAlongX ? strides.w : strides.z;
   const ivec4 outputs = kLanesAlongX ? place.inner.w + lane_numbers(place.lanes) : ivec4(place.inner.z);
   const ivec4 x_entries = table_starts.y + outputs * pairs.y;

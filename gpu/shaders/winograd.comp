@@ -6,13 +6,13 @@
 // and then, after an exchange through shared memory, one of its columns.
 
 layout(constant_id = 30) const bool kOfInput = true;
-// An emulated multiply-add is too long to have a copy of the transform for each axis.
+// An emulated multiply-add is too long to have a copy of the transform for each axis and each lane.
 layout(constant_id = 31) const bool kUnrolled = true;
 
 const int kCellsInGroup = 16;
 const float kRootHalf = 0.707106769, kRootTwo = 1.41421354;
 
-vec4 scaled_plus(const float factor, const vec4 x, const vec4 addend) { return fused(vec4(factor), x, addend); }
+vec4 scaled_plus(const float factor, const vec4 x, const vec4 addend) { return multiply_add(vec4(factor), x, addend); }
 
 vec4[6] input_transform(const vec4 d[6]) {
   const vec4 near_even = scaled_plus(-2, d[2], d[4]), near_odd = scaled_plus(-2, d[1], d[3]);
@@ -48,7 +48,7 @@ void winograd_kernel() {
   if (kOfInput) {
     const Place corner = corner_of(first_cell + index);
     const ivec4 source = locate_channel(kInput, corner) >> kInputShift;
-    const ivec2 strides = ports[kInput].inner.yz >> kInputShift;
+    const ivec2 strides = input_strides.yz >> kInputShift;
     [[unroll]] for (int x = 0; x < 6; ++x) {
       const ivec2 at = corner.inner.yz - pad + ivec2(own, x) * dilation;
       const bool inside = is_inside(at);
@@ -59,9 +59,13 @@ void winograd_kernel() {
   }
 
   const int kOutputs = kOfInput ? 6 : 4;
-  [[unroll]] for (int axis = 0; axis < rounds(2, kUnrolled); ++axis) {
-    line = kOfInput ? input_transform(line) : output_transform(line);
-    if (axis > 0) continue;
+  const int kTurns = kUnrolled ? 1 : 4;  // For each axis.
+  [[unroll]] for (int turn = 0; turn < rounds(2 * kTurns, kUnrolled); ++turn) {
+    vec4 part[6];
+    [[unroll]] for (int i = 0; i < 6; ++i) part[i] = kUnrolled ? line[i] : line[i].xxxx;
+    part = kOfInput ? input_transform(part) : output_transform(part);
+    [[unroll]] for (int i = 0; i < 6; ++i) line[i] = kUnrolled ? part[i] : vec4(line[i].yzw, part[i].x);
+    if (turn != kTurns - 1) continue;
     [[unroll]] for (int x = 0; x < kOutputs; ++x) shared_quads[(own * 6 + x) * kCellsInGroup + slot] = line[x];
     barrier();
     [[unroll]] for (int y = 0; y < 6; ++y) line[y] = shared_quads[(y * 6 + min(own, kOutputs - 1)) * kCellsInGroup + slot];
