@@ -1,10 +1,10 @@
 #include "gpu/epilogue.hpp"
 
 #include <algorithm>
-#include "runtime/primitives/int8.hpp"
 
 #include "kernels/kernels.hpp"
 #include "runtime/base/failure.hpp"
+#include "runtime/primitives/arithmetic.hpp"
 
 namespace samebit::gpu {
 
@@ -43,7 +43,8 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
       if (tensors[a] < 0) tensors[a] = operand(reads[a - 1]);
       value = type == DataType::kBool ? call("to_bool", {tensors[a]}) : tensors[a];
     } else if (opcode == Opcode::kConstant) {
-      const float number = as_float_constant(instruction).value_or((bits & 0xFF) != 0 ? 1 : 0);
+      const float number = type == DataType::kBool ? static_cast<float>((bits & 0xFF) != 0)
+                                                   : load_as<float>(Tensor::borrow({type, {}, &bits}), 0);
       value = constant(rounds ? round_to_half(number) : number);
     } else if (opcode == Opcode::kCast) {
       value = results[a];
@@ -52,6 +53,7 @@ void Epilogue::then(const Expression& expression, std::span<const View> reads, E
           is_byte(type) && whole.function == "op_round" && nodes[whole.arguments[0]].function == "op_fma")
         value = call("whole_fma", nodes[whole.arguments[0]].arguments);
       if (type != DataType::kFloat32) then(text("to_", type).c_str());
+      if (rounds && is_foreign(expression[a].type)) then("round_to_half");
     } else {
       const uint8_t sources[] = {a, b, c};
       std::vector<int> arguments(arity(opcode));
@@ -99,11 +101,12 @@ std::vector<bool> Epilogue::used_nodes() const {
 
 bool has_shader(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
-    const Opcode opcode = instruction.opcode;
-    if (is_byte(instruction.type))
-      return opcode == Opcode::kInput ||
-             (opcode == Opcode::kCast && !is_byte(expression[instruction.a].type));
-    if (instruction.type != DataType::kFloat32 && instruction.type != DataType::kBool) return false;
+    const auto& [opcode, type, a, b, c, bits] = instruction;
+    if (is_foreign(type)) return opcode == Opcode::kInput || opcode == Opcode::kConstant;
+    if (arity(opcode) > 0 && is_foreign(expression[a].type))
+      return opcode == Opcode::kCast && type == DataType::kFloat32;
+    if (is_byte(type))
+      return opcode == Opcode::kInput || (opcode == Opcode::kCast && !is_byte(expression[a].type));
     // These need wide integers or doubles.
     const bool is_wide = opcode == Opcode::kSinF32 || opcode == Opcode::kCosF32 || opcode == Opcode::kPowF32;
     return opcode <= Opcode::kCast || (kernels::has_kernel(opcode) && !is_wide);

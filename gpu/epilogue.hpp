@@ -8,9 +8,16 @@
 #include "gpu/traits.hpp"
 #include "runtime/graph/expression.hpp"
 #include "runtime/plan/view.hpp"
+#include "runtime/primitives/int8.hpp"
 #include "runtime/primitives/precision.hpp"
 
 namespace samebit::gpu {
+
+/// The types that shaders compute on as floats, and cannot write one at a time.
+inline bool is_narrow(DataType type) { return is_byte(type) || type == DataType::kBool; }
+/// Those that they cannot compute on. The host converts a constant of one, if an expression casts it to
+/// float32.
+inline bool is_foreign(DataType type) { return type != DataType::kFloat32 && !is_narrow(type); }
 
 /// What a kernel does to each result before it writes it: calls to the functions of shaders/operations.glsl.
 struct Epilogue {

@@ -27,8 +27,9 @@ int Lowering::on_host(ValueId value) {
   const View view = views_[value];
   const Storage& home = plan_.storages[view.storage];
   int index = view.storage;
-  if (home.kind != Storage::Kind::kArena || home.elements != view.shape.count() || !view.is_row_major()) {
-    const DataType type = is_narrow(fact.type) ? DataType::kFloat32 : fact.type;
+  const DataType type = is_narrow(fact.type) ? DataType::kFloat32 : fact.type;
+  if (home.kind != Storage::Kind::kArena || home.type != type || home.elements != view.shape.count() ||
+      !view.is_row_major()) {
     index = new_exchange(Fact::of(type, fact.shape));
     map("copy", {{index, type, view.shape, view.shape.strides()}}, view);
   }

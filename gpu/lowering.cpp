@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/primitives/arithmetic.hpp"
 #include "runtime/primitives/strided.hpp"
 
 namespace samebit::gpu {
@@ -34,6 +35,12 @@ Tensor rounded_tensor(const Tensor& tensor, StorageType type) {
     case StorageType::kFloat16: return rounded_to_half(tensor);
   }
   __builtin_unreachable();
+}
+
+Tensor in_floats(const Tensor& tensor) {
+  Tensor floats = Tensor::zeros(DataType::kFloat32, tensor.shape);
+  for (int64_t i = 0; i < tensor.count(); ++i) floats.as<float>()[i] = load_as<float>(tensor, i);
+  return floats;
 }
 
 /// In the type's own elements.
@@ -92,6 +99,15 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
   };
   if (layer.outputs.size() != 1 || !has_shader(layer.expression)) return false;
   const Fact& output = job_.facts[layer.outputs[0]];
+  // An ArgMax on the device gives indices that a float holds exactly.
+  const auto is_indices = [&](ValueId value) {
+    return job_.facts[value].type == DataType::kInt64 && !job_.facts[value].is_constant() && views_[value];
+  };
+  const bool moves_indices =
+      is_one_of<op::Gather, op::Slice, op::Transpose, op::Reshape, op::Squeeze, op::Unsqueeze>(
+          layer.primitive) &&
+      layer.expression.empty() && is_indices(layer.inputs[0]);
+  if (moves_indices) return fits(output) && output.shape.count() > 0;
   if (!fits(output) || output.shape.count() == 0 ||
       (output.type != DataType::kFloat32 && !is_narrow(output.type) && !layer.as<op::ArgMax>()))
     return false;
@@ -105,6 +121,7 @@ bool Lowering::has_shaders_for(const Layer& layer) const {
     const bool has_format =
         fact.type == DataType::kFloat32 ||
         (fact.type == DataType::kFloat16 && fact.is_constant() && rounds_read(layer, read)) ||
+        (is_foreign(fact.type) && is_operand && (fact.is_constant() || is_indices(value))) ||
         (is_narrow(fact.type) && (is_operand || takes_bytes(layer)));
     if (!has_format || !fits(fact) || (fact.shape.count() == 0 && !layer.as<op::Concat>())) return false;
   }
@@ -148,7 +165,8 @@ View Lowering::read(size_t index, int quad_axis) {
   const ValueId value = index < inputs ? input(index) : layer().operands[index - inputs];
   const Fact& fact = job_.facts[value];
   const StorageType type = storage_type_of_read(layer(), index, fact.type);
-  if (type == StorageType::kFloat32) return view_of(value);
+  if (type == StorageType::kFloat32)
+    return is_foreign(fact.type) && fact.is_constant() ? constant(in_floats(fact.value)) : view_of(value);
   if (fact.is_constant()) {
     const View view = constant(rounded_tensor(fact.value, type));
     plan_.storages[view.storage].rounds_to = type;

@@ -5,7 +5,6 @@
 
 #include "gpu/plan.hpp"
 #include "runtime/plan/lowering_base.hpp"
-#include "runtime/primitives/int8.hpp"
 
 namespace samebit::gpu {
 
@@ -15,9 +14,6 @@ inline constexpr int64_t kMostRounds = 60000;
 
 /// Roughly, for each element that a pool, a reduction or a resize reads and combines.
 inline constexpr int64_t kOperationsPerRead = 8;
-
-/// The types that shaders compute on as floats, and cannot write one at a time.
-inline bool is_narrow(DataType type) { return is_byte(type) || type == DataType::kBool; }
 
 /// Puts the axes of dense weights in the order that a kernel reads.
 using Arrange = std::function<View(const View&)>;

@@ -28,6 +28,9 @@ Argument fetch(Hook& hook, const Port& port, const Storage& storage, Argument at
   const bool is_adjacent = port.lanes == Lanes::kAdjacent;
   if (size_of(storage.type) == sizeof(float))
     return hook.call("as_floats", {words(is_adjacent ? "quad" : scattered, at)});
+  if (storage.type == DataType::kInt64)
+    return hook.call("as_indices",
+                     {words("each", hook.call("low_words", {at, Argument::integer(is_adjacent)}))});
   const bool is_half = storage.type == DataType::kFloat16;
   const char* as = is_half ? "as_halves" : storage.type == DataType::kInt8 ? "as_signed_bytes" : "as_bytes";
   if (!is_adjacent)

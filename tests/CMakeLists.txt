@@ -77,7 +77,7 @@ if(SAMEBIT_VULKAN)
   endif()
   add_library(vulkan_stand_in MODULE gpu/vulkan_stand_in.cpp)
   samebit_configure_test(vulkan_stand_in)
-  target_include_directories(vulkan_stand_in SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  target_include_directories(vulkan_stand_in SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
   target_link_libraries(vulkan_stand_in PRIVATE ${CMAKE_DL_LIBS})
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/vulkan_stand_in.json CONTENT
        [[{"file_format_version": "1.0.0", "ICD": {"api_version": "1.1.0", "library_path": "$<TARGET_FILE:vulkan_stand_in>"}}]])

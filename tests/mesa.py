@@ -3,7 +3,6 @@
 import fcntl
 import shutil
 import sys
-from pathlib import Path
 
 import debian_packages
 import harness
@@ -16,7 +15,7 @@ SYSTEMS = {
 }
 
 
-def prepare(architecture: str) -> Path:
+def prepare(architecture):
     root = harness.CACHE / "mesa" / architecture
     root.parent.mkdir(parents=True, exist_ok=True)
     with root.with_suffix(".lock").open("w") as lock:
@@ -29,20 +28,24 @@ def prepare(architecture: str) -> Path:
     return root
 
 
-def launcher(architecture: str, driver: str, shim: str | None = None, layers: Path | None = None) -> list[str]:
-    """The start of a command that runs a program on one driver. With a `shim`, that needs no hardware."""
+def launcher(architecture, driver, shim=None, layers=None, more_libraries=()):
+    """The start of a command that runs a program on one driver. With a `shim`, that needs no hardware.
+
+    The driver is one of Mesa's by name, or the path of a manifest.
+    """
     root = prepare(architecture)
     folder, loader = SYSTEMS[architecture]
     libraries = root / folder
+    manifest = root / f"usr/share/vulkan/icd.d/{driver}_icd.json" if isinstance(driver, str) else driver
     return [
         "env",
-        f"VK_ICD_FILENAMES={root}/usr/share/vulkan/icd.d/{driver}_icd.json",
+        f"VK_ICD_FILENAMES={manifest}",
         f"VK_LAYER_PATH={layers or root / 'usr/share/vulkan/explicit_layer.d'}",
         f"MESA_SHADER_CACHE_DIR={root}/shaders",
         "VK_LOADER_LAYERS_DISABLE=~implicit~",
         # Pointer authentication, which this core lacks, would take most of the time.
         *(["qemu-aarch64", "-cpu", "cortex-a76"] if architecture == "arm64" else []),
         str(libraries / loader),
-        *("--library-path", str(libraries)),
+        *("--library-path", ":".join(map(str, [libraries, *more_libraries]))),
         *(["--preload", str(libraries / f"lib{shim}_noop_drm_shim.so")] if shim else []),
     ]

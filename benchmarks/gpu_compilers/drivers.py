@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,10 +49,12 @@ class Driver:
     def build(self) -> Path:
         return Path(harness.ROOT, "build", "release" if self.architecture == "amd64" else "aarch64-vulkan")
 
-    def run(self, command: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
-        """Runs a program on this driver, with layer.cpp."""
-        launcher = mesa.launcher(self.architecture, self.name, self.shim, self.build / "gpu_layer")
-        settings = dict([self.choice], VK_INSTANCE_LAYERS="VK_LAYER_SAMEBIT_statistics")
+    def run(
+        self, command: Sequence[str | Path], more: Mapping[str, str] | None = None, libraries: Sequence[Path] = ()
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs a program on this driver, with layer.cpp, and with `more` in its environment."""
+        launcher = mesa.launcher(self.architecture, self.name, self.shim, self.build / "gpu_layer", libraries)
+        settings = dict([self.choice], VK_INSTANCE_LAYERS="VK_LAYER_SAMEBIT_statistics", **more or {})
         return subprocess.run(
             [*launcher, *command], env=os.environ | settings, capture_output=True, text=True, errors="replace"
         )

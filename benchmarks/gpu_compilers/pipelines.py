@@ -25,6 +25,7 @@ class Pipeline:
     registers: int
     spills: int
     loops: tuple[Loop, ...]  # In the order of their ends.
+    whole: Loop  # All its code, counted in the same way.
 
     @property
     def innermost(self) -> list[Loop]:
@@ -68,6 +69,7 @@ def slots(line: str) -> int:
 
 
 def find_loops(listing: list[str], assembly: Assembly) -> Iterator[Loop]:
+    """Gives the whole code last."""
     code: list[str] = []
     labels: dict[str, int] = {}
     ends: dict[int, int] = {}  # By the start of a loop.
@@ -81,7 +83,7 @@ def find_loops(listing: list[str], assembly: Assembly) -> Iterator[Loop]:
                 elif branch[1] in labels:
                     ends[labels[branch[1]]] = len(code)
             code.append(line)
-    for first, last in sorted(ends.items(), key=lambda pair: pair[1]):
+    for first, last in [*sorted(ends.items(), key=lambda pair: pair[1]), (0, len(code))]:
         body = code[first : last + max(assembly.origin, 1)]
         counts = [
             sum(slots(line) for line in body if re.search(kind, line))
@@ -94,6 +96,7 @@ def find_loops(listing: list[str], assembly: Assembly) -> Iterator[Loop]:
 class Report:
     pipelines: dict[str, Pipeline] = field(default_factory=dict)  # By handle.
     models: dict[str, list[Dispatch]] = field(default_factory=dict)  # By file.
+    pipelines_by_model: dict[str, list[Pipeline]] = field(default_factory=dict)  # Those compiled for it.
 
 
 def read_pipeline(text: str, driver: Driver) -> Pipeline:
@@ -102,22 +105,27 @@ def read_pipeline(text: str, driver: Driver) -> Pipeline:
     lines = [line[1:] for line in listing.splitlines() if line.startswith("|")]
     if not lines:
         raise ValueError(f"{driver.title} gave no assembly")
+    *loops, whole = find_loops(lines, driver.assembly)
     return Pipeline(
         round(figures[driver.instructions]),
         driver.count_registers(figures[driver.registers]),
         round(sum(figures[name] for name in driver.spills)),
-        tuple(find_loops(lines, driver.assembly)),
+        tuple(loops),
+        whole,
     )
 
 
 def read_report(output: str, driver: Driver) -> Report:
     report = Report()
     dispatches: list[Dispatch] = []
+    compiled: list[Pipeline] = []
     for record in re.split(r"^(?=pipeline |dispatch |model )", output, flags=re.MULTILINE):
         kind, _, rest = record.partition("\n")[0].partition(" ")
         if kind == "pipeline":
             report.pipelines[rest] = read_pipeline(record, driver)
+            compiled.append(report.pipelines[rest])
         elif kind == "model":
+            compiled = report.pipelines_by_model[rest] = []
             dispatches = report.models[rest] = []
         elif kind == "dispatch":
             handle, *figures, name = rest.split(" ", 5)

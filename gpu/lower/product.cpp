@@ -136,13 +136,20 @@ void add_product(Lowering& lowering, const char* name, const Product& product) {
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
   dispatch.terms = terms;
   dispatch.multiply_adds = checked_multiply(target.view.shape.count(), depth * y.taps * x.taps);
-  const Tile tile =
-      choose_tile(lowering, dispatch, {grid.count() * y.output, x.output, depth, step, blocks.channels});
+  const bool is_windowed = !is_plain(y) || !is_plain(x);
+  const Tile tile = choose_tile(
+      lowering, dispatch, {grid.count() * y.output, x.output, depth, step, blocks.channels, is_windowed});
 
   const bool has_rest = tile.steps == 0 || depth % (tile.steps * step) != 0;
-  dispatch.constants = {static_cast<uint32_t>(tile.rows), static_cast<uint32_t>(tile.quads), tile.is_staged,
-                        static_cast<uint32_t>(step),      static_cast<uint32_t>(tile.steps), has_rest,
-                        !is_plain(y) || !is_plain(x),     terms == Terms::kPackedBytes,      y.output == 1};
+  dispatch.constants = {static_cast<uint32_t>(tile.rows),
+                        static_cast<uint32_t>(tile.quads),
+                        tile.is_staged,
+                        static_cast<uint32_t>(step),
+                        static_cast<uint32_t>(tile.steps),
+                        has_rest,
+                        is_windowed,
+                        terms == Terms::kPackedBytes,
+                        y.output == 1};
   set_tile(dispatch, tile.rows * tile.quads);
   set_window(dispatch, y, x);
   const bool is_signed = lowering.input_fact(0).type == DataType::kInt8;

@@ -40,10 +40,11 @@ Tile choose_tile(const Lowering& lowering, const Dispatch& dispatch, const Produ
   const int64_t quads = divide_up(dispatch.parameters.lanes, kQuad);
   // A larger tile would only lengthen the shader.
   if (is_emulated(terms, lowering.arithmetic())) return {1, 1, false, 0};
-  // The loop over the rest of a ragged depth takes registers of its own, and so does a long epilogue.
-  const bool needs_room =
-      size.depth % size.step != 0 || dispatch.epilogue.cost(lowering.arithmetic()) >= kEmulationCost;
-  const int64_t registers = family.is_tight && needs_room ? family.sums / 2 : family.sums;
+  const bool has_long_epilogue = dispatch.epilogue.cost(lowering.arithmetic()) >= kEmulationCost;
+  const bool masks_floats = size.is_windowed && size.step == kQuad && terms != Terms::kPackedBytes;
+  const bool is_crowded =
+      size.depth % size.step != 0 || (family.is_tight && (has_long_epilogue || masks_floats));
+  const int64_t registers = is_crowded ? family.crowded_sums : family.sums;
   const int64_t most_sums = traits.is_cpu && dispatch.multiply_adds < kLittleWork
                                 ? 2
                                 : registers / registers_for_sums(dispatch, lowering.arithmetic());

@@ -21,6 +21,7 @@ struct ProductSize {
   int64_t lines;  ///< Of pixels, in all images.
   int64_t width;  ///< The pixels of a line.
   int64_t depth, step, block_depth;
+  bool is_windowed;
 };
 
 /// The dispatch has its terms, lanes and multiply-adds.

@@ -140,8 +140,6 @@ void product_kernel() {
   const Tile tile = own_tile();
   const ivec4 batch = ivec4(tile.batch, 0, 0, 0);
   const int image = offset_of(kInput, tile.outer, batch) >> kInputShift;
-  const ivec2 pixel_strides = input_strides.yz >> kInputShift;
-  const ivec2 corner = ivec2(tile.y, tile.x) * stride - pad;
   [[unroll]] for (int q = 0; q < kQuads; ++q) {
     const int column = column_of(tile, q);
     next_weights[q] = locate(kWeights, Place(tile.outer, ivec4(batch.xyz, column), lanes - column)) >> kWeightsShift;
@@ -149,10 +147,10 @@ void product_kernel() {
   [[unroll]] for (int i = 0; i < kRows * kQuads; ++i) tile_sums[i] = empty_sum();
   [[unroll]] for (int r = 0; r < kRows; ++r) row_totals[r] = 0;
 
-  const int tap_count = kWindowed ? taps.x * taps.y : 1, tap_step = weight_strides.y >> kWeightsShift;
-  const int weight_rows = kStages ? 0 : kPacked ? 2 + ((depth + 3) >> 2) : depth;
   ivec2 tap = ivec2(0);
-  for (int number = 0, next_block = 0; number < tap_count; ++number) {
+  for (int number = 0, next_block = 0; (kWindowed ? tap.x < taps.x : number == 0); ++number) {
+    // These are worked out for each tap, so as not to take registers during it.
+    const ivec2 corner = ivec2(tile.y, tile.x) * stride - pad, pixel_strides = input_strides.yz >> kInputShift;
     [[unroll]] for (int r = 0; r < kRows; ++r) {
       const ivec2 at = corner + tap * dilation + ivec2(0, r * stride.y);
       const bool is_there = kWindowed ? is_inside(at) : at.y < input_size.y;
@@ -162,9 +160,10 @@ void product_kernel() {
     next_cut = number == next_block ? 0 : block_depth;
     if (kBlocked && number == next_block) next_block += block_taps;
     add_tap();
-    [[unroll]] for (int q = 0; q < kQuads; ++q)
-      next_weights[q] += (number + 1 < tap_count ? tap_step : 0) - weight_rows * weight_step;
     tap = tap.y + 1 < taps.y ? ivec2(tap.x, tap.y + 1) : ivec2(tap.x + 1, 0);
+    const int tap_step = kWindowed && tap.x < taps.x ? weight_strides.y >> kWeightsShift : 0;
+    const int rows_read = kStages ? 0 : kPacked ? 2 + ((depth + 3) >> 2) : depth;
+    [[unroll]] for (int q = 0; q < kQuads; ++q) next_weights[q] += tap_step - rows_read * weight_step;
   }
   if (kPacked) end_bytes();
   finish_tile(tile);

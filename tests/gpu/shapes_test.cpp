@@ -88,6 +88,18 @@ TEST_CASE("bytes and bools are read on the GPU") {
   CHECK(check_on_gpu(trial) == "");
 }
 
+TEST_CASE("constants of any type are cast on the GPU, and bools are written there") {
+  for (const Precision precision : {Precision::kFp32, Precision::kFp16Math}) {
+    Trial trial(0);
+    Formula formula;
+    const int counts = formula.tensor(trial.list({3, 2049, -(int64_t{1} << 40) - 1}), DataType::kInt64);
+    formula.apply(Opcode::kLess, Formula::kResult, formula.cast(counts, DataType::kFloat32));
+    trial.layer(op::Elementwise{}, {trial.input({5, 3})});
+    trial.output(trial.express(formula));
+    CHECK(check_on_gpu(trial, precision) == "");
+  }
+}
+
 TEST_CASE("layers without a shader take turns with those that have one") {
   Trial trial(0);
   const ValueId early = conv(trial, trial.input({1, 3, 9, 11}), 6, Sliding::square(3));

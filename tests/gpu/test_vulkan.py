@@ -1,17 +1,14 @@
-"""The Vulkan back end, on lavapipe and on the devices that vulkan_stand_in.cpp makes of it.
-
-With SAMEBIT_DEVICE set, as to "vulkan:1", the tests of bits run on that device instead.
-"""
+"""The Vulkan back end, on lavapipe and on the devices that vulkan_stand_in.cpp makes of it."""
 
 import json
 import os
 import platform
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from lavapipe import DEVICE, EDGE_GPU, assert_cpu_digest, assert_validated, on, run_unit_tests, settings
 from onnx.helper import make_node
 
 import builds
@@ -20,59 +17,10 @@ import heads
 import samebit
 from samples import figure_tensor
 
-LAVAPIPE = Path(f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json")
-DEVICE = os.environ.get("SAMEBIT_DEVICE", "vulkan")
-EDGE_GPU = "minimal discrete"
 # Larger models run only with --thorough: lavapipe emulates each multiply-add, and compiles slowly.
 SMALL_MODELS = ("mediapipe_face_mesh", "mediapipe_selfie_256", "sinet_portrait_320")
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-in flushes only on x86-64")
-
-
-@pytest.fixture(autouse=True)
-def _needs_lavapipe():
-    if not LAVAPIPE.exists():
-        harness.require(str(LAVAPIPE), "install mesa-vulkan-drivers and vulkan-validationlayers")
-
-
-def settings(stand_in=None, validated=False):
-    """The environment variables for lavapipe, or for a stand-in."""
-    found = {}
-    if stand_in is not None:
-        manifest = builds.build("release", "vulkan_stand_in") / "vulkan_stand_in.json"
-        found = {"VK_ICD_FILENAMES": str(manifest), "STAND_IN": stand_in}
-    elif "SAMEBIT_DEVICE" not in os.environ:
-        found = {"VK_ICD_FILENAMES": str(LAVAPIPE)}
-    if validated:
-        found |= {
-            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-            "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-            "VK_LOADER_DEBUG": "layer",
-        }
-    return found
-
-
-def on(stand_in=None, validated=False):
-    """A prefix for the harness."""
-    return ["env", *(f"{name}={value}" for name, value in settings(stand_in, validated).items())]
-
-
-def assert_validated(stdout, stderr):
-    assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in stderr
-    assert "Validation" not in stdout, stdout[:4000]
-
-
-def run_unit_tests(program, stand_in, share, *flags):
-    # Without LLVM's optimiser, lavapipe compiles sooner, and these tensors are small.
-    quick = {"GALLIVM_PERF": "nopt", "SAMEBIT_SHARE": share} if share else {}
-    device = DEVICE if stand_in is None else "vulkan"
-    environment = os.environ | settings(stand_in, validated=True) | {"SAMEBIT_DEVICE": device} | quick
-    done = subprocess.run(
-        [builds.program("release", program), *flags], env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-8000:]
-    assert " 0 passed" not in done.stdout
-    assert_validated(done.stdout, done.stderr)
 
 
 @pytest.mark.parametrize(
@@ -122,21 +70,6 @@ def test_shapes_that_only_a_gpu_minds(stand_in):
     run_unit_tests("test_gpu", stand_in, None)
 
 
-def assert_cpu_digest(sbit, tensor, tmp_path, stand_in=None):
-    """Returns the kernels that ran on the CPU."""
-    np.save(tmp_path / "x.npy", tensor)
-    flags = [sbit, "--input", tmp_path / "x.npy", "--json"]
-    expected = json.loads(harness.samebit("run", *flags, "-o", tmp_path).stdout)["digest"]
-    device = DEVICE if stand_in is None else "vulkan"
-    done = harness.samebit(
-        "run", *flags, "-o", tmp_path, "--device", device, prefix=on(stand_in, validated=True)
-    )
-    assert_validated(done.stdout, done.stderr)
-    report = json.loads(done.stdout)
-    assert report["digest"] == expected
-    return report["layers_on_cpu"]
-
-
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("folder", harness.model_folders())
 def test_model(folder, precision, tmp_path, request):
@@ -145,6 +78,12 @@ def test_model(folder, precision, tmp_path, request):
     sbit = harness.convert(folder.onnx, tmp_path, "--precision", precision)
     on_cpu = assert_cpu_digest(sbit, folder.tensor(), tmp_path)
     assert on_cpu == [] or not folder.info["benchmark"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("folder", harness.model_folders(beside="people"))
+def test_model_of_people_stays_on_the_device(folder, tmp_path):
+    assert assert_cpu_digest(harness.convert(folder.onnx, tmp_path), folder.tensor(), tmp_path) == []
 
 
 @pytest.mark.parametrize("others", ["fp16-math", "fp32"], ids=["fp16-math", "mixed"])
@@ -197,6 +136,14 @@ def test_a_large_layer_is_cut_into_submissions_that_a_small_gpu_finishes(tmp_pat
     assert "the GPU was lost" in harness.refusal(*command, prefix=on("discrete impatient"))
 
 
+def test_the_window_of_a_pool_counts_towards_a_submission(tmp_path):
+    # Its 127 work groups would be one submission if only their results counted.
+    x = np.random.default_rng(0).normal(size=(1, 2, 110, 110)).astype(np.float32)
+    nodes = [make_node("AveragePool", ["x"], ["y"], kernel_shape=[101, 101], pads=[40] * 4)]
+    sbit = harness.convert(harness.make_model(nodes, {"x": (np.float32, x.shape)}, ["y"]), tmp_path)
+    assert assert_cpu_digest(sbit, x, tmp_path, "integrated broadcom impatient") == []
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     """A folder with a model of two layers, of which the second has no shader, and two inputs."""
@@ -217,6 +164,11 @@ def tiny(tmp_path_factory):
 
 def run_tiny(tiny, tmp_path, *flags):
     return ["run", tiny / "model.sbit", "--input", tiny / "x.npy", "-o", tmp_path / "out", *flags]
+
+
+def test_layers_on_the_cpu_work_beside_memory_that_is_not_cached(tiny, tmp_path):
+    on_cpu = assert_cpu_digest(tiny / "model.sbit", np.load(tiny / "x.npy"), tmp_path, "integrated uncached")
+    assert on_cpu == ['CumSum "running"']
 
 
 def test_commands_show_where_each_layer_ran(tiny, tmp_path):

@@ -4,6 +4,12 @@
 //   minimal     Vulkan 1.1 with no extension, no optional type, and the least limits that it allows
 //   discrete    a discrete GPU, with memory that the host cannot map, and host memory that is not coherent
 //   integrated  an integrated GPU
+//   broadcom    has that vendor
+//   uncached    has no memory that the host caches
+//   dotting     says that its dot products of bytes are done in hardware
+//   misdotting  the same, but takes the bytes as signed
+//   fusing      has VK_KHR_shader_fma, whose instruction is lavapipe's fma(), and breaks GLSL's fma()
+//   miswidening widens fp16 numbers wrongly
 //   flushing    flushes subnormals
 //   truncating  rounds towards zero
 //   old         has only Vulkan 1.0
@@ -14,14 +20,17 @@
 
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
+#include <spirv/unified1/GLSL.std.450.h>
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <spirv/unified1/spirv.hpp>
 #include <string_view>
 #include <vector>
 
@@ -64,14 +73,60 @@ VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t* count, VkPhysic
   return in_device_mode([&] { return real<EnumeratePhysicalDevices>(instance, count, devices); });
 }
 
+constexpr std::string_view kFmaExtension = "VK_KHR_shader_fma";
+constexpr uint32_t kFmaFeatures = 1000579000, kCapabilityFma = 6030, kOpFma = 4427;
+
+/// The structure of a type in a chain, or null.
+void* find(void* chain, uint32_t type) {
+  auto* each = static_cast<VkBaseOutStructure*>(chain);
+  while (each && static_cast<uint32_t>(each->sType) != type) each = each->pNext;
+  return each;
+}
+
 VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                       const VkAllocationCallbacks* allocator, VkDevice* device) {
-  return in_device_mode([&] { return real<CreateDevice>(physical, info, allocator, device); });
+  std::vector extensions(info->ppEnabledExtensionNames,
+                         info->ppEnabledExtensionNames + info->enabledExtensionCount);
+  std::erase(extensions, kFmaExtension);
+  VkDeviceCreateInfo plain = *info;
+  plain.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  plain.ppEnabledExtensionNames = extensions.data();
+  return in_device_mode([&] { return real<CreateDevice>(physical, &plain, allocator, device); });
+}
+
+VkResult CreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
+                            const VkAllocationCallbacks* allocator, VkShaderModule* module) {
+  constexpr size_t kHeaderWords = 5;
+  std::vector<uint32_t> code(info->pCode, info->pCode + kHeaderWords);
+  uint32_t glsl = 0;
+  for (size_t at = kHeaderWords; at < info->codeSize / sizeof(uint32_t);
+       at += info->pCode[at] >> spv::WordCountShift) {
+    std::vector<uint32_t> words(info->pCode + at,
+                                info->pCode + at + (info->pCode[at] >> spv::WordCountShift));
+    uint32_t op = words[0] & spv::OpCodeMask;
+    if (op == spv::OpExtInstImport) glsl = words[1];
+    if (op == spv::OpCapability && words[1] == kCapabilityFma) continue;
+    if (op == spv::OpUDot && is("misdotting")) op = spv::OpSDot;
+    if (op == spv::OpExtInst && words[4] == GLSLstd450UnpackHalf2x16 && is("miswidening"))
+      words[4] = GLSLstd450UnpackUnorm2x16;
+    if (op == spv::OpExtInst && words[4] == GLSLstd450Fma && is("fusing")) words[4] = GLSLstd450FMix;
+    if (op == kOpFma) {
+      op = spv::OpExtInst;
+      words.insert(words.begin() + 3, {glsl, GLSLstd450Fma});
+    }
+    words[0] = static_cast<uint32_t>(words.size()) << spv::WordCountShift | op;
+    code.insert(code.end(), words.begin(), words.end());
+  }
+  VkShaderModuleCreateInfo changed = *info;
+  changed.codeSize = code.size() * sizeof(uint32_t);
+  changed.pCode = code.data();
+  return real<CreateShaderModule>(device, &changed, allocator, module);
 }
 
 void disguise(VkPhysicalDeviceProperties& device) {
   if (is("discrete")) device.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   if (is("integrated")) device.deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+  if (is("broadcom")) device.vendorID = 0x14E4;
   if (is("old")) device.apiVersion = VK_API_VERSION_1_0;
   if (!is("minimal")) return;
   device.apiVersion = VK_API_VERSION_1_1;
@@ -98,6 +153,9 @@ void GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProper
 void GetPhysicalDeviceProperties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* all) {
   real<GetPhysicalDeviceProperties2>(device, all);
   disguise(all->properties);
+  if (auto* dots = static_cast<VkPhysicalDeviceShaderIntegerDotProductProperties*>(
+          find(all, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)))
+    dots->integerDotProduct4x8BitPackedUnsignedAccelerated = is("dotting");
 }
 
 void disguise(VkPhysicalDeviceFeatures& features) {
@@ -112,17 +170,30 @@ void GetPhysicalDeviceFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures
 void GetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* all) {
   real<GetPhysicalDeviceFeatures2>(device, all);
   disguise(all->features);
+  // Its members for 16 and 32 bits lie where these two do.
+  if (auto* fma = static_cast<VkPhysicalDeviceShaderFloat16Int8Features*>(find(all, kFmaFeatures)))
+    fma->shaderFloat16 = fma->shaderInt8 = is("fusing");
 }
 
 VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice device, const char* layer, uint32_t* count,
                                             VkExtensionProperties* extensions) {
-  if (!is("minimal")) return real<EnumerateDeviceExtensionProperties>(device, layer, count, extensions);
-  *count = 0;
+  std::vector<VkExtensionProperties> all;
+  if (!is("minimal")) {
+    uint32_t own = 0;
+    real<EnumerateDeviceExtensionProperties>(device, layer, &own, nullptr);
+    all.resize(own);
+    real<EnumerateDeviceExtensionProperties>(device, layer, &own, all.data());
+  }
+  if (is("fusing"))
+    kFmaExtension.copy(all.emplace_back(VkExtensionProperties{{}, 1}).extensionName, kFmaExtension.size());
+  if (extensions) std::copy_n(all.begin(), std::min<size_t>(*count, all.size()), extensions);
+  *count = static_cast<uint32_t>(all.size());
   return VK_SUCCESS;
 }
 
 void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
   real<GetPhysicalDeviceMemoryProperties>(device, memory);
+  if (is("uncached")) memory->memoryTypes[0].propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
   if (!is("discrete")) return;
   memory->memoryTypeCount = 3;
   memory->memoryTypes[0] = {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
@@ -227,6 +298,7 @@ PFN_vkVoidFunction wrapped(std::string_view name, PFN_vkVoidFunction function) {
   }
   WRAP(EnumeratePhysicalDevices)
   WRAP(CreateDevice)
+  WRAP(CreateShaderModule)
   WRAP(GetPhysicalDeviceProperties)
   WRAP(GetPhysicalDeviceProperties2)
   WRAP(GetPhysicalDeviceFeatures)
