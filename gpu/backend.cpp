@@ -112,13 +112,17 @@ class VulkanBackend final : public Backend {
 
   std::string advice() const override {
     if (2 * emulation_ <= operations_) return {};
-    return text(info().id,
-                " has to emulate this model's multiply-adds, which makes it several times slower. For a file "
-                "that needs no emulation, run: samebit tune MODEL.onnx --input SAMPLES --target gpu-emulated "
-                "-o MODEL.sbit");
+    return text(
+        info().id,
+        " has to emulate this model's multiply-adds, which makes it several times slower. To avoid as "
+        "much of that as an accuracy budget allows, run: samebit tune MODEL.onnx --input SAMPLES "
+        "--target gpu-emulated -o MODEL.sbit");
   }
 
-  void release_memory() override { host_->release_memory(); }
+  void release_memory() override {
+    workspace_.mirror = {};
+    host_->release_memory();
+  }
 
   void save_pipeline_cache() override {
     refuse_if_forked();

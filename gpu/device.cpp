@@ -15,7 +15,7 @@ constexpr uint32_t kAmd = 0x1002, kNvidia = 0x10DE, kIntel = 0x8086, kApple = 0x
 
 // These are newer than the Vulkan headers of Debian 12.
 constexpr int kHoneykrisp = 26;  // Mesa's driver for Apple's GPUs, which gives Mesa as the vendor.
-constexpr const char* kFmaExtension = "VK_KHR_shader_fma";
+constexpr const char* kShaderFma = "VK_KHR_shader_fma";
 struct FmaFeatures {
   uint32_t sType = 1000579000;
   void* pNext = nullptr;
@@ -43,7 +43,7 @@ struct Inquiry {
     vk.GetPhysicalDeviceProperties2(device, &all);
     ask(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16, features.pNext);
     ask(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot, features.pNext);
-    ask(kFmaExtension, fma, features.pNext);
+    ask(kShaderFma, fma, features.pNext);
     vk.GetPhysicalDeviceFeatures2(device, &features);
   }
 
@@ -179,7 +179,7 @@ Device::Device(std::shared_ptr<const Instance> instance, int index) : instance_(
   std::vector<const char*> extensions;
   for (const char* name :
        {VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
-        VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, kFmaExtension}) {
+        VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, kShaderFma}) {
     if (found.has(name)) extensions.push_back(name);
   }
   const float priority = 0.5F;

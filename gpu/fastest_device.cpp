@@ -14,6 +14,9 @@ namespace samebit {
 namespace gpu {
 namespace {
 
+/// The shortest counts, since a GPU takes a few runs to raise its clock.
+constexpr int kMostTimedRuns = 20;
+
 /// Without opening them. A software driver is left out: it takes long to lose to the CPU that it runs on.
 std::vector<DeviceInfo> identify_gpus(const Instance& instance) {
   std::vector<DeviceInfo> gpus;
@@ -30,9 +33,8 @@ std::string name_of_contest(const Contest& contest, std::span<const DeviceInfo> 
   std::string words = text(SAMEBIT_VERSION, " ", options.threads, " ", name_of(options.isa), " ",
                            options.cores, " ", static_cast<int>(options.numerics));
   for (const DeviceInfo& gpu : gpus) words += text(gpu.id, gpu.name, gpu.driver);
-  std::vector<Fact> inputs;
-  for (const Tensor& input : contest.inputs) inputs.push_back(Fact::of(input.type, input.shape));
-  for (const Fact& fact : infer_graph(contest.graph, inputs)) words += text(fact.type, fact.shape);
+  for (const Tensor& input : contest.inputs) words += text(input.shape);
+  for (const Fact& fact : infer_graph(contest.graph)) words += text(fact.type, fact.shape);
   for (const Layer& layer : contest.graph.layers) {
     const auto* conv = layer.as<op::Conv>();
     words += text(layer.label(), name_of(layer.precision), conv ? static_cast<int>(conv->algorithm) : 0);
@@ -63,26 +65,30 @@ std::string in_milliseconds(double seconds) {
   return digits;
 }
 
-/// Opens a device, and times it if given `seconds`. Returns null if it cannot take part. What it finds is
-/// added to `results`.
-std::unique_ptr<Backend> admit(const Contest& contest, const std::string& id, std::string& results,
-                               double* seconds = nullptr) try {
-  std::unique_ptr<Backend> backend = contest.open(id);
-  if (const DeviceInfo& info = backend->info();
-      info.exactness != Exactness::kExact && contest.options.numerics == Numerics::kExact) {
-    results += text(id, " ", info.notice, "; ");
-    return nullptr;
+struct Entry {
+  std::unique_ptr<Backend> backend;  ///< Null if the device cannot take part.
+  double seconds = 0;
+  std::string result;
+  bool may_recover = false;  ///< It failed in the run, as for want of memory.
+};
+
+Entry enter(const Contest& contest, const std::string& id, int timed_runs) {
+  std::unique_ptr<Backend> backend;
+  try {
+    backend = contest.open(id);
+    const DeviceInfo& info = backend->info();
+    if (info.exactness != Exactness::kExact && contest.options.numerics == Numerics::kExact)
+      return {.result = text(id, " ", info.notice)};
+    const double seconds = contest.time(backend, timed_runs);
+    return {std::move(backend), seconds, text(id, " took ", in_milliseconds(seconds))};
+  } catch (const Failure& failure) {
+    const ErrorCode code = failure.error().code;
+    const bool is_its_own =
+        code == ErrorCode::kDevice || code == ErrorCode::kOutOfMemory || code == ErrorCode::kLimit;
+    if (id == "cpu" || !is_its_own) throw;
+    return {.result = backend ? text("on ", id, ", ", failure.what()) : failure.what(),
+            .may_recover = bool(backend)};
   }
-  if (seconds) {
-    *seconds = contest.time(backend);
-    results += text(id, " took ", in_milliseconds(*seconds), "; ");
-  }
-  return backend;
-} catch (const Failure& failure) {
-  const ErrorCode code = failure.error().code;
-  if (id == "cpu" || (code != ErrorCode::kDevice && code != ErrorCode::kOutOfMemory)) throw;
-  results += text(failure.what(), "; ");
-  return nullptr;
 }
 
 }  // namespace
@@ -104,23 +110,24 @@ Winner find_fastest_device(const Contest& contest) {
   const std::string known = folder.empty() ? "" : gpu::read_winner(path);
   entrants.insert(entrants.begin(), DeviceInfo{"cpu"});
   if (std::ranges::count(entrants, known, &DeviceInfo::id) > 0) {
-    std::string refusal;
-    if (std::unique_ptr<Backend> backend = gpu::admit(contest, known, refusal))
-      return {std::move(backend),
-              text("it was the fastest for this model; to time them again, delete ", path)};
+    // A GPU has to show that it still runs the model.
+    if (std::unique_ptr<Backend> backend =
+            known == "cpu" ? contest.open(known) : gpu::enter(contest, known, 0).backend)
+      return {std::move(backend), text("it was the best for this model; to choose again, delete ", path)};
   }
 
-  Winner winner;
-  double least = 0;
+  gpu::Entry best;
+  std::string results;
+  bool is_final = true;
   for (const DeviceInfo& entrant : entrants) {
-    double seconds = 0;
-    std::unique_ptr<Backend> backend = gpu::admit(contest, entrant.id, winner.reason, &seconds);
-    if (!backend || (winner.backend && seconds >= least)) continue;
-    winner.backend = std::move(backend);
-    least = seconds;
+    gpu::Entry entry = gpu::enter(contest, entrant.id, gpu::kMostTimedRuns);
+    results += entry.result + "; ";
+    is_final = is_final && !entry.may_recover;
+    if (entry.backend && (!best.backend || entry.seconds < best.seconds)) best = std::move(entry);
   }
-  winner.reason += gpu::keep_winner(folder, path, winner.backend->info().id);
-  return winner;
+  results +=
+      is_final ? gpu::keep_winner(folder, path, best.backend->info().id) : "the next session will try again";
+  return {std::move(best.backend), results};
 }
 
 }  // namespace samebit

@@ -62,8 +62,9 @@ VkPipeline Pipelines::get(const Shader& shader) {
   const std::lock_guard lock(mutex_);
   if (const auto found = pipelines_.find(shader); found != pipelines_.end()) return *found->second;
 
-  const std::vector<uint32_t> code =
-      link(module_spirv(), shader.hooks, shader.is_exact ? &device_.traits() : nullptr);
+  Traits traits = device_.traits();
+  if (!shader.uses_fma_extension) traits.float32.has_fma = traits.float16.has_fma = false;
+  const std::vector<uint32_t> code = link(module_spirv(), shader.hooks, shader.is_exact ? &traits : nullptr);
   const VkShaderModuleCreateInfo source{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                         code.size() * sizeof(uint32_t), code.data()};
   const auto module =

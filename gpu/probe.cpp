@@ -50,6 +50,7 @@ constexpr Check kHalfChecks[] = {{"fp16 multiply-add",
                                   // A dot product is added to +0.
                                   [](Operands x) { return 0.0F + half_fma(x.a, x.b, x.c); },
                                   &Arithmetic::half_fma}};
+constexpr Check kExtensionChecks[] = {{"VK_KHR_shader_fma", fma_of, &Arithmetic::fma_extension}};
 constexpr Check kByteChecks[] = {{"dot product of bytes",
                                   [](Operands x) {
                                     uint32_t sum = 0;
@@ -59,6 +60,9 @@ constexpr Check kByteChecks[] = {{"dot product of bytes",
                                     return static_cast<float>(sum);
                                   },
                                   &Arithmetic::byte_dot}};
+
+/// In the order of `kProbed` in shaders/probe.comp.
+enum class Probed : uint8_t { kBasics, kHalfTerms, kByteDots, kFmaExtension };
 
 /// Every three of some special numbers, and then random ones. Those have few digits, or nearly cancel, so
 /// that many results lie at a tie or just beside one.
@@ -102,7 +106,7 @@ std::vector<Operands> hard_cases() {
 
 /// A row of results for each check.
 std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span<const Operands> cases,
-                           int64_t rows, Terms terms) {
+                           int64_t rows, Probed probed, bool with_extension) {
   std::vector<float> operands(3 * kCases), results(rows * kCases);
   for (int64_t i = 0; i < kCases; ++i) {
     operands[i] = cases[i].a;
@@ -113,8 +117,9 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
   dispatch.parameters.count = kCases / kQuad;
   dispatch.ports[kOutput] = {0, Lanes::kAdjacent, kOutput};
   dispatch.ports[kInput] = {1, Lanes::kAdjacent, kInput};
-  dispatch.terms = terms;
-  dispatch.constants = {terms == Terms::kHalfSums ? 1U : terms == Terms::kPackedBytes ? 2U : 0U};
+  if (probed == Probed::kHalfTerms) dispatch.terms = Terms::kHalfSums;
+  if (probed == Probed::kByteDots) dispatch.terms = Terms::kPackedBytes;
+  dispatch.constants = {static_cast<uint32_t>(probed)};
   Plan plan{.storages = {{Storage::Kind::kExchange, DataType::kFloat32, std::ssize(results)},
                          {Storage::Kind::kExchange, DataType::kFloat32, std::ssize(operands)}},
             .inputs = {{1, operands.size() * sizeof(float)}},
@@ -123,7 +128,7 @@ std::vector<float> compute(const Device& device, Pipelines& pipelines, std::span
 
   Workspace workspace;
   void* const addresses[] = {operands.data(), results.data()};
-  load(std::move(plan), device, pipelines, {.half_fma = true}, workspace)
+  load(std::move(plan), device, pipelines, {.half_fma = true, .fma_extension = with_extension}, workspace)
       ->run({&addresses[0], 1}, {&addresses[1], 1}, nullptr);
   return results;
 }
@@ -166,26 +171,30 @@ void judge(const Check& check, std::span<const Operands> cases, const float* res
 Findings probe(const Device& device, Pipelines& pipelines) {
   Findings findings;
   std::vector<Operands> cases = hard_cases();
-  const auto run = [&](std::span<const Check> checks, Terms terms) {
-    const std::vector<float> results = compute(device, pipelines, cases, std::ssize(checks), terms);
+  const auto run = [&](std::span<const Check> checks, Probed probed) {
+    const bool with_extension = probed == Probed::kFmaExtension || findings.arithmetic.fma_extension;
+    const std::vector<float> results =
+        compute(device, pipelines, cases, std::ssize(checks), probed, with_extension);
     for (size_t row = 0; row < checks.size(); ++row)
       judge(checks[row], cases, &results[row * kCases], findings);
   };
   // A driver that cannot compile an optional feature is of use all the same.
-  const auto runs = [&](std::span<const Check> checks, Terms terms) {
+  const auto runs = [&](std::span<const Check> checks, Probed probed) {
     try {
-      run(checks, terms);
+      run(checks, probed);
       return true;
     } catch (const Failure&) {
       if (device.is_lost()) throw;
       return false;
     }
   };
-  run(kChecks, Terms::kNone);
-  if (device.traits().has_byte_dot) runs(kByteChecks, Terms::kPackedBytes);
+  run(kChecks, Probed::kBasics);
+  if (device.traits().float32.has_fma) runs(kExtensionChecks, Probed::kFmaExtension);
+  findings.arithmetic.fma = findings.arithmetic.fma || findings.arithmetic.fma_extension;
+  if (device.traits().has_byte_dot) runs(kByteChecks, Probed::kByteDots);
   if (device.traits().has_float16) {
     for (Operands& x : cases) x = {round_to_half(x.a), round_to_half(x.b), round_to_half(x.c)};
-    findings.runs_float16 = runs(kHalfChecks, Terms::kHalfSums);
+    findings.runs_float16 = runs(kHalfChecks, Probed::kHalfTerms);
   }
   return findings;
 }

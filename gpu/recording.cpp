@@ -26,8 +26,10 @@ bool Workspace::reserve(const Device& device, const Plan& plan) {
   grow(arena, plan.arena_bytes, Memory::kDevice);
   grow(host, plan.host_bytes + Commands::kMarkBytes, Memory::kHost);
   const bool needs_mirror = !host.is_cached() && plan.has_calls();
-  if (needs_mirror && (!mirror || mirror.bytes() < plan.host_bytes))
+  if (needs_mirror && (!mirror || mirror.bytes() < plan.host_bytes)) {
+    mirror = {};
     mirror = Tensor::zeros(DataType::kUint8, {static_cast<int64_t>(plan.host_bytes)});
+  }
   return generation != before;
 }
 

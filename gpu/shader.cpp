@@ -142,6 +142,7 @@ Shader shader_of(const Dispatch& dispatch, std::span<const Storage> storages, co
   const bool has_long_epilogue =
       dispatch.results > 1 && dispatch.results * kQuad * dispatch.epilogue.cost(arithmetic) > kMostUnrolled;
   Shader shader{.is_exact = !arithmetic.relaxed,
+                .uses_fma_extension = arithmetic.fma_extension,
                 .constants = {{kGroupSizeId, dispatch.group_size},
                               {kAxesId, dispatch.axes},
                               {kSharedQuadsId, dispatch.shared_quads},

@@ -13,7 +13,7 @@ struct FloatControls {
   bool nearest_even = false;
   bool keeps_specials = false;  ///< Signed zeros, infinities and NaNs.
   bool keeps_subnormals = false;
-  bool has_fma = false;  ///< VK_KHR_shader_fma's, which a driver may not split as it may GLSL's.
+  bool has_fma = false;  ///< That of VK_KHR_shader_fma, which a driver may not split as it may GLSL's.
 };
 
 struct Traits {
@@ -40,6 +40,7 @@ struct Arithmetic {
   bool widening = false;   ///< Without it, fp16 numbers are kept in floats.
   bool half_fma = false;
   bool byte_dot = false;
+  bool fma_extension = false;  ///< Whether exact shaders take their multiply-adds from VK_KHR_shader_fma.
 };
 
 /// Roughly, the instructions of an emulated multiply-add.

@@ -93,6 +93,13 @@ void define_predictor(nb::module_& module) {
       .def("predict", predict, "frame"_a, "seconds"_a.none())
       .def("draw", draw)
       .def("reset", &Sequence::reset)
+      .def("notes",
+           [](Sequence& sequence) {
+             nb::list notes;
+             for (const Session* session : sequence.sessions())
+               notes.append(nb::make_tuple(to_str(session->choice()), to_str(session->advice())));
+             return notes;
+           })
       .def("names", [](const Sequence& sequence) {
         return nb::make_tuple(to_list(sequence.task().class_names), to_list(sequence.task().keypoint_names),
                               sequence.skeleton().limbs);

@@ -87,8 +87,13 @@ void compile(std::span<char* const> arguments) {
     return list.find(text(",", word, ",")) != std::string::npos;
   };
   const Device device(std::make_shared<Instance>(), 0);
-  const Arithmetic arithmetic{has("relaxed"),  has("fma"),      has("narrowing"),
-                              has("widening"), has("half_fma"), device.traits().has_byte_dot};
+  const Arithmetic arithmetic{has("relaxed"),
+                              has("fma"),
+                              has("narrowing"),
+                              has("widening"),
+                              has("half_fma"),
+                              device.traits().has_byte_dot,
+                              device.traits().float32.has_fma};
   std::printf("device %s\n", device.properties().deviceName);
   Pipelines pipelines(device);
   for (const char* path : arguments.subspan(1)) {

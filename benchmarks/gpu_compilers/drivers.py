@@ -23,6 +23,8 @@ class Assembly:
     label: str | None = None
     unit: int = 1
     origin: int = 0
+    # An instruction after which the next never runs. It is needed where other code may lie inside a loop's.
+    stop: str = "^$"
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,6 @@ DRIVERS = {
         "Instruction count",
         ("Spills to memory", "Fills from memory", "SLM size"),
         "Number of GPRs",
-        Assembly("NAK", r"// delay", r"\bld\.", r"\bffma\b", r"\bbra\b.* (L\d+)", r"^block\S* \d+ (L\d+)"),
+        Assembly("NAK", r"// delay", r"\bld\.", r"\bffma\b", r"\bbra\b.* (L\d+)", r"^block\S* \d+ (L\d+)", stop=r"^\s+(exit|bra (pT |upT )?L\d+)"),
     ),
 }

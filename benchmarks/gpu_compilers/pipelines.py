@@ -1,7 +1,8 @@
 """Reads what layer.cpp and compile.cpp print."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from gpu_compilers.drivers import Assembly, Driver
@@ -9,14 +10,13 @@ from gpu_compilers.drivers import Assembly, Driver
 
 @dataclass(frozen=True)
 class Loop:
-    first: int
-    last: int
+    lines: frozenset[int]
     instructions: int
     loads: int
     multiply_adds: int
 
     def holds(self, other: "Loop") -> bool:
-        return self != other and self.first <= other.first and other.last <= self.last
+        return other.lines < self.lines
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Pipeline:
 
     @property
     def innermost(self) -> list[Loop]:
-        return [loop for loop in self.loops if not any(loop.holds(other) for other in self.loops)]
+        found = [loop for loop in self.loops if not any(loop.holds(other) for other in self.loops)]
+        return sorted(found, key=lambda loop: min(loop.lines))
 
 
 @dataclass(frozen=True)
@@ -68,28 +69,49 @@ def slots(line: str) -> int:
     return 1 + sum(map(int, re.findall(r"\((?:rpt|nop)(\d)\)", line)))
 
 
+def reachable(start: int, edges: Mapping[int, list[int]], barred: int = -1) -> set[int]:
+    seen, waiting = {start}, [start]
+    while waiting:
+        if (line := waiting.pop()) != barred:
+            waiting += set(edges[line]) - seen
+            seen.update(edges[line])
+    return seen
+
+
 def find_loops(listing: list[str], assembly: Assembly) -> Iterator[Loop]:
     """Gives the whole code last."""
     code: list[str] = []
     labels: dict[str, int] = {}
-    ends: dict[int, int] = {}  # By the start of a loop.
     for line in listing:
         if assembly.label and (label := re.search(assembly.label, line)):
             labels[label[1]] = len(code)
         elif re.search(assembly.instruction, line):
-            if branch := re.search(assembly.branch, line):
-                if not assembly.label:
-                    ends[len(code) + assembly.origin + int(branch[1]) // assembly.unit] = len(code)
-                elif branch[1] in labels:
-                    ends[labels[branch[1]]] = len(code)
             code.append(line)
-    for first, last in [*sorted(ends.items(), key=lambda pair: pair[1]), (0, len(code))]:
-        body = code[first : last + max(assembly.origin, 1)]
-        counts = [
-            sum(slots(line) for line in body if re.search(kind, line))
-            for kind in ("", assembly.load, assembly.multiply_add)
-        ]
-        yield Loop(first, last, *counts)
+
+    after: dict[int, list[int]] = defaultdict(list)
+    before: dict[int, list[int]] = defaultdict(list)
+    for number, line in enumerate(code):
+        targets = [] if re.search(assembly.stop, line) else [number + 1]
+        if branch := re.search(assembly.branch, line):
+            distance = 0 if assembly.label else assembly.origin + int(branch[1]) // assembly.unit
+            targets.append(labels[branch[1]] if assembly.label else number + distance)
+        for target in targets:
+            after[number].append(target)
+            before[target].append(number)
+
+    def count(lines: Iterable[int]) -> Loop:
+        kinds = ("", assembly.load, assembly.multiply_add)
+        own = frozenset(lines)
+        return Loop(own, *(sum(slots(code[line]) for line in own if re.search(kind, code[line])) for kind in kinds))
+
+    bodies = []
+    for head in list(before):
+        # A branch back closes a loop only if nothing reaches it but through the loop's head.
+        if ends := [end for end in before[head] if end >= head and end not in reachable(0, after, barred=head)]:
+            delay_slots = range(max(ends), max(ends) + assembly.origin)
+            bodies.append({head}.union(delay_slots, *(reachable(end, before, barred=head) for end in ends)))
+    yield from map(count, sorted(bodies, key=max))
+    yield count(range(len(code)))
 
 
 @dataclass

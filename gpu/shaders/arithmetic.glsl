@@ -116,12 +116,11 @@ vec4 bounded_fma(const vec4 a, const vec4 b, const vec4 c) {
   return vec4(EACH_LANE(bounded_lane, a, b, c));
 }
 
-// Whether each lane is zero, or has a magnitude from 2^least to below 2^most. A NaN may pass.
+// Whether each lane is zero, or has a magnitude from 2^least to below 2^most.
 bool is_moderate(const vec4 x, const int least, const int most) {
-  const uvec4 keys = uvec4(bits_of(x) << 1) - 1u;  // Zeros wrap round to the largest.
-  const vec4 size = abs(x);
-  return min(min(keys.x, keys.y), min(keys.z, keys.w)) >= (uint(least + 127) << 24) - 1u &&
-         max(max(size.x, size.y), max(size.z, size.w)) < TWO_TO(most);
+  const uvec4 sizes = uvec4(bits_of(x) << 1), less = sizes - 1u;  // Zeros wrap round to the largest.
+  return all(bvec2(min(min(less.x, less.y), min(less.z, less.w)) >= (uint(least + 127) << 24) - 1u,
+                   max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) < uint(most + 127) << 24));
 }
 
 // Within these bounds every intermediate of `bounded_fma` is a multiple of the least normal number.

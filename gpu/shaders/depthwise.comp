@@ -31,7 +31,7 @@ void depthwise_kernel() {
     vec4 x[kSpan];
     [[unroll]] for (int i = 0; i < kSpan; ++i) {
       const bool inside = is_inside(first + ivec2(0, i * dilation.y));
-      x[i] = mix(vec4(0), fetch_input(source + (inside ? start + i * step : 0)), bvec4(inside));
+      x[i] = mix(vec4(0), fetch_input(source + only_if(inside, start + i * step)), bvec4(inside));
     }
     [[unroll]] for (int t = 0; t < kTaps; ++t) {
       const vec4 w = fetch_weights(weights);

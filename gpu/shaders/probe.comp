@@ -3,7 +3,7 @@
 
 // What needs an optional feature is probed apart, in case the driver cannot compile it.
 layout(constant_id = 90) const int kProbed = 0;
-const int kHalfTerms = 1, kByteDots = 2;
+const int kHalfTerms = 1, kByteDots = 2, kFmaExtension = 3;
 
 void probe_kernel() {
   const int index = invocation_index();
@@ -13,6 +13,10 @@ void probe_kernel() {
   const vec4 c = as_floats(source1_quads[2 * count + index]);
   if (kProbed == kHalfTerms) {
     target_quads[index] = floatBitsToUint(sum_of(extended(extended(empty_sum(), c, vec4(1)), a, b)));
+    return;
+  }
+  if (kProbed == kFmaExtension) {
+    target_quads[index] = floatBitsToUint(driver_fma(a, b, c));
     return;
   }
   if (kProbed == kByteDots) {

@@ -132,7 +132,7 @@ void add_tap() {
   }
   for (; kHasRest && k < depth; k += kStep) {
     start_round(k);
-    add_step(k, min(depth - k, kStep));
+    add_step(k, rounds(min(depth - k, kStep), false));
   }
 }
 
@@ -155,7 +155,7 @@ void product_kernel() {
       const ivec2 at = corner + tap * dilation + ivec2(0, r * stride.y);
       const bool is_there = kWindowed ? is_inside(at) : at.y < input_size.y;
       row_is_inside[r] = !kWindowed || is_there;
-      next_inputs[r] = image + (is_there ? at.x * pixel_strides.x + at.y * pixel_strides.y : 0);
+      next_inputs[r] = image + only_if(is_there, at.x * pixel_strides.x + at.y * pixel_strides.y);
     }
     next_cut = number == next_block ? 0 : block_depth;
     if (kBlocked && number == next_block) next_block += block_taps;

@@ -8,3 +8,5 @@
 #define pad sizes[2].zw
 
 bool is_inside(const ivec2 at) { return all(lessThan(uvec2(at), uvec2(input_size))); }
+// Some drivers make a branch of `?:`.
+int only_if(const bool condition, const int offset) { return mix(0, offset, condition); }

@@ -52,7 +52,7 @@ void winograd_kernel() {
     [[unroll]] for (int x = 0; x < 6; ++x) {
       const ivec2 at = corner.inner.yz - pad + ivec2(own, x) * dilation;
       const bool inside = is_inside(at);
-      line[x] = mix(vec4(0), fetch_input(source + (inside ? at.x * strides.x + at.y * strides.y : 0)), bvec4(inside));
+      line[x] = mix(vec4(0), fetch_input(source + only_if(inside, at.x * strides.x + at.y * strides.y)), bvec4(inside));
     }
   } else {
     [[unroll]] for (int x = 0; x < 6; ++x) line[x] = as_floats(source1_quads[(own * 6 + x) * cells + index]);

@@ -117,6 +117,13 @@ class Predictor:
         self.classes, self.keypoint_names, limbs = self._sequence.names()
         self.limbs = [(start, end) for start, end in limbs]
         self._turn = threading.Lock()
+        self._advised = {""}
+
+    @property
+    def choices(self) -> list[str]:
+        """With device="auto": which device each model that has run has taken, and why."""
+        with self._turn:
+            return [choice for choice, _ in self._sequence.notes() if choice]
 
     def predict(
         self,
@@ -139,6 +146,10 @@ class Predictor:
             fields = _fields(frame, format, encoding)
         with self._turn:
             found, size = self._sequence.predict(fields, seconds)
+            for _, advice in self._sequence.notes():
+                if advice not in self._advised:
+                    self._advised.add(advice)
+                    warnings.warn(advice, stacklevel=2)
         return [Instance(*instance, size) for instance in found]
 
     def draw(

@@ -61,8 +61,9 @@ struct Contest {
   std::span<const Tensor> inputs;
   const SessionOptions& options;
   std::function<std::unique_ptr<Backend>(const std::string& id)> open;
-  /// The seconds that the run takes on a back end, which is handed back with no executable left.
-  std::function<double(std::unique_ptr<Backend>&)> time;
+  /// Runs once on a back end, and gives the seconds of the shortest of up to so many further runs. The back
+  /// end is handed back with no executable left.
+  std::function<double(std::unique_ptr<Backend>&, int most_runs)> time;
 };
 
 struct Winner {

@@ -48,9 +48,8 @@ void GraphRunner::run_unplanned(size_t segment) {
     machine.profile->push_back({index, bodies_[segment] ? "loop" : "reference", seconds_now() - start});
 }
 
-double GraphRunner::time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs) {
-  // The first run plans. Of the others the shortest counts, since a GPU takes a few to raise its clock.
-  constexpr int kMostRuns = 20;
+double GraphRunner::time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs,
+                            int most_runs) {
   constexpr double kEnoughSeconds = 0.2;
   const auto exchange = [&] {
     release_memory();
@@ -60,7 +59,7 @@ double GraphRunner::time_on(std::unique_ptr<Backend>& backend, std::span<const T
   double least = std::numeric_limits<double>::infinity(), total = 0;
   try {
     run(inputs);
-    for (int runs = 0; runs < kMostRuns && total < kEnoughSeconds; ++runs) {
+    for (int runs = 0; runs < most_runs && total < kEnoughSeconds; ++runs) {
       const double start = seconds_now();
       run(inputs);
       const double seconds = seconds_now() - start;
@@ -81,7 +80,9 @@ std::string GraphRunner::take_fastest_device(std::span<const Tensor> inputs, con
     named.device = id;
     return open_backend(machine.model, named);
   };
-  const auto time = [&](std::unique_ptr<Backend>& backend) { return time_on(backend, inputs); };
+  const auto time = [&](std::unique_ptr<Backend>& backend, int most_runs) {
+    return time_on(backend, inputs, most_runs);
+  };
   Winner winner = find_fastest_device({machine.model.graph, inputs, options, open, time});
   first_backend_ = std::exchange(machine.backend, std::move(winner.backend));
   return std::move(winner.reason);

@@ -28,7 +28,7 @@ class GraphRunner {
 
  private:
   void run_unplanned(size_t segment);
-  double time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs);
+  double time_on(std::unique_ptr<Backend>& backend, std::span<const Tensor> inputs, int most_runs);
 
   std::unique_ptr<Backend> first_backend_;  ///< Once it is left. A caller may still hold its DeviceInfo.
   std::vector<Tensor> values_;              ///< By ValueId: what passes between the segments.

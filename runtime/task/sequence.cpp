@@ -65,9 +65,13 @@ void Sequence::reset() {
   if (tracker_) tracker_->reset();
 }
 
+std::vector<Session*> Sequence::sessions() {
+  if (!top_down_) return {&stage_.session()};
+  return {&stage_.session(), &top_down_->stage().session()};
+}
+
 void Sequence::save_pipeline_caches() {
-  unwrap(stage_.session().save_pipeline_cache());
-  if (top_down_) unwrap(top_down_->stage().session().save_pipeline_cache());
+  for (Session* session : sessions()) unwrap(session->save_pipeline_cache());
 }
 
 }  // namespace tasks

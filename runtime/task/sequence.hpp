@@ -21,6 +21,8 @@ class Sequence {
   const Task& task() const { return task_; }
   /// The one that sees whole frames.
   Stage& stage() { return stage_; }
+  /// Of that stage, and then of the one that sees regions, if there is one.
+  std::vector<Session*> sessions();
   void save_pipeline_caches();
 
  private:

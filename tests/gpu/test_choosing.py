@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 from lavapipe import on, settings
-from onnx.helper import make_node
+from onnx.helper import make_graph, make_node, make_tensor_value_info
 
 import harness
 
@@ -74,6 +74,31 @@ def test_auto_says_why_it_passes_over_a_gpu(stand_in, words, network, tmp_path):
     assert found.report["device"] == "cpu" and words in found.stderr
 
 
+def test_auto_neither_remembers_nor_insists_on_a_gpu_that_fails_in_a_run(network, tmp_path):
+    np.save(network / "huge.npy", np.ones((1, 32, 2100, 16), np.float32))
+    failed = run_auto(network, tmp_path, "integrated small", "huge.npy")
+    assert "ran out of memory" in failed.stderr and not any((tmp_path / "samebit/devices").iterdir())
+    assert "remembered in" in run_auto(network, tmp_path, "integrated").stderr
+    next((tmp_path / "samebit/devices").iterdir()).write_text("vulkan:0")
+    assert run_auto(network, tmp_path, "integrated truncating").report["device"] == "cpu"
+
+
+def test_a_branch_that_is_not_taken_need_not_suit_the_inputs(tmp_path):
+    def branch(weights):
+        result = make_tensor_value_info(f"by_{weights}", 1, None)
+        return make_graph([make_node("MatMul", ["x", weights], [result.name])], weights, [], [result])
+
+    nodes = [make_node("If", ["is_long"], ["y"], then_branch=branch("long"), else_branch=branch("short"))]
+    weights = {"long": np.ones((16, 4), np.float32), "short": np.ones((8, 4), np.float32)}
+    model = harness.make_model(nodes, {"x": (np.float32, [1, None]), "is_long": (bool, [])}, ["y"], weights)
+    sbit = harness.convert(model, tmp_path)
+    np.savez(tmp_path / "inputs.npz", x=np.ones((1, 16), np.float32), is_long=True)
+    flags = ["--input", tmp_path / "inputs.npz", "-o"]
+    prefix = [*on("integrated"), f"XDG_CACHE_HOME={tmp_path}"]
+    assert " took " in harness.samebit("run", sbit, *flags, tmp_path, "--device", "auto", prefix=prefix).stderr
+    harness.samebit("tune", tmp_path / "model.onnx", *flags, tmp_path / "tuned.sbit", "--target", "gpu-emulated")
+
+
 def test_auto_works_without_a_cache(network, tmp_path):
     (tmp_path / "file").touch()
     assert "cannot be remembered" in run_auto(network, tmp_path / "file", "integrated").stderr
@@ -124,6 +149,19 @@ def test_the_advised_command_makes_a_file_that_needs_no_emulation(lowest, networ
     assert "winograd" not in json.dumps(layers)
     assert advice(tuned) == ""
     assert harness.convert(network / "model.onnx", tmp_path, "--plan", plan).read_bytes() == tuned.read_bytes()
+
+
+@pytest.mark.parametrize("lowest", ["fp16", "int8"])
+def test_that_target_spends_its_budget_on_fp16_first_and_warns_of_what_is_left(lowest, network, tmp_path):
+    def tune(budget):
+        flags = ["--input", network / "x.npy", "-o", tmp_path / "tuned.sbit", "--max-error", budget]
+        done = harness.samebit("tune", network / "model.onnx", *flags, "--target", "gpu-emulated", "--lowest", lowest)
+        return {layer["precision"] for layer in harness.layers_of(tmp_path / "tuned.sbit")}, done.stderr
+
+    precisions, messages = tune(0.002)
+    assert precisions == {"fp16"} and "still need emulation" not in messages
+    precisions, messages = tune(0.00045)
+    assert precisions == {"fp16", "fp32"} and "still need emulation" in messages
 
 
 def test_that_target_refuses_fp16_math(network, tmp_path):

@@ -45,9 +45,9 @@ def test_the_fma_extension_serves_where_glsl_does_not():
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("stand_in", [TIGHT_GPU, "new", "new discrete fusing dotting"])
+@pytest.mark.parametrize("stand_in", [TIGHT_GPU, "new", "new minimal", "new discrete fusing dotting"])
 def test_kernel_trials(stand_in):
-    run_unit_tests("test_kernels", stand_in, "1/3")
+    run_unit_tests("test_kernels", stand_in, "1/5")
 
 
 @pytest.mark.thorough

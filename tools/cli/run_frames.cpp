@@ -146,12 +146,12 @@ class FrameRun {
       line.clear();
       print_message("error", faults_.emplace_back(fault));
     };
+    std::set<std::string> said;  // The second model of two may first run at any frame.
     std::optional<StopRequest> stop;
     if (!source_.is_one_picture()) stop.emplace();
     for (SourceFrame frame; frames_ < most && !StopRequest::is_made() && source_.read(frame, on_fault);) {
-      const bool is_first = frames_ == 0;
       take(frame, on_fault);
-      if (is_first && frames_ > 0) print_choice_and_advice(sequence_.stage().session());
+      for (const Session* session : sequence_.sessions()) print_choice_and_advice(*session, &said);
       seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       if (!source_.is_one_picture()) line.show_frames(frames_, source_.pictures().size(), seconds_);
     }

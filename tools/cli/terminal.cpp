@@ -41,9 +41,9 @@ void print_notice(const Session& session) {
     print_message("note", text(device.id, " ", device.notice));
 }
 
-void print_choice_and_advice(const Session& session) {
+void print_choice_and_advice(const Session& session, std::set<std::string>* said) {
   for (const std::string& note : {session.choice(), session.advice()}) {
-    if (!note.empty()) print_message("note", note);
+    if (!note.empty() && (!said || said->insert(note).second)) print_message("note", note);
   }
 }
 

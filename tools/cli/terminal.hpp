@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,8 +20,8 @@ void print_messages(std::string_view kind, std::span<const std::string> messages
 
 /// Says where the session's device falls short of the exact numerics that were asked of it, if it does.
 void print_notice(const Session& session);
-/// After its first run.
-void print_choice_and_advice(const Session& session);
+/// After its first run. Nothing in `said` is printed again.
+void print_choice_and_advice(const Session& session, std::set<std::string>* said = nullptr);
 
 /// Shows on standard error how far long work has come: on a terminal as one line that is gone at the end,
 /// and elsewhere as a line for each stage.

@@ -75,15 +75,15 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
   }
   if (order.empty()) return;
   set(units, order, target);
-  const bool knows_harms = harms_.contains(has_int8_ ? Precision::kInt8 : target);
+  const bool knows_harms = harms_.contains(int8_leads_ ? Precision::kInt8 : target);
   const Score all = score(units, knows_harms ? Thoroughness::kUntilOneFails : Thoroughness::kAllSamples);
   if (all.load <= 1) return;
 
   // The layers that int8 harms most are taken to be those that fp16 does, which saves less and so earns less
   // search.
-  std::vector<double>& harms = harms_[has_int8_ ? Precision::kInt8 : target];
+  std::vector<double>& harms = harms_[int8_leads_ ? Precision::kInt8 : target];
   if (!knows_harms) harms = measure_harms(units, eligible, target, all);
-  const size_t retries = !has_int8_ ? kMostRetries : computes_in_integers(target) ? kMostInt8Retries : 0;
+  const size_t retries = computes_in_integers(target) ? kMostInt8Retries : int8_leads_ ? 0 : kMostRetries;
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return harms[a] / units[a].gain > harms[b] / units[b].gain; });
 
@@ -123,9 +123,18 @@ void Search::step_down(std::vector<Unit>& units, Precision above, Precision targ
 
 void Search::choose(std::vector<Unit>& units, std::span<const size_t> samples, double share) {
   samples_.assign(samples.rbegin(), samples.rend());
-  has_int8_ = std::ranges::any_of(units, &Unit::may_be_int8);
+  int8_leads_ = !is_fp16_first_ && std::ranges::any_of(units, &Unit::may_be_int8);
   share_ = share;
   for (Unit& unit : units) unit.precision = Precision::kFp32;
+  if (is_fp16_first_) {
+    step_down(units, Precision::kFp32, Precision::kFp16);
+    step_down(units, Precision::kFp16, Precision::kInt8);
+    for (Unit& unit : units) {
+      if (unit.precision == unit.floor && (!unit.may_be_int8 || !is_reduced(unit.floor)))
+        unit.why = is_reduced(unit.floor) ? unit.why_not_int8 : unit.why_floor;
+    }
+    return;
+  }
   // int8 saves the most, so it has the first call on the budget.
   step_down(units, Precision::kFp32, Precision::kInt8);
   const std::vector<Unit> after_int8 = units;

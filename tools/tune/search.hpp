@@ -26,6 +26,8 @@ class Search {
   /// Reduces as much as keeps `samples` within `share` of the budget. Later calls reuse what the first one
   /// learnt about each unit, unless `forget` came between.
   void choose(std::vector<Unit>& units, std::span<const size_t> samples, double share);
+  /// For a target on which fp16 saves nearly as much as int8 does, and so has the first call on the budget.
+  void put_fp16_first() { is_fp16_first_ = true; }
   void forget() { harms_.clear(); }
 
  private:
@@ -39,7 +41,8 @@ class Search {
   Progress progress_;
   Observer observe_;
   std::vector<size_t> samples_;  ///< The latest to break the budget comes first.
-  bool has_int8_ = false;
+  bool is_fp16_first_ = false;
+  bool int8_leads_ = false;
   double share_ = 1;
   std::map<Precision, std::vector<double>> harms_;  ///< By unit.
 };

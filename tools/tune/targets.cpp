@@ -48,7 +48,9 @@ const Target& find_target(const std::string& name) {
 Times::Times(const Graph& graph, const Target& target, std::span<const Tensor> sample)
     : graph_(graph), target_(target) {
   std::vector<Fact> inputs;
-  for (const Tensor& input : sample) inputs.push_back(Fact::of(input.type, input.shape));
+  // A single number may choose the branch of an If, and the other branch need not suit these shapes.
+  for (const Tensor& input : sample)
+    inputs.push_back(input.count() == 1 ? Fact::of(input.clone()) : Fact::of(input.type, input.shape));
   facts_ = infer_graph(graph, inputs);
   for (const Layer& layer : graph.layers)
     fp32_cycles_ += estimate_cycles(target, layer, Precision::kFp32, facts_);

@@ -1,6 +1,7 @@
 #include "tools/tune/tune.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "converter/onnx/reader.hpp"
 #include "converter/precision/roles.hpp"
@@ -83,6 +84,7 @@ class Tuner {
 
     Search search([this](auto units) { return graph_of(units); }, scorer, request_.progress,
                   [this](auto units, const Score& score) { note_trial(units, score); });
+    if (target.emulates()) search.put_fp16_first();
     Graph tuned = fit(scorer, search);
     if (const Score check = held_back_.empty() ? Score() : scorer.score(tuned, held_back_, kAccepted);
         check.load > 1) {
@@ -116,6 +118,7 @@ class Tuner {
       outcome_.warnings.emplace_back(int8_ ? "no layer of this model would gain from int8"
                                            : "no layer of this model is safe in fp16, whatever the budget");
     }
+    if (target.emulates()) warn_of_emulation(target);
     describe(scorer, tuned);
     write(tuned);
     return std::move(outcome_);
@@ -125,6 +128,22 @@ class Tuner {
   void rank_by_time(const Target& target) {
     const Times times(graph_, target, samples_.load(0));
     for (Unit& unit : units_) unit.gain = times.gain_of(unit.layers, Precision::kFp16);
+  }
+
+  void warn_of_emulation(const Target& target) {
+    const Times times(graph_, target, samples_.load(0));
+    double left = 0, least = 0;
+    for (const Unit& unit : units_) {
+      if (!is_reduced(unit.precision)) left += times.gain_of(unit.layers, Precision::kFp16);
+    }
+    for (size_t layer = 0; layer < graph_.layers.size(); ++layer) least += times.of(layer, Precision::kFp16);
+    if (left <= least) return;
+    outcome_.warnings.push_back(
+        text("the layers that stay fp32 still need emulation, so on such a GPU the model will take about ",
+             std::lround(1 + left / least),
+             " times as long as in fp16 alone. Say what your use can bear, as with --max-error or "
+             "--min-agreement, or "
+             "run it on the CPU"));
   }
 
   void calibrate_for(const Target& target) {
