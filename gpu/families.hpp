@@ -34,7 +34,7 @@ inline constexpr Family kVideoCore {16,  8,      0,    36,       64,   1024,    
 inline constexpr Family kAdreno    {32,  32,     0,    64,       128,  4096,       int64_t{1} << 29};
 /// Those of AMD, Apple, Intel and NVIDIA. A thread has 128 registers or more.
 inline constexpr Family kIntegrated{32,  32,     48,   64,       64,   8192,       int64_t{1} << 33};
-inline constexpr Family kDiscrete  {32,  32,     96,   64,       64,   32768,      int64_t{1} << 37};
+inline constexpr Family kDiscrete  {32,  32,     96,   64,       64,   16384,      int64_t{1} << 37};
 /// Reads are all that costs there, and a larger tile has fewer for each multiply-add.
 inline constexpr Family kSoftware  {64,  64,     0,    128,      64,   16,         int64_t{1} << 60};
 // clang-format on

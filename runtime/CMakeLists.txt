@@ -14,7 +14,8 @@ target_include_directories(samebit_runtime_include INTERFACE include)
 
 # The library has to be small. Only the files that loop over tensors or weights are optimised for speed; the rest
 # checks, plans and calls kernels.
-set(small -Os)
+set(SAMEBIT_OPTIMIZE_FOR_SIZE -Os CACHE STRING "The optimisation level of the code that loads and plans")
+set(small ${SAMEBIT_OPTIMIZE_FOR_SIZE})
 if(samebit_architecture STREQUAL aarch64)
   # Only functions that can throw have unwind tables. No block is copied to straighten a path.
   add_compile_options(-fomit-frame-pointer -falign-functions=4

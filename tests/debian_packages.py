@@ -14,7 +14,9 @@ def output_of(*command: str | Path) -> str:
 def mirror() -> str:
     """The one that this machine takes its own release from."""
     release = f"Release: {platform.freedesktop_os_release()['VERSION_CODENAME']}"
-    return output_of("apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", release).split()[0]
+    return output_of("apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", release).split()[
+        0
+    ]
 
 
 def unpack(folder: Path, packages: Sequence[str], architecture: str, suite: str | None = None) -> None:

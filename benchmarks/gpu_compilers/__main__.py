@@ -1,4 +1,4 @@
-"""Compiles models' shaders with real GPU drivers, and prints static figures. No GPU is needed, and nothing runs."""
+"""Compiles models' shaders with real GPU drivers, and prints static figures. It needs no GPU."""
 
 import argparse
 import json
@@ -65,17 +65,29 @@ def main() -> None:
         for form in options.forms or FORMS
         if options.forms or DRIVERS[gpu].counts_emulation or not form.startswith("tuned")
     ]
-    with tempfile.TemporaryDirectory(prefix="samebit-bench-") as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
-        files = {form: {model.name: file_of(model, form, Path(scratch)) for model in models} for _, form in rows}
+    with (
+        tempfile.TemporaryDirectory(prefix="samebit-bench-") as scratch,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        files = {
+            form: {model.name: file_of(model, form, Path(scratch)) for model in models} for _, form in rows
+        }
         found = list(pool.map(lambda row: measure(DRIVERS[row[0]], files[row[1]]), rows))
-        print("These figures are static: they are what each driver's compiler reports, and nothing was run.\n")
-        cells = [[DRIVERS[gpu].title, form, *describe(each)] for (gpu, form), each in zip(rows, found, strict=True)]
+        print(
+            "These figures are static: they are what each driver's compiler reports, and nothing was run.\n"
+        )
+        cells = [
+            [DRIVERS[gpu].title, form, *describe(each)] for (gpu, form), each in zip(rows, found, strict=True)
+        ]
         print(table(HEADINGS, cells))
         for (gpu, form), each in zip(rows, found, strict=True):
             if names := each.spilling + each.others_spilling:
                 print(f"- On {DRIVERS[gpu].title}, in {form}, these spill: {', '.join(names)}")
         if options.json:
-            entries = [{"gpu": gpu, "form": form} | asdict(each) for (gpu, form), each in zip(rows, found, strict=True)]
+            entries = [
+                {"gpu": gpu, "form": form} | asdict(each)
+                for (gpu, form), each in zip(rows, found, strict=True)
+            ]
             options.json.write_text(json.dumps(entries, indent=1) + "\n")
         if options.peers:
             print(peer.compare([DRIVERS[gpu] for gpu in options.gpus], Path(scratch)))

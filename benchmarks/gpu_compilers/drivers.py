@@ -34,7 +34,7 @@ class Driver:
     name: str
     shim: str
     choice: tuple[str, str]  # The environment variable that tells the shim which GPU to be.
-    # What the probe is taken to find, as members of gpu::Arithmetic. Where that is in doubt, the worse is taken.
+    # What the probe is taken to find, as members of gpu::Arithmetic. In doubt, the worse is taken.
     arithmetic: str
     instructions: str  # The names of statistics.
     spills: tuple[str, ...]
@@ -52,7 +52,10 @@ class Driver:
         return Path(harness.ROOT, "build", "release" if self.architecture == "amd64" else "aarch64-vulkan")
 
     def run(
-        self, command: Sequence[str | Path], more: Mapping[str, str] | None = None, libraries: Sequence[Path] = ()
+        self,
+        command: Sequence[str | Path],
+        more: Mapping[str, str] | None = None,
+        libraries: Sequence[Path] = (),
     ) -> subprocess.CompletedProcess[str]:
         """Runs a program on this driver, with layer.cpp, and with `more` in its environment."""
         launcher = mesa.launcher(self.architecture, self.name, self.shim, self.build / "gpu_layer", libraries)
@@ -74,7 +77,9 @@ DRIVERS = {
         "Instructions",
         ("Spills", "Fills"),
         "Registers used",
-        Assembly("Assembly", r"^\s+[A-Z]", r"^\s+(LD_|LOAD)", r"FMA\.f32", r"BRANCHZ.*offset:(-\d+)", origin=1),
+        Assembly(
+            "Assembly", r"^\s+[A-Z]", r"^\s+(LD_|LOAD)", r"FMA\.f32", r"BRANCHZ.*offset:(-\d+)", origin=1
+        ),
     ),
     "adreno": Driver(
         "Adreno 740",
@@ -112,7 +117,13 @@ DRIVERS = {
         ("Spilled VGPRs", "Scratch size"),
         "VGPRs",
         Assembly(
-            "Assembly", r"^\s+[a-z]+_", r"buffer_load|ds_read", r"v_fmac?_f32", r"branch\w* (BB\d+)", r"^(BB\d+):"
+            "Assembly",
+            r"^\s+[a-z]+_",
+            r"buffer_load|ds_read",
+            r"v_fmac?_f32",
+            r"branch\w* (BB\d+)",
+            r"^(BB\d+):",
+            stop=r"s_branch|s_endpgm",
         ),
     ),
     "nvk": Driver(
@@ -125,6 +136,14 @@ DRIVERS = {
         "Instruction count",
         ("Spills to memory", "Fills from memory", "SLM size"),
         "Number of GPRs",
-        Assembly("NAK", r"// delay", r"\bld\.", r"\bffma\b", r"\bbra\b.* (L\d+)", r"^block\S* \d+ (L\d+)", stop=r"^\s+(exit|bra (pT |upT )?L\d+)"),
+        Assembly(
+            "NAK",
+            r"// delay",
+            r"\bld\.",
+            r"\bffma\b",
+            r"\bbra\b.* (L\d+)",
+            r"^block\S* \d+ (L\d+)",
+            stop=r"^\s+(exit|bra (pT |upT )?L\d+)",
+        ),
     ),
 }

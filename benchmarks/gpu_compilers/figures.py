@@ -39,7 +39,9 @@ def measure(driver: Driver, files: Mapping[str, Path]) -> Figures:
     whole = compile_models(driver, driver.arithmetic, files)
     models = compile_models(driver, f"usual,{driver.arithmetic}", files) if driver.counts_emulation else whole
     dispatches = [dispatch for model in whole.values() for dispatch in model]
-    loops = [(dispatch, loop) for model in models.values() for dispatch in model if (loop := dispatch.main_loop)]
+    loops = [
+        (dispatch, loop) for model in models.values() for dispatch in model if (loop := dispatch.main_loop)
+    ]
     work = sum(dispatch.multiply_adds for dispatch, _ in loops)
     spilling = [dispatch for dispatch in dispatches if dispatch.pipeline.spills]
     relaxed = compile_models(driver, f"relaxed,{NATIVE}", files) if driver.counts_emulation else {}
@@ -48,7 +50,9 @@ def measure(driver: Driver, files: Mapping[str, Path]) -> Figures:
         max(dispatch.pipeline.instructions for dispatch in dispatches),
         sorted({dispatch.name for dispatch in spilling if dispatch.is_product}),
         sorted({dispatch.name for dispatch in spilling if not dispatch.is_product}),
-        statistics.fmean([each.pipeline.registers for each in dispatches], [each.multiply_adds for each in dispatches]),
+        statistics.fmean(
+            [each.pipeline.registers for each in dispatches], [each.multiply_adds for each in dispatches]
+        ),
         sum(dispatch.rounds * loop.instructions for dispatch, loop in loops) / work if work else None,
         sum(dispatch.rounds * loop.loads for dispatch, loop in loops) / work if work else None,
         {

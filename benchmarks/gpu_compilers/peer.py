@@ -1,4 +1,4 @@
-"""ncnn's convolution shaders beside samebit's, for a few typical layers in fp32, with the driver's own arithmetic."""
+"""ncnn's convolution shaders beside samebit's, for typical layers in fp32 with the driver's arithmetic."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from arm import system
 from onnx.helper import make_node
 from report import table
 
 import harness
-from arm import system
 from gpu_compilers.drivers import NATIVE, Driver
 from gpu_compilers.figures import compile_models
 from gpu_compilers.pipelines import Loop, Pipeline, read_report
@@ -28,8 +28,11 @@ class Layer:
 
     def for_ncnn(self) -> str:
         weights = CHANNELS * CHANNELS // self.groups * self.taps**2
-        kind, groups = ("Convolution", "") if self.groups == 1 else ("ConvolutionDepthWise", f" 7={self.groups}")
-        return f"{kind} conv 1 1 x y 0={CHANNELS} 1={self.taps} 3={self.stride} 4={self.taps // 2} 5=1 6={weights}{groups}"
+        kind, groups = (
+            ("Convolution", "") if self.groups == 1 else ("ConvolutionDepthWise", f" 7={self.groups}")
+        )
+        window = f"1={self.taps} 3={self.stride} 4={self.taps // 2}"
+        return f"{kind} conv 1 1 x y 0={CHANNELS} {window} 5=1 6={weights}{groups}"
 
     def for_samebit(self, folder: Path) -> Path:
         folder.mkdir()
@@ -58,7 +61,7 @@ def describe(pipelines: Sequence[Pipeline]) -> str:
 
 
 def compile_with_ncnn(driver: Driver) -> list[str]:
-    script = [Path(__file__).with_name("ncnn_guest.py"), *(layer.for_ncnn() for layer in LAYERS)]
+    script = [str(Path(__file__).with_name("ncnn_guest.py")), *(layer.for_ncnn() for layer in LAYERS)]
     if driver.architecture == "amd64":
         done = driver.run([sys.executable, *script])
     else:
@@ -74,7 +77,9 @@ def compile_with_ncnn(driver: Driver) -> list[str]:
 
 
 def compare(drivers: Sequence[Driver], scratch: Path) -> str:
-    files = {layer.title: layer.for_samebit(scratch / f"layer{number}") for number, layer in enumerate(LAYERS)}
+    files = {
+        layer.title: layer.for_samebit(scratch / f"layer{number}") for number, layer in enumerate(LAYERS)
+    }
 
     def rows() -> Iterator[list[str]]:
         for driver in drivers:

@@ -60,7 +60,9 @@ class Dispatch:
         """Its instructions, as if each invocation took every branch once."""
         pipeline = self.pipeline
         main = self.main_loop.instructions if self.main_loop else 0
-        repeated = pipeline.loops[-1].instructions * (self.epilogue_rounds - 1) if self.epilogue_rounds > 1 else 0
+        repeated = (
+            pipeline.loops[-1].instructions * (self.epilogue_rounds - 1) if self.epilogue_rounds > 1 else 0
+        )
         return self.rounds * main + self.invocations * (pipeline.instructions - main + repeated)
 
 
@@ -102,12 +104,14 @@ def find_loops(listing: list[str], assembly: Assembly) -> Iterator[Loop]:
     def count(lines: Iterable[int]) -> Loop:
         kinds = ("", assembly.load, assembly.multiply_add)
         own = frozenset(lines)
-        return Loop(own, *(sum(slots(code[line]) for line in own if re.search(kind, code[line])) for kind in kinds))
+        return Loop(
+            own, *(sum(slots(code[line]) for line in own if re.search(kind, code[line])) for kind in kinds)
+        )
 
-    bodies = []
-    for head in list(before):
-        # A branch back closes a loop only if nothing reaches it but through the loop's head.
-        if ends := [end for end in before[head] if end >= head and end not in reachable(0, after, barred=head)]:
+    live, bodies = reachable(0, after), []
+    for head in [line for line, sources in before.items() if len(sources) > 1]:
+        # A step closes a loop if nothing reaches it but through the loop's head.
+        if ends := (set(before[head]) & live) - reachable(0, after, barred=head):
             delay_slots = range(max(ends), max(ends) + assembly.origin)
             bodies.append({head}.union(delay_slots, *(reachable(end, before, barred=head) for end in ends)))
     yield from map(count, sorted(bodies, key=max))
@@ -152,5 +156,7 @@ def read_report(output: str, driver: Driver) -> Report:
         elif kind == "dispatch":
             handle, *figures, name = rest.split(" ", 5)
             invocations, multiply_adds, in_round, rounds = map(int, figures)
-            dispatches.append(Dispatch(report.pipelines[handle], invocations, multiply_adds, in_round, rounds, name))
+            dispatches.append(
+                Dispatch(report.pipelines[handle], invocations, multiply_adds, in_round, rounds, name)
+            )
     return report

@@ -61,8 +61,9 @@ Tile choose_tile(const Lowering& lowering, const Dispatch& dispatch, const Produ
   }
   const bool fills_groups =
       size.lines * divide_up(size.width, chosen.rows) >= kDown && covers_well(kAcross * chosen.quads, quads);
-  chosen.is_staged = traits.stages && fills_groups && size.step == kQuad && size.depth >= 4 * kQuad &&
-                     terms != Terms::kPackedBytes;
+  // A small tile would read shared memory more often than it otherwise reads the cache.
+  chosen.is_staged = traits.stages && chosen.rows >= 4 && fills_groups && size.step == kQuad &&
+                     size.depth >= 4 * kQuad && terms != Terms::kPackedBytes;
   chosen.steps = choose_steps(family, terms, chosen, size);
   return chosen;
 }

@@ -66,7 +66,10 @@ def run_unit_tests(program, stand_in, share, *flags):
     device = DEVICE if stand_in is None else "vulkan"
     environment = os.environ | {"SAMEBIT_DEVICE": device} | quick
     done = subprocess.run(
-        [*on(stand_in, validated=True), builds.program("release", program), *flags], env=environment, capture_output=True, text=True
+        [*on(stand_in, validated=True), builds.program("release", program), *flags],
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout[-8000:]
     assert " 0 passed" not in done.stdout

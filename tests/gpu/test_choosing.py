@@ -43,7 +43,8 @@ def run_auto(network, cache, stand_in, tensor="x.npy"):
 def test_auto_times_each_device_once_and_takes_the_fastest(network, tmp_path):
     first = run_auto(network, tmp_path, "discrete")
     times = {
-        device: float(first.stderr.partition(f"{device} took ")[2].split()[0]) for device in ("cpu", "vulkan:0")
+        device: float(first.stderr.partition(f"{device} took ")[2].split()[0])
+        for device in ("cpu", "vulkan:0")
     }
     assert times[first.report["device"]] == min(times.values())
     (memory,) = (tmp_path / "samebit/devices").iterdir()
@@ -95,8 +96,12 @@ def test_a_branch_that_is_not_taken_need_not_suit_the_inputs(tmp_path):
     np.savez(tmp_path / "inputs.npz", x=np.ones((1, 16), np.float32), is_long=True)
     flags = ["--input", tmp_path / "inputs.npz", "-o"]
     prefix = [*on("integrated"), f"XDG_CACHE_HOME={tmp_path}"]
-    assert " took " in harness.samebit("run", sbit, *flags, tmp_path, "--device", "auto", prefix=prefix).stderr
-    harness.samebit("tune", tmp_path / "model.onnx", *flags, tmp_path / "tuned.sbit", "--target", "gpu-emulated")
+    assert (
+        " took " in harness.samebit("run", sbit, *flags, tmp_path, "--device", "auto", prefix=prefix).stderr
+    )
+    harness.samebit(
+        "tune", tmp_path / "model.onnx", *flags, tmp_path / "tuned.sbit", "--target", "gpu-emulated"
+    )
 
 
 def test_auto_works_without_a_cache(network, tmp_path):
@@ -148,14 +153,18 @@ def test_the_advised_command_makes_a_file_that_needs_no_emulation(lowest, networ
     assert [layers[name]["precision"] for name in ("full", "apart", "mixed")] == [lowest, "fp16", lowest]
     assert "winograd" not in json.dumps(layers)
     assert advice(tuned) == ""
-    assert harness.convert(network / "model.onnx", tmp_path, "--plan", plan).read_bytes() == tuned.read_bytes()
+    assert (
+        harness.convert(network / "model.onnx", tmp_path, "--plan", plan).read_bytes() == tuned.read_bytes()
+    )
 
 
 @pytest.mark.parametrize("lowest", ["fp16", "int8"])
 def test_that_target_spends_its_budget_on_fp16_first_and_warns_of_what_is_left(lowest, network, tmp_path):
     def tune(budget):
         flags = ["--input", network / "x.npy", "-o", tmp_path / "tuned.sbit", "--max-error", budget]
-        done = harness.samebit("tune", network / "model.onnx", *flags, "--target", "gpu-emulated", "--lowest", lowest)
+        done = harness.samebit(
+            "tune", network / "model.onnx", *flags, "--target", "gpu-emulated", "--lowest", lowest
+        )
         return {layer["precision"] for layer in harness.layers_of(tmp_path / "tuned.sbit")}, done.stderr
 
     precisions, messages = tune(0.002)
@@ -166,4 +175,6 @@ def test_that_target_spends_its_budget_on_fp16_first_and_warns_of_what_is_left(l
 
 def test_that_target_refuses_fp16_math(network, tmp_path):
     flags = ["--input", network / "x.npy", "-o", tmp_path / "tuned.sbit", "--target", "gpu-emulated"]
-    assert "emulate fp16-math" in harness.refusal("tune", network / "model.onnx", *flags, "--lowest", "fp16-math")
+    assert "emulate fp16-math" in harness.refusal(
+        "tune", network / "model.onnx", *flags, "--lowest", "fp16-math"
+    )

@@ -16,7 +16,14 @@ MOST_INSTRUCTIONS = 5000
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the drivers are set up only for x86-64")
 @pytest.mark.skipif(not os.environ.get("SAMEBIT_MODELS"), reason="set SAMEBIT_MODELS to a folder of models")
 def test_shaders_fit_real_gpus(tmp_path):
-    command = [harness.ROOT / "dev", "bench", "--gpu-compilers", "--json", tmp_path / "figures.json", "--peers"]
+    command = [
+        harness.ROOT / "dev",
+        "bench",
+        "--gpu-compilers",
+        "--json",
+        tmp_path / "figures.json",
+        "--peers",
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     rows = {(row["gpu"], row["form"]): row for row in json.loads((tmp_path / "figures.json").read_text())}

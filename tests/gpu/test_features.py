@@ -84,7 +84,9 @@ def attention(random):
         make_node("Gelu", ["attended"], ["y"]),
     ]
     constants = {"scale": random.normal(size=8).astype(np.float32), "zero": np.float32(0), "mask": mask}
-    return harness.make_model(nodes, {"x": (np.float32, [1, 2, 9, 8])}, ["y", "positive"], constants, opset=23)
+    return harness.make_model(
+        nodes, {"x": (np.float32, [1, 2, 9, 8])}, ["y", "positive"], constants, opset=23
+    )
 
 
 def recurrent(random, operator, gates):
@@ -111,7 +113,12 @@ def labels(random):
 
 @pytest.mark.parametrize(
     "make",
-    [attention, labels, lambda random: recurrent(random, "LSTM", 4), lambda random: recurrent(random, "GRU", 3)],
+    [
+        attention,
+        labels,
+        lambda random: recurrent(random, "LSTM", 4),
+        lambda random: recurrent(random, "GRU", 3),
+    ],
     ids=["attention", "labels", "lstm", "gru"],
 )
 def test_heads_attention_and_recurrent_layers_stay_on_the_device(make, tmp_path):

@@ -53,3 +53,23 @@ def test_build_for_golden_files_gives_their_digests_and_refuses_others(names, fi
     assert run(*files, fixed).stdout.split()[::2] == expected
     refused = run(GOLDEN / "samplers.sbit")
     assert refused.returncode == 1 and "lacks" in refused.stderr and "GridSample, RoiAlign" in refused.stderr
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("folder", harness.model_folders(lambda folder: "selfie" in folder.name))
+def test_the_smallest_build_for_the_selfie_model_fits_500_kb(folder, tmp_path):
+    sbit = harness.convert(folder.onnx, tmp_path)
+    settings = [
+        f"-DSAMEBIT_FOR_MODELS={sbit}",
+        f"-DSAMEBIT_COMMAND={harness.COMMAND}",
+        "-DSAMEBIT_PORT_TESTS=ON",
+    ]
+    subprocess.run(
+        ["cmake", "--preset=aarch64-smallest", "-B", tmp_path, *settings], cwd=harness.ROOT, check=True
+    )
+    subprocess.run(["cmake", "--build", tmp_path, "--target", "samebit_shared", "golden_digests"], check=True)
+    library = tmp_path / "lib/libsamebit.so.1"
+    subprocess.run(["aarch64-linux-gnu-strip", library], check=True)
+    assert library.stat().st_size <= 500_000
+    line = [*builds.QEMU_AARCH64, tmp_path / "bin/golden_digests", "neon", "2", sbit]
+    assert subprocess.check_output(line, text=True).split()[0] == harness.bench_digest(sbit)
