@@ -82,11 +82,11 @@ bool fits_shader_loop(const Lowering& lowering, int64_t taps, int64_t depth) {
                           lowering.input(Int8Inputs::kScale) != kAbsent;
   if (computes_in_integers(lowering.layer().precision) && !suits_int8) return false;
   const int64_t step = step_of(depth, terms, half_block(lowering.layer()));
-  // Leaving a loop counts as a round, and a tap may end in a few steps that each have a loop.
-  const int64_t rest = is_emulated(terms, lowering.arithmetic()) ? 2 : 3 + kMostSteps * (step + 2);
-  return taps *
-             (divide_up(depth, step) * (is_emulated(terms, lowering.arithmetic()) ? step + 2 : 1) + rest) <=
-         kMostRounds;
+  const int64_t steps = divide_up(depth, step);
+  // Leaving a loop counts as a round. A step outside the main loop has a loop over its terms.
+  const bool emulates = is_emulated(terms, lowering.arithmetic());
+  const int64_t outside = emulates ? steps : steps > 1 ? std::min<int64_t>(steps, kMostSteps) : 0;
+  return taps * (steps + outside * (step + 1) + 3) <= kMostRounds;
 }
 
 Target product_result(Lowering& lowering, Terms terms, const Order& order, Epilogue head) {

@@ -31,7 +31,9 @@ uvec4 add_half_terms(const vec4 x, const vec4 weight, const uvec4 block) {
 }
 vec4 value_of_halves(const uvec4 block) { return vec4(vec2(unpackFloat2x16(block.x)), vec2(unpackFloat2x16(block.y))); }
 // By the multiply-add, which is what the probe has tried.
-uvec4 add_half_block(const uvec4 total, const uvec4 block) { return add_half_terms(value_of_halves(block), vec4(1), total); }
+uvec4 add_half_block(const uvec4 total, const uvec4 block) {
+  return add_half_terms(value_of_halves(block), vec4(1), total);
+}
 // OpUDot, on four unsigned bytes in each word.
 spirv_instruction(id = 4451) uint unsigned_dot(uint a, uint b, spirv_literal int format);
 uint driver_byte_dot(const uint x, const uint weights) { return unsigned_dot(x, weights, 0); }

@@ -191,7 +191,8 @@ vec4 quotient(const vec4 a, const vec4 b) {
       rounded_from((q << 1) | ivec4(notEqual(dividend << 24, q * divisor)), x.exponent - y.exponent - doubled);
 
   // The inverse of zero is infinite and that of infinity is zero; of any other b, only the sign matters.
-  const vec4 inverse = mix(mix(from_bits((bits_of(b) & ~kFractionBits) ^ 0x7F800000), y.significand, is_ordinary(b)), b, is_nan(b));
+  const vec4 inverse =
+      mix(mix(from_bits((bits_of(b) & ~kFractionBits) ^ 0x7F800000), y.significand, is_ordinary(b)), b, is_nan(b));
   return mix(mix(a, x.significand, is_ordinary(a)) * inverse, with_sign_of(size, x.significand * y.significand),
              both(is_ordinary(a), is_ordinary(b)));
 }

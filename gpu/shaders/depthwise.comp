@@ -3,7 +3,7 @@
 // The grid's axes are image, place within the dilation, y, run of pixels, and quad of channels.
 
 layout(constant_id = 20) const int kPixels = 4;
-layout(constant_id = 21) const int kTaps = 3;    // Of a row, or 1 if a loop takes them in turn. No block ends among them.
+layout(constant_id = 21) const int kTaps = 3;    // Of a row within one block, or 1 to take them in turn.
 layout(constant_id = 22) const int kStride = 1;  // Along x.
 
 const int kSpan = (kPixels - 1) * kStride + kTaps;

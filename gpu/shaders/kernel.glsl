@@ -139,7 +139,9 @@ vec4 as_halves(const uvec4 words, const ivec4 at) {
   return driver_widen(halves.xzxz | (halves.ywyw << 16));
 }
 // Of int64 elements, which are indices that fit their first word.
-ivec4 low_words(const ivec4 at, const int is_adjacent) { return 2 * (is_adjacent != 0 ? 4 * at.x + ivec4(0, 1, 2, 3) : at); }
+ivec4 low_words(const ivec4 at, const int is_adjacent) {
+  return 2 * (is_adjacent != 0 ? 4 * at.x + ivec4(0, 1, 2, 3) : at);
+}
 vec4 as_indices(const uvec4 words) { return vec4(words); }
 ivec4 each_byte() { return ivec4(0, 1, 2, 3); }
 vec4 as_bytes(const uvec4 words, const ivec4 at) { return vec4((words >> ((at & 3) << 3)) & 255u); }

@@ -40,7 +40,8 @@ int weight_slot(const int k, const int quad) { return (kRows * kDown + k * kQuad
 void stage(const int k) {
   const int step = min((k >> 2) + across_group(), (depth - 1) >> 2);
   vec4 x[kRows], w[kStagedDepth / kDown][kQuads];
-  [[unroll]] for (int r = 0; r < kRows; ++r) x[r] = fetch_input(positions_in_row(r, depth - 4 * step) + input_steps(step));
+  [[unroll]] for (int r = 0; r < kRows; ++r)
+    x[r] = fetch_input(positions_in_row(r, depth - 4 * step) + input_steps(step));
   [[unroll]] for (int i = 0; i < kStagedDepth / kDown; ++i) {
     const int along = min(k + i * kDown + down_group(), depth - 1) * weight_step;
     [[unroll]] for (int q = 0; q < kQuads; ++q) w[i][q] = fetch_weights(next_weights[q] + along);

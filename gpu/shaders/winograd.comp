@@ -68,7 +68,8 @@ void winograd_kernel() {
     if (turn != kTurns - 1) continue;
     [[unroll]] for (int x = 0; x < kOutputs; ++x) shared_quads[(own * 6 + x) * kCellsInGroup + slot] = line[x];
     barrier();
-    [[unroll]] for (int y = 0; y < 6; ++y) line[y] = shared_quads[(y * 6 + min(own, kOutputs - 1)) * kCellsInGroup + slot];
+    [[unroll]] for (int y = 0; y < 6; ++y)
+      line[y] = shared_quads[(y * 6 + min(own, kOutputs - 1)) * kCellsInGroup + slot];
   }
 
   if (wanted >= cells || own >= kOutputs) return;

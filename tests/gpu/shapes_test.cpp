@@ -33,6 +33,23 @@ TEST_CASE("large tiles") {
     CHECK(check_on_gpu(large_products(Numbers::kPlain), precision) == "");
 }
 
+TEST_CASE("the tiles of a GPU that takes many invocations to fill") {
+  Trial trial(0);
+  const ValueId x = conv(trial, trial.input({1, 3, 131, 135}), 18, Sliding::square(1));
+  trial.output(conv(trial, x, 61, Sliding::square(2)));
+  trial.output(conv(trial, x, 30, Sliding::square(1)));
+  trial.output(conv(trial, x, 18, Sliding::square(3), 18));
+  trial.output(trial.layer(op::MatMul{}, {trial.input({2, 531, 70}), trial.input({2, 70, 499})}));
+  CHECK(check_on_gpu(trial, Precision::kFp16) == "");
+}
+
+TEST_CASE("a filter with thousands of taps") {
+  Trial trial(0);
+  const op::Conv long_filter{{}, {1}, {1}, {0, 0}, {}, 1};
+  trial.output(trial.layer(long_filter, {trial.input({1, 1, 4100}), trial.weights({3, 1, 4096})}));
+  CHECK(check_on_gpu(trial, Precision::kFp16) == "");
+}
+
 TEST_CASE("relaxed numerics give the same bits where nothing is rounded") {
   for (const Precision precision : {Precision::kFp32, Precision::kFp16Math})
     CHECK(check_on_gpu(large_products(Numbers::kWhole), precision, Numerics::kRelaxed) == "");
