@@ -49,17 +49,26 @@ const char* writer_of(const Port& port, const Storage& storage) {
                                         : "write_each";
 }
 
+bool computes_on_constants_alone(const Epilogue& epilogue) {
+  using Node = Epilogue::Node;
+  const auto is_constant = [&](int node) { return epilogue.nodes[node].kind == Node::Kind::kConstant; };
+  return std::ranges::any_of(epilogue.nodes, [&](const Node& node) {
+    return node.kind == Node::Kind::kCall && std::ranges::all_of(node.arguments, is_constant);
+  });
+}
+
 Hook finish_of(const Dispatch& dispatch, std::span<const Storage> storages) {
   using Kind = Epilogue::Node::Kind;
   Hook hook{"finish"};
   const Argument place = Argument::parameter(1);
   std::vector<Argument> values;
+  const char* constant = computes_on_constants_alone(dispatch.epilogue) ? "hidden_constant" : "constant";
   const std::vector<bool> is_used = dispatch.epilogue.used_nodes();
   for (const auto& [kind, function, arguments] : dispatch.epilogue.nodes) {
     if (kind == Kind::kResult || !is_used[values.size()]) {
       values.push_back(Argument::parameter(0));
     } else if (kind == Kind::kConstant) {
-      values.push_back(hook.call("constant", {Argument::integer(arguments[0])}));
+      values.push_back(hook.call(constant, {Argument::integer(arguments[0])}));
     } else if (kind == Kind::kOperand) {
       const int number = kFirstOperand + arguments[0];
       const Port& port = dispatch.ports[number];

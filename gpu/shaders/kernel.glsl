@@ -109,6 +109,10 @@ ivec4 locate_channel(const int port, const Place place) {
 
 vec4 constant(const int index) { return vec4(constants[index >> 2][index & 3]); }
 
+// Debian 12's lavapipe traces a branch's condition back to the constants along every path, which through a function
+// such as sigmoid never ends. It gives up at an index that it cannot know.
+vec4 hidden_constant(const int index) { return vec4(constants[(index >> 2) + zero][index & 3]); }
+
 // Each buffer is seen in three widths. `at` holds the positions of the four lanes.
 #define VIEWS(name, number, use)                                                             \
   layout(binding = number) use buffer name##Words { uint name##_words[]; };                  \

@@ -117,6 +117,16 @@ TEST_CASE("constants of any type are cast on the GPU, and bools are written ther
   }
 }
 
+TEST_CASE("a function of a constant, before an emulated multiply-add, compiles") {
+  Trial trial(0);
+  Formula formula;
+  formula.apply(Opcode::kFma, formula.apply(Opcode::kSigmoid, formula.number(0.3F)), formula.number(2),
+                Formula::kResult);
+  trial.layer(op::Elementwise{}, {trial.input({5, 3})});
+  trial.output(trial.express(formula));
+  CHECK(check_on_gpu(trial) == "");
+}
+
 TEST_CASE("layers without a shader take turns with those that have one") {
   Trial trial(0);
   const ValueId early = conv(trial, trial.input({1, 3, 9, 11}), 6, Sliding::square(3));
