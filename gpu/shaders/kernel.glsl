@@ -192,7 +192,7 @@ void write_indices(const vec4 value, const Place place) {
 }
 
 // Hooks that take positions.
-vec4 fetch_input(const ivec4 at) { return vec4(0); }
+vec4 fetch_input(const ivec4 at) { return vec4(zero); }  // Hidden too, where a dispatch has no input.
 vec4 fetch_weights(const ivec4 at) { return vec4(0); }
 uint fetch_input_bytes(const ivec4 at) { return packed_bytes(fetch_input(at)); }
 
