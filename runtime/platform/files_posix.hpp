@@ -39,7 +39,7 @@ struct Status {
 
   bool is_folder() const { return S_ISDIR(fields.st_mode); }
   bool is_file() const { return S_ISREG(fields.st_mode); }
-  size_t size() const { return static_cast<size_t>(fields.st_size); }
+  uint64_t size() const { return static_cast<uint64_t>(fields.st_size); }
 };
 
 class Reader {

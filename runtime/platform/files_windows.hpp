@@ -60,7 +60,7 @@ struct Status {
 
   bool is_folder() const { return !is_device && (fields.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0; }
   bool is_file() const { return !is_device && !is_folder(); }
-  size_t size() const { return size_t{fields.nFileSizeHigh} << 32 | fields.nFileSizeLow; }
+  uint64_t size() const { return uint64_t{fields.nFileSizeHigh} << 32 | fields.nFileSizeLow; }
 };
 
 inline bool exists(const std::string& path) { return Status().read_target(path); }

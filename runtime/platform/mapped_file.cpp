@@ -62,12 +62,12 @@ MappedFile map_file(const std::string& path) {
   if (!file.read_status(status)) fail_to_read(path, errno);
   if (status.is_folder()) fail(ErrorCode::kIo, path, ": this is a folder; name a file in it");
   if (!status.is_file()) fail(ErrorCode::kIo, path, ": this is a pipe or a device; save it to a file");
-  const size_t size = status.size();
+  require_within(Limit::kFileBytes, status.size(), path, ": the file has ", status.size(), " bytes");
+  const auto size = static_cast<size_t>(status.size());
   if (size == 0) {
     fail(ErrorCode::kInvalidModel, path, ": the file is empty; the download or export that made it failed");
   }
 
-  require_within(Limit::kFileBytes, size, path, ": the file has ", size, " bytes");
   void* address = nullptr;
   if (!file.map(size, address)) fail_to_read(path, errno);
   return {{static_cast<const std::byte*>(address), size},

@@ -124,6 +124,14 @@ TEST_CASE("a function of a constant, before an emulated multiply-add, compiles")
                 Formula::kResult);
   trial.layer(op::Elementwise{}, {trial.input({5, 3})});
   trial.output(trial.express(formula));
+
+  // Here the constant is the zero of the outputs that have no tap.
+  Formula epilogue;
+  epilogue.apply(Opcode::kFma, epilogue.apply(Opcode::kSigmoid, Formula::kResult), epilogue.number(2),
+                 epilogue.number(3));
+  const op::ConvTranspose sparse{{}, {3, 3}, {1, 1}, {0, 0, 0, 0}};
+  trial.layer(sparse, {trial.input({1, 2, 3, 4}), trial.weights({2, 3, 2, 2})});
+  trial.output(trial.express(epilogue));
   CHECK(check_on_gpu(trial) == "");
 }
 

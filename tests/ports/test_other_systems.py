@@ -1,6 +1,8 @@
 """The runtime on 32-bit Arm, under qemu, and for macOS, which is only compiled."""
 
 import json
+import os
+import shutil
 import subprocess
 
 import pytest
@@ -13,16 +15,24 @@ pytestmark = [pytest.mark.thorough, pytest.mark.without_command]
 GOLDEN = (harness.ROOT / "tests/golden/digests.txt").read_text().splitlines()
 
 
+def digests_on_32_bit_arm(*arguments):
+    emulator = [harness.require("qemu-arm", "install qemu-user"), "-L", "/usr/arm-linux-gnueabihf"]
+    line = [*emulator, builds.program("arm32", "golden_digests"), *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
 @pytest.mark.parametrize(("isa", "threads"), [("reference", 1), ("scalar", 1), ("scalar", 3)])
 def test_32_bit_arm_gives_the_digests_of_the_golden_files_and_tasks(isa, threads):
-    emulator = [harness.require("qemu-arm", "install qemu-user"), "-L", "/usr/arm-linux-gnueabihf"]
-    line = [
-        builds.program("arm32", "golden_digests"),
-        isa,
-        str(threads),
-        *(each.split()[1] for each in GOLDEN),
-    ]
-    assert subprocess.check_output([*emulator, *line], text=True).splitlines() == GOLDEN
+    done = digests_on_32_bit_arm(isa, threads, *(each.split()[1] for each in GOLDEN))
+    assert (done.returncode, done.stdout.splitlines()) == (0, GOLDEN), done.stderr
+
+
+def test_32_bit_arm_refuses_a_file_whose_size_does_not_fit_32_bits(tmp_path):
+    path = shutil.copy(harness.ROOT / "tests/golden/pools.sbit", tmp_path)
+    size = os.path.getsize(path) + 2**32
+    os.truncate(path, size)
+    message = digests_on_32_bit_arm("scalar", 1, path).stderr
+    assert f"the file has {size} bytes, beyond the limit file_bytes" in message
 
 
 def test_32_bit_arm_is_recognised_under_a_64_bit_kernel(tmp_path):
