@@ -13,8 +13,8 @@ SAMEBIT_INLINE bool holds_floats(const Line& line) { return bytes_of(line.format
 
 template <class S>
 SAMEBIT_INLINE void round_floats(float* to, const float* from, int64_t count) {
-  for_each_vector<S>(count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
-    lanes.store(to + i, S::round_to_half(lanes.load(from + i)));
+  map_vectors<S>(to, count, [&](int64_t i, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    return S::round_to_half(lanes.load(from + i));
   });
 }
 

@@ -15,14 +15,15 @@ struct Register {
   bool is_half = false;  ///< Only for `apply_converting`.
 };
 
-template <class S, bool kIsLight = false, class Function>
+/// kIsCommon spends the code for several vectors in each turn.
+template <class S, bool kIsCommon = false, class Function>
 SAMEBIT_INLINE void map_block(typename S::Element* to, Register a, Register b, Register c, int64_t count,
                               const Function& function) {
   const auto at = [](Register from, int64_t i) SAMEBIT_INLINE_LAMBDA {
     return static_cast<const typename S::Element*>(from.data) + (i & from.mask);
   };
   // Loads that `function` ignores are dropped by the compiler.
-  constexpr int kVectors = kIsLight ? kVectorsPerTurn<S> : 1;
+  constexpr int kVectors = kIsCommon ? kVectorsPerTurn<S> : 1;
   int64_t done = 0;
   for (; kVectors > 1 && done + kVectors * S::kLanes <= count; done = opaque(done + kVectors * S::kLanes)) {
     const auto *x = at(a, done), *y = at(b, done), *z = at(c, done);
@@ -82,11 +83,11 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
   using V = typename S::V;
   const V zero(0.0F);
   const V one(1.0F);
-#define SAMEBIT_CASE(name, result)                                              \
-  case Opcode::name:                                                            \
-    if constexpr (Opcode::name >= Opcode::kEqual && !is_built("typed")) return; \
-    return map_block<S, (Opcode::name <= Opcode::kPrelu)>(                      \
-        to, a, b, c, count,                                                     \
+#define SAMEBIT_CASE(name, result)                                                             \
+  case Opcode::name:                                                                           \
+    if constexpr (Opcode::name >= Opcode::kEqual && !is_built("typed")) return;                \
+    return map_block<S, (Opcode::name <= Opcode::kPrelu || Opcode::name == Opcode::kSigmoid)>( \
+        to, a, b, c, count,                                                                    \
         [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { return result; })
 
 #define SAMEBIT_FUNCTION(name, function)                                                               \

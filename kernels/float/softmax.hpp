@@ -58,16 +58,42 @@ void softmax_pixel(bool log, float* output, const float* input, int64_t channels
   }
 }
 
-/// Pixels that are contiguous, a vector of them at a time. The output is not the input.
-/// kChannels is 0, or the number of channels, so that the few of a mask stay in registers.
-template <class S, int kChannels = 0>
-void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t any_channels) {
+/// The two or four planes of a mask, whose terms stay in registers.
+template <class S, int kChannels>
+void softmax_few_planes(Pixels output, Pixels input, int64_t pixels) {
   using V = typename S::V;
-  if constexpr (kChannels == 0 && S::kLanes > 1) {
-    if (!log && any_channels == 2) return softmax_planes<S, 2>(log, output, input, pixels, any_channels);
-    if (!log && any_channels == 4) return softmax_planes<S, 4>(log, output, input, pixels, any_channels);
+  for_each_vector<S>(pixels, [&](int64_t p, auto lanes) SAMEBIT_INLINE_LAMBDA {
+    V x[kChannels], sum;
+    SAMEBIT_UNROLL
+    for (int c = 0; c < kChannels; ++c) x[c] = lanes.load(input.data + c * input.channel_stride + p);
+    if constexpr (kChannels == 2) {
+      // The larger's term is 1. Its difference from itself only passes on the NaN of an infinity.
+      const V top = S::maximum(x[0], x[1]), first = x[0] - top, second = x[1] - top;
+      const V smaller = math::softmax_exp<S>(first + second), one(1.0F);
+      sum = smaller + one;
+      x[0] = S::select(first < second, smaller, one);
+      x[1] = S::select(first < second, one, smaller);
+    } else {
+      const V top = S::maximum(S::maximum(x[0], x[1]), S::maximum(x[2], x[3]));
+      SAMEBIT_UNROLL
+      for (V& term : x) term = math::softmax_exp<S>(term - top);
+      sum = (x[0] + x[2]) + (x[1] + x[3]);
+    }
+    const V scale = V(1.0F) / sum;
+    SAMEBIT_UNROLL
+    for (int c = 0; c < kChannels; ++c)
+      lanes.store(output.data + c * output.channel_stride + p, x[c] * scale);
+  });
+}
+
+/// Pixels that are contiguous, a vector of them at a time. The output is not the input.
+template <class S>
+void softmax_planes(bool log, Pixels output, Pixels input, int64_t pixels, int64_t channels) {
+  using V = typename S::V;
+  if constexpr (S::kLanes > 1) {
+    if (!log && channels == 2) return softmax_few_planes<S, 2>(output, input, pixels);
+    if (!log && channels == 4) return softmax_few_planes<S, 4>(output, input, pixels);
   }
-  const int64_t channels = kChannels > 0 ? kChannels : any_channels;
   for_each_vector<S>(pixels, [&](int64_t p, auto lanes) {
     const auto from = [&](int64_t c) { return lanes.load(input.data + c * input.channel_stride + p); };
     const auto to = [&](int64_t c) { return output.data + c * output.channel_stride + p; };
