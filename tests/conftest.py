@@ -1,4 +1,5 @@
 import functools
+import signal
 
 import pytest
 
@@ -24,6 +25,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     builds.uncaptured = config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled
     builds.build_package_on_import()
+    # A background job or nohup ignores these, and so would the programs that tests stop with them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGQUIT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_collect_file(file_path, parent):
