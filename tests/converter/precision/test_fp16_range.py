@@ -146,6 +146,23 @@ def test_partial_sums_do_not_overflow(model, flags, precision):
     )
 
 
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    ("kind", "inputs", "x"),
+    [
+        ("DynamicQuantizeMatMul", "x w scale", np.full((2, 16), 255, np.float32)),
+        ("MatMulIntegerToFloat", "x w one scale", np.full((2, 16), 255, np.uint8)),
+    ],
+)
+def test_integer_sums_do_not_overflow(kind, inputs, x, precision):
+    constants = {"w": np.full((16, 3), 64, np.int8), "scale": np.float32(2**-10), "one": np.float32(1)}
+    node = make_node(kind, inputs.split(), ["y"], domain="com.microsoft")
+    model = harness.make_model([node], {"x": (x.dtype, x.shape)}, ["y"], constants)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    [found] = harness.convert_and_run(model, [x], ["--precision", precision]).arrays
+    assert np.array_equal(found, np.full((2, 3), 255))
+
+
 HIDDEN = noise(6, 8) > 0
 HIDDEN[0] = True  # A row that is hidden whole gives NaN once the mask has become infinite.
 MASK = {
