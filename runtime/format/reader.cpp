@@ -131,16 +131,16 @@ const Table& with_checked_lists(const Table& table) {
 
 template <size_t kIndex = 0>
 void read_primitive(const fb::Layer& stored, Primitive& primitive) {
-  if constexpr (kIndex == std::variant_size_v<Primitive>) {
+  if constexpr (kIndex == std::variant_size_v<AnyOp>) {
     static_assert(kIndex == static_cast<size_t>(fb::Primitive::MAX), "the variant lacks a primitive");
     fail_unknown("primitive", static_cast<int>(stored.primitive_type()));
   } else {
-    using Table = typename std::variant_alternative_t<kIndex, Primitive>::TableType;
+    using Table = typename std::variant_alternative_t<kIndex, AnyOp>::TableType;
     constexpr fb::Primitive kTag = fb::PrimitiveTraits<Table>::enum_value;
     static_assert(static_cast<size_t>(kTag) == kIndex + 1, "the variant is not in the schema's order");
     if (stored.primitive_type() != kTag) return read_primitive<kIndex + 1>(stored, primitive);
     [[maybe_unused]] auto& op = primitive.emplace<kIndex>();
-    if constexpr (kIsBuilt<std::variant_alternative_t<kIndex, Primitive>>)
+    if constexpr (kIsBuilt<std::variant_alternative_t<kIndex, AnyOp>>)
       with_checked_lists(*static_cast<const Table*>(stored.primitive())).UnPackTo(&op);
   }
 }

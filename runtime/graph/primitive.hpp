@@ -58,12 +58,24 @@ using fb::Rounding;
 namespace samebit {
 
 /// In the order of the schema's union.
-using Primitive =
+using AnyOp =
     std::variant<op::Elementwise, op::Conv, op::ConvTranspose, op::DeformConv, op::MatMul, op::Pool,
                  op::Resize, op::Reduce, op::ArgMax, op::Softmax, op::CumSum, op::TopK, op::ShapeOf,
                  op::Reshape, op::Squeeze, op::Unsqueeze, op::Transpose, op::Slice, op::Expand, op::Concat,
                  op::Pad, op::Gather, op::Scatter, op::Range, op::NonZero, op::NonMaxSuppression,
                  op::GridSample, op::RoiAlign, op::Switch, op::Merge, op::Loop>;
+
+/// A class of its own, so that copying, moving and destroying it are compiled once. For a variant this wide,
+/// that would otherwise take a fifth of the compile time of each unit that handles layers.
+struct Primitive : AnyOp {
+  using AnyOp::AnyOp;
+  Primitive();
+  Primitive(const Primitive&);
+  Primitive(Primitive&&) noexcept;
+  Primitive& operator=(const Primitive&);
+  Primitive& operator=(Primitive&&) noexcept;
+  ~Primitive();
+};
 
 template <class... Ops>
 bool is_one_of(const Primitive& primitive) {
@@ -78,10 +90,10 @@ inline constexpr bool kIsBuilt = is_built(Op::TableType::GetFullyQualifiedName()
 template <size_t kIndex = 0, class Visitor>
 [[gnu::always_inline]] inline decltype(auto) visit_primitive(const Visitor& visitor,
                                                              const Primitive& primitive) {
-  if constexpr (kIndex + 1 < std::variant_size_v<Primitive>) {
+  if constexpr (kIndex + 1 < std::variant_size_v<AnyOp>) {
     if (primitive.index() != kIndex) return visit_primitive<kIndex + 1>(visitor, primitive);
   }
-  if constexpr (!kIsBuilt<std::variant_alternative_t<kIndex, Primitive>>) __builtin_trap();
+  if constexpr (!kIsBuilt<std::variant_alternative_t<kIndex, AnyOp>>) __builtin_trap();
   return visitor(*std::get_if<kIndex>(&primitive));
 }
 

@@ -90,8 +90,7 @@ TEST_CASE("a graph comes back as it was written") {
 
 TEST_CASE("every primitive comes back as itself") {
   Graph graph;
-  for (const Primitive& primitive :
-       every_primitive(std::make_index_sequence<std::variant_size_v<Primitive>>())) {
+  for (const Primitive& primitive : every_primitive(std::make_index_sequence<std::variant_size_v<AnyOp>>())) {
     graph.layers.push_back({primitive});
   }
   const Graph copy = read(write_graph(graph));

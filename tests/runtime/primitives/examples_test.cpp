@@ -136,7 +136,7 @@ TEST_CASE("every primitive gives its worked examples") {
     CHECK(show(run_in_place(example.primitive, example.inputs, results)) == show(result));
   }
   covered.insert(Primitive(op::Loop{}).index());  // It needs a body; see session/loop_test.cpp.
-  CHECK(covered.size() == std::variant_size_v<Primitive>);
+  CHECK(covered.size() == std::variant_size_v<AnyOp>);
 }
 
 TEST_CASE("knowing less never makes inference wrong") {

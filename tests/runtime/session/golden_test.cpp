@@ -79,7 +79,7 @@ struct Coverage {
 
   void add(const Layer& layer) {
     const std::string name = name_of(layer.primitive);
-    note("primitive", layer.primitive.index(), std::variant_size_v<Primitive> - 1);
+    note("primitive", layer.primitive.index(), std::variant_size_v<AnyOp> - 1);
     note("precision", layer.precision, last_named<Precision>());
     if (can_reduce_precision(layer.primitive)) {
       const Precision lowest = has_dot_products(layer.primitive) ? Precision::kInt8
