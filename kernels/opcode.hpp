@@ -66,6 +66,11 @@ inline constexpr int kOpcodeCount = static_cast<int>(Opcode::kPowF32) + 1;
   return opcode >= Opcode::kEqual && opcode <= Opcode::kIsNan;
 }
 
+/// True of the comparisons, the logical operations and the selection.
+[[gnu::always_inline]] constexpr bool works_on_bools(Opcode opcode) {
+  return opcode >= Opcode::kEqual && opcode <= Opcode::kSelect;
+}
+
 /// Whether it takes many instructions, as a root or an exponential does.
 [[gnu::always_inline]] constexpr bool is_function(Opcode opcode) {
   return (opcode >= Opcode::kSqrt && opcode <= Opcode::kAtan && opcode != Opcode::kHardSwish) ||

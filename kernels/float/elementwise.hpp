@@ -85,7 +85,7 @@ void apply_operation(Opcode opcode, typename S::Element* to, Register a, Registe
   const V one(1.0F);
 #define SAMEBIT_CASE(name, result)                                                             \
   case Opcode::name:                                                                           \
-    if constexpr (Opcode::name >= Opcode::kEqual && !is_built("typed")) return;                \
+    if constexpr (works_on_bools(Opcode::name) && !is_built("typed")) return;                  \
     return map_block<S, (Opcode::name <= Opcode::kPrelu || Opcode::name == Opcode::kSigmoid)>( \
         to, a, b, c, count,                                                                    \
         [&](V x, [[maybe_unused]] V y, [[maybe_unused]] V z) SAMEBIT_INLINE_LAMBDA { return result; })
