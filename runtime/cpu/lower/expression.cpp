@@ -33,7 +33,7 @@ Order leading_order(const std::vector<View>& inputs) {
 bool has_kernel(const Expression& expression) {
   const auto fits = [&](const Instruction& instruction) {
     // The kernel holds a bool as the float 0 or 1, so it can make and use one, but not read or write one.
-    if (instruction.type == DataType::kBool) return instruction.opcode >= Opcode::kEqual;
+    if (instruction.type == DataType::kBool) return works_on_bools(instruction.opcode);
     if (is_byte(instruction.type)) return instruction.opcode == Opcode::kInput;
     return instruction.type == DataType::kFloat32 && kernels::has_kernel(instruction.opcode);
   };
